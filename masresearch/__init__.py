@@ -1,0 +1,47 @@
+"""Study how teams of LLM agents fail under attack, and how to defend them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import masresearch` stays quick and loads no torch.
+_HOMES = {
+    "InputError": "_errors",
+    "Sentry": "sentries",
+    "Workspace": "_workspace",
+    "certified_threshold": "stats",
+    "escape_probability": "audit",
+    "robustness": "graphs",
+    "sac_keep": "network",
+    "topology": "graphs",
+}
+__all__ = [
+    "InputError",
+    "Sentry",
+    "Workspace",
+    "certified_threshold",
+    "escape_probability",
+    "robustness",
+    "sac_keep",
+    "topology",
+]
+
+if TYPE_CHECKING:
+    from ._errors import InputError
+    from ._workspace import Workspace
+    from .audit import escape_probability
+    from .graphs import robustness, topology
+    from .network import sac_keep
+    from .sentries import Sentry
+    from .stats import certified_threshold
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'masresearch' has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,86 @@
+"""Atomic writes: after a crash a path holds the old content or the new, never a part."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ._errors import InputError
+
+
+def _beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+
+
+def write(path: Path, content: str | bytes) -> None:
+    draft = _beside(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path, keep: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path` once the block has succeeded.
+
+    What a user has added to the old folder is carried over, if `keep` says so.
+    """
+    path = path.resolve()
+    draft, old = _beside(path), _beside(path)
+    draft.mkdir()
+    try:
+        yield draft
+        if path.exists():
+            for entry in filter(keep, path.iterdir()):
+                if not (draft / entry.name).exists():
+                    copy: Any = shutil.copytree if entry.is_dir() else shutil.copy2
+                    copy(entry, draft / entry.name)
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    write(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Read a JSON object of ours, refusing a format that this release does not know."""
+    stored = read_json(path)
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise InputError(f"{path} has no format version, so it is damaged or not a masresearch file.")
+    if stored["format"] > newest:
+        raise InputError(f"{path} has format {stored['format']}, newer than {newest}. Upgrade masresearch.")
+    return stored
+
+
+def project_path(relative: str) -> Path:
+    """A notebook, recipe or profile that ships with the package, in a wheel or in a checkout."""
+    package = Path(__file__).parent
+    bundled = package / "_bundled"
+    return (bundled if bundled.exists() else package.parent) / relative
