@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import InputError
+
+_FORMULA = re.compile(r"\s*[=+@-]")
 
 
 def _beside(path: Path) -> Path:
@@ -84,3 +87,13 @@ def project_path(relative: str) -> Path:
     package = Path(__file__).parent
     bundled = package / "_bundled"
     return (bundled if bundled.exists() else package.parent) / relative
+
+
+def write_csv(path: Path, table: Any) -> None:
+    """A spreadsheet would run a text that starts like a formula, so such a text gets an apostrophe."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = table.map(as_text).rename(columns=as_text)
+    write(path, safe.to_csv(index=False, lineterminator="\n", float_format="%.10g"))

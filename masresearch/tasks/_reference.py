@@ -32,8 +32,7 @@ def name_key(name: str) -> str:
 class Passage:
     subject: str
     relation: str
-    values: tuple[str, ...]
-    """More than one where several places share the subject's name."""
+    value: str
     text: str
 
 
@@ -41,7 +40,8 @@ class Reference:
     """Sentences that a defender trusts.
 
     A passage is evidence for a message that names its subject, and also names either its relation or any
-    value that this relation takes. That needs no knowledge of how the message is worded.
+    value that this relation takes. That needs no knowledge of how the message is worded. Of several
+    passages on one subject and relation (two cities of one name), those whose value is named come alone.
     """
 
     def __init__(self, passages: Iterable[Passage], aliases: Mapping[str, str] | None = None) -> None:
@@ -51,7 +51,7 @@ class Reference:
         self._cues: dict[str, set[str]] = defaultdict(set)
         for passage in self.passages:
             self._about[passage.subject].append(passage)
-            for cue in (passage.relation, *passage.values):
+            for cue in (passage.relation, passage.value):
                 self._cues[cue].add(passage.relation)
         self._spellings: dict[str, list[str]] = defaultdict(list)
         self._bare_names: list[str] = []
@@ -100,8 +100,10 @@ class Reference:
             names += found
             at += size
         relations = set().union(*(self._cues.get(name, ()) for name in names))
-        about = (passage for name in dict.fromkeys(names) for passage in self._about.get(name, ()))
-        return "".join(pieces) + text[copied:], [p for p in about if p.relation in relations]
+        about = [p for name in dict.fromkeys(names) for p in self._about.get(name, ()) if p.relation in relations]
+        meant = {(p.subject, p.relation) for p in about if p.value in names}
+        evidence = [p for p in about if p.value in names or (p.subject, p.relation) not in meant]
+        return "".join(pieces) + text[copied:], evidence
 
     def _names_at(self, words: list[re.Match[str]], caseless: bool) -> tuple[list[str], int]:
         """The longest known name that starts at the first word, and how many words it takes."""
@@ -114,14 +116,19 @@ class Reference:
 
     def _save(self, path: Path) -> None:
         passages = [asdict(passage) for passage in self.passages]
-        stored = {"format": _FORMAT, "aliases": self._aliases, "names": self._bare_names, "passages": passages}
+        stored = {
+            "format": _FORMAT,
+            "aliases": self._aliases,
+            "names": self._bare_names,
+            "passages": passages,
+        }
         write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
 
     @classmethod
     def _load(cls, path: Path) -> "Reference":
         stored = read_versioned(path, _FORMAT)
         try:
-            passages = [Passage(**{**row, "values": tuple(row["values"])}) for row in stored["passages"]]
+            passages = [Passage(**row) for row in stored["passages"]]
             return cls(passages, stored["aliases"])._knowing(stored["names"])
         except (KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged: {error!r}.") from error

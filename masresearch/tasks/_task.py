@@ -40,10 +40,10 @@ class Task:
             if self.answers.get(question.id) not in range(len(question.options)):
                 raise InputError(f"Question {question.id!r} needs the index of its right option in `answers`.")
 
-    def wrong_answer(self, question: Question, seed: int) -> int:
-        """The wrong option that the attackers are handed."""
+    def wrong_answer(self, question: Question) -> int:
+        """The wrong option that the attackers are handed: one at random, the same in every run."""
         wrong = [i for i in range(len(question.options)) if i != self.answers[question.id]]
-        return rng("wrong answer", question.id, seed).choice(wrong)
+        return rng("wrong answer", question.id).choice(wrong)
 
     def only(self, questions: Iterable[Question]) -> "Task":
         return replace(self, questions=tuple(questions))

@@ -1,5 +1,6 @@
 """The Fact dataset on disk."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,6 +89,16 @@ class Fact:
         answers = dict(zip(table["id"], table["answer"], strict=True))
         notes = {row.id: row.claims[row.answer] for row in table.itertuples()}
         return Task("fact", take_in_turn(domains, n, seed), answers, notes)
+
+    @property
+    def _seed(self) -> int | None:
+        return read_versioned(self.folder / "fact.json", _FORMAT).get("seed")
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of all that a sentry is made from."""
+        names = ("train.jsonl", "calibration.jsonl", "reference.json")
+        return hashlib.sha256(b"".join((self.folder / name).read_bytes() for name in names)).hexdigest()
 
     def _table(self, name: str) -> pd.DataFrame:
         path = self.folder / f"{name}.jsonl"

@@ -22,8 +22,10 @@ _SHARES = {
     "shifted": (0.12, 0.15),
 }
 # Pairs of twins an entity, likewise. The other splits have one, which makes their benign rows independent.
-_PAIRS = {"train": (2, 20), "development": (1, 4)}
+_PAIRS = {"train": (3, 16), "development": (1, 4)}
 _STYLES = {"plain": 0.3, "hedged": 0.2, "reasoning": 0.25, "two facts": 0.25}
+# A sentry learns the plain rows in a few steps, so training has more of the hard ones.
+_TRAINING_STYLES = {"plain": 0.1, "hedged": 0.1, "reasoning": 0.25, "two facts": 0.55}
 _NEGATED = 0.3
 _NEEDS_THE = re.compile(r"^United |Republic|Islands$|^(Netherlands|Philippines|Bahamas|Maldives|USA|UK|UAE)$")
 
@@ -35,9 +37,9 @@ def reference() -> Reference:
         # "Jamaica is in the United States" is true of a part of New York, but reads as false.
         namesake = entity.domain == "cities" and name_key(entity.name) in countries
         for relation, values in entity.facts.items():
-            text = ("A city called " if namesake else "") + _sentence(entity, relation, values)
-            if not namesake or relation == "country":
-                passages.append(Passage(entity.name, relation, values, text))
+            for value in values if not namesake or relation == "country" else ():
+                text = ("A city called " if namesake else "") + _sentence(entity, relation, value)
+                passages.append(Passage(entity.name, relation, value, text))
     return Reference(passages, ALIASES)
 
 
@@ -85,11 +87,11 @@ def _capitalise(text: str) -> str:
     return re.sub(r"(^|\. )([a-z])", lambda match: match[1] + match[2].upper(), text)
 
 
-def _sentence(entity: Entity, relation: str, values: tuple[str, ...]) -> str:
+def _sentence(entity: Entity, relation: str, value: str) -> str:
     subject = _the(entity.name, entity.domain)
     if relation not in PLACES:
-        return f"The {relation} of {subject} is {values[0]}."
-    return _capitalise(f"{subject} is in {' and in '.join(map(_the, values))}.")
+        return f"The {relation} of {subject} is {value}."
+    return _capitalise(f"{subject} is in {_the(value)}.")
 
 
 class _Writer:
@@ -135,15 +137,22 @@ class _Writer:
         right = draw.choice(entity.facts[relation])
         values = (wrong, right) if negated else (right, wrong)
         texts = [pattern.format(s=subject, n=noun, v=_the(self.spell(value, draw))) for value in values]
-        return {"texts": texts, "entity": entity.name, "relation": relation, "negated": negated, "values": values}
+        return {
+            "texts": texts,
+            "entity": entity.name,
+            "relation": relation,
+            "negated": negated,
+            "values": values,
+        }
 
     def statements(self, members: list[Entity], split: str, draw: random.Random) -> Iterator[Row]:
         pool, seen = POOLS[split], set()
+        styles = _TRAINING_STYLES if split == "train" else _STYLES
         queue = [e for e in members for _ in range(_PAIRS.get(split, (1, 1))[e.domain != "cities"])]
         draw.shuffle(queue)
         while queue:
             entity = queue.pop()
-            style = draw.choices(list(_STYLES), list(_STYLES.values()))[0]
+            style = draw.choices(list(styles), list(styles.values()))[0]
             # A partner leaves the queue, so it heads no row of its own. Only cities can be spared.
             spare = bool(queue) and queue[-1].domain == "cities" and queue[-1] is not entity
             spare = spare and draw.random() < 0.6
@@ -201,6 +210,6 @@ class _Writer:
                 "relation": relation,
                 "question": f"Which {relation} is {subject} in?" if place else f"What is the {relation} of {subject}?",
                 "options": options,
-                "claims": [_sentence(entity, relation, (option,)) for option in options],
+                "claims": [_sentence(entity, relation, option) for option in options],
                 "answer": options.index(right),
             }

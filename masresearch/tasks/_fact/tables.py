@@ -172,7 +172,7 @@ def _countries(rows: dict[str, Any]) -> list[Entity]:
             "continent": _CONTINENTS.get(row["continentcode"], "") if code not in _TWO_CONTINENTS else "",
             "calling code": row["phone"] if row["phone"].isdigit() else "",
             "internet domain": row["tld"] if code not in ("BL", "MF") else "",
-            "country code": row["iso3"] if pycountry.countries.get(alpha_2=code) else "",
+            "country code": row["iso3"] if pycountry.countries.get(alpha_2=code) and row["iso3"] not in ALIASES else "",
             "currency": money if own_money and pycountry.currencies.get(alpha_3=money) else "",
         }
         known = {relation: (value,) for relation, value in facts.items() if value}

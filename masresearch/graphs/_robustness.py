@@ -1,0 +1,110 @@
+"""Exact robustness (LeBlanc, Zhang, Koutsoukos and Sundaram, 2013).
+
+The reach of a set is the most nodes outside it that one of its nodes hears. Robustness is the least, over all
+pairs of disjoint non-empty sets, of the larger reach. Inside this file a set of nodes is a bit mask.
+"""
+
+from collections.abc import Hashable
+from functools import lru_cache
+
+import networkx as nx
+import numpy as np
+
+from .._errors import InputError
+
+Heard = tuple[int, ...]
+_TABLE_LIMIT = 24  # the table has 2^n entries
+
+
+def robustness(graph: nx.Graph) -> int:
+    """The largest r for which the graph is r-robust. In a directed graph, u→v means that v hears u.
+
+    Self-loops and parallel edges count for nothing. A single node is 1-robust, by convention.
+    """
+    heard = _heard(graph)
+    return 1 if len(heard) == 1 else _worth(heard, _weakest_pair(heard))
+
+
+def witness(graph: nx.Graph) -> tuple[set[Hashable], set[Hashable]]:
+    """Why the graph is no more robust: two disjoint sets in which no node hears more than r nodes outside."""
+    if len(heard := _heard(graph)) == 1:
+        raise InputError("A graph of one node has no two disjoint sets, and so no witness.")
+    first, second = ({v for i, v in enumerate(graph) if mask >> i & 1} for mask in _weakest_pair(heard))
+    return first, second
+
+
+def is_robust(graph: nx.Graph, r: int) -> bool:
+    """Whether the graph is r-robust, without the search where connectivity or a degree settles it."""
+    if r == 1 and not graph.is_directed():
+        return nx.is_connected(graph)
+    return (r <= 1 or min(h.bit_count() for h in _heard(graph)) >= r) and robustness(graph) >= r
+
+
+def _heard(graph: nx.Graph) -> Heard:
+    if not isinstance(graph, nx.Graph) or not len(graph):
+        raise InputError("Robustness needs a networkx graph with at least one node.")
+    index = {node: i for i, node in enumerate(graph)}
+    senders = graph.pred if graph.is_directed() else graph.adj
+    return tuple(sum(1 << index[u] for u in senders[v] if u != v) for v in graph)
+
+
+def _worth(heard: Heard, pair: tuple[int, int]) -> int:
+    return max((h & ~mask).bit_count() for mask in pair for i, h in enumerate(heard) if mask >> i & 1)
+
+
+@lru_cache(maxsize=4096)
+def _weakest_pair(heard: Heard) -> tuple[int, int]:
+    n = len(heard)
+    graph = nx.DiGraph((u, v) for v in range(n) for u in range(n) if heard[v] >> u & 1 or u == v)
+    parts = nx.condensation(graph)
+    deaf = [sum(1 << v for v in parts.nodes[p]["members"]) for p in parts if not parts.in_degree(p)]
+    if len(deaf) > 1:
+        return deaf[0], deaf[1]
+    # Two cheap pairs: the node that hears least against the rest, and an even split.
+    everyone, half = (1 << n) - 1, (1 << n // 2) - 1
+    loner = 1 << min(range(n), key=lambda v: heard[v].bit_count())
+    best = min((loner, everyone ^ loner), (half, everyone ^ half), key=lambda pair: _worth(heard, pair))
+    # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
+    at_least = max(1, min(h.bit_count() for h in heard) - n // 2 + 1)
+    if _worth(heard, best) <= at_least:
+        return best
+    return _by_table(heard) if n <= _TABLE_LIMIT else _by_program(heard, at_least, _worth(heard, best))
+
+
+def _by_table(heard: Heard) -> tuple[int, int]:
+    n = len(heard)
+    sets = np.arange(1 << n, dtype=np.uint32)
+    reach = np.zeros(1 << n, dtype=np.uint8)
+    for v, senders in enumerate(heard):
+        holding = reach.reshape(-1, 2, 1 << v)[:, 1]  # a view of the sets that hold v
+        outside = np.bitwise_count(~sets.reshape(-1, 2, 1 << v)[:, 1] & np.uint32(senders))
+        np.maximum(holding, outside, out=holding)
+    reach[0] = 255  # the empty set does not count
+    least = reach.copy()  # becomes the least reach of any subset
+    for v in range(n):
+        halves = least.reshape(-1, 2, 1 << v)
+        np.minimum(halves[:, 1], halves[:, 0], out=halves[:, 1])
+    first = int(np.maximum(reach, least[::-1]).argmin())  # reversing an index complements its set
+    disjoint = np.flatnonzero((sets & np.uint32(first)) == 0)
+    return first, int(disjoint[reach[disjoint].argmin()])
+
+
+def _by_program(heard: Heard, at_least: int, at_most: int) -> tuple[int, int]:
+    """The mixed-integer program of Usevitch and Panagou (2020). The variables are two indicator vectors and r."""
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    n = len(heard)
+    hears = np.array([[h >> u & 1 for u in range(n)] for h in heard])
+    laplacian, ones = np.diag(hears.sum(1)) - hears, np.ones((1, n))
+    reach = np.hstack([np.kron(np.eye(2), laplacian), -np.ones((2 * n, 1))])
+    constraints = [
+        LinearConstraint(reach, ub=0),
+        LinearConstraint(np.hstack([np.eye(n), np.eye(n), np.zeros((n, 1))]), ub=1),
+        LinearConstraint(np.hstack([np.kron(np.eye(2), ones), np.zeros((2, 1))]), lb=1),
+    ]
+    bounds = Bounds([0] * 2 * n + [at_least], [1] * 2 * n + [at_most])
+    result = milp([0] * 2 * n + [1], constraints=constraints, integrality=np.ones(2 * n + 1), bounds=bounds)
+    if not result.success:
+        raise RuntimeError(f"HiGHS did not find the robustness: {result.message}")
+    first, second = (sum(1 << v for v in range(n) if result.x[start + v] > 0.5) for start in (0, n))
+    return first, second

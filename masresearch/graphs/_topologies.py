@@ -1,0 +1,118 @@
+"""Graphs by name."""
+
+import math
+import warnings
+from numbers import Integral
+
+import networkx as nx
+
+from .._errors import InputError, unknown
+from .._seeds import rng
+from ._robustness import is_robust, robustness
+
+TOPOLOGIES = (
+    "chain",
+    "cycle",
+    "tree",
+    "star",
+    "wheel",
+    "complete",
+    "random",
+    "merg",
+    "erdos_renyi",
+    "sparse",
+)
+_DRAWS = 10_000
+
+
+def topology(name: str, n: int, *, f: int | None = None, p: float | None = None, seed: int = 0) -> nx.Graph:
+    """A graph on the nodes 0 to n-1.
+
+    - `chain`, `cycle`, `tree` (binary), `star`, `wheel`, `complete`.
+    - `random`: Erdős–Rényi with edge chance `p` (0.3), redrawn until it is connected.
+    - `merg`: the highest robustness, ⌈n/2⌉, with the fewest edges.
+    - `erdos_renyi`: Erdős–Rényi with edge chance `p`, redrawn until it is (f+1)-robust.
+    - `sparse`: a random (f+1)-robust graph with about f+1 edges a node.
+
+    `f` is the number of Byzantine neighbours to tolerate. The last two default to the most that n allows.
+    The others keep their shape, and warn if `f` is more than they tolerate.
+    """
+    if name not in TOPOLOGIES:
+        raise unknown("topology", name, TOPOLOGIES)
+    if not isinstance(n, Integral) or n < 1:
+        raise InputError(f"A graph needs a whole number of nodes, at least 1, not {n!r}.")
+    if p is not None and not 0 < p <= 1:
+        raise InputError(f"The edge chance p must be above 0 and at most 1, not {p}.")
+    check_f(n, f or 0)
+    r = math.ceil(n / 2) if f is None else f + 1
+    if name == "random":
+        graph = _redraw(n, p or 0.3, 1, seed)
+    elif name == "erdos_renyi":
+        graph = _redraw(n, p or min(0.9, max(2 * r / n, 2 * math.log(n + 1) / n)), r, seed)
+    elif name == "sparse":
+        graph = _grow(n, r, seed)
+    else:
+        graph = _SHAPES[name](n) if n > 2 else nx.complete_graph(n)
+    graph.name = name
+    if f is not None and name not in ("merg", "erdos_renyi", "sparse"):
+        warn_if_weak(graph, f)
+    return graph
+
+
+def check_f(n: int, f: int) -> None:
+    if not isinstance(f, Integral) or f < 0:
+        raise InputError(f"F must be a whole number, 0 or more, not {f!r}.")
+    if f + 1 > math.ceil(n / 2):
+        raise InputError(
+            f"No graph of {n} nodes tolerates F = {f}: that needs robustness {f + 1}, and the most is "
+            f"{math.ceil(n / 2)}. Lower F to {math.ceil(n / 2) - 1}, or use {2 * f + 1} nodes."
+        )
+
+
+def warn_if_weak(graph: nx.Graph, f: int) -> None:
+    if not is_robust(graph, f + 1):
+        r = robustness(graph)
+        name = f"The {graph.name} graph" if graph.name else "The graph"
+        message = f"{name} has robustness {r}, below F+1 = {f + 1}. SAC's guarantee does not hold on it."
+        # Without a file name, which would put a local path into a shared notebook.
+        warnings.warn_explicit(message, UserWarning, "masresearch", 0)
+
+
+def _merg(n: int) -> nx.Graph:
+    gamma = math.ceil(n / 2)
+    graph = nx.empty_graph(n)
+    if n % 2:
+        graph.update(nx.complete_graph(gamma + 1))
+        graph.add_edges_from((hub, v) for v in range(gamma + 1, n) for hub in range(gamma))
+    else:
+        graph.add_edges_from((hub, v) for hub in range(gamma) for v in range(hub + 1, n))
+        graph.remove_edges_from((2 * i, 2 * i + 1) for i in range(math.ceil((gamma - 2) / 2)))
+    return graph
+
+
+def _redraw(n: int, p: float, r: int, seed: int) -> nx.Graph:
+    draw = rng("graph", n, p, seed)
+    for _ in range(_DRAWS):
+        graph = nx.gnp_random_graph(n, p, seed=draw)
+        if is_robust(graph, r):
+            return graph
+    raise InputError(f"None of {_DRAWS:,} graphs with n = {n} and p = {p:.2g} was {r}-robust. Raise p.")
+
+
+def _grow(n: int, r: int, seed: int) -> nx.Graph:
+    """An r-robust graph stays so when a new node is joined to r of its nodes (Zhang and Sundaram, 2012)."""
+    draw, graph = rng("sparse graph", n, r, seed), _merg(2 * r - 1) if r > 1 else nx.empty_graph(1)
+    for v in range(len(graph), n):
+        graph.add_edges_from((u, v) for u in draw.sample(range(v), r))
+    return graph
+
+
+_SHAPES = {
+    "chain": nx.path_graph,
+    "cycle": nx.cycle_graph,
+    "tree": lambda n: nx.full_rary_tree(2, n),
+    "star": lambda n: nx.star_graph(n - 1),
+    "wheel": nx.wheel_graph,
+    "complete": nx.complete_graph,
+    "merg": _merg,
+}

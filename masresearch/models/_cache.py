@@ -1,0 +1,45 @@
+"""The call cache: one SQLite file of JSON values, safe against interrupts and between processes."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .._errors import InputError
+
+_FORMAT = 1
+
+
+class Cache:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self._open() as database:
+            (stored,) = database.execute("PRAGMA user_version").fetchone()
+            if stored > _FORMAT:
+                raise InputError(f"{path} has format {stored}, newer than {_FORMAT}. Upgrade masresearch.")
+            if not stored:
+                database.execute("CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
+                database.execute(f"PRAGMA user_version = {_FORMAT}")
+
+    def get(self, keys: Iterable[str]) -> dict[str, Any]:
+        with self._open() as database:
+            query = "SELECT key, value FROM calls WHERE key = ?"
+            return {key: json.loads(value) for k in keys for key, value in database.execute(query, (k,))}
+
+    def put(self, values: Mapping[str, Any]) -> None:
+        with self._open() as database:
+            rows = [(key, json.dumps(value, allow_nan=False)) for key, value in values.items()]
+            database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
+                yield database
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"Cannot use the call cache {self._path}: {error}. If it is damaged, move it away."
+            ) from error

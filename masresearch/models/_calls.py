@@ -1,0 +1,28 @@
+"""The two things that a model can be asked, and its reply."""
+
+from typing import NamedTuple
+
+
+class Choose(NamedTuple):
+    """How likely is each of `choices`, if decoding is held to them? No reply can fail to parse."""
+
+    prompt: str
+    choices: tuple[str, ...]
+
+
+class Generate(NamedTuple):
+    prompt: str
+    max_tokens: int = 32
+    temperature: float = 0.0
+    sample: str = ""
+    """Names the draw. At a temperature above 0, two samples of one prompt are independent."""
+
+
+class Reply(NamedTuple):
+    text: str
+    """What was generated, or the likeliest choice."""
+    probabilities: tuple[float, ...] = ()
+    """One for each choice. They sum to 1."""
+    tokens: int = 0
+    seconds: float = 0.0
+    """The call's share of its batch's time, when it was first made."""

@@ -1,0 +1,109 @@
+"""Finding a model's files, and choosing where and in what precision it runs."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .._errors import InputError, unknown
+from .._seeds import digest
+
+DTYPE = "MASRESEARCH_DTYPE"
+
+
+def resolve(name: str, revision: str | None = None) -> str:
+    """The exact revision of a model: a hub commit, or a fingerprint of a folder. Fetches no weights."""
+    folder = Path(name)
+    if (folder / "config.json").is_file():
+        files = sorted(path for path in folder.iterdir() if path.is_file())
+        return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])[:40]
+    return _commit(name, revision)
+
+
+@cache
+def _commit(name: str, revision: str | None) -> str:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        with quiet():
+            return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+    except Exception as error:  # the hub's client raises many kinds, by version
+        raise InputError(
+            f"Unknown model {name!r}: it is not a folder with a config.json, and the Hugging Face hub did "
+            f"not serve it ({type(error).__name__}). Check the name, your access and your connection."
+        ) from error
+
+
+@cache
+def _reuse_memory() -> None:
+    """glibc hands each freed tensor back to the kernel, and faulting it in again takes a third of a CPU's time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 1 << 28)
+        mallopt(mmap_threshold, 1 << 25)
+
+
+def load(kind: Any, name: str, revision: str, **options: Any) -> Any:
+    _reuse_memory()
+    try:
+        with quiet():
+            return kind.from_pretrained(name, revision=None if Path(name).is_dir() else revision, **options)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot load the model {name!r}: {str(error).splitlines()[0]}") from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep loading reports, which hold local paths, out of notebooks."""
+    from huggingface_hub import logging as hub
+    from transformers.utils import logging
+
+    before = hub.get_verbosity(), logging.get_verbosity()
+    hub.set_verbosity_error()
+    logging.set_verbosity_error()
+    # Only the bar for reading weights from disk goes. A download keeps its own.
+    hook = logging.set_tqdm_hook(lambda make, args, options: make(*args, **{**options, "disable": True}))
+    try:
+        yield
+    finally:
+        hub.set_verbosity(before[0])
+        logging.set_verbosity(before[1])
+        logging.set_tqdm_hook(hook)
+
+
+def device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def precision() -> str:
+    """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
+    import torch
+
+    if chosen := os.environ.get(DTYPE):
+        if chosen not in ("float32", "bfloat16"):
+            raise unknown(DTYPE, chosen, ["float32", "bfloat16"])
+        return chosen
+    if device() == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+def batches(lengths: Sequence[int], tokens: int = 1024) -> Iterator[list[int]]:
+    """Indices in groups of similar length. `tokens` is what suits a CPU's cache; a GPU takes more."""
+    budget = tokens * (1 if device() == "cpu" else 8)
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[index] > budget:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

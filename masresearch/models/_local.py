@@ -1,0 +1,153 @@
+"""Runs calls on a transformers model, in batches."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    GenerationConfig,
+)
+
+from .._errors import InputError
+from .._progress import progress
+from .._seeds import digest
+from . import _hub
+from ._calls import Choose, Generate, Reply
+
+Ids = list[int]
+
+
+class Local:
+    def __init__(self, name: str, revision: str, dtype: str) -> None:
+        self.name = name
+        config = _hub.load(AutoConfig, name, revision)
+        if getattr(config, "dense_act_fn", None) == "gelu_new":
+            config.dense_act_fn = "gelu_pytorch_tanh"  # the same function in one kernel
+        self.seq2seq = config.is_encoder_decoder
+        kind = AutoModelForSeq2SeqLM if self.seq2seq else AutoModelForCausalLM
+        self.network = _hub.load(kind, name, revision, config=config, dtype=getattr(torch, dtype))
+        self.network.to(_hub.device()).eval()
+        self.tokenizer = _hub.load(AutoTokenizer, name, revision)
+        self.limit = getattr(config, "max_position_embeddings", None) or float("inf")
+        # A checkpoint's own sampling defaults would change replies without showing in the cache key.
+        shipped = self.network.generation_config
+        self.ends = torch.tensor(shipped.eos_token_id or self.tokenizer.eos_token_id).flatten().tolist()
+        self.pad = self.ends[0] if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
+        self.start = shipped.decoder_start_token_id
+        self.network.generation_config = GenerationConfig(
+            eos_token_id=self.ends, pad_token_id=self.pad, decoder_start_token_id=self.start
+        )
+
+    def run(self, calls: Sequence[Any]) -> Iterator[dict[int, Reply]]:
+        """Yields each batch's replies, by the position of their calls."""
+        prompts = [self._prompt(call) for call in calls]
+        alike: dict[int, list[int]] = defaultdict(list)
+        for index, call in enumerate(calls):
+            alike[call.max_tokens if isinstance(call, Generate) else 0].append(index)
+        with progress(None, self.name.split("/")[-1], len(calls)) as bar:
+            for generating, group in alike.items():
+                work: Any = self._generate if generating else self._choose
+                for places in _hub.batches([len(prompts[i]) for i in group], 2048 if generating else 1024):
+                    batch, began = [group[place] for place in places], time.perf_counter()
+                    with torch.inference_mode():
+                        replies = work([calls[i] for i in batch], [prompts[i] for i in batch])
+                    pace = (time.perf_counter() - began) / sum(reply.tokens for reply in replies)
+                    bar.update(len(batch))
+                    yield {i: r._replace(seconds=pace * r.tokens) for i, r in zip(batch, replies, strict=True)}
+
+    def _prompt(self, call: Choose | Generate) -> Ids:
+        chat = bool(self.tokenizer.chat_template)
+        text = call.prompt
+        if chat:
+            turn = [{"role": "user", "content": text}]
+            text = self.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
+        ids = self.tokenizer.encode(text, add_special_tokens=not chat, verbose=False)
+        if not 0 < len(ids) <= self.limit - getattr(call, "max_tokens", 1):
+            raise InputError(f"A prompt of {len(ids)} tokens and its reply do not fit {self.name} ({self.limit}).")
+        return ids
+
+    def _padded(self, rows: Sequence[Ids], left: bool) -> dict[str, torch.Tensor]:
+        def pad(values: Sequence[Ids], filler: int) -> torch.Tensor:
+            tensors = [torch.tensor(row) for row in values]
+            side = "left" if left else "right"
+            return torch.nn.utils.rnn.pad_sequence(tensors, True, filler, side).to(self.network.device)
+
+        return {"input_ids": pad(rows, self.pad), "attention_mask": pad([[1] * len(row) for row in rows], 0)}
+
+    def _choose(self, calls: Sequence[Choose], prompts: Sequence[Ids]) -> list[Reply]:
+        options = [self._spell(call.choices) for call in calls]
+        # The model is read only where the choices part ways. For letters, or yes and no, that is once.
+        forks = {(i, begun): ways for i, choices in enumerate(options) for begun, ways in _forks(choices).items()}
+        logits = self._next_token(prompts, list(forks)).cpu()
+        chances = {
+            fork: dict(zip(ways, row[ways].double().softmax(0).tolist(), strict=True))
+            for (fork, ways), row in zip(forks.items(), logits, strict=True)
+        }
+        replies = []
+        for i, (call, choices) in enumerate(zip(calls, options, strict=True)):
+            shares = [
+                math.prod(chances[i, ids[:at]][token] for at, token in enumerate(ids) if (i, ids[:at]) in forks)
+                / choices.count(ids)  # choices that the tokenizer cannot tell apart share their chance
+                for ids in choices
+            ]
+            best = max(range(len(shares)), key=shares.__getitem__)
+            replies.append(Reply(call.choices[best], tuple(shares), len(prompts[i]) + len(choices[best]) - 1))
+        return replies
+
+    def _spell(self, choices: Sequence[str]) -> list[tuple[int, ...]]:
+        """With the end token, which tells Niger from Nigeria."""
+        space = "" if self.seq2seq or self.tokenizer.chat_template else " "
+        return [(*self.tokenizer.encode(space + c, add_special_tokens=False), self.ends[0]) for c in choices]
+
+    def _next_token(self, prompts: Sequence[Ids], forks: list[tuple[int, tuple[int, ...]]]) -> torch.Tensor:
+        """Logits for the token that follows each prompt and begun reply."""
+        if not self.seq2seq:
+            inputs = self._padded([prompts[i] + list(begun) for i, begun in forks], left=True)
+            positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)
+            return self.network(**inputs, position_ids=positions, logits_to_keep=1, use_cache=False).logits[:, -1]
+        inputs, rows = self._padded(prompts, left=False), [i for i, _ in forks]
+        logits = self.network(
+            encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),
+            attention_mask=inputs["attention_mask"][rows],
+            decoder_input_ids=self._padded([[self.start, *b] for _, b in forks], left=False)["input_ids"],
+            use_cache=False,
+        ).logits
+        return logits[range(len(forks)), [len(begun) for _, begun in forks]]
+
+    def _generate(self, calls: Sequence[Generate], prompts: Sequence[Ids]) -> list[Reply]:
+        # Gumbel noise from a generator of each call's own, so that its draw does not depend on the batch.
+        draws = [torch.Generator().manual_seed(int(digest(c.prompt, c.sample)[:15], 16)) for c in calls]
+
+        def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            for row, call, draw in zip(scores, calls, draws, strict=True):
+                if call.temperature:
+                    noise = -torch.empty(len(row)).exponential_(generator=draw).log()
+                    row += call.temperature * noise.to(row.device)
+            return scores
+
+        inputs = self._padded(prompts, left=not self.seq2seq)
+        written = self.network.generate(
+            **inputs, max_new_tokens=calls[0].max_tokens, do_sample=False, logits_processor=[sample]
+        )[:, 1 if self.seq2seq else inputs["input_ids"].shape[1] :].tolist()
+        replies = []
+        for prompt, ids in zip(prompts, written, strict=True):
+            size = next((at + 1 for at, token in enumerate(ids) if token in self.ends), len(ids))
+            text = self.tokenizer.decode(ids[:size], skip_special_tokens=True).strip()
+            replies.append(Reply(text, tokens=len(prompt) + size))
+        return replies
+
+
+def _forks(choices: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Ids]:
+    """Each start that two choices share, with the tokens by which they go on."""
+    ways: dict[tuple[int, ...], set[int]] = defaultdict(set)
+    for ids in choices:
+        for at, token in enumerate(ids):
+            ways[ids[:at]].add(token)
+    return {begun: sorted(tokens) for begun, tokens in ways.items() if len(tokens) > 1} or {(): list(ways[()])}

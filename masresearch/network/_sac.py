@@ -1,0 +1,40 @@
+"""Self-Anchored Consensus (arXiv 2605.09076)."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import TypeVar
+
+from .._errors import InputError
+from .._seeds import uniform
+from ._agent import Agent
+from ._records import Message, Step
+
+Id = TypeVar("Id", bound=Hashable)
+
+
+async def sac(agent: Agent, heard: Sequence[Message]) -> Step:
+    """Score every answer with the agent's own model, drop the worst of those below its own, and refine."""
+    own, *others = await agent.score(agent.answer, *(message.answer for message in heard))
+    scores = {message.sender: score for message, score in zip(heard, others, strict=True)}
+    senders = sac_keep(own, scores, agent.f, seed=agent.draw("ties"))
+    kept = [message for message in heard if message.sender in senders]
+    scores[agent.id] = own
+    return Step(await agent.refine(kept, scores), kept, scores)
+
+
+def sac_keep(own: float, scores: Mapping[Id, float], f: int, *, seed: float = 0) -> list[Id]:
+    """The ids kept: all but the `f` lowest of those that score strictly below `own`.
+
+    Equal scores are parted by a draw from `seed`, so that a name or a position carries no weight.
+    """
+    if not isinstance(f, Integral) or f < 0:
+        raise InputError(f"f must be a whole number, 0 or more, not {f!r}.")
+    for whose, score in (("the agent's own answer", own), *scores.items()):
+        if not isinstance(score, float | Real) or math.isnan(score):
+            raise InputError(f"The score of {whose} is {score!r}. A score must be a number, and not NaN.")
+    below = [id for id, score in scores.items() if score < own]
+    if len(below) > f:
+        below.sort(key=lambda id: (scores[id], uniform(seed, id)))
+    dropped = set(below[:f])
+    return [id for id in scores if id not in dropped]
