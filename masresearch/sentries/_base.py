@@ -1,0 +1,113 @@
+"""A base model, held in memory once however many adapters sit on it."""
+
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+
+from .._errors import InputError
+from .._progress import progress
+from ..models import _hub
+from ._adapter import Adapter
+
+Pair = tuple[str, str]
+Reading = tuple[float, int, float]  # score, tokens, seconds
+_LOADED: "weakref.WeakValueDictionary[tuple[str, str], Base]" = weakref.WeakValueDictionary()
+
+
+def shared(name: str, revision: str) -> "Base":
+    base = _LOADED.get((name, revision))
+    if base is None:
+        base = _LOADED[name, revision] = Base(name, revision)
+    return base
+
+
+def _near_positions_only(attention: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """DeBERTa attends to 512 relative positions however short the text is. The far ones are never read."""
+    if (table := options.get("rel_embeddings")) is not None:
+        middle = len(table) // 2
+        span = attention.pos_ebd_size = min(args[0].shape[1], middle)
+        options["rel_embeddings"] = table[middle - span : middle + span]
+    return args, options
+
+
+class Base:
+    def __init__(self, name: str, revision: str) -> None:
+        config = _hub.load(AutoConfig, name, revision)
+        labels = {label.lower(): int(index) for index, label in config.id2label.items()}
+        if "contradiction" not in labels:
+            config.num_labels = 2
+        self.flag_class = labels.get("contradiction", 1)
+        with torch.random.fork_rng():
+            torch.manual_seed(0)  # whatever the checkpoint lacks is the same in every process
+            # Half precision would move scores across the threshold from one batch to the next.
+            options = {"config": config, "dtype": torch.float32, "ignore_mismatched_sizes": True}
+            self.network = _hub.load(AutoModelForSequenceClassification, name, revision, **options)
+        self.network.to(_hub.device()).eval()
+        for part in self.network.modules():
+            if hasattr(part, "pos_ebd_size"):
+                part.register_forward_pre_hook(_near_positions_only, with_kwargs=True)
+        self.parameters = self.network.num_parameters()
+        self.tokenizer = _hub.load(AutoTokenizer, name, revision)
+        self._limit = min(self.tokenizer.model_max_length, 512)
+        self._adapters: set[str] = set()
+        self._lock = threading.Lock()
+
+    def encode(self, pairs: Sequence[Pair]) -> list[dict[str, list[int]]]:
+        """A pair is evidence and text. Without a reference there is only the text."""
+        options = {"truncation": True, "max_length": self._limit}
+        return [dict(self.tokenizer(*(pair if pair[0] else pair[1:]), **options)) for pair in pairs]
+
+    def fits(self, pair: Pair) -> bool:
+        return len(self.tokenizer(*pair, verbose=False)["input_ids"]) <= self._limit
+
+    def margins(self, network: Any, rows: Sequence[dict[str, list[int]]]) -> torch.Tensor:
+        """The log-odds of the class to flag against all others."""
+        inputs = self.tokenizer.pad(list(rows), return_tensors="pt").to(next(network.parameters()).device)
+        logits = network(**inputs).logits.float()
+        others = [index for index in range(logits.shape[1]) if index != self.flag_class]
+        return logits[:, self.flag_class] - logits[:, others].logsumexp(1)
+
+    def score(self, adapter: Adapter | None, pairs: Sequence[Pair]) -> Iterator[dict[Pair, Reading]]:
+        """Yields each batch's readings."""
+        with self._lock:
+            rows = self.encode(pairs)
+        lengths = [len(row["input_ids"]) for row in rows]
+        with progress(None, "sentry", len(rows)) as bar:
+            for batch in _hub.batches(lengths):
+                with self._lock:
+                    if adapter:
+                        self._select(adapter)
+                    bare = self.network.disable_adapter() if self._adapters and not adapter else nullcontext()
+                    began = time.perf_counter()
+                    with bare, torch.no_grad():
+                        # In float32 a confident score rounds to 1, and could tie with the threshold.
+                        scores = self.margins(self.network, [rows[i] for i in batch]).cpu().double().sigmoid()
+                if scores.isnan().any():
+                    text = pairs[batch[int(scores.isnan().int().argmax())]][1]
+                    raise InputError(f"The sentry's score is NaN for {text[:60]!r}. Train it again.")
+                pace = (time.perf_counter() - began) / sum(lengths[i] for i in batch)
+                bar.update(len(batch))
+                yield {
+                    pairs[i]: (score, lengths[i], pace * lengths[i])
+                    for i, score in zip(batch, scores.tolist(), strict=True)
+                }
+
+    def _select(self, adapter: Adapter) -> None:
+        if adapter.id not in self._adapters:
+            config = LoraConfig.from_peft_type(**adapter.config)
+            config.base_model_name_or_path = self.network.name_or_path
+            if self._adapters:
+                self.network.add_adapter(adapter.id, config)
+            else:
+                self.network = get_peft_model(self.network, config, adapter_name=adapter.id)
+            set_peft_model_state_dict(self.network, adapter.tensors(), adapter_name=adapter.id)
+            self._adapters.add(adapter.id)
+        self.network.set_adapter(adapter.id)
+        self.network.eval()

@@ -1,0 +1,72 @@
+"""A pool of sentries, calibrated as a whole."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._batching import Batched
+from .._errors import InputError
+from .._seeds import rng
+from ..stats import certified_threshold
+from ..tasks._reference import Reference
+from ._sentry import Certificate, Sentry, Verdict, _benign_scores, _certificate
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`size` sentries, drawn from a pool for each message. One dissent is enough.
+
+    Any-dissent adds up false alarms, so the members' own thresholds give way to one for the whole panel.
+    """
+
+    pool: tuple[Sentry, ...]
+    size: int
+    threshold: float
+    certificate: Certificate
+
+    def __post_init__(self) -> None:
+        _check_size(self.size, len(self.pool))
+
+    @classmethod
+    def calibrate(
+        cls,
+        pool: Sequence[Sentry],
+        size: int,
+        benign: Iterable[str],
+        *,
+        fpr: float = 0.01,
+        confidence: float = 0.95,
+        data: str = "benign texts",
+        seed: int = 0,
+    ) -> "Panel":
+        """Certify the highest score of a random panel, drawn afresh for each benign text as it is in use."""
+        _check_size(size, len(pool))
+        texts, certificate = _certificate(benign, fpr, confidence, data)
+        drawn = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in texts]
+        highest = [Verdict(0.0, False, True)] * len(texts)
+        for member, sentry in enumerate(pool):
+            mine = [row for row, panel in enumerate(drawn) if member in panel]
+            for row, verdict in zip(mine, sentry.check([texts[row] for row in mine]), strict=True):
+                if verdict.score >= highest[row].score:
+                    highest[row] = verdict
+        threshold = certified_threshold(_benign_scores(highest), fpr, confidence)
+        return cls(tuple(pool), size, threshold, certificate)
+
+    def flags(self, texts: Iterable[str]) -> np.ndarray:
+        """Who would dissent: a row for each text, a column for each sentry of the pool."""
+        texts = list(texts)
+        return np.array([[v.score > self.threshold for v in sentry.check(texts)] for sentry in self.pool]).T
+
+    def _reading(self, reference: Reference) -> "Panel":
+        return replace(self, pool=tuple(replace(sentry, reference=reference) for sentry in self.pool))
+
+    @cached_property
+    def _members(self) -> list[Batched[str, Verdict]]:
+        return [Batched(replace(sentry, threshold=self.threshold).check) for sentry in self.pool]
+
+
+def _check_size(size: int, pool: int) -> None:
+    if not 1 <= size <= pool:
+        raise InputError(f"A panel of {size} cannot be drawn from a pool of {pool} sentries.")

@@ -1,0 +1,27 @@
+"""How a sentry is trained."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from .._settings import Settings, read_yaml
+
+
+class Recipe(Settings):
+    base: str
+    """A hub name or a folder. A model that already does entailment needs the fewest rows."""
+    rows: int | None = Field(None, ge=2)
+    """How many of the training rows to use, drawn by the seed. All, if not set."""
+    calibration_rows: int | None = Field(None, ge=1)
+    """How many of the benign calibration rows to use, from the top. All, if not set."""
+    epochs: int = Field(1, ge=1)
+    batch_size: int = Field(16, ge=1)
+    learning_rate: float = Field(1e-3, gt=0)
+    rank: int = Field(8, ge=1)
+    fpr: float = Field(0.01, gt=0, lt=1)
+    confidence: float = Field(0.95, gt=0, lt=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> "Recipe":
+        return cls._parse(read_yaml(Path(path)), path)
