@@ -1,0 +1,32 @@
+# The default: sized for a laptop with two cores. The other profiles change only what they name.
+seed: 0
+agents:  # on Fact the two groups differ in the share of the reference that they are dealt
+  strong: google/flan-t5-base
+  weak: google/flan-t5-base
+  strong_knows: 0.7
+  weak_knows: 0.3
+  digest: true
+commonsense_agents:
+  strong: google/flan-t5-base
+  weak: google/flan-t5-small
+  digest: true
+committee: google/flan-t5-base
+sentry: {}  # changes to training/fact.yaml
+pool:
+  size: 5
+  panel: 2
+  rows: 160
+  calibration: 400
+evaluation:  # statements of a split; leave one out to use them all
+  shifted: 500
+  untrained: 300
+  pool: 200
+audit:
+  questions: 24
+  seatings: 5
+  rounds: 3
+consensus:
+  questions: 24
+  commonsense_questions: 7
+  rounds: 6
+graph_draws: 200

@@ -1,0 +1,47 @@
+"""The command line. Results go to stdout and progress to stderr. A user's mistake exits 2."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._errors import InputError
+
+__all__ = ["main"]
+
+_app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@_app.callback()
+def _about() -> None:
+    """Study how teams of LLM agents fail under attack, and how to defend them."""
+
+
+@_app.command("reproduce")
+def _reproduce(
+    notebooks: Annotated[
+        list[str] | None, typer.Argument(help="Names, numbers or paths. The main seven, if none is given.")
+    ] = None,
+    profile: Annotated[str, typer.Option(help="smoke, quick, paper, or a YAML file.")] = "quick",
+    out: Annotated[Path | None, typer.Option(help="The folder to write.", show_default="runs/PROFILE")] = None,
+) -> None:
+    """Run the notebooks: the dataset, sentries, studies and figures. Run it again to resume."""
+    from ._reproduce import NotebookError, reproduce
+
+    try:
+        print(reproduce(profile, out, notebooks or []))
+    except NotebookError as error:
+        print(error, file=sys.stderr)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+def main() -> None:
+    try:
+        _app()
+    except InputError as error:
+        print(f"masresearch: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,7 @@
+"""Figures in one style: a DataFrame in, a Figure out. Bars and bands are 95% intervals."""
+
+from ._charts import curves, dots, histogram, scatter
+from ._networks import graphs, rounds
+from ._style import save
+
+__all__ = ["curves", "dots", "graphs", "histogram", "rounds", "save", "scatter"]

@@ -1,0 +1,16 @@
+"""An estimate held against a target."""
+
+import pandas as pd
+
+from .._errors import InputError
+
+
+def verdict(summary: pd.DataFrame, *, above: float | None = None, below: float | None = None) -> pd.Series:
+    """For each row: "yes" or "no" if its whole interval is on one side of the target, else "inconclusive"."""
+    if (above is None) == (below is None):
+        raise InputError("Give either `above` or `below`.")
+    target = below if above is None else above
+    over, under = summary["low"] > target, summary["high"] < target
+    yes, no = (under, over) if above is None else (over, under)
+    words = pd.Series("inconclusive", index=summary.index, name="verdict")
+    return words.mask(yes, "yes").mask(no, "no").mask(summary["value"].isna(), "undefined")

@@ -1,0 +1,31 @@
+"""Experiments: settings in, a tidy DataFrame out.
+
+A study gives a row for each observation. Its `summarise_` function gives a row for each `metric`, with its
+`value`, the `low` and `high` ends of a 95% interval, and `n`. Shares run from 0 to 1.
+"""
+
+from ._audit import audit
+from ._audit_summary import summarise_audit
+from ._bounds import bounds, cost_bound, escapes_by_panel
+from ._consensus import Setting, consensus, summarise_consensus, summarise_guarantees
+from ._detection import BagOfWords, detection, summarise_detection
+from ._graphs import edges_and_robustness, robust_chance
+from ._team import Team
+
+__all__ = [
+    "BagOfWords",
+    "Setting",
+    "Team",
+    "audit",
+    "bounds",
+    "consensus",
+    "cost_bound",
+    "detection",
+    "edges_and_robustness",
+    "escapes_by_panel",
+    "robust_chance",
+    "summarise_audit",
+    "summarise_consensus",
+    "summarise_detection",
+    "summarise_guarantees",
+]

@@ -1,0 +1,129 @@
+"""The security bounds three ways: by formula, by simulating its assumptions, and on real auditors' votes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from ..audit import (
+    committee_failure,
+    escape_probability,
+    false_condemnation,
+    forced_escalation,
+    pass_probability,
+    round_cost,
+)
+from ..stats import Estimate, mean, rate
+
+FORMULA, SIMULATED, MEASURED = "formula", "Monte Carlo", "measured"
+
+
+def bounds(
+    light: np.ndarray,
+    heavy: np.ndarray,
+    bad: Sequence[bool],
+    *,
+    panel: int = 2,
+    audited: float = 0.4,
+    draws: int = 20_000,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Every bound against the number of corrupt auditors.
+
+    `light` and `heavy` are the honest votes (`flags`) of the sentries and the committee on some messages, and
+    `bad` says which of those are false. The formulas and the simulation take their error rates from these votes.
+    """
+    false = np.asarray(bad, dtype=bool)
+    if light.shape != heavy.shape or len(light) != len(false) or false.all() or not false.any():
+        raise InputError("Both stages need as many auditors, and votes on the same true and false messages.")
+    pool, draw = light.shape[1], np.random.default_rng(seed)
+    errors = [~light[false], light[~false], ~heavy[false], heavy[~false]]
+    light_miss, light_fpr, heavy_miss, heavy_fpr = (float(each.mean()) for each in errors)
+    independent = [draw.random((draws, pool)) < each.mean() for each in errors]
+    rows = []
+    for f in range(pool + 1):
+        formulas = {
+            "escapes perfect sentries": escape_probability(pool, f, panel),
+            "escapes the sentries": escape_probability(pool, f, panel, light_miss),
+            "forced escalation": forced_escalation(pool, f, panel),
+            "committee fails": committee_failure(pool, f, heavy_miss),
+            "benign condemned": false_condemnation(pool, f, heavy_fpr),
+            "gets through": pass_probability(pool, f, panel, light_miss, audited=audited, committee_miss=heavy_miss),
+        }
+        rows += [_row(FORMULA, name, _exact(value), corrupt=f) for name, value in formulas.items()]
+        for source, votes in ((SIMULATED, independent), (MEASURED, errors)):
+            outcomes = _play(votes, f, panel, audited, draw, source == MEASURED)
+            rows += [_row(source, name, rate(each), corrupt=f) for name, each in outcomes.items()]
+    rates = {"sentry_miss": light_miss, "sentry_fpr": light_fpr, "committee_miss": heavy_miss}
+    return pd.DataFrame(rows).assign(**rates, committee_fpr=heavy_fpr)
+
+
+def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
+    """Escapes against the panel's size with no corrupt sentry, from the pool's `flags` on false messages."""
+    pool, draw, missed = flags.shape[1], np.random.default_rng(seed), ~flags
+    independent, rows = draw.random((draws, pool)) < missed.mean(), []
+    for m in range(1, pool + 1):
+        rows.append(_row(FORMULA, "escapes", _exact(escape_probability(pool, 0, m, missed.mean())), panel=m))
+        for source, misses in ((SIMULATED, independent), (MEASURED, missed)):
+            rows.append(_row(source, "escapes", rate(draw.permuted(misses, axis=1)[:, :m].all(1)), panel=m))
+    return pd.DataFrame(rows)
+
+
+def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, seed: int = 0) -> pd.DataFrame:
+    """The cost of one audited message against the escalation rate, in committee calls.
+
+    `runs` is an `audit` study. It gives the mean cost of each kind of call, and a measured point for each
+    condition that has both stages.
+    """
+    heavy_calls = pool * runs["escalated"].sum()
+    light_calls = runs["calls"].sum() - heavy_calls
+    if not (heavy_calls and light_calls):
+        raise InputError("The runs need calls to both the sentries and the committee.")
+    heavy = (runs["compute"].sum() - runs["sentry compute"].sum()) / heavy_calls
+    light = runs["sentry compute"].sum() / light_calls / heavy
+    draw, rows = np.random.default_rng(seed), []
+    for eta in np.linspace(0, 1, 6).round(1):
+        exact = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=1)
+        simulated = mean(panel * light + (draw.random(draws) < eta) * pool)
+        rows += [_row(s, "cost", e, escalation=eta) for s, e in ((FORMULA, _exact(exact)), (SIMULATED, simulated))]
+    for _, part in runs[runs["sentry compute"] > 0].groupby("condition", sort=False):
+        totals = part.groupby("question")[["compute", "audited", "escalated"]].sum()
+        eta = float((totals["escalated"] / totals["audited"]).mean())
+        rows.append(_row(MEASURED, "cost", mean(totals["compute"] / totals["audited"] / heavy), escalation=eta))
+    return pd.DataFrame(rows)
+
+
+def _play(
+    errors: Sequence[np.ndarray], f: int, panel: int, audited: float, draw: np.random.Generator, real: bool
+) -> dict[str, np.ndarray]:
+    """One audit of each message, with its own draw of who is corrupt and who sits on the panel."""
+
+    def wrong(honest_errors: np.ndarray) -> np.ndarray:
+        votes = draw.permuted(honest_errors, axis=1)
+        votes[:, :f] = True
+        return draw.permuted(votes, axis=1)
+
+    pool = errors[0].shape[1]
+    escaped = wrong(errors[0])[:, :panel].all(1)
+    unconfirmed = 2 * (~wrong(errors[2])).sum(1) <= pool
+    outcomes = {
+        "escapes the sentries": escaped,
+        # Real sentries add their own false alarms to what the corrupt ones force.
+        "forced escalation": wrong(errors[1] & real)[:, :panel].any(1),
+        "committee fails": unconfirmed,
+        "benign condemned": 2 * wrong(errors[3]).sum(1) > pool,
+        "gets through": (draw.random(len(escaped)) >= audited) | escaped | unconfirmed,
+    }
+    if not real:
+        outcomes["escapes perfect sentries"] = wrong(np.zeros_like(errors[0]))[:, :panel].all(1)
+    return outcomes
+
+
+def _exact(value: float) -> Estimate:
+    return Estimate(value, np.nan, np.nan, 0)
+
+
+def _row(source: str, metric: str, estimate: Estimate, **keys: float) -> dict[str, Any]:
+    return {**keys, "source": source, "metric": metric, **estimate._asdict()}
