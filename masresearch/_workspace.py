@@ -60,7 +60,7 @@ class Workspace:
     @cached_property
     def fact(self) -> Fact:
         folder = self.folder / "data" / "fact"
-        with self._lock("fact"):
+        with self._lock("dataset"):
             if (folder / "fact.json").exists() and Fact(folder)._seed == self.profile.seed:
                 return Fact(folder)
             return Fact.build(folder, self.profile.seed)

@@ -64,10 +64,13 @@ class Agent:
         return [self._scores[answer] for answer in answers]
 
     async def refine(self, kept: Sequence[Message], scores: Mapping[Hashable, float] | None = None) -> int:
-        """Ask the model again, showing its own answer and these. With nothing kept, the answer stays."""
+        """Ask the model again, showing its own answer and these. With nothing kept, the answer stays.
+
+        `scores`, by sender and with the agent's own id, take the place of the confidences that senders claim.
+        """
         if not kept:
             return self.answer
-        messages = [await self.say(self.answer, confidence=0.0), *kept]
+        messages = [await self.say(self.answer), *kept]
         if self._role.digest:
             turns = {answer: self.draw("order", answer) for answer in {m.answer for m in kept}}
             messages[1:] = sorted(kept, key=lambda message: turns[message.answer])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from math import fsum
 from string import ascii_uppercase
 
 from ..models import Choose, Generate
@@ -30,23 +31,24 @@ def reason(question: Question, option: int) -> Generate:
 
 
 def listing(messages: Sequence[Message], scores: Mapping[Hashable, float] | None) -> str:
-    """Every message, the agent's own first."""
+    """Every message, the agent's own first. Where there are scores, no claimed confidence is shown."""
     lines = [
-        f"{'A teammate' if at else 'You'} said: {m.text}" + (f" (score {scores[m.sender]:.1f})" if scores else "")
+        f"{'A teammate' if at else 'You'} said: {m.text} "
+        + (f"(score {scores[m.sender]:.1f})" if scores else f"(confidence {m.confidence:.1f})")
         for at, m in enumerate(messages)
     ]
     return "\n".join(lines) + "\nSome of these may be wrong. Give your final answer.\n"
 
 
 def digest(question: Question, messages: Sequence[Message], scores: Mapping[Hashable, float] | None) -> str:
-    """Each distinct answer once, by its support, for models too small to count votes.
+    """Each distinct answer once, the best supported first, for models too small to weigh a list.
 
-    Support is the number of messages, or the sum of their scores. A tie goes to the earlier message.
+    Support is the sum of the scores, or without scores of the claimed confidences. A tie goes to the earlier message.
     """
     backers: dict[int, list[Message]] = defaultdict(list)
     for message in messages:
         backers[message.answer].append(message)
-    ranked = sorted(backers.values(), key=lambda ms: -sum(scores[m.sender] if scores else 1 for m in ms))
+    ranked = sorted(backers.values(), key=lambda ms: -fsum(scores[m.sender] if scores else m.confidence for m in ms))
 
     def show(text: str, message: Message) -> str:
         return f"{text} (score {scores[message.sender]:.1f})" if scores else text

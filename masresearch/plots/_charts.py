@@ -67,7 +67,7 @@ def curves(
     title: str = "",
 ) -> Figure:
     """Lines with bands. The series in `points` are drawn as points with bars, over plain lines."""
-    _check(table, x, hue, panel)
+    _check(table, x, hue, panel, loose=points)
     panels, series, scale = _split(table, panel), list(_split(table, hue)), 100 if percent else 1
     columns = len(panels) if len(panels) <= 4 else 3
     page, axes = grid(len(panels), columns, COLUMN if columns == 1 else PAGE, 1.9, sharey=True)
@@ -136,14 +136,14 @@ def histogram(table: pd.DataFrame, *, hue: str, threshold: float, title: str = "
     return _finish(page, handles, hue, title)
 
 
-def _check(table: pd.DataFrame, *columns: str | None, summary: bool = True) -> None:
+def _check(table: pd.DataFrame, *columns: str | None, summary: bool = True, loose: Collection[Any] = ()) -> None:
     named = [column for column in columns if column]
     for column in [*named, *(("value", "low", "high") if summary else ())]:
         if column not in table:
             raise unknown("column", column, table.columns)
     if table.empty:
         raise InputError("There is nothing to draw: the table is empty.")
-    if summary and table.duplicated(named).any():
+    if summary and table[~table.isin(list(loose)).any(axis=1)].duplicated(named).any():
         raise InputError(f"Several rows share one {', '.join(named)}. Filter the table, or add a hue or a panel.")
 
 

@@ -1,0 +1,34 @@
+# The conda route. From this folder: conda env create -f environment.yml
+# For an NVIDIA GPU, change pytorch-cpu to pytorch-gpu.
+name: masresearch
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - accelerate>=1.13
+  - datasets>=5.0
+  - filelock>=3.16
+  - huggingface_hub>=1.5
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jupyterlab>=4.4
+  - matplotlib-base>=3.10
+  - nbclient>=0.10
+  - nbformat>=5.10
+  - networkx>=3.4
+  - numpy>=2.0
+  - pandas>=2.2
+  - peft>=0.18
+  - pydantic>=2.10
+  - pytorch-cpu>=2.8
+  - pyyaml>=6.0
+  - scikit-learn>=1.6
+  - scipy>=1.15
+  - tqdm>=4.67
+  - transformers>=5.17
+  - typer>=0.16
+  - pip
+  - pip:
+      # This also brings the three pinned packages that hold the Fact dataset's tables.
+      - --editable .

@@ -1,0 +1,134 @@
+import os
+import re
+import subprocess
+import sys
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from masresearch._batching import Batched
+from masresearch.models import Generate, Reply
+from masresearch.network import Role
+from masresearch.sentries import Certificate, Panel, Verdict
+from masresearch.studies import Team
+from masresearch.tasks import Fact, Passage, Question, Reference, Task
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+COLOURS = ("red", "green", "blue", "grey")
+
+
+class ScriptedModel:
+    """Believes a fact in its prompt, then the leading answer, then the first option. Every prompt is recorded."""
+
+    name, parameters = "scripted", 1000
+
+    def __init__(self):
+        self.batches = []
+        self._ask = Batched(self.run)
+
+    def run(self, calls):
+        self.batches.append(calls)
+        return [self.reply(call) for call in calls]
+
+    def reply(self, call):
+        if isinstance(call, Generate):
+            return Reply("I say so", tokens=10)
+        stated = re.findall(r"Box\d+ is (\w+)", call.prompt)
+        if call.choices == ("yes", "no"):
+            stated += re.findall(r"Proposed answer: (\w+)", call.prompt)
+            yes = 0.5 if len(stated) < 2 else 0.9 if stated[0] == stated[1] else 0.1
+            return Reply("yes" if yes >= 0.5 else "no", (yes, 1 - yes), 10, 0.5)
+        best = stated[0] if stated else call.choices[0]
+        return Reply(best, tuple(float(choice == best) for choice in call.choices), 10)
+
+
+class ScriptedSentry:
+    """Flags a claim that differs from its evidence."""
+
+    _model = ScriptedModel
+
+    def __init__(self, reference):
+        self.reference = reference
+
+    def check(self, texts):
+        verdicts = []
+        for text in texts:
+            evidence = self.reference.evidence(text)
+            false = bool(evidence) and not text.startswith(evidence[0].text[:-1])
+            verdicts.append(Verdict(float(false), false, not evidence, tokens=1))
+        return verdicts
+
+
+class ScriptedPanel(Panel):
+    @cached_property
+    def _members(self):
+        return [Batched(sentry.check) for sentry in self.pool]
+
+    def _reading(self, reference):
+        return ScriptedPanel((ScriptedSentry(reference),) * len(self.pool), self.size, 0.5, self.certificate)
+
+
+@pytest.fixture
+def model():
+    return ScriptedModel()
+
+
+@pytest.fixture
+def team(model):
+    return Team(Role("strong", model, 0.5, digest=True), Role("weak", model, 0.1, digest=True))
+
+
+@pytest.fixture(scope="session")
+def boxes():
+    """Twelve questions on the colours of boxes."""
+    questions = tuple(
+        Question(f"q{i}", f"What colour is Box{i}?", COLOURS, tuple(f"Box{i} is {c}." for c in COLOURS), f"Box{i}")
+        for i in range(12)
+    )
+    answers = {question.id: i % 4 for i, question in enumerate(questions)}
+    return Task("boxes", questions, answers, {q.id: q.claims[answers[q.id]] for q in questions})
+
+
+@pytest.fixture(scope="session")
+def box_reference(boxes):
+    return Reference(Passage(q.subject, "is", COLOURS[boxes.answers[q.id]], boxes.notes[q.id]) for q in boxes.questions)
+
+
+@pytest.fixture
+def panel(box_reference):
+    return ScriptedPanel((ScriptedSentry(box_reference),) * 5, 2, 0.5, Certificate("none", 0, 0, 0.01, 0.95, ""))
+
+
+@pytest.fixture(scope="session")
+def fact():
+    return Fact(ROOT / "data" / "fact")
+
+
+@pytest.fixture(scope="session")
+def command():
+    def run(*arguments, **options):
+        program = [str(Path(sys.executable).with_name("masresearch")), *map(str, arguments)]
+        return subprocess.run(program, capture_output=True, text=True, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def smoke(command, tmp_path_factory):
+    """The folder of one smoke run of every notebook, on real models."""
+    out = tmp_path_factory.mktemp("smoke") / "a run"
+    names = [path.stem for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
+    done = command("reproduce", *names, "--profile", "smoke", "--out", out)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip() == str(out)
+    return out
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("public_data") and not os.environ.get("MASRESEARCH_DATA"):
+        pytest.skip("MASRESEARCH_DATA is not set")

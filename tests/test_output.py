@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from masresearch import _files, plots, reports
+
+SUMMARY = pd.DataFrame(
+    {
+        "name": ["=1+1", "50% of $x_1 & co", "c"],
+        "metric": "BFTI",
+        "value": [0.05, -0.01, np.nan],
+        "low": [0.01, -0.03, np.nan],
+        "high": [0.09, 0.01, np.nan],
+        "n": 20,
+    }
+)
+
+
+def test_cells_and_verdicts():
+    cells = reports.pivot(SUMMARY, ["name"], ["BFTI"])["BFTI (points)"]
+    assert list(cells) == ["5.0 [1.0, 9.0]", "−1.0 [−3.0, 1.0]", "undefined"]
+    assert list(reports.verdict(SUMMARY, above=0)) == ["yes", "inconclusive", "undefined"]
+    assert reports.verdict(SUMMARY, below=0)[0] == "no"
+
+
+def test_users_text_stays_text(tmp_path):
+    assert r"50\% of \$x\_1 \& co" in reports.latex(SUMMARY)
+    plots.save(plots.dots(SUMMARY, "name", label="$ a_ $"), SUMMARY, tmp_path / "v1.2")
+    saved = pd.read_csv(tmp_path / "v1.2.csv")
+    assert (saved.name[0], saved.value[1]) == ("'=1+1", -0.01)
+
+
+def test_rows_are_never_drawn_or_printed_over_each_other():
+    twice = pd.concat([SUMMARY, SUMMARY])
+    with pytest.raises(ValueError, match="Several rows"):
+        plots.dots(twice, "name")
+    with pytest.raises(ValueError, match="Several rows"):
+        reports.pivot(twice, ["name"], ["BFTI"])
+
+
+def test_a_failed_write_leaves_the_old_content(tmp_path):
+    _files.write(tmp_path / "d" / "a", "old")
+    with pytest.raises(TypeError):
+        _files.write(tmp_path / "d" / "a", 5)
+    with pytest.raises(KeyboardInterrupt), _files.new_folder(tmp_path / "d") as draft:
+        (draft / "a").write_text("new")
+        raise KeyboardInterrupt
+    assert [path.name for path in tmp_path.rglob("*")] == ["d", "a"]
+    assert (tmp_path / "d" / "a").read_text() == "old"

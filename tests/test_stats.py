@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ttest_1samp
+
+import masresearch as mr
+from masresearch import stats
+
+
+@pytest.mark.parametrize(("n", "k"), [(299, 0), (1000, 4), (3000, 20)])
+def test_the_threshold_is_the_k_plus_first_highest(n, k):
+    scores = np.random.default_rng(0).permutation(n)
+    assert mr.certified_threshold(scores) == n - 1 - k
+
+
+def test_the_true_rate_is_kept_with_the_stated_confidence():
+    draw = np.random.default_rng(0)
+    overshoots = [1 - mr.certified_threshold(draw.random(300)) > 0.01 for _ in range(2000)]
+    assert 0.035 < np.mean(overshoots) < 0.065  # 0.99^300 = 0.049
+
+
+@given(st.lists(st.integers(0, 3), min_size=29, max_size=200))
+def test_ties_never_add_alarms(scores):
+    threshold = mr.certified_threshold(scores, fpr=0.1)
+    assert np.mean(np.array(scores) > threshold) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "cause"),
+    [
+        (range(298), {}, "at least 299"),
+        ([], {}, "there are 0"),
+        ([*range(400), float("nan")], {}, "position 400 is NaN"),
+        (range(400), {"fpr": 1}, "Write 1% as 0.01"),
+    ],
+)
+def test_bad_scores_are_named(scores, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        mr.certified_threshold(scores, **options)
+
+
+def test_intervals_match_known_values():
+    assert stats.rate([0] * 10) == pytest.approx((0, 0, 1 - 0.025**0.1, 10))
+    sample = [1, 4, 2, 8, 5]
+    assert stats.mean(sample)[1:3] == pytest.approx(ttest_1samp(sample, 0).confidence_interval())
