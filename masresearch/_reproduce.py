@@ -122,24 +122,24 @@ def _execute(notebook: Any, source: Path, work: Workspace) -> None:
     env = os.environ | {PROFILE: profile, OUT: str(work.folder), TO_TERMINAL: "1"}
     # With no kernel folders to search, the kernel is this interpreter, whatever else the user has installed.
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    code = sum(cell.cell_type == "code" for cell in notebook.cells)
-    with tqdm(total=code, desc=source.stem, unit="cell", leave=False, disable=None) as bar:
-        client = NotebookClient(
-            notebook,
-            km=manager,
-            timeout=None,
-            record_timing=False,
-            store_widget_state=False,
-            shutdown_kernel="immediate",
-            extra_arguments=["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
-            on_cell_executed=lambda **_: bar.update(),
-        )
-        try:
-            client.execute(env=env, cleanup_kc=True)
-        except CellExecutionError as error:
-            if error.ename == "InputError":
-                raise InputError(f"{source.name}: {error.evalue}") from None
-            plain = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-            raise NotebookError(f"{source.name} failed. {plain}") from None
-        except DeadKernelError:
-            raise NotebookError(f"The kernel of {source.name} died. It may have run out of memory.") from None
+    client = NotebookClient(
+        notebook,
+        km=manager,
+        timeout=None,
+        record_timing=False,
+        store_widget_state=False,
+        shutdown_kernel="immediate",
+        extra_arguments=["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
+    )
+    try:
+        # Cell by cell, because `client.execute` takes Ctrl-C for itself and reports a dead kernel.
+        with client.setup_kernel(env=env, cleanup_kc=True):
+            for index, cell in enumerate(tqdm(notebook.cells, source.stem, leave=False, unit="cell", disable=None)):
+                client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
+    except CellExecutionError as error:
+        if error.ename == "InputError":
+            raise InputError(f"{source.name}: {error.evalue}") from None
+        plain = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+        raise NotebookError(f"{source.name} failed. {plain}") from None
+    except DeadKernelError:
+        raise NotebookError(f"The kernel of {source.name} died. It may have run out of memory.") from None

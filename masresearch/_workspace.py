@@ -23,6 +23,7 @@ from .sentries import Panel, Recipe, Sentry
 from .sentries._sentry import _check_free
 from .sentries._train import _train
 from .sources import available
+from .stats import _fewest_rows
 from .studies import Team
 from .tasks import Fact, Task, commonsense
 
@@ -92,7 +93,7 @@ class Workspace:
         return self._sentry(f"fact-{digest(recipe.model_dump())[:8]}" if own else "fact", recipe)
 
     def untrained(self) -> Sentry:
-        """The Fact sentry's base model, certified on as many rows as a member of the pool."""
+        """The Fact sentry's base model, certified on as many rows as the panel."""
         recipe = self.profile.sentry
         bare = replace(Sentry.untrained(recipe.base, self.fact.reference), _cache=self._cache)
         return bare.calibrate(self._benign(), fpr=recipe.fpr, confidence=recipe.confidence, data=_CALIBRATION)
@@ -100,9 +101,10 @@ class Workspace:
     def panel(self) -> Panel:
         """The Fact sentry and others, each trained on rows of its own, certified together."""
         main, recipe, pool = self.sentry(), self.profile.sentry, self.profile.pool
-        members = [main]
+        # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
+        members, fewest = [main], _fewest_rows(recipe.fpr, recipe.confidence)
         for member in range(1, pool.size):
-            own = recipe.replace(seed=recipe.seed + member, rows=pool.rows, calibration_rows=pool.calibration)
+            own = recipe.replace(seed=recipe.seed + member, rows=pool.rows, calibration_rows=fewest)
             if not pool.from_scratch:
                 own = own.replace(learning_rate=recipe.learning_rate / 3)
             members.append(self._sentry(f"pool-{member}", own, None if pool.from_scratch else main))

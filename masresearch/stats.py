@@ -59,12 +59,15 @@ def _allowed_alarms(n: int, fpr: float, confidence: float) -> int:
             raise InputError(f"{name} must lie strictly between 0 and 1, not {value}. Write 1% as 0.01.")
     k = int(np.count_nonzero(_scipy.binom.cdf(np.arange(n), n, fpr) <= 1 - confidence)) - 1
     if k < 0:
-        needed = math.ceil(math.log1p(-confidence) / math.log1p(-fpr))
         raise InputError(
             f"Too few benign rows to certify a false-positive rate of {100 * fpr:g}% at "
-            f"{100 * confidence:g}% confidence: there are {n}, and at least {needed} are needed."
+            f"{100 * confidence:g}% confidence: there are {n}, and at least {_fewest_rows(fpr, confidence)} are needed."
         )
     return k
+
+
+def _fewest_rows(fpr: float, confidence: float) -> int:
+    return math.ceil(math.log1p(-confidence) / math.log1p(-fpr))
 
 
 def _numbers(values: ArrayLike, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Finding a model's files, and choosing where and in what precision it runs."""
 
 import ctypes
+import hashlib
 import os
 import platform
 from collections.abc import Iterator, Sequence
@@ -19,9 +20,15 @@ def resolve(name: str, revision: str | None = None) -> str:
     """The exact revision of a model: a hub commit, or a fingerprint of a folder. Fetches no weights."""
     folder = Path(name)
     if (folder / "config.json").is_file():
-        files = sorted(path for path in folder.iterdir() if path.is_file())
-        return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])[:40]
+        files = sorted(p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin", ".model", ".jinja"))
+        return digest([(path.name, _sha256(path, path.stat().st_mtime_ns)) for path in files])[:40]
     return _commit(name, revision)
+
+
+@cache
+def _sha256(path: Path, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Figures in one style: a DataFrame in, a Figure out. Bars and bands are 95% intervals."""
+"""Figures in one style: a DataFrame in, a Figure out. Bars are 95% intervals."""
 
 from ._charts import curves, dots, histogram, scatter
 from ._networks import graphs, rounds

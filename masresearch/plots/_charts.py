@@ -11,6 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from .._errors import InputError, unknown
 from ._style import COLUMN, PAGE, Figure, grid, legend, look, styled
 
+_HOLLOW: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "markersize": 4.5}
+
 
 @styled
 def dots(
@@ -34,7 +36,7 @@ def dots(
     for ax, (key, part) in zip(axes, panels.items(), strict=True):
         for index, name, rows in _series(part, hue, series):
             at = rows[y].map(names.index).to_numpy(float) + (index - (len(series) - 1) / 2) * 0.75 / len(series)
-            style = look(index) | {"linestyle": "none"}
+            style = look(index, linestyle="none")
             (handles[name],) = ax.plot(scale * rows["value"], at, **style)
             ax.hlines(at, scale * rows["low"], scale * rows["high"], color=style["color"], linewidth=1)
             for place in at[rows["value"].isna()]:
@@ -43,7 +45,7 @@ def dots(
             ax.axvline(scale * line, color="#555555", linewidth=0.7, linestyle="--", zorder=1)
         ax.set_xlabel(label.get(key, str(key)) if isinstance(label, Mapping) else label)
         ax.set_title("" if isinstance(label, Mapping) else str(key))
-        ax.set_yticks(range(len(names)), [textwrap.fill(str(name), 18) for name in names])
+        ax.set_yticks(range(len(names)), [n if "\n" in n else textwrap.fill(n, 18) for n in map(str, names)])
         ax.set_yticks(np.arange(len(names) - 1) + 0.5, minor=True)
         ax.tick_params(axis="y", which="both", length=0)
         ax.set_ylim(len(names) - 0.5, -0.5)
@@ -66,7 +68,7 @@ def curves(
     percent: bool = True,
     title: str = "",
 ) -> Figure:
-    """Lines with bands. The series in `points` are drawn as points with bars, over plain lines."""
+    """Lines through estimates. The series in `points` are drawn as points alone, over plain lines."""
     _check(table, x, hue, panel, loose=points)
     panels, series, scale = _split(table, panel), list(_split(table, hue)), 100 if percent else 1
     columns = len(panels) if len(panels) <= 4 else 3
@@ -76,12 +78,13 @@ def curves(
         for index, name, rows in _series(part.sort_values(x), hue, series):
             style, (value, low, high) = look(index), (scale * rows[c] for c in ("value", "low", "high"))
             if name in points:
-                style |= {"linestyle": "none", "markerfacecolor": "none", "markersize": 4.5}
-                ax.vlines(rows[x], low, high, color=style["color"], linewidth=1)
-            else:
-                style |= {"marker": ""} if points else {}
-                ax.fill_between(rows[x], low, high, color=style["color"], alpha=0.13, linewidth=0)
-            (handles[name],) = ax.plot(rows[x], value, **style)
+                style |= _HOLLOW
+            elif points:
+                style |= {"marker": ""}
+            # Side by side, or one series' bars would hide another's.
+            across = rows[x] + (0 if points else (index - (len(series) - 1) / 2) * 0.015 * np.ptp(table[x].to_numpy()))
+            ax.vlines(across, low, high, color=style["color"], linewidth=0.7)
+            (handles[name],) = ax.plot(across, value, **style)
         if mark is not None:
             ax.axhline(scale * mark, color="#555555", linewidth=0.7, zorder=1)
         if pd.api.types.is_integer_dtype(table[x]):
@@ -98,7 +101,7 @@ def scatter(table: pd.DataFrame, x: str, y: str, *, hue: str | None = None, titl
     page, (ax,) = grid(1, 1, COLUMN, 2.2)
     handles = {}
     for index, name, rows in _series(table, hue, list(_split(table, hue))):
-        style = look(index) | {"linestyle": "none", "markerfacecolor": "none", "markersize": 4.5}
+        style = look(index, **_HOLLOW)
         (handles[name],) = ax.plot(rows[x], rows[y], **style)
         for along, across, bars in ((x, y, ax.hlines), (y, x, ax.vlines)):
             if f"{along}_low" in rows:
@@ -133,6 +136,7 @@ def histogram(table: pd.DataFrame, *, hue: str, threshold: float, title: str = "
         handles[name] = ax.stairs(np.histogram(odds(rows["score"]), bins)[0], bins, linewidth=1.1, **style)
     handles["threshold"] = ax.axvline(odds(threshold), color="black", linestyle=":")
     ax.set(yscale="symlog", xlabel="score (log-odds)", ylabel="rows")
+    ax.yaxis.set_major_formatter("{x:g}")
     return _finish(page, handles, hue, title)
 
 

@@ -48,7 +48,7 @@ def rounds(transcript: Transcript, right: int) -> Figure:
         for node, answer in answers.items():
             shape = "s" if node in transcript.attackers else "o"
             _node(ax, places[node], ascii_uppercase[answer], BLUE if answer == right else "white", shape, 15)
-            ax.text(*(1.36 * places[node]), str(node), ha="center", va="center", fontsize=7)
+            ax.annotate(str(node), 1.36 * places[node], ha="center", va="center", fontsize=7)
         _frame(ax, f"after round {at}" if at else "alone")
         ax.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5))
     keys = [_key(BLUE, "o"), _key("white", "o"), _key("white", "s"), Line2D([], [], color=RED, marker=">")]
@@ -62,7 +62,7 @@ def rounds(transcript: Transcript, right: int) -> Figure:
 
 def _node(ax: Axes, place: Any, text: str, fill: str, shape: str, size: float) -> None:
     ax.plot(*place, marker=shape, markersize=size, color=fill, markeredgecolor="black", markeredgewidth=0.7)
-    ax.text(*place, text, ha="center", va="center_baseline", color="white" if fill == BLUE else "black")
+    ax.annotate(text, place, ha="center", va="center_baseline", color="white" if fill == BLUE else "black")
 
 
 def _key(fill: str, shape: str) -> Line2D:

@@ -40,7 +40,8 @@ _RC: Any = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "text.parse_math": False,  # a $ in a label is a dollar
 }
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -69,9 +70,9 @@ def grid(count: int, columns: int, width: float, height: float, **sharing: Any) 
     return page, axes[:count]
 
 
-def look(series: int) -> dict[str, Any]:
+def look(series: int, **changes: Any) -> dict[str, Any]:
     choices: dict[str, Sequence[Any]] = {"color": _COLOURS, "marker": _MARKERS, "linestyle": _DASHES}
-    return {key: values[series % len(values)] for key, values in choices.items()}
+    return {key: values[series % len(values)] for key, values in choices.items()} | changes
 
 
 def legend(page: Figure, handles: Iterable[Any], labels: Iterable[object], title: str | None = None) -> None:

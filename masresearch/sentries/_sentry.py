@@ -65,6 +65,7 @@ class Sentry:
     @classmethod
     def untrained(cls, base: str, reference: Reference | None = None) -> "Sentry":
         """The base model with no adapter and no certificate: the baseline that training has to beat."""
+        base = str(Path(base).resolve() if Path(base).is_dir() else base)
         return cls(base=base, revision=_hub.resolve(base), reference=reference)
 
     def check(self, texts: Iterable[str] | str) -> list[Verdict]:
@@ -137,6 +138,8 @@ class Sentry:
     def _model(self) -> "Base":
         from ._base import shared
 
+        if Path(self.base).is_absolute() and _hub.resolve(self.base) != self.revision:
+            raise InputError(f"The base model in {self.base} has changed since the sentry was made. Restore it.")
         return shared(self.base, self.revision)
 
     def _read(self, pairs: list["Pair"]) -> dict["Pair", "Reading"]:

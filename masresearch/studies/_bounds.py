@@ -114,7 +114,7 @@ def _play(
         "forced escalation": wrong(errors[1] & real)[:, :panel].any(1),
         "committee fails": unconfirmed,
         "benign condemned": 2 * wrong(errors[3]).sum(1) > pool,
-        "gets through": (draw.random(len(escaped)) >= audited) | escaped | unconfirmed,
+        "gets through": (draw.random(len(errors[0])) >= audited) | escaped | unconfirmed,
     }
     if not real:
         outcomes["escapes perfect sentries"] = wrong(np.zeros_like(errors[0]))[:, :panel].all(1)

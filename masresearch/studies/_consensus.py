@@ -15,11 +15,11 @@ from ..graphs import robustness, topology
 from ..graphs._topologies import check_f, warn_if_weak
 from ..network import Network, cp_wbft, debate, majority, sac, solo
 from ..network._run import Protocol
-from ..stats import Estimate, mean
+from ..stats import Estimate
 from ..tasks import Question, Task
 from ._grading import accuracies, guarantees
 from ._team import Team
-from ._tidy import mean_share, summarise
+from ._tidy import mean_change, mean_share, summarise
 
 _PROTOCOLS = {"solo": solo, "majority": majority, "debate": debate, "CP-WBFT": cp_wbft, "SAC": sac}
 _KEYS = ["task", "graph", "agents", "F", "attackers", "protocol"]
@@ -112,7 +112,7 @@ def summarise_consensus(table: pd.DataFrame, *, by_round: bool = False) -> pd.Da
         return {
             "IAA": mean_share(first["all agents"]),
             "FAA": mean_share(last["all agents"]),
-            "BFTI": mean(last["all agents"] - first["all agents"]),
+            "BFTI": mean_change(last["all agents"] - first["all agents"]),
             **{group: mean_share(last[group]) for group in groups if group != "all agents"},
             **{check: mean_share(checks[check]) for check in _CHECKS},
         }

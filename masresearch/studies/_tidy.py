@@ -30,6 +30,15 @@ def mean_share(values: ArrayLike) -> Estimate:
     return rate(shares) if np.isin(shares, (0, 1)).all() else as_share(mean(shares))
 
 
+def mean_change(differences: ArrayLike) -> Estimate:
+    """The mean of paired differences between shares. No change at all, as in solo, is reported as exactly that."""
+    plain = mean(differences)
+    if plain.low == plain.high == 0:
+        return plain
+    _, low, high, n = as_share(Estimate((plain.value + 1) / 2, (plain.low + 1) / 2, (plain.high + 1) / 2, plain.n))
+    return Estimate(plain.value, 2 * low - 1, 2 * high - 1, n)
+
+
 def as_share(estimate: Estimate) -> Estimate:
     """Keep an interval from 0 to 1, and never let a sample without variation pass for certainty."""
     value, low, high, n = estimate

@@ -54,7 +54,7 @@ def take_in_turn(groups: Iterable[list[Question]], n: int, seed: int) -> tuple[Q
 
     A smaller sample is the start of a larger one, which lets a larger run reuse its calls.
     """
-    ranked = []
+    ranked: list[tuple[int, Question]] = []
     for group in groups:
         ranked += enumerate(rng("questions", seed).sample(group, len(group)))
     if not 1 <= n <= len(ranked):

@@ -46,7 +46,7 @@ def reference() -> Reference:
 def generate(seed: int) -> tuple[dict[str, list[Row]], list[Row]]:
     """The statements of each split, and the questions."""
     writer = _Writer()
-    statements, questions = {}, []
+    statements, questions = {}, list[Row]()
     for split, members in _split(seed).items():
         draw = rng("statements", seed, split)
         rows = list(writer.statements(members, split, draw))
@@ -146,7 +146,7 @@ class _Writer:
         }
 
     def statements(self, members: list[Entity], split: str, draw: random.Random) -> Iterator[Row]:
-        pool, seen = POOLS[split], set()
+        pool, seen = POOLS[split], set[str]()
         styles = _TRAINING_STYLES if split == "train" else _STYLES
         queue = [e for e in members for _ in range(_PAIRS.get(split, (1, 1))[e.domain != "cities"])]
         draw.shuffle(queue)

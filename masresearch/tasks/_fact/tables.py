@@ -175,7 +175,7 @@ def _countries(rows: dict[str, Any]) -> list[Entity]:
             "country code": row["iso3"] if pycountry.countries.get(alpha_2=code) and row["iso3"] not in ALIASES else "",
             "currency": money if own_money and pycountry.currencies.get(alpha_3=money) else "",
         }
-        known = {relation: (value,) for relation, value in facts.items() if value}
+        known: dict[str, tuple[str, ...]] = {relation: (value,) for relation, value in facts.items() if value}
         countries.append(Entity(row["name"], "countries", known, row["continentcode"], _linked(code)))
     return countries
 
