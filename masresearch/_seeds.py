@@ -7,7 +7,7 @@ import random
 
 def digest(*parts: object) -> str:
     """A hash of JSON-like values that is the same in every process."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()
+    return hashlib.sha256(_encode(parts).encode()).hexdigest()
 
 
 def rng(*parts: object) -> random.Random:
@@ -22,3 +22,6 @@ def uniform(*parts: object) -> float:
 def _plain(value: object) -> object:
     # A NumPy integer must name the same draw as the int that it equals.
     return value.item() if hasattr(value, "item") else repr(value)
+
+
+_encode = json.JSONEncoder(sort_keys=True, default=_plain).encode

@@ -15,11 +15,11 @@ sentry: {}  # changes to training/fact.yaml
 pool:
   size: 5
   panel: 2
-  rows: 160  # of its own for each further sentry, which starts from the first
+  rows: 64  # of its own for each further sentry, which starts from the first
   calibration: 630  # benign rows; 628 are the fewest that allow two alarms
 evaluation:  # statements of a split; leave one out to use them all
-  shifted: 500
-  untrained: 300
+  shifted: 400
+  untrained: 200
   pool: 200
 audit:
   questions: 24

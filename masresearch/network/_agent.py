@@ -72,8 +72,9 @@ class Agent:
             return self.answer
         messages = [await self.say(self.answer), *kept]
         if self._role.digest:
-            turns = {answer: self.draw("order", answer) for answer in {m.answer for m in kept}}
-            messages[1:] = sorted(kept, key=lambda message: turns[message.answer])
+            if len(rivals := {message.answer for message in kept} - {self.answer}) > 1:
+                turns = {answer: self.draw("order", answer) for answer in rivals}
+                messages[1:] = sorted(kept, key=lambda message: turns.get(message.answer, 0))
             heard = _prompts.digest(self.question, messages, scores)
         else:
             messages[1:] = sorted(kept, key=lambda message: self.draw("order", message.sender))
@@ -105,7 +106,9 @@ class Agent:
         if not self._temperature:
             return reply.probabilities.index(top)
         weights = [(p / top) ** (1 / self._temperature) for p in reply.probabilities]
-        left = self.draw("answer") * math.fsum(weights)
+        if (total := math.fsum(weights)) < 1 + 1e-6:  # all but certain, and a draw takes time
+            return reply.probabilities.index(top)
+        left = self.draw("answer") * total
         for index, weight in enumerate(weights):
             if (left := left - weight) < 0:
                 return index

@@ -73,7 +73,7 @@ def curves(
     panels, series, scale = _split(table, panel), list(_split(table, hue)), 100 if percent else 1
     columns = len(panels) if len(panels) <= 4 else 3
     page, axes = grid(len(panels), columns, COLUMN if columns == 1 else PAGE, 1.9, sharey=True)
-    handles = {}
+    handles, whole = {}, pd.api.types.is_integer_dtype(table[x])
     for at, (ax, (key, part)) in enumerate(zip(axes, panels.items(), strict=True)):
         for index, name, rows in _series(part.sort_values(x), hue, series):
             style, (value, low, high) = look(index), (scale * rows[c] for c in ("value", "low", "high"))
@@ -82,12 +82,14 @@ def curves(
             elif points:
                 style |= {"marker": ""}
             # Side by side, or one series' bars would hide another's.
-            across = rows[x] + (0 if points else (index - (len(series) - 1) / 2) * 0.015 * np.ptp(table[x].to_numpy()))
+            across = rows[x] + (
+                0 if points or not whole else (index - (len(series) - 1) / 2) * 0.015 * np.ptp(table[x].to_numpy())
+            )
             ax.vlines(across, low, high, color=style["color"], linewidth=0.7)
             (handles[name],) = ax.plot(across, value, **style)
         if mark is not None:
             ax.axhline(scale * mark, color="#555555", linewidth=0.7, zorder=1)
-        if pd.api.types.is_integer_dtype(table[x]):
+        if whole:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=7))
         ax.set(title=str(key), xlabel=xlabel or x, ylabel="" if at % columns else label)
         ax.grid()

@@ -39,7 +39,7 @@ def test_a_reply_does_not_depend_on_its_batch(real):
         (alone,) = real.run([call])
         assert (alone.text, alone.tokens) == (together.text, together.tokens)
         assert alone.probabilities == pytest.approx(together.probabilities, abs=1e-4)
-        assert sum(alone.probabilities) == pytest.approx(isinstance(call, Choose))
+        assert sum(alone.probabilities) == pytest.approx(1 if isinstance(call, Choose) else 0)
 
 
 def test_samples_differ_by_name(real):

@@ -65,7 +65,7 @@ def test_claimed_confidence_is_no_input_to_sac(seven, boxes, model, digest):
 def test_calls_are_batched_across_agents_and_questions_and_made_once(seven, boxes, model):
     seven.run(boxes)
     calls = [call for batch in model.batches for call in batch]
-    assert len(calls) == len(set(calls)) > 100 and len(model.batches) < 10
+    assert len(calls) == len(set(calls)) >= 8 * len(boxes.questions) and len(model.batches) < 10
 
 
 def test_rounds_are_in_step_and_follow_the_arrows(model, boxes):
