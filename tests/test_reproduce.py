@@ -72,6 +72,12 @@ def test_a_bad_profile_fails_before_anything_is_trained(tmp_path, settings, caus
     assert not (tmp_path / "out" / "sentries").exists()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_profile_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "mine.yaml").write_bytes('# café\r\nextends:\u00a0quick\r\nseed: "0"\r\n'.encode(encoding))
+    assert mr.Workspace(tmp_path / "mine.yaml").profile == mr.Workspace("quick").profile
+
+
 def test_a_mistake_exits_2_with_one_line(command):
     done = command("reproduce", "--profile", "quik")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
