@@ -12,7 +12,7 @@ if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
         exit 2
     }
     "$python" -m venv "$venv"
-    install() { "$venv/bin/python" -m pip install --no-compile --quiet --disable-pip-version-check "$@" >&2; }
+    install() { "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2; }
     # On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take the CPU build first.
     if [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then
         torch="$(grep '^torch==' "$root/requirements.txt")+cpu"

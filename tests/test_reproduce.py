@@ -84,7 +84,7 @@ def test_a_mistake_exits_2_with_one_line(command):
     assert "Did you mean 'quick'" in done.stderr
 
 
-@pytest.mark.parametrize("path", (ROOT / "data" / "profiles").glob("*.yaml"), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((ROOT / "data" / "profiles").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_profile_fits_the_dataset(path, fact):
     profile = mr.Workspace(path.stem).profile
     assert fact.task(max(profile.audit.questions, profile.consensus.questions)).questions

@@ -1,3 +1,3 @@
-# Enough questions to decide the sign of BFTI on Fact. Run it on notebook 5 alone.
+# More questions, to decide the sign of BFTI. Run it on notebook 5 alone.
 extends: quick
 consensus: {questions: 100, commonsense_questions: 49}
