@@ -9,6 +9,7 @@ from ._errors import InputError, unknown
 from ._files import project_path
 from ._settings import Settings, merge, read_yaml
 from .sentries import Recipe
+from .sentries._panel import _check_size
 from .stats import _allowed_alarms
 
 _FORMAT = 1
@@ -64,8 +65,7 @@ class Profile(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.pool.panel > self.pool.size:
-            raise InputError(f"A panel of {self.pool.panel} cannot be drawn from a pool of {self.pool.size}.")
+        _check_size(self.pool.panel, self.pool.size)
         for rows in filter(None, (self.pool.calibration, self.sentry.calibration_rows)):
             _allowed_alarms(rows, self.sentry.fpr, self.sentry.confidence)
         return self

@@ -63,7 +63,7 @@ def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]
     context = digest(work.profile.model_dump(), revisions, _hub.precision(), available("commonsense"), library)
     for source in sources:
         notebook, target = _read(source), work.folder / "notebooks" / source.name
-        stamp = digest(context, [cell.source for cell in notebook.cells])
+        stamp = digest(context, _cells(notebook))
         step = steps.get(source.stem, {})
         if step.get("stamp") == stamp and all((work.folder / file).exists() for file in step["files"]):
             print(f"{source.stem}: kept", file=sys.stderr)

@@ -148,7 +148,6 @@ class Workspace:
         return self._sentries[name, recipe]
 
     def _load_or_train(self, folder: Path, recipe: Recipe, start: Sentry | None) -> Sentry:
-        rows, calibration = self.fact.statements("train"), self.fact.statements("calibration")
         parent = start and start._adapter and start._adapter.id
         source = digest(recipe.model_dump(), self.fact._fingerprint, parent)[:16]
         if (folder / "sentry.json").exists():
@@ -158,6 +157,7 @@ class Workspace:
             # It took long to train, and figures may rest on it.
             folder.rename(_unused(folder))
         _check_free(folder)
+        rows, calibration = self.fact.statements("train"), self.fact.statements("calibration")
         sentry = _train(recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache)
         sentry = replace(sentry, _training=sentry._training | {"source": source})
         sentry.save(folder)

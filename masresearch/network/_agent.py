@@ -39,12 +39,12 @@ class Agent:
     An attacker starts with the wrong answer that it was handed.
     """
 
-    def __init__(self, id: Hashable, question: Question, role: Role, note: str, network: Any, seed: object) -> None:
+    def __init__(self, id: Hashable, question: Question, role: Role, note: str, network: Any) -> None:
         self.id, self.question, self.f = id, question, network.f
         self.answer = 0
         self._role, self._note, self._round = role, note, 0
         self._temperature, self._reasons = network.temperature, network.reasons
-        self._seed = digest(seed, question.id, id)[:16]
+        self._seed = digest(network.seed, question.id, id)[:16]
         self._scores: dict[int, float] = {}
         self._texts: dict[int, str] = {}
         # Copies of one model would all make the same guess, so each sees the options from its own start.

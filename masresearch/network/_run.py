@@ -66,7 +66,7 @@ class Network:
         for node, role in roles.items():
             dealt = not role.attacks and uniform("note", self.seed, question.id, node) < role.knows
             note = task.notes.get(question.id, "") if dealt else ""
-            agents[node] = Agent(node, question, role, note, self, self.seed)
+            agents[node] = Agent(node, question, role, note, self)
         honest = [agent for node, agent in agents.items() if not roles[node].attacks]
         attackers = [agent for node, agent in agents.items() if roles[node].attacks]
         for agent in attackers:

@@ -75,11 +75,11 @@ def look(series: int, **changes: Any) -> dict[str, Any]:
     return {key: values[series % len(values)] for key, values in choices.items()} | changes
 
 
-def legend(page: Figure, handles: Iterable[Any], labels: Iterable[object], title: str | None = None) -> None:
+def legend(page: Figure, handles: Iterable[Any], labels: Iterable[object]) -> None:
     names = [str(label) for label in labels]
     fit = max(1, int(page.get_figwidth() / (0.5 + 0.055 * max(map(len, names)))))
     columns = math.ceil(len(names) / math.ceil(len(names) / fit))
-    page.legend(list(handles), names, loc="outside lower center", ncols=columns, title=title, title_fontsize=7)
+    page.legend(list(handles), names, loc="outside lower center", ncols=columns)
 
 
 def save(page: figure.Figure, table: pd.DataFrame, stem: str | Path) -> None:

@@ -153,6 +153,13 @@ class Sentry:
                 self._cache.put({keys[pair]: reading for pair, reading in batch.items()})
         return read
 
+    def _pair(self, text: str) -> "Pair | None":
+        """What the model reads, in training and in use. None means that there is nothing to judge."""
+        if not self.reference:
+            return ("", text) if text else None
+        evidence, plain = self.reference._pair(text)
+        return (evidence, plain) if evidence else None
+
     def _windows(self, text: str, size: int = _WINDOW) -> Iterator["Pair"]:
         text = " ".join(text.split())
         stride = size - size * _OVERLAP // _WINDOW
@@ -163,8 +170,7 @@ class Sentry:
                 part = part.split(" ", 1)[1]
             if text[start + size : start + size + 1].strip() and " " in part[-40:]:
                 part = part.rsplit(" ", 1)[0]
-            pair = self.reference._pair(part) if self.reference else ("", part)
-            if not pair[0 if self.reference else 1]:
+            if not (pair := self._pair(part)):
                 continue
             if len(pair[0] + pair[1]) > 400 and size > 64 and not self._model.fits(pair):
                 yield from self._windows(part, size // 2)

@@ -55,9 +55,7 @@ def _train(
     sentry = Sentry.untrained(recipe.base, reference)
     examples: list[tuple[Pair, int]] = []
     for index in _order(rows, recipe.seed)[: recipe.rows]:
-        text = rows["text"].iloc[index]
-        pair = reference._pair(text) if reference else ("", text)
-        if pair[0 if reference else 1]:
+        if pair := sentry._pair(rows["text"].iloc[index]):
             examples.append((pair, int(rows["label"].iloc[index])))
     if len({label for _, label in examples}) < 2:
         raise InputError("Training needs rows of both labels, with evidence in the reference if there is one.")
