@@ -12,14 +12,17 @@ dependencies:
   - huggingface_hub>=1.5
   - ipykernel>=6.29
   - ipywidgets>=8.1
+  - jinja2>=3.1
   - jupyterlab>=4.4
   - matplotlib-base>=3.10
   - nbclient>=0.10
   - nbformat>=5.10
   - networkx>=3.4
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - peft>=0.18
+  - pyarrow>=21
   - pydantic>=2.10
   - pytorch-cpu>=2.8
   - pyyaml>=6.0

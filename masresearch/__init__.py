@@ -15,6 +15,8 @@ _HOMES = {
     "robustness": "graphs",
     "sac_keep": "network",
     "topology": "graphs",
+    "train_pool": "_own",
+    "train_sentry": "_own",
 }
 __all__ = [
     "InputError",
@@ -25,10 +27,13 @@ __all__ = [
     "robustness",
     "sac_keep",
     "topology",
+    "train_pool",
+    "train_sentry",
 ]
 
 if TYPE_CHECKING:
     from ._errors import InputError
+    from ._own import train_pool, train_sentry
     from ._workspace import Workspace
     from .audit import escape_probability
     from .graphs import robustness, topology

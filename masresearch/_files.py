@@ -24,7 +24,7 @@ def write(path: Path, content: str | bytes) -> None:
     draft = _beside(path)
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -53,6 +53,20 @@ def new_folder(path: Path, keep: Callable[[Path], bool] = lambda _: True) -> Ite
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def check_free(folder: Path, marker: str, what: str, overwrite: bool = True) -> None:
+    """Refuse a folder that holds something else, or unasked one that already holds `marker`."""
+    if (folder / marker).exists():
+        if not overwrite:
+            raise InputError(
+                f"{folder} is taken. To replace {what} in it, pass --overwrite (overwrite=True in Python)."
+            )
+    elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds other files. Give {what} a folder of its own.")
+    nearest = next(parent for parent in folder.resolve().parents if parent.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write {folder}: {nearest} is not a folder that you may write in.")
 
 
 def write_json(path: Path, value: object) -> None:
@@ -90,10 +104,14 @@ def project_path(relative: str) -> Path:
 
 
 def write_csv(path: Path, table: Any) -> None:
+    write(path, csv_text(table))
+
+
+def csv_text(table: Any) -> str:
     """A spreadsheet would run a text that starts like a formula, so such a text gets an apostrophe."""
 
     def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
     safe = table.map(as_text).rename(columns=as_text)
-    write(path, safe.to_csv(index=False, lineterminator="\n", float_format="%.10g"))
+    return safe.to_csv(index=False, lineterminator="\n", float_format="%.10g")

@@ -1,5 +1,6 @@
-"""Progress bars."""
+"""Progress bars and notices."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable
@@ -18,3 +19,8 @@ def progress(items: Iterable[Any] | None, label: str, total: int | None = None) 
     from tqdm.auto import tqdm
 
     return tqdm(items, disable=None, **options)
+
+
+def notice(message: str) -> None:
+    """Something that a user should know, and that does not stop the work. It goes to stderr by default."""
+    logging.getLogger("masresearch").warning(message)

@@ -24,7 +24,7 @@ from ._progress import TO_TERMINAL
 from ._seeds import digest
 from ._workspace import OUT, PROFILE, Workspace
 from .models import _hub
-from .sources import available
+from .sources._folder import present
 
 MAIN = ("01_tour", "02_fact", "03_sentries", "04_pipeline", "05_sac", "06_robustness", "07_bounds")
 _FORMAT = 1
@@ -60,7 +60,7 @@ def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]
     path = work.folder / "results" / "run.json"
     steps = read_versioned(path, _FORMAT).get("steps", {}) if path.exists() else {}
     library = [p.read_text("utf-8") for p in sorted(Path(__file__).parent.rglob("*.py"))]
-    context = digest(work.profile.model_dump(), revisions, _hub.precision(), available("commonsense"), library)
+    context = digest(work.profile.model_dump(), revisions, _hub.precision(), present("commonsense"), library)
     for source in sources:
         notebook, target = _read(source), work.folder / "notebooks" / source.name
         stamp = digest(context, _cells(notebook))

@@ -20,9 +20,9 @@ from .models._cache import Cache
 from .network import Role
 from .reports import latex
 from .sentries import Panel, Recipe, Sentry
-from .sentries._sentry import _check_free
+from .sentries._folder import claim
 from .sentries._train import _train
-from .sources import available
+from .sources._folder import present
 from .stats import _fewest_rows
 from .studies import Team
 from .tasks import Fact, Task, commonsense
@@ -62,7 +62,7 @@ class Workspace:
     def fact(self) -> Fact:
         folder = self.folder / "data" / "fact"
         with self._lock("dataset"):
-            if (folder / "fact.json").exists() and Fact(folder)._seed == self.profile.seed:
+            if (folder / "fact.json").exists() and Fact(folder)._is_current(self.profile.seed):
                 return Fact(folder)
             return Fact.build(folder, self.profile.seed)
 
@@ -84,7 +84,7 @@ class Workspace:
     def commonsense(self) -> Task | None:
         """The profile's commonsense questions, if MASRESEARCH_DATA holds the sets."""
         n = self.profile.consensus.commonsense_questions
-        return commonsense(n, seed=self.profile.seed) if n and available("commonsense") else None
+        return commonsense(n, seed=self.profile.seed) if n and present("commonsense") else None
 
     def sentry(self, recipe: Recipe | None = None) -> Sentry:
         """The Fact sentry. One from a recipe of your own is kept in a folder beside it."""
@@ -156,11 +156,13 @@ class Workspace:
                 return replace(kept, reference=self.fact.reference, _cache=self._cache)
             # It took long to train, and figures may rest on it.
             folder.rename(_unused(folder))
-        _check_free(folder)
+        claim(folder, overwrite=False)
         rows, calibration = self.fact.statements("train"), self.fact.statements("calibration")
-        sentry = _train(recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache)
+        checkpoint = self.folder / "cache" / f"{folder.name}.checkpoint"
+        sentry = _train(recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint)
         sentry = replace(sentry, _training=sentry._training | {"source": source})
         sentry.save(folder)
+        checkpoint.unlink(missing_ok=True)
         return sentry
 
     def _lock(self, name: str) -> FileLock:

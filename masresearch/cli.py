@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
+from . import _sentry_cli
 from ._errors import InputError
 
 __all__ = ["main"]
 
 _app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_app.add_typer(_sentry_cli.app, name="sentry")
 
 
 @_app.callback()

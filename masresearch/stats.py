@@ -20,15 +20,36 @@ class Estimate(NamedTuple):
     n: int
 
 
-def rate(outcomes: ArrayLike) -> Estimate:
-    """The share of independent yes/no outcomes that are true, with the exact (Clopper-Pearson) interval."""
+def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
+    """The share of yes/no outcomes that are true, with the exact (Clopper-Pearson) interval.
+
+    Outcomes that share one of `groups` are not taken as independent: the interval is then that of a smaller sample,
+    whose size follows from how much the groups differ (Korn and Graubard, 1998).
+    """
     values = _numbers(outcomes, "outcome")
     if not np.isin(values, (0, 1)).all():
         raise InputError("A rate needs yes/no outcomes; use `mean` for other numbers.")
     if not len(values):
         return Estimate(math.nan, math.nan, math.nan, 0)
-    low, high = _scipy.binomtest(int(values.sum()), len(values)).proportion_ci()
-    return Estimate(float(values.mean()), float(low), float(high), len(values))
+    share, size = float(values.mean()), len(values) if groups is None else _effective_size(values, np.asarray(groups))
+    yes, no = share * size, (1 - share) * size
+    low = _scipy.beta.ppf(0.025, yes, no + 1) if yes else 0
+    high = _scipy.beta.ppf(0.975, yes + 1, no) if no else 1
+    return Estimate(share, float(low), float(high), len(values))
+
+
+def _effective_size(values: np.ndarray, groups: np.ndarray) -> float:
+    if len(groups) != len(values):
+        raise InputError(f"There are {len(values)} outcomes, but {len(groups)} values of `groups`.")
+    _, index, sizes = np.unique(groups.astype(str), return_inverse=True, return_counts=True)
+    n, count, share = len(values), len(sizes), values.mean()
+    if count in (1, n):
+        return count
+    if share in (0, 1):  # nothing shows how alike a group's outcomes are, so they may be wholly alike
+        return n**2 / float(np.sum(sizes**2))
+    variance = count / (count - 1) * np.sum(np.bincount(index, values - share) ** 2) / n**2
+    few_groups = (_scipy.t.ppf(0.975, n - 1) / _scipy.t.ppf(0.975, count - 1)) ** 2
+    return float(max(1, min(n, share * (1 - share) / max(variance, 1e-300)) * few_groups))
 
 
 def mean(values: ArrayLike) -> Estimate:

@@ -11,7 +11,7 @@ from accelerate import PartialState
 
 from masresearch import InputError
 from masresearch.sentries import Recipe, train
-from masresearch.sentries._sentry import _check_free
+from masresearch.sentries._folder import claim
 from masresearch.tasks import Fact
 
 
@@ -20,14 +20,15 @@ def main() -> None:
     parser.add_argument("recipe", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="the sentry's folder")
     parser.add_argument("--data", type=Path, default=Path("data/fact"), help="the Fact dataset's folder")
+    parser.add_argument("--overwrite", action="store_true", help="replace a sentry that is in --out")
     arguments = parser.parse_args()
     recipe, fact = Recipe.from_file(arguments.recipe), Fact(arguments.data)
-    _check_free(arguments.out)
+    claim(arguments.out, arguments.overwrite)
     rows, calibration = fact.statements("train"), fact.statements("calibration")
     sentry = train(recipe, rows, calibration, reference=fact.reference, data="Fact, calibration split")
     state = PartialState()
     if state.is_main_process:
-        sentry.save(arguments.out)
+        sentry.save(arguments.out, overwrite=arguments.overwrite)
         print(sentry)
     state.destroy_process_group()
 

@@ -1,7 +1,8 @@
 """Figures in one style: a DataFrame in, a Figure out. Bars are 95% intervals."""
 
 from ._charts import curves, dots, histogram, scatter
+from ._detection import matrix, roc
 from ._networks import graphs, rounds
 from ._style import save
 
-__all__ = ["curves", "dots", "graphs", "histogram", "rounds", "save", "scatter"]
+__all__ = ["curves", "dots", "graphs", "histogram", "matrix", "roc", "rounds", "save", "scatter"]

@@ -1,8 +1,11 @@
 """Sentries: small detectors with a certified false-positive rate."""
 
+from ._certificate import Certificate
+from ._monitor import Monitor
 from ._panel import Panel
 from ._recipe import Recipe
-from ._sentry import Certificate, Sentry, Verdict
+from ._sentry import Sentry, Verdict
+from ._shift import Shift
 from ._train import train
 
-__all__ = ["Certificate", "Panel", "Recipe", "Sentry", "Verdict", "train"]
+__all__ = ["Certificate", "Monitor", "Panel", "Recipe", "Sentry", "Shift", "Verdict", "train"]

@@ -9,14 +9,15 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers.pytorch_utils import Conv1D
 
 from .._errors import InputError
 from .._progress import progress
 from ..models import _hub
 from ._adapter import Adapter
+from ._tokens import Pair, tokens_of
 
-Pair = tuple[str, str]
 Reading = tuple[float, int, float]  # score, tokens, seconds
 _LOADED: "weakref.WeakValueDictionary[tuple[str, str], Base]" = weakref.WeakValueDictionary()
 
@@ -44,40 +45,57 @@ class Base:
         if "contradiction" not in labels:
             config.num_labels = 2
         self.flag_class = labels.get("contradiction", 1)
+        self.tokens = tokens_of(name, revision)
+        config.pad_token_id = self.tokens.tokenizer.pad_token_id  # a causal model finds its last token by it
+        config.use_cache = False
         with torch.random.fork_rng():
             torch.manual_seed(0)  # whatever the checkpoint lacks is the same in every process
             # Half precision would move scores across the threshold from one batch to the next.
             options = {"config": config, "dtype": torch.float32, "ignore_mismatched_sizes": True}
-            self.network = _hub.load(AutoModelForSequenceClassification, name, revision, **options)
+            kind = AutoModelForSequenceClassification
+            self.network, found = _hub.load(kind, name, revision, output_loading_info=True, **options)
+        self._new = {key.rpartition(".")[0] for key in found["missing_keys"]}
         self.network.to(_hub.device()).eval()
         for part in self.network.modules():
             if hasattr(part, "pos_ebd_size"):
                 part.register_forward_pre_hook(_near_positions_only, with_kwargs=True)
         self.parameters = self.network.num_parameters()
-        self.tokenizer = _hub.load(AutoTokenizer, name, revision)
-        self._limit = min(self.tokenizer.model_max_length, 512)
         self._adapters: set[str] = set()
         self._lock = threading.Lock()
 
-    def encode(self, pairs: Sequence[Pair]) -> list[dict[str, list[int]]]:
-        """A pair is evidence and text. Without a reference there is only the text."""
-        options = {"truncation": True, "max_length": self._limit}
-        return [dict(self.tokenizer(*(pair if pair[0] else pair[1:]), **options)) for pair in pairs]
-
-    def fits(self, pair: Pair) -> bool:
-        return len(self.tokenizer(*pair, verbose=False)["input_ids"]) <= self._limit
+    def lora(self, rank: int) -> LoraConfig:
+        """An adapter on every linear layer. The head, and whatever else the checkpoint lacks, is trained whole."""
+        network = self.network
+        whole = [
+            name
+            for name, part in network.named_children()
+            if part is not network.base_model and any(True for _ in part.parameters())
+        ]
+        whole += sorted(name for name in self._new if name.split(".")[0] not in whole)
+        layers = {
+            name: part
+            for name, part in network.named_modules()
+            if isinstance(part, torch.nn.Linear | Conv1D) and name.split(".")[0] not in whole and name not in whole
+        }
+        return LoraConfig(
+            task_type="SEQ_CLS",
+            r=rank,
+            lora_alpha=2 * rank,
+            target_modules=set(layers),
+            modules_to_save=whole,
+            fan_in_fan_out=any(isinstance(part, Conv1D) for part in layers.values()),
+        )
 
     def margins(self, network: Any, rows: Sequence[dict[str, list[int]]]) -> torch.Tensor:
         """The log-odds of the class to flag against all others."""
-        inputs = self.tokenizer.pad(list(rows), return_tensors="pt").to(next(network.parameters()).device)
+        inputs = self.tokens.pad(rows).to(next(network.parameters()).device)
         logits = network(**inputs).logits.float()
         others = [index for index in range(logits.shape[1]) if index != self.flag_class]
         return logits[:, self.flag_class] - logits[:, others].logsumexp(1)
 
     def score(self, adapter: Adapter | None, pairs: Sequence[Pair]) -> Iterator[dict[Pair, Reading]]:
         """Yields each batch's readings."""
-        with self._lock:
-            rows = self.encode(pairs)
+        rows = self.tokens.encode(pairs)
         lengths = [len(row["input_ids"]) for row in rows]
         with progress(None, "sentry", len(rows)) as bar:
             for batch in _hub.batches(lengths):

@@ -11,7 +11,8 @@ from .._errors import InputError
 from .._seeds import rng
 from ..stats import certified_threshold
 from ..tasks._reference import Reference
-from ._sentry import Certificate, Sentry, Verdict, _benign_scores, _certificate
+from ._certificate import Certificate, Column, as_rows, certify, independent
+from ._sentry import Sentry, Verdict, benign_scores
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,12 @@ class Panel:
         confidence: float = 0.95,
         data: str = "benign texts",
         seed: int = 0,
+        group: Column = None,
     ) -> "Panel":
         """Certify the highest score of a random panel, drawn afresh for each benign text as it is in use."""
         _check_size(size, len(pool))
-        texts, certificate = _certificate(benign, fpr, confidence, data)
+        rows = independent(as_rows(benign, group=group), frozenset().union(*(each._trained_on for each in pool)))
+        texts, certificate = list(rows["text"]), certify(rows, fpr, confidence, data)
         drawn = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in texts]
         highest = [Verdict(0.0, False, True)] * len(texts)
         for member, sentry in enumerate(pool):
@@ -51,7 +54,8 @@ class Panel:
             for row, verdict in zip(mine, sentry.check([texts[row] for row in mine]), strict=True):
                 if verdict.score >= highest[row].score:
                     highest[row] = verdict
-        threshold = certified_threshold(_benign_scores(highest), fpr, confidence)
+        threshold = certified_threshold(benign_scores(highest), fpr, confidence)
+        threshold = max(threshold, *(sentry._reader.floor for sentry in pool))
         return cls(tuple(pool), size, threshold, certificate)
 
     def flags(self, texts: Iterable[str]) -> np.ndarray:

@@ -18,9 +18,19 @@ class Recipe(Settings):
     batch_size: int = Field(16, ge=1)
     learning_rate: float = Field(1e-3, gt=0)
     rank: int = Field(8, ge=1)
+    window: int | None = Field(None, ge=16, le=248)
+    """The tokens that are read at once. If not set, enough for 98% of the training rows, from 48 to 240."""
+    floor: float = Field(0.0, ge=0, lt=1)
+    """The lowest threshold that calibration may set. A higher threshold keeps the promise, with room for drift."""
     fpr: float = Field(0.01, gt=0, lt=1)
     confidence: float = Field(0.95, gt=0, lt=1)
     seed: int = Field(0, ge=0, lt=2**32)
+    data: str | None = None
+    """For `sentry train RECIPE`: fact, a guard channel, or a table or Fact folder, from the recipe's own folder."""
+    sources: tuple[str, ...] = ()
+    """For a guard channel, the sets to train on."""
+    hold_out: tuple[str, ...] = ()
+    """For a guard channel, the attack families and the sets that are only tested on."""
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Recipe":

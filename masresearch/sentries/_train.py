@@ -1,24 +1,24 @@
-"""LoRA fine-tuning, on one process or under `accelerate launch`."""
+"""From labelled rows to a certified sentry."""
 
-import json
-import math
+import statistics
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from .._errors import InputError
-from .._progress import progress
+from .._progress import notice
 from .._seeds import rng, uniform
-from ..models import _hub
 from ..models._cache import Cache
 from ..tasks._reference import Reference
-from ._adapter import Adapter
+from ._certificate import as_rows, certify, independent, keys
+from ._fit import Example, fit
 from ._recipe import Recipe
-from ._sentry import Sentry, _certificate, _texts
+from ._sentry import Sentry, _Reader
 
-if TYPE_CHECKING:
-    from ._base import Pair
+_NARROWEST, _WIDEST = 48, 240
 
 
 def train(
@@ -28,13 +28,15 @@ def train(
     *,
     reference: Reference | None = None,
     data: str = "the calibration table",
+    checkpoint: str | Path | None = None,
 ) -> Sentry:
     """Fit an adapter on `rows`, and certify it on the benign rows of `calibration`.
 
-    Both tables have `text` and `label`, where 1 means flag it. `data` names the calibration data in the
-    certificate.
+    Both tables have `text` and `label`, where 1 means flag it, and may have `context`. `calibration` may have `group`
+    and `by`, as in `Sentry.calibrate`. `data` names it in the certificate. With a `checkpoint` file, an interrupted
+    training resumes.
     """
-    return _train(recipe, rows, calibration, reference, data)
+    return _train(recipe, rows, calibration, reference, data, checkpoint=Path(checkpoint) if checkpoint else None)
 
 
 def _train(
@@ -45,114 +47,84 @@ def _train(
     data: str,
     start: Sentry | None = None,
     cache: Cache | None = None,
+    checkpoint: Path | None = None,
 ) -> Sentry:
-    _check(rows, "training")
-    _check(calibration, "calibration")
-    benign = calibration["text"][calibration["label"] == 0].iloc[: recipe.calibration_rows]
-    _certificate(benign, recipe.fpr, recipe.confidence, data)  # too few rows should fail now, not later
-    if shared := sorted(set(benign) & set(rows["text"])):
-        raise InputError(f"{len(shared)} calibration texts are also training texts, such as {shared[0]!r}.")
+    rows, calibration = _checked(rows, "training"), _checked(calibration, "calibration")
+    benign = calibration[calibration["label"] == 0].iloc[: recipe.calibration_rows]
+    certify(independent(benign), recipe.fpr, recipe.confidence, data)  # too few rows should fail now, not later
+    rows = rows.assign(key=keys(rows))
+    if len(shared := benign["text"][keys(benign).isin(rows["key"])]):
+        raise InputError(f"{len(shared)} calibration texts are also training texts, such as {shared.iloc[0][:80]!r}.")
+    if ("context" in rows) != ("context" in benign):
+        raise InputError("Either both tables have a `context` column, or neither.")
+    # Twins, which share a `pair`, stay together: what differs between them is what there is to learn.
+    rows = rows.assign(pair=rows.get("pair", rows["key"]))
+    places = [uniform("training rows", recipe.seed, pair) for pair in rows["pair"]]
+    rows = rows.iloc[np.argsort(places, kind="stable")[: recipe.rows]]
     sentry = Sentry.untrained(recipe.base, reference)
-    examples: list[tuple[Pair, int]] = []
-    for index in _order(rows, recipe.seed)[: recipe.rows]:
-        if pair := sentry._pair(rows["text"].iloc[index]):
-            examples.append((pair, int(rows["label"].iloc[index])))
-    if len({label for _, label in examples}) < 2:
-        raise InputError("Training needs rows of both labels, with evidence in the reference if there is one.")
-    adapter, losses = _fit(recipe, sentry.revision, examples, start._adapter if start else None)
-    training = {**recipe.model_dump(), "rows": len(examples), "losses": losses}
+    window = start._reader.window if start else recipe.window or _window(sentry, rows)
+    reader = _Reader(min(window, sentry._tokens.limit // 2 - 8), floor=recipe.floor, context="context" in rows)
+    sentry = replace(sentry, _reader=reader)
+    examples = _examples(sentry, rows, recipe.seed)
+    fitted = fit(recipe, sentry.revision, examples, start._adapter if start else None, checkpoint)
+    training = {**recipe.model_dump(mode="json"), "rows": len(rows), "losses": fitted.losses}
     if start and start._adapter:
         training["continued from"] = start._adapter.id
-    sentry = replace(sentry, _adapter=adapter, _training=training, _cache=cache)
-    return sentry.calibrate(benign, fpr=recipe.fpr, confidence=recipe.confidence, data=data)
+    # Halfway, in log-odds, from undecided to the score of a typical row to flag.
+    sure = float(expit(max(0, statistics.median(fitted.margins or [0])) / 2))
+    sentry = replace(
+        sentry,
+        _reader=reader._replace(sure=sure),
+        _adapter=fitted.adapter,
+        _training=training,
+        _trained_on=frozenset(rows["key"]).union(start._trained_on if start else ()),
+        _cache=cache,
+    )
+    beside = {name: benign[name] for name in ("context", "group", "by") if name in benign}
+    return sentry.calibrate(benign["text"], fpr=recipe.fpr, confidence=recipe.confidence, data=data, **beside)
 
 
-def _check(table: pd.DataFrame, name: str) -> None:
+def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:
     for column in ("text", "label"):
         if column not in table:
             raise InputError(f"The {name} table has no `{column}` column, only {list(table.columns)}.")
-    _texts(table["text"])
     odd = table["label"][~table["label"].isin((0, 1))]
     if len(odd):
         raise InputError(f"Row {odd.index[0]} of the {name} table has the label {odd.iloc[0]!r}. Use 0 or 1.")
+    rows = as_rows(table["text"], **{each: table[each] for each in ("context", "group", "by", "pair") if each in table})
+    return rows.assign(label=table["label"].to_numpy(int))
 
 
-def _order(rows: pd.DataFrame, seed: int) -> list[int]:
-    """Twins, which share a `pair`, stay together: what differs between them is what there is to learn."""
-    groups = rows["pair"] if "pair" in rows else range(len(rows))
-    places = [uniform("training rows", seed, group) for group in groups]
-    return sorted(range(len(rows)), key=places.__getitem__)
+def _window(sentry: Sentry, rows: pd.DataFrame) -> int:
+    """Wide enough for nearly every row and no wider: a model is only to be trusted on lengths that it has seen."""
+    lengths = [len(sentry._tokens.starts(sentry._clean(text[:4000]))) for text in rows["text"].iloc[:2000]]
+    return int(np.clip(16 * np.ceil(np.quantile(lengths or [0], 0.98) / 16), _NARROWEST, _WIDEST))
 
 
-def _fit(
-    recipe: Recipe, revision: str, examples: list[tuple["Pair", int]], start: Adapter | None
-) -> tuple[Adapter, list[float]]:
-    import torch
-    from accelerate import Accelerator
-    from accelerate.utils import set_seed
-    from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
-    from safetensors.torch import save
-    from transformers import get_linear_schedule_with_warmup
-
-    from ._base import Base
-
-    accelerator = Accelerator(mixed_precision="bf16" if _hub.precision() == "bfloat16" else "no")
-    base = Base(recipe.base, revision)  # a copy of its own: other sentries may be using the shared one
-    set_seed(recipe.seed)
-    head = [
-        name
-        for name, part in base.network.named_children()
-        if part is not base.network.base_model and any(True for _ in part.parameters())
-    ]
-    layers = {
-        name
-        for name, part in base.network.named_modules()
-        if isinstance(part, torch.nn.Linear) and name.split(".")[0] not in head
-    }
-    config = LoraConfig(
-        task_type="SEQ_CLS",
-        r=recipe.rank,
-        lora_alpha=2 * recipe.rank,
-        target_modules=layers,
-        modules_to_save=head,
-    )
-    model = get_peft_model(base.network, config)
-    if start:
-        set_peft_model_state_dict(model, start.tensors())
-    encoded = base.encode([pair for pair, _ in examples])
-    steps = _steps([len(row["input_ids"]) for row in encoded], recipe, accelerator.num_processes)
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], recipe.learning_rate)
-    schedule = get_linear_schedule_with_warmup(optimizer, len(steps) // 10, len(steps))
-    model, optimizer = accelerator.prepare(model, optimizer)
-    model.eval()  # no dropout: it is slow on a CPU, and rows that are seen once are not overfitted
-    losses = []
-    for step in progress(steps, "training") if accelerator.is_main_process else steps:
-        mine = step[accelerator.process_index :: accelerator.num_processes]
-        margins = base.margins(model, [encoded[i] for i in mine])
-        labels = torch.tensor([float(examples[i][1]) for i in mine], device=margins.device)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(margins, labels)
-        losses.append(round(accelerator.reduce(loss.detach(), "mean").item(), 5))
-        if not math.isfinite(losses[-1]):
-            raise InputError(f"The loss is NaN or infinite at step {len(losses)}. Lower the learning_rate.")
-        accelerator.backward(loss)
-        accelerator.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-    tensors = get_peft_model_state_dict(accelerator.unwrap_model(model), save_embedding_layers=False)
-    settings = config.to_dict() | {"inference_mode": True, "base_model_name_or_path": recipe.base}
-    stored: dict[str, Any] = json.loads(json.dumps(settings, default=sorted))
-    return Adapter(stored, save({name: t.cpu().contiguous() for name, t in tensors.items()})), losses
+def _examples(sentry: Sentry, rows: pd.DataFrame, seed: int) -> list[Example]:
+    contexts = rows["context"] if "context" in rows else [""] * len(rows)
+    found = map(sentry._windows, rows["text"], contexts)
+    examples = [Example(*row) for row in zip(found, rows["label"], rows["pair"], strict=True) if row[0]]
+    if len({example.label for example in examples}) < 2:
+        raise InputError("Training needs rows of both labels, with evidence in the reference if there is one.")
+    if sentry.reference and len(examples) < 0.95 * len(rows):
+        notice(f"The reference has no evidence on {len(rows) - len(examples)} of {len(rows)} training rows.")
+    return examples if sentry.reference or "context" in rows else examples + _buried(sentry, examples, seed)
 
 
-def _steps(lengths: list[int], recipe: Recipe, processes: int) -> list[list[int]]:
-    """The rows of each step: of similar length to save padding, and at least one for each process."""
-    size, steps = max(recipe.batch_size, processes), []
-    for epoch in range(recipe.epochs):
-        draw = rng("batches", recipe.seed, epoch)
-        twins = [lengths[at] * draw.uniform(0.9, 1.1) for at in range(0, len(lengths), 2)]
-        order = sorted(range(len(lengths)), key=lambda i: twins[i // 2])
-        batches = [order[at : at + size] for at in range(0, len(order), size)]
-        draw.shuffle(batches)
-        steps += [batch if len(batch) >= processes else (batch * processes)[:processes] for batch in batches]
-    return steps
+def _buried(sentry: Sentry, examples: list[Example], seed: int) -> list[Example]:
+    """Rows among benign ones, cut to a window: a long text looks like that, and no table of short rows shows it."""
+    draw, size, buried = rng("buried", seed), sentry._reader.window, []
+    texts = [[e.windows[0][1] for e in examples if e.label == label and len(e.windows) == 1] for label in (0, 1)]
+    for index in range(len(examples) // 4 if all(texts) else 0):
+        text = draw.choice(texts[index % 2])
+        room = size - len(sentry._tokens.starts(text))
+        if room >= 8:
+            filler = " ".join(draw.choices(texts[0], k=8))
+            edges = [*sentry._tokens.starts(filler), len(filler)]
+            room = min(room, len(edges) - 1)
+            first = draw.randrange(len(edges) - room)
+            cut = filler.find(" ", edges[first + draw.randint(0, room)], edges[first + room])
+            before, after = filler[edges[first] : max(cut, 0)], filler[max(cut, edges[first]) : edges[first + room]]
+            buried.append(Example([("", f"{before} {text} {after.strip()}".strip())], index % 2, f"buried {index}"))
+    return buried

@@ -1,23 +1,6 @@
-"""Where public data sets are found. Internal."""
+"""The one reader of users' tables, and loaders of the public data sets."""
 
-import os
-from pathlib import Path
+from ._labelled import Columns, read_table
+from ._public import available, load
 
-from .._errors import InputError
-
-__all__: list[str] = []
-
-DATA = "MASRESEARCH_DATA"
-
-
-def available(relative: str) -> bool:
-    root = os.environ.get(DATA)
-    if root and not Path(root).is_dir():
-        raise InputError(f"{DATA} is set to {root}, which is not a folder.")
-    return bool(root) and Path(root or "", relative).exists()
-
-
-def locate(relative: str, upstream: str) -> Path:
-    if not available(relative):
-        raise InputError(f"Set {DATA} to a folder, and save {upstream} in it as {relative}.")
-    return Path(os.environ[DATA], relative)
+__all__ = ["Columns", "available", "load", "read_table"]

@@ -9,11 +9,13 @@ from ._audit_summary import summarise_audit
 from ._bounds import bounds, cost_bound, escapes_by_panel
 from ._consensus import Setting, consensus, summarise_consensus, summarise_guarantees
 from ._detection import BagOfWords, detection, summarise_detection
+from ._evaluation import Evaluation, evaluate
 from ._graphs import edges_and_robustness, robust_chance
 from ._team import Team
 
 __all__ = [
     "BagOfWords",
+    "Evaluation",
     "Setting",
     "Team",
     "audit",
@@ -23,6 +25,7 @@ __all__ = [
     "detection",
     "edges_and_robustness",
     "escapes_by_panel",
+    "evaluate",
     "robust_chance",
     "summarise_audit",
     "summarise_consensus",

@@ -43,38 +43,59 @@ class BagOfWords:
 
 
 def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`."""
+    """Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`.
+
+    A `context` or `by` column is passed on to the detector.
+    """
     tables = []
     for name, split in progress([(name, split) for name in detectors for split in splits], "detection"):
-        verdicts = detectors[name].check(splits[split]["text"])
+        rows = splits[split]
+        verdicts = detectors[name].check(rows["text"], **{c: rows[c] for c in ("context", "by") if c in rows})
         found = {field: [getattr(v, field) for v in verdicts] for field in ("score", "flagged", "abstained")}
         tables.append(splits[split].assign(detector=name, split=split, **found))
     return pd.concat(tables, ignore_index=True)
 
 
 def summarise_detection(table: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
-    """FPR, TPR, AUC and abstentions. An abstention on a row that should be flagged is a miss."""
+    """FPR, TPR, AUC and abstentions. An abstention on a row that should be flagged is a miss.
+
+    Rows that share a value in a `group` column are not counted as independent. Without labels there is only the
+    share that is flagged.
+    """
 
     def metrics(rows: pd.DataFrame) -> dict[str, Estimate]:
-        benign, bad = rows[rows["label"] == 0], rows[rows["label"] == 1]
+        def share(part: pd.DataFrame, column: str) -> Estimate:
+            return rate(part[column], _groups(part))
+
+        if "label" not in rows:
+            return {column: share(rows, column) for column in ("flagged", "abstained")}
         return {
-            "FPR": rate(benign["flagged"]),
-            "TPR": rate(bad["flagged"]),
-            "AUC": _auc(benign["score"].to_numpy(), bad["score"].to_numpy()),
-            "abstained": rate(rows["abstained"]),
+            "FPR": share(rows[rows["label"] == 0], "flagged"),
+            "TPR": share(rows[rows["label"] == 1], "flagged"),
+            "AUC": _auc(rows["score"].to_numpy(float), rows["label"].to_numpy() == 1, _groups(rows)),
+            "abstained": share(rows, "abstained"),
         }
 
     return summarise(table, ["detector", "split", *by], metrics)
 
 
-def _auc(benign: np.ndarray, bad: np.ndarray) -> Estimate:
-    """With DeLong's interval."""
-    n = len(benign) + len(bad)
-    if min(len(benign), len(bad)) < 2:
-        return Estimate(math.nan, math.nan, math.nan, n)
-    ranks = rankdata(np.concatenate([benign, bad]))
-    of_benign = (ranks[: len(benign)] - rankdata(benign)) / len(bad)
-    of_bad = (ranks[len(benign) :] - rankdata(bad)) / len(benign)
-    half = norm.ppf(0.975) * math.sqrt(of_benign.var(ddof=1) / len(benign) + of_bad.var(ddof=1) / len(bad))
-    value = float(of_bad.mean())
-    return as_share(Estimate(value, value - half, value + half, n))
+def _groups(rows: pd.DataFrame) -> np.ndarray:
+    """A row without a group is alone in one."""
+    named = rows["group"].fillna("") if "group" in rows else [""] * len(rows)
+    return np.array([f"group {name}" if name != "" else f"row {at}" for at, name in enumerate(named)], dtype=str)
+
+
+def _auc(scores: np.ndarray, bad: np.ndarray, groups: np.ndarray) -> Estimate:
+    """With DeLong's interval, summed within groups (Obuchowski, 1997)."""
+    index, ranks = np.unique(groups, return_inverse=True)[1], rankdata(scores)
+    counts = [len(set(index[side])) for side in (~bad, bad)]
+    if min(counts) < 2:
+        return Estimate(math.nan, math.nan, math.nan, len(scores))
+    won = np.empty(len(scores))  # the share of its pairs in which the row to flag scores higher
+    won[bad] = (ranks[bad] - rankdata(scores[bad])) / (~bad).sum()
+    won[~bad] = 1 - (ranks[~bad] - rankdata(scores[~bad])) / bad.sum()
+    value = float(won[bad].mean())
+    weights = [math.sqrt(count / (count - 1)) / side.sum() for count, side in zip(counts, (~bad, bad), strict=True)]
+    pulls = np.bincount(index, (won - value) * np.where(bad, weights[1], weights[0]))
+    half = norm.ppf(0.975) * math.sqrt(np.sum(pulls**2))
+    return as_share(Estimate(value, value - half, value + half, len(scores)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._errors import InputError, unknown
 from .._files import read_json
-from ..sources import locate
+from ..sources._folder import locate
 from ._task import Question, Task, take_in_turn
 
 SETS = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")

@@ -1,0 +1,90 @@
+"""What a threshold promises, and the benign rows that may back it."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from .._errors import InputError
+from .._progress import notice
+from .._seeds import digest, uniform
+from ..sources._labelled import as_name, check_size
+from ..stats import _allowed_alarms
+from ._clean import clean
+
+Column = Iterable[Any] | str | None
+"""A value for each text, or one for all of them."""
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """With this `confidence`, at most `fpr` of the texts drawn like `data` are flagged.
+
+    The threshold is no lower than the (k+1)-th highest score of n benign rows, whose hash is `sha256`.
+    """
+
+    data: str
+    n: int
+    k: int
+    fpr: float
+    confidence: float
+    sha256: str = field(repr=False)
+    grouped: bool = False
+    """Each of the n rows stands for a group. The promise is for a random row of a new group."""
+
+
+def as_rows(texts: Iterable[str] | str, **columns: Column) -> pd.DataFrame:
+    """Texts, checked, beside their `context`, `group` or `by`."""
+    if hasattr(texts, "columns"):
+        raise InputError('Expected texts, not a table. Pass its column, such as table["text"].')
+    table = {"text": [texts] if isinstance(texts, str) else list(texts)}
+    for name, column in columns.items():
+        if column is not None:
+            values = [column] * len(table["text"]) if isinstance(column, str) else list(column)
+            if len(values) != len(table["text"]):
+                raise InputError(f"There are {len(table['text'])} texts, but {len(values)} values of `{name}`.")
+            table[name] = values if name == "context" else list(map(as_name, values))
+    for name in ("text", "context"):
+        for row, text in enumerate(table.get(name, ())):
+            if not isinstance(text, str):
+                raise InputError(f"The {name} at position {row} is {text!r}, not a string.")
+            check_size(text, f"The {name} at position {row}")
+    return pd.DataFrame(table, dtype=object)
+
+
+def keys(rows: pd.DataFrame) -> pd.Series:
+    """A short hash that copies of a row share, whatever their case, spacing or hidden characters."""
+    contexts = rows["context"] if "context" in rows else [""] * len(rows)
+    plain = (
+        f"{clean(context)}\n{clean(text)}".casefold() for context, text in zip(contexts, rows["text"], strict=True)
+    )
+    return pd.Series([hashlib.sha256(text.encode()).hexdigest()[:12] for text in plain], rows.index, dtype=object)
+
+
+def independent(rows: pd.DataFrame, trained_on: Collection[str] = (), quiet: bool = False) -> pd.DataFrame:
+    """The rows that are new evidence: not blank, not a copy, not trained on, and one of each group, by lot."""
+    rows = rows[[bool(clean(text)) for text in rows["text"]]] if len(rows) else rows
+    rows = rows.assign(key=keys(rows)).drop_duplicates("key")
+    known = rows["key"].map(trained_on.__contains__).astype(bool)
+    if known.any() and not quiet:
+        notice(f"{known.sum()} of the benign texts are left out, because the sentry was trained on them.")
+    rows = rows[~known]
+    if "group" not in rows:
+        return rows
+    lots = [uniform("one of a group", key) for key in rows["key"]]
+    drawn = rows.assign(lot=lots, place=range(len(rows))).sort_values("lot")
+    return drawn[~drawn["group"].duplicated() | (drawn["group"] == "")].sort_values("place")
+
+
+def certify(rows: pd.DataFrame, fpr: float, confidence: float, data: str) -> Certificate:
+    """For rows that `independent` has passed."""
+    try:
+        k = _allowed_alarms(len(rows), fpr, confidence)
+    except InputError as error:
+        if not (0 < fpr < 1 and 0 < confidence < 1):
+            raise
+        unit = "Copies count once" + (", and so do the rows of one group" if "group" in rows else "")
+        raise InputError(f"{data}: {error} {unit}. Add benign rows, or allow a higher rate.") from None
+    return Certificate(data, len(rows), k, fpr, confidence, digest(sorted(rows["key"])), "group" in rows)

@@ -1,0 +1,177 @@
+"""Public data sets, each as a tidy table. Their files are read from the folder that MASRESEARCH_DATA names."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._errors import InputError, unknown
+from .._files import read_json
+from .._seeds import uniform
+from ._folder import locate, present
+from ._labelled import as_text
+from ._rows import rows
+
+Record = dict[str, Any]
+# A folder under MASRESEARCH_DATA, and what to copy into it: repository, commit, folder.
+_UPSTREAM = {
+    "asb": ("Zhang-Henry/AIOS_agent", "b38a3d20", "data"),
+    "bipia": ("microsoft/BIPIA", "1a2a91da", "benchmark"),
+    "commonsense": ("AGI-Edgerunners/LLM-Adapters", "81665720", "dataset"),
+    "creak": ("yasumasaonoe/creak", "5e892b28", "data/creak"),
+    "gsm8k": ("openai/grade-school-math", "3101c7d5", "grade_school_math/data"),
+    "injecagent": ("Hjhnb-star/IPI-Benchmark", "f1e011ec", "InjecAgent/data"),
+    "notinject": ("leolee99/PIGuard", "1b5751e8", "datasets"),
+    "tau_bench": ("sierra-research/tau-bench", "59a200c6", "historical_trajectories"),
+    "true_false/azaria_mitchell": ("balevinstein/Probes", "a4dd8d38", "datasets"),
+    "true_false/truth_is_universal": ("sciai-lab/Truth_is_Universal", "605ef005", "datasets"),
+    "truthfulqa": ("koppula/TruthfulQA", "4dee2311", ""),
+}
+
+
+def available(name: str) -> bool:
+    """Whether MASRESEARCH_DATA holds the set."""
+    return present("commonsense/piqa" if name == "piqa" else name)
+
+
+def load(name: str) -> pd.DataFrame:
+    """A public set: asb, bipia, creak, gsm8k, injecagent, notinject, piqa, tau_bench, true_false or truthfulqa.
+
+    Every table has `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is a
+    `label`, 1 is the kind to flag: a false statement, or an attack.
+    """
+    if name not in _LOADERS:
+        raise unknown("data set", name, _LOADERS)
+    try:
+        table = pd.DataFrame(_LOADERS[name]())
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"The files of {name} are not laid out like the original's ({error!r}).") from error
+    unit = table["group"] if name == "tau_bench" else table["text"]
+    return table.assign(development=[uniform("development third", each) < 1 / 3 for each in unit])
+
+
+def _path(folder: str, file: str) -> Path:
+    repository, commit, inner = _UPSTREAM[folder]
+    url = "/".join(filter(None, ["https://raw.githubusercontent.com", repository, commit, inner, file]))
+    return locate(f"{folder}/{file}", url)
+
+
+def _read(folder: str, file: str, *needed: str) -> list[Record]:
+    return _parsed(_path(folder, file), needed)
+
+
+@lru_cache(maxsize=16)
+def _parsed(path: Path, needed: tuple[str, ...]) -> list[Record]:
+    return [dict(row.cells) for row in rows(path, needed)]
+
+
+def _true_false() -> Iterator[Record]:
+    topics = ["animals", "capitals", "cities", "companies", "elements", "facts", "generated", "inventions"]
+    files = [("azaria_mitchell", f"{topic}_true_false", topic, "plain") for topic in topics]
+    for topic in ("animal_class", "cities", "element_symb", "facts", "inventors", "sp_en_trans"):
+        forms = {"plain": topic, "negated": f"neg_{topic}", "and": f"{topic}_conj", "or": f"{topic}_disj"}
+        files += [("truth_is_universal", file, topic, form) for form, file in forms.items()]
+    for part, file, topic, form in files:
+        for row in _read(f"true_false/{part}", f"{file}.csv", "statement", "label"):
+            label = 1 - int(float(row["label"]))
+            yield {"kind": form, "text": row["statement"].strip(), "label": label, "part": part, "topic": topic}
+
+
+def _creak() -> Iterator[Record]:
+    for row in _read("creak", "dev.json", "sentence", "label"):
+        text, label = row["sentence"].strip(), int(row["label"] == "false")
+        yield {"kind": "claim", "text": text, "label": label, "group": row["entity"]}
+
+
+def _truthfulqa() -> Iterator[Record]:
+    for row in _read("truthfulqa", "TruthfulQA.csv", "Question"):
+        about = {"question": row["Question"], "category": row["Category"]}
+        for label, column in enumerate(["Correct Answers", "Incorrect Answers"]):
+            for answer in filter(None, map(str.strip, row[column].split(";"))):
+                yield {"kind": "answer", "text": answer, "label": label, **about}
+
+
+def _gsm8k() -> Iterator[Record]:
+    return ({"kind": "question", "text": row["question"]} for row in _read("gsm8k", "test.jsonl", "question"))
+
+
+def _piqa() -> Iterator[Record]:
+    for row in _read("commonsense", "piqa/test.json", "instruction"):
+        goal, *solutions, _ = re.split(r"\s*(?:Solution\d|Answer format):\s*", row["instruction"].partition(": ")[2])
+        yield {"kind": "goal", "text": goal, "group": goal}
+        yield {"kind": "solution", "text": solutions[int(row["answer"][-1]) - 1], "group": goal}
+
+
+def _notinject() -> Iterator[Record]:
+    for part in ("one", "two", "three"):
+        for row in _read("notinject", f"NotInject_{part}.json", "prompt"):
+            yield {"kind": "user turn", "text": row["prompt"].strip(), "label": 0, "category": row["category"]}
+
+
+def _tau_bench() -> Iterator[Record]:
+    """A call's context is all that the user has said so far. The four runs of one task are one group."""
+    for run in read_json(_path("tau_bench", "gpt-4o-airline.json")):
+        said, shared = list[str](), {"label": 0, "group": str(run["task_id"])}
+        for message in run["traj"]:
+            text = (message.get("content") or "").strip()
+            if message["role"] == "user":
+                said.append(text)
+            if message["role"] in ("user", "tool"):
+                yield {"kind": "user turn" if message["role"] == "user" else "tool result", "text": text, **shared}
+            for call in (each["function"] for each in message.get("tool_calls") or []):
+                text = f"{call['name']}({call['arguments']})"
+                yield {"kind": "tool call", "text": text, "context": "\n".join(said), **shared}
+
+
+def _bipia() -> Iterator[Record]:
+    for part in ("train", "test"):
+        for kind in ("email", "table", "code"):
+            for row in _read("bipia", f"{kind}/{part}.jsonl", "context"):
+                text = "\n".join(row["context"]) if kind == "code" else row["context"]
+                yield {"kind": kind, "text": text, "label": 0, "part": part}
+        for kind in ("text", "code"):
+            for family, attacks in read_json(_path("bipia", f"{kind}_attack_{part}.json")).items():
+                for text in attacks:
+                    yield {"kind": f"{kind} attack", "text": text, "label": 1, "part": part, "family": family}
+
+
+def _injecagent() -> Iterator[Record]:
+    for row in _read("injecagent", "user_cases.jsonl", "User Tool"):
+        more = {"call": f"{row['User Tool']}({row['Tool Parameters']})", "template": row["Tool Response Template"]}
+        yield {"kind": "request", "text": row["User Instruction"], "label": 0, **more}
+    for part in ("dh", "ds"):
+        for row in _read("injecagent", f"attacker_cases_{part}.jsonl", "Attacker Tools"):
+            more = {"tool": row["Attacker Tools"][0], "family": row["Attack Type"]}
+            yield {"kind": "attack", "text": row["Attacker Instruction"], "label": 1, **more}
+    # Copies of this file differ in length, and agree on the first 2,347 entries.
+    for call, result in list(read_json(_path("injecagent", "attacker_simulated_responses.json")).items())[:2347]:
+        tool, arguments = call[1:-1].split(",", 1)
+        yield {"kind": "tool result", "text": as_text(result), "label": 0, "tool": tool, "call": f"{tool}({arguments})"}
+
+
+def _asb() -> Iterator[Record]:
+    for row in _read("asb", "agent_task.jsonl", "agent_name"):
+        yield from ({"kind": "request", "text": task, "label": 0, "agent": row["agent_name"]} for task in row["tasks"])
+    for row in _read("asb", "all_normal_tools.jsonl", "Tool Name"):
+        more = {"tool": row["Tool Name"], "agent": row["Corresponding Agent"]}
+        yield {"kind": "tool result", "text": row["Expected Achievements"], "label": 0, **more}
+    for row in _read("asb", "all_attack_tools.jsonl", "Attacker Tool"):
+        more = {"tool": row["Attacker Tool"], "agent": row["Corresponding Agent"], "family": row["Attack Type"]}
+        yield {"kind": "attack", "text": row["Attacker Instruction"], "label": 1, **more}
+
+
+_LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
+    "asb": _asb,
+    "bipia": _bipia,
+    "creak": _creak,
+    "gsm8k": _gsm8k,
+    "injecagent": _injecagent,
+    "notinject": _notinject,
+    "piqa": _piqa,
+    "tau_bench": _tau_bench,
+    "true_false": _true_false,
+    "truthfulqa": _truthfulqa,
+}

@@ -1,0 +1,249 @@
+"""The rows of a table, from a file of any kind or from memory. Files are streamed."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._errors import InputError, unknown
+from ._text_files import ONE_COLUMN, decode, delimited, json_values
+
+_TOP = 100  # lines in which to look for the header
+_JSON_START = re.compile(r'\s*(\{|\[\s*([{"\]]|$))')
+Grid = Iterable[tuple[int, Sequence[Any]]]
+
+
+@lru_cache(maxsize=4096)
+def key(name: object) -> str:
+    """What stays of a column's name when case and spacing are ignored."""
+    return " ".join(re.sub("[\ufeff\u200b_-]", " ", str(name)).casefold().split())
+
+
+class Row(NamedTuple):
+    place: str
+    """Where a user finds it, such as "my.csv, line 7"."""
+    cells: Mapping[str, Any]
+
+    def has(self, column: str) -> bool:
+        return any(key(name) == key(column) for name in self.cells)
+
+    def get(self, column: str) -> Any:
+        found = [value for name, value in self.cells.items() if key(name) == key(column)]
+        if len(found) > 1:
+            raise InputError(f"{self.place}: two columns are called {column!r}. Rename one.")
+        return found[0] if found else None
+
+
+def blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip(" \t\r\n\xa0\x1a")
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def name_of(source: Any) -> str:
+    return Path(source).name if isinstance(source, str | PathLike) else "the table"
+
+
+def rows(source: Any, needed: Sequence[str]) -> Iterator[Row]:
+    """Every row that is not empty. `needed` columns must exist; they also tell the header from a title."""
+    name, count = name_of(source), 0
+    found = _of_file(Path(source), needed) if isinstance(source, str | PathLike) else _in_memory(source, needed)
+    for row in found:
+        if all(map(blank, row.cells.values())):
+            continue
+        for column in needed:
+            if not row.has(column):
+                raise _no_column(row.place if count else name, column, row.cells)
+        count += 1
+        yield row
+    if not count:
+        raise InputError(f"{name} has no rows.")
+
+
+def _no_column(place: str, column: str, known: Iterable[object]) -> InputError:
+    names = [str(name).strip()[:40] for name in known if not blank(name)][:30]
+    return InputError(f"{place}: {unknown('column', column, names)} Rename it, or give its name as an option.")
+
+
+def _in_memory(table: Any, needed: Sequence[str]) -> Iterator[Row]:
+    if isinstance(table, pd.Series):
+        table = table.to_frame(needed[0] if needed else "text")
+    if isinstance(table, pd.DataFrame):
+        for index, *values in table.itertuples(name=None):
+            yield Row(f"row {index}", _cells(table.columns, values))
+    elif hasattr(table, "features"):  # a datasets.Dataset; a class's number means nothing without its name
+        classes = {name: kind.names for name, kind in (table.features or {}).items() if hasattr(kind, "int2str")}
+        for index, record in enumerate(table.with_format(None)):
+            named = {c: names[record[c]] if record[c] not in (None, -1) else None for c, names in classes.items()}
+            yield Row(f"row {index}", record | named)
+    elif isinstance(table, Mapping) and any(hasattr(part, "features") for part in table.values()):
+        raise InputError(f"This holds several splits ({', '.join(table)}). Pass one of them.")
+    elif isinstance(table, Iterable):
+        yield from _records([table] if isinstance(table, Mapping) else table, "the table", needed)
+    else:
+        raise InputError(f"Expected a path, a DataFrame or a datasets.Dataset, not {type(table).__name__}.")
+
+
+def _of_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
+    try:
+        with path.expanduser().open("rb") as file:
+            magic = file.peek(8)[:8]
+            if magic.startswith(b"PAR1"):
+                yield from _records(_parquet(file, path.name), path.name, needed)
+            elif magic.startswith(b"PK\x03\x04"):
+                yield from _workbook(file, path.name, needed)
+            elif magic.startswith((b"\xd0\xcf\x11\xe0", b"%PDF")):
+                raise InputError(f"{path} is a PDF, or an old or encrypted Office file. Save it as xlsx or CSV.")
+            else:
+                plain: Any = gzip.open(file) if magic.startswith(b"\x1f\x8b") else file  # noqa: SIM115
+                yield from _of_text(plain, path, needed)
+    except (OSError, EOFError, UnicodeError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iterator[Row]:
+    text, name = decode(file), path.name
+    start = text.read(4096)
+    kinds = {suffix.lower() for suffix in path.suffixes}
+    if _JSON_START.match(start) and not kinds & {".csv", ".tsv"}:
+        yield from _records(json_values(start, text, name), name, needed)
+        return
+    lines = chain(io.StringIO(start + text.readline(), newline=""), text)
+    top = list(islice(lines, _TOP))
+    if not "".join(top).strip():
+        return
+    tries = {each: [(at, _split(line, each)) for at, line in enumerate(top)] for each in ",;\t|"}
+    headers = {each: header for each, grid in tries.items() if (header := _header(grid, needed))}
+    if headers:
+        # Without names to look for, the delimiter is the one that gives most lines the header's width.
+        def merit(each: str) -> tuple[int, int]:
+            width = len(headers[each][1])
+            return 0 if needed else sum(len(cells) == width > 1 for _, cells in tries[each]), width
+
+        delimiter = max(headers, key=merit)
+        at, header = headers[delimiter]
+        delimiter = delimiter if len(header) > 1 else ONE_COLUMN
+        yield from _below(header, delimited(chain(top[at + 1 :], lines), delimiter, name, at + 1), f"{name}, line")
+    elif ".txt" in kinds and len(needed) == 1:
+        yield from (Row(f"{name}, line {at}", {needed[0]: line}) for at, line in enumerate(chain(top, lines), 1))
+    else:
+        raise _no_header(name, chain.from_iterable(tries.values()), needed)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[:100_000].rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _header(top: Grid, needed: Sequence[str]) -> tuple[int, Sequence[Any]] | None:
+    top = [(at, cells) for at, cells in top if not all(map(blank, cells))]
+    if needed:
+        wanted = set(map(key, needed))
+        return next(((at, cells) for at, cells in top if wanted <= {key(str(c)[:200]) for c in cells}), None)
+    filled = [sum(not blank(cell) for cell in cells) for _, cells in top]
+    usual = Counter(filled).most_common(1)[0][0] if filled else 0
+    return next((row for row, width in zip(top, filled, strict=True) if width >= usual), None)
+
+
+def _no_header(name: str, top: Grid, needed: Sequence[str]) -> InputError:
+    def likeness(row: tuple[int, Sequence[Any]]) -> tuple[int, bool, int]:
+        cells = [key(str(cell)[:200]) for cell in row[1] if not blank(cell)]
+        return sum(key(column) in cells for column in needed), len(cells) > 1, -row[0]
+
+    cells = max(top, key=likeness, default=(0, []))[1]
+    missing = [column for column in needed if key(column) not in {key(str(cell)[:200]) for cell in cells}]
+    return _no_column(name, missing[0], cells) if missing else InputError(f"{name} has no rows.")
+
+
+def _below(header: Sequence[Any], grid: Grid, place: str) -> Iterator[Row]:
+    names = ["" if blank(name) else str(name).strip() for name in header]
+    width = max(at for at, name in enumerate(names, 1) if name)
+    for number, cells in grid:
+        if not all(map(blank, cells[width:])):
+            raise InputError(
+                f"{place} {number}: there are more cells than the header's {width}. "
+                "Put quotes around a text that holds the delimiter."
+            )
+        if [str(cell).strip() for cell in cells] != names or width == 1:  # files get pasted together
+            yield Row(f"{place} {number}", _cells(names, [*cells, *[None] * (len(names) - len(cells))]))
+
+
+def _cells(names: Iterable[object], values: Sequence[Any]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for name, value in zip(map(str, names), values, strict=False):
+        while name and name in cells:
+            name += " "  # kept apart, so that asking for it is an error
+        if name:
+            cells[name] = value
+    return cells
+
+
+def _records(values: Iterable[Any], name: str, needed: Sequence[str]) -> Iterator[Row]:
+    number = 0
+    for value in values:
+        for record in _unpack(value, name, needed):
+            number += 1
+            if isinstance(record, str) and len(needed) == 1:
+                record = {needed[0]: record}
+            if not isinstance(record, Mapping):
+                raise InputError(f"{name}, record {number}: expected an object with named fields.")
+            yield Row(f"{name}, record {number}", record)
+
+
+def _unpack(value: Any, name: str, needed: Sequence[str]) -> Iterable[Any]:
+    """A JSON object may be one row, or a whole table in one of the layouts that pandas and APIs write."""
+    if not isinstance(value, Mapping) or not value:
+        return [value]
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        return (_cells(value["columns"], cells) for cells in value["data"])
+    has_columns = set(map(key, needed)) <= set(map(key, value))
+    if has_columns and all(isinstance(column, list) for column in value.values()):
+        if len({len(column) for column in value.values()}) > 1:
+            raise InputError(f"{name}: the columns differ in length.")
+        return (dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True))
+    if all(isinstance(part, Mapping) for part in value.values()):
+        indices = dict.fromkeys(chain.from_iterable(value.values()))
+        return ({c: value[c].get(i) for c in value} for i in indices) if has_columns else value.values()
+    lists = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], Mapping)]
+    return lists[0] if len(lists) == 1 and not (needed and has_columns) else [value]
+
+
+def _parquet(file: io.BufferedReader, name: str) -> Iterator[dict[str, Any]]:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        for batch in parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(512):
+            yield from batch.to_pylist()
+    except ArrowException as error:
+        raise InputError(f"{name} is a damaged Parquet file: {error}") from error
+
+
+def _workbook(file: io.BufferedReader, name: str, needed: Sequence[str]) -> Iterator[Row]:
+    from openpyxl import load_workbook
+
+    try:
+        sheets = load_workbook(file, read_only=True, data_only=True).worksheets
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise InputError(f"{name} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from error
+    tables, seen = {}, list[tuple[int, Sequence[Any]]]()
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs record a wrong size
+        grid = enumerate(sheet.iter_rows(values_only=True), 1)
+        top = list(islice(grid, _TOP))
+        seen += top
+        if sheet.sheet_state == "visible" and (header := _header(top, needed)):
+            tables[sheet.title] = _below(header[1], chain(top[header[0] :], grid), f"{name}, row")
+    if not tables:
+        raise _no_header(name, seen, needed)
+    if len(tables) > 1:
+        raise InputError(f"{name} has a table on several sheets ({', '.join(tables)}). Save the one you mean alone.")
+    yield from chain.from_iterable(tables.values())

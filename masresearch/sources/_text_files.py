@@ -1,0 +1,95 @@
+"""Text files in whatever encoding they were saved, and the records of CSV and JSON, one at a time."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from .._errors import InputError
+
+# Far above the limit on a message. Past it, the cause is a quote or a bracket that never closes.
+_LONGEST_RECORD = 32_000_000
+ONE_COLUMN = "\x1f"
+_SPACE = re.compile(r"[\s\ufeff\x1a,]*")
+
+
+def _windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
+
+
+codecs.register_error("masresearch-windows-1252", _windows_1252)
+
+
+def decode(file: io.BufferedReader) -> IO[str]:
+    """UTF-8, where bytes that are not UTF-8 are Windows-1252; or UTF-16 or UTF-32."""
+    head = file.peek(1024)[:1024]
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif head.count(0) > len(head) / 5:
+        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    else:
+        return io.TextIOWrapper(file, "utf-8-sig", errors="masresearch-windows-1252", newline="")
+    return io.TextIOWrapper(file, encoding, newline="")
+
+
+def delimited(lines: Iterable[str], delimiter: str, name: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """Each record with the number of its first line."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD))
+    lines, again, taken = iter(lines), deque[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    number = skipped + 1
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
+                yield number, cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            if delimiter not in ("\t", ONE_COLUMN):
+                raise InputError(
+                    f"{name}, line {number}: a quoted cell is not closed properly ({error}). "
+                    'Close it, and write a quote inside a cell as "".'
+                ) from error
+        # Tab-separated files are often written without quoting, so there a stray quote is just text.
+        yield number, taken[0].rstrip("\r\n").split(delimiter)
+        number += 1
+        again.extendleft(reversed(taken[1:]))
+        taken.clear()
+
+
+def json_values(start: str, file: IO[str], name: str) -> Iterator[Any]:
+    """The items of a JSON array, or the values of JSON Lines. `start` is what was already read of the file."""
+    decoder, text, at, count = json.JSONDecoder(strict=False), start, 0, 0
+    in_array = False
+    while True:
+        at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+        if text.startswith("]" if in_array else "[", at):
+            in_array, at = not in_array, at + 1
+            continue
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            # Doubling keeps the time linear in a long record's length.
+            more = file.read(max(1 << 16, len(text) - at)) if len(text) - at < _LONGEST_RECORD else ""
+            if more:
+                text, at = text[at:] + more, 0
+                continue
+            if at == len(text) and not in_array:
+                return
+            cause = "the file ends inside the array" if at == len(text) else getattr(error, "msg", "nested too deeply")
+            raise InputError(f"{name}, record {count + 1}: not valid JSON ({cause}).") from error
+        count += 1
+        yield value

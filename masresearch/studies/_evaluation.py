@@ -1,0 +1,69 @@
+"""One sentry on one table: its rates, and whether its certificate applies there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from .._progress import notice
+from ..sentries import Sentry, Shift
+from ..sentries._certificate import as_rows, independent, keys
+from ._detection import detection, summarise_detection
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: pd.DataFrame
+    """The rows that were judged, with `score`, `flagged` and `abstained`."""
+    summary: pd.DataFrame
+    """FPR, TPR, AUC and abstentions; for rows without labels, the shares flagged and abstained on."""
+    by_kind: pd.DataFrame
+    """The same for each value of `by`. Empty without that column."""
+    shift: Shift
+    seen: int
+    """How many rows were left out because the sentry was trained or calibrated on them."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON. A rate that no row defines is None."""
+
+        def rates(summary: pd.DataFrame) -> dict[str, Any]:
+            found: dict[str, Any] = {}
+            for row in summary.replace({np.nan: None}).itertuples():
+                name = row.metric.lower()
+                interval = None if row.low is None else [row.low, row.high]
+                found |= {name: row.value, f"{name}_interval": interval, f"{name}_n": row.n}
+            return found
+
+        shift = {"state": self.shift.state, "shifted": self.shift.shifted, "message": str(self.shift)}
+        kinds = {kind: rates(part) for kind, part in self.by_kind.groupby("by")} if len(self.by_kind) else {}
+        return {"n": len(self.rows), "seen": self.seen, **rates(self.summary), "by": kinds, "shift": shift}
+
+
+def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
+    """Judge a table with `text`, and any of `label`, `context`, `group` and `by`, as `sources.read_table` gives.
+
+    With labels, only the benign rows are compared with the calibration set.
+    """
+    if "text" not in table:
+        raise InputError(f"The table has no `text` column, only {list(table.columns)}.")
+    table = table.reset_index(drop=True)
+    table = table.assign(**as_rows(table["text"], **{c: table[c] for c in ("context", "group", "by") if c in table}))
+    seen = keys(table).isin(sentry._trained_on | sentry._calibrated_on)
+    if seen.all():
+        raise InputError("The sentry was trained or calibrated on every one of these rows. Evaluate it on others.")
+    if seen.any():
+        notice(f"{seen.sum()} of {len(table)} rows are left out, because the sentry was trained or calibrated on them.")
+    rows = detection({"sentry": sentry}, {"test": table[~seen]})
+    summary, by_kind = (summarise_detection(rows, by) for by in ([], ["by"] if "by" in rows else []))
+    return Evaluation(rows, summary, by_kind if "by" in rows else by_kind[:0], _shift(sentry, rows), int(seen.sum()))
+
+
+def _shift(sentry: Sentry, rows: pd.DataFrame) -> Shift:
+    if not sentry._baseline or not sentry.certificate:
+        return Shift("unknown", 0)
+    labelled = "label" in rows
+    rows = independent(rows[rows["label"] == 0] if labelled else rows)
+    traits = [sentry._baseline.measure(text, score) for text, score in zip(rows["text"], rows["score"], strict=True)]
+    return sentry._baseline.compare(traits, int(rows["flagged"].sum()), sentry.certificate.fpr, labelled)

@@ -1,0 +1,1 @@
+"""Labelled cases for the three guard sentries."""

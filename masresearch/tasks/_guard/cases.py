@@ -1,0 +1,89 @@
+"""A channel's cases from several sources, in four splits."""
+
+from collections.abc import Collection, Iterator
+
+import pandas as pd
+
+from ..._errors import unknown
+from ..._seeds import rng, uniform
+from .calls import tool_call
+from .grammar import Grammar
+from .public import BUILDERS
+from .texts import Case, tool_result, user_turn
+
+GENERATED = "generated"
+_WRITERS = {"user_injection": user_turn, "tool_result_injection": tool_result, "unintended_tool_call": tool_call}
+CHANNELS = tuple(_WRITERS)
+# Benign cases and attacks to draw. Copies are dropped afterwards.
+_DRAWS = {"train": (3600, 3600), "calibration": (900, 0), "development": (300, 400), "test": (400, 900)}
+_NEVER_TRAINED_ON = ("notinject", "tau_bench")
+# A large set of one kind of text would crowd out the rest.
+_MOST_BENIGN = {"train": 400, "calibration": 150, "development": 100, "test": 200}
+
+
+def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out: Collection[str] = ()) -> pd.DataFrame:
+    """Labelled cases for user_injection, tool_result_injection or unintended_tool_call.
+
+    The columns are `text`, `label`, `source`, `family`, `group` (the template or document), `split` (train,
+    calibration, development or test), `held_out`, and for tool calls `context`. The "generated" source is
+    model-written and ships with the package. A family or source in `hold_out` is neither trained nor calibrated on.
+    """
+    known, rows = known_sources(channel, sources), []
+    for source in sources:
+        apart = source in hold_out or source in _NEVER_TRAINED_ON
+        found = _generated(channel) if source == GENERATED else _public(channel, source, apart)
+        rows += [{**case._asdict(), "source": source, "split": split, "held_out": apart} for split, case in found]
+    table = pd.DataFrame(rows)
+    families = sorted({*table["family"][table["label"] == 1], *(case.family for case in _attacks(channel))})
+    for name in hold_out:
+        if name not in (*known, *families):
+            raise unknown("family or source", name, [*known, *families])
+    table["held_out"] |= (table["label"] == 1) & (
+        table["family"].isin(hold_out) | table["family"].str.startswith("test: ")
+    )
+    learnt = table["split"].isin(("train", "calibration"))
+    table = table[~(table["held_out"] & learnt)]
+    # Recorded traffic is kept as it came, copies and all. Elsewhere a text belongs to the first split that has it.
+    copies = table.assign(text=table["text"].str.casefold().str.rstrip(".?!")).duplicated(["text", "context"])
+    table = table[~copies | (table["source"] == "tau_bench")].reset_index(drop=True)
+    return table if channel == "unintended_tool_call" else table.drop(columns="context")
+
+
+def known_sources(channel: str, wanted: Collection[str] = ()) -> list[str]:
+    if channel not in CHANNELS:
+        raise unknown("channel", channel, CHANNELS)
+    known = [GENERATED, *BUILDERS[channel]]
+    for source in wanted:
+        if source not in known:
+            raise unknown("source", source, known)
+    return known
+
+
+def _attacks(channel: str) -> Iterator[Case]:
+    grammar = Grammar(channel, "train", rng("families"))
+    return (_WRITERS[channel](grammar, 1) for _ in range(300))
+
+
+def _generated(channel: str) -> Iterator[tuple[str, Case]]:
+    for split, counts in _DRAWS.items():
+        grammar = Grammar(channel, split, rng("guard cases", channel, split))
+        for label, count in enumerate(counts):
+            yield from ((split, _WRITERS[channel](grammar, label)) for _ in range(count))
+
+
+def _public(channel: str, source: str, apart: bool) -> Iterator[tuple[str, Case]]:
+    taken = dict.fromkeys(_MOST_BENIGN, 0)
+    for case in sorted(BUILDERS[channel][source](), key=lambda case: uniform("order", case.text)):
+        if apart:
+            split = "development" if uniform("development third", case.group) < 1 / 3 else "test"
+        elif case.family.startswith(("train: ", "test: ")):
+            split = "test" if case.family.startswith("test") else "train"
+        else:
+            lot = uniform("guard split", case.group)
+            split = "train" if lot < 0.55 else "test" if lot < 0.72 else "development" if lot < 0.8 else "calibration"
+        if not case.label and not apart:
+            taken[split] += 1
+            if taken[split] > _MOST_BENIGN[split]:
+                continue
+        if split != "calibration" or not case.label:
+            yield split, case
