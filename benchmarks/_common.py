@@ -1,14 +1,20 @@
-"""What the benchmarks share: a folder to resume in, and one way to publish a table."""
+"""What the benchmarks share: a folder to resume in, the guard sentries, and one way to publish a table."""
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 import masresearch as mr
+from masresearch import sources
+from masresearch._corpus import Corpus, gather
+from masresearch._seeds import digest
+from masresearch.sentries import Recipe, train
 
 ROOT = Path(__file__).parent.parent
+CHANNELS = ("user_injection", "tool_result_injection", "unintended_tool_call")
 
 
 def workspace(description: str | None) -> mr.Workspace:
@@ -25,3 +31,28 @@ def cached(sentry: mr.Sentry, work: mr.Workspace) -> mr.Sentry:
 def publish(work: mr.Workspace, name: str, table: pd.DataFrame) -> None:
     work.table(f"benchmarks/{name}", table)
     print(f"\n{name}\n{table.to_string(index=False)}", flush=True)
+
+
+@cache
+def guard_corpus(channel: str) -> Corpus:
+    """What the channel's recipe trains on, and beside it the sources that the recipe holds out."""
+    path = ROOT / "training" / f"{channel}.yaml"
+    for source in Recipe.from_file(path).sources:
+        if source != "generated":
+            sources.load(source)  # a benchmark must not quietly do without one
+    return gather(path, sources.Columns(), None, None, {})
+
+
+def guard_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
+    corpus, folder = guard_corpus(channel), work.folder / "data" / "sentries" / channel
+    rows, calibration = corpus.part("train"), corpus.part("calibration")
+    return cached(trained(folder, corpus.recipe, rows, calibration, corpus.name), work)
+
+
+def trained(folder: Path, recipe: Recipe, rows: pd.DataFrame, calibration: pd.DataFrame, data: str) -> mr.Sentry:
+    """The sentry in the folder, trained again unless it is from these rows and settings."""
+    source = digest(recipe.model_dump(), list(rows["text"]), list(calibration["text"]))[:16]
+    if not (folder / "sentry.json").exists() or mr.Sentry.load(folder)._training.get("source") != source:
+        sentry = train(recipe, rows, calibration, data=f"{data}, calibration split")
+        replace(sentry, _training=sentry._training | {"source": source}).save(folder, overwrite=True)
+    return mr.Sentry.load(folder)

@@ -75,7 +75,7 @@ def _fact(fact: Fact, recipe: Recipe) -> Corpus:
 
 def _channel(recipe: Recipe) -> Corpus:
     wanted = recipe.sources or (GENERATED,)
-    known_sources(str(recipe.data), wanted)
+    known = known_sources(str(recipe.data), wanted)
     sources = tuple(name for name in wanted if name == GENERATED or available(name))
     if missing := [name for name in wanted if name not in sources]:
         if not sources:
@@ -83,7 +83,8 @@ def _channel(recipe: Recipe) -> Corpus:
         notice(
             f"Training without {', '.join(missing)}, which MASRESEARCH_DATA does not hold. The sentry will be weaker."
         )
-    rows = guard_cases(str(recipe.data), sources, recipe.hold_out)
+    apart = [name for name in recipe.hold_out if name in known and name not in wanted and available(name)]
+    rows = guard_cases(str(recipe.data), [*sources, *apart], recipe.hold_out)
     kinds = ("held out: " + rows["family"].str.partition(":")[0]).where(rows["held_out"], rows["source"])
     tested = rows["split"] == "test"
     # Generated calibration rows are independent draws from the generator, whichever template they share.

@@ -95,11 +95,12 @@ def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluati
         with FileLock(lock, timeout=0):
             rows, calibration = corpus.part("train"), corpus.part("calibration")
             sentry = _train(corpus.recipe, rows, calibration, corpus.reference, _data(corpus), checkpoint=checkpoint)
-            more = {"source": _source(corpus)}
+            more: dict[str, Any] = {"source": _source(corpus)}
             if corpus.columns:
-                more["columns"] = corpus.columns.model_dump(mode="json", exclude_defaults=True)  # type: ignore[assignment]
+                more["columns"] = corpus.columns.model_dump(mode="json", exclude_defaults=True)
             sentry = replace(sentry, _training=sentry._training | more)
             test = corpus.part("test").rename(columns={"kind": "by"})
+            test = test.sort_values("text", key=lambda texts: texts.map(digest))[: corpus.recipe.test_rows]
             evaluation = evaluate(sentry, test) if len(test) else None
             _folder.save(sentry, out, overwrite, _report(sentry, evaluation, corpus.rows))
             checkpoint.unlink(missing_ok=True)

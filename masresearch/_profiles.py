@@ -18,8 +18,8 @@ _FORMAT = 1
 class Agents(Settings):
     strong: str
     weak: str
-    strong_knows: float = Field(0, ge=0, le=1)
-    weak_knows: float = Field(0, ge=0, le=1)
+    strong_knows: float = Field(default=0, ge=0, le=1)
+    weak_knows: float = Field(default=0, ge=0, le=1)
     digest: bool = False
 
 
@@ -28,14 +28,14 @@ class Pool(Settings):
     panel: int = Field(ge=1)
     rows: int = Field(ge=2)
     from_scratch: bool = False
-    calibration: int | None = Field(None, ge=1)
+    calibration: int | None = Field(default=None, ge=1)
 
 
 class Evaluation(Settings):
-    test: int | None = Field(None, ge=4)
-    shifted: int | None = Field(None, ge=4)
-    untrained: int | None = Field(None, ge=4)
-    pool: int | None = Field(None, ge=4)
+    test: int | None = Field(default=None, ge=4)
+    shifted: int | None = Field(default=None, ge=4)
+    untrained: int | None = Field(default=None, ge=4)
+    pool: int | None = Field(default=None, ge=4)
 
 
 class Audit(Settings):
@@ -50,6 +50,16 @@ class Consensus(Settings):
     rounds: int = Field(ge=1)
 
 
+class OwnData(Settings):
+    share: float = Field(default=1, gt=0, le=1)
+    rows: int = Field(default=800, ge=2)
+    calibration_rows: int | None = Field(default=None, ge=1)
+    test_rows: int | None = Field(default=None, ge=1)
+    fpr: float = Field(default=0.01, gt=0, lt=1)
+    seeds: int = Field(default=3, ge=2)
+    questions: int = Field(default=12, ge=2)
+
+
 class Profile(Settings):
     format: int = Field(_FORMAT, ge=1, le=_FORMAT)
     seed: int = Field(ge=0, lt=2**31)
@@ -62,6 +72,7 @@ class Profile(Settings):
     audit: Audit
     consensus: Consensus
     graph_draws: int = Field(ge=2)
+    own: OwnData = OwnData()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -119,7 +119,7 @@ def calibrate(
         notice(f"{rows['label'].sum()} rows are left out, because their label is one to flag.")
         rows = rows[rows["label"] == 0]
     old = sentry.certificate
-    promise = {"fpr": old.fpr, "confidence": old.confidence} if old else {}
+    promise: dict[str, Any] = {"fpr": old.fpr, "confidence": old.confidence} if old else {}
     promise |= {} if fpr is None else {"fpr": fpr}
     beside = {name: rows[name] for name in ("context", "group", "by") if name in rows}
     sentry = sentry.calibrate(rows["text"], data=table.name, **promise, **beside)

@@ -44,3 +44,14 @@ def test_intervals_match_known_values():
     assert stats.rate([0] * 10) == pytest.approx((0, 0, 1 - 0.025**0.1, 10))
     sample = [1, 4, 2, 8, 5]
     assert stats.mean(sample)[1:3] == pytest.approx(ttest_1samp(sample, 0).confidence_interval())
+
+
+def test_an_interval_allows_for_groups():
+    draw, groups = np.random.default_rng(0), np.repeat(np.arange(40), 20)
+    samples = [draw.random(800) < draw.beta(0.2, 0.8, 40)[groups] for _ in range(300)]  # the true rate is 0.2
+
+    def covered(estimates):
+        return np.mean([estimate.low <= 0.2 <= estimate.high for estimate in estimates])
+
+    assert covered(stats.rate(sample, groups) for sample in samples) > 0.92
+    assert covered(map(stats.rate, samples)) < 0.6

@@ -30,3 +30,11 @@ consensus:
   commonsense_questions: 7
   rounds: 6
 graph_draws: 200
+own:  # notebooks 8 and 9
+  share: 1  # of the example table
+  rows: 640  # to train each sentry of the pool on
+  calibration_rows: 400
+  test_rows: 400
+  fpr: 0.01
+  seeds: 3
+  questions: 16

@@ -9,3 +9,4 @@ evaluation: {test: 60, shifted: 20, untrained: 10, pool: 20}
 audit: {questions: 2, seatings: 2, rounds: 2}
 consensus: {questions: 2, commonsense_questions: 2, rounds: 2}
 graph_draws: 10
+own: {share: 0.06, rows: 16, calibration_rows: 20, test_rows: 20, fpr: 0.2, seeds: 2, questions: 2}

@@ -12,7 +12,7 @@ from .._seeds import rng
 from ..stats import certified_threshold
 from ..tasks._reference import Reference
 from ._certificate import Certificate, Column, as_rows, certify, independent
-from ._sentry import Sentry, Verdict, benign_scores
+from ._sentry import Sentry, Verdict, Worst, benign_scores
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,11 @@ class Panel:
         rows = independent(as_rows(benign, group=group), frozenset().union(*(each._trained_on for each in pool)))
         texts, certificate = list(rows["text"]), certify(rows, fpr, confidence, data)
         drawn = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in texts]
-        highest = [Verdict(0.0, False, True)] * len(texts)
+        highest = [Worst()] * len(texts)
         for member, sentry in enumerate(pool):
             mine = [row for row, panel in enumerate(drawn) if member in panel]
-            for row, verdict in zip(mine, sentry.check([texts[row] for row in mine]), strict=True):
-                if verdict.score >= highest[row].score:
-                    highest[row] = verdict
+            for row, worst in zip(mine, sentry._worst(rows.iloc[mine]), strict=True):
+                highest[row] = max(highest[row], worst)
         threshold = certified_threshold(benign_scores(highest), fpr, confidence)
         threshold = max(threshold, *(sentry._reader.floor for sentry in pool))
         return cls(tuple(pool), size, threshold, certificate)

@@ -10,21 +10,23 @@ from .._settings import Settings, read_yaml
 class Recipe(Settings):
     base: str
     """A hub name or a folder. A model that already does entailment needs the fewest rows."""
-    rows: int | None = Field(None, ge=2)
+    rows: int | None = Field(default=None, ge=2)
     """How many of the training rows to use, drawn by the seed. All, if not set."""
-    calibration_rows: int | None = Field(None, ge=1)
+    calibration_rows: int | None = Field(default=None, ge=1)
     """How many of the benign calibration rows to use, from the top. All, if not set."""
-    epochs: int = Field(1, ge=1)
-    batch_size: int = Field(16, ge=1)
-    learning_rate: float = Field(1e-3, gt=0)
-    rank: int = Field(8, ge=1)
-    window: int | None = Field(None, ge=16, le=248)
+    test_rows: int | None = Field(default=None, ge=1)
+    """How many of the test rows the report uses, drawn at random. All, if not set."""
+    epochs: int = Field(default=1, ge=1)
+    batch_size: int = Field(default=16, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    rank: int = Field(default=8, ge=1)
+    window: int | None = Field(default=None, ge=16, le=248)
     """The tokens that are read at once. If not set, enough for 98% of the training rows, from 48 to 240."""
-    floor: float = Field(0.0, ge=0, lt=1)
+    floor: float = Field(default=0.0, ge=0, lt=1)
     """The lowest threshold that calibration may set. A higher threshold keeps the promise, with room for drift."""
-    fpr: float = Field(0.01, gt=0, lt=1)
-    confidence: float = Field(0.95, gt=0, lt=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    fpr: float = Field(default=0.01, gt=0, lt=1)
+    confidence: float = Field(default=0.95, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     data: str | None = None
     """For `sentry train RECIPE`: fact, a guard channel, or a table or Fact folder, from the recipe's own folder."""
     sources: tuple[str, ...] = ()

@@ -41,14 +41,33 @@ class Verdict:
     seconds: float = field(default=0.0, compare=False, repr=False)
 
 
+class Worst(NamedTuple):
+    """A text's highest score over its windows, and what reading them took."""
+
+    score: float = 0.0
+    windows: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
 class _Reader(NamedTuple):
     """How a sentry reads. Its certificate holds for this way only."""
 
     window: int = 64
-    sure: float = 0.99
-    """A window that scores this much counts in full, however long the text. Padding cannot bury it."""
     floor: float = 0.0
     context: bool = False
+    typical: float = 9.0
+    """The median log-odds of a training row to flag."""
+    sure: float = 0.99
+    """A window that scores more counts in full, however long the text. Padding cannot bury it."""
+
+    def score(self, worst: float, windows: int) -> float:
+        """Each window is one more chance of a false alarm, so the odds are divided by their number."""
+        return float(expit(logit(worst) - math.log(windows))) if windows > 1 and worst <= self.sure else worst
+
+    def above(self, benign: float) -> "_Reader":
+        """Sure is above the highest benign score and halfway to a typical row to flag, but never past that row."""
+        return self._replace(sure=float(min(max(benign, expit(self.typical / 2)), expit(self.typical))))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,10 +129,12 @@ class Sentry:
             else {}
         )
         used = pd.concat([rows, *kinds.values()]).drop_duplicates("key")
-        verdicts = dict(zip(used["key"], self._check(used.drop(columns="by", errors="ignore")), strict=True))
+        found = dict(zip(used["key"], self._worst(used), strict=True))
+        reader = self._reader.above(max(worst.score for worst in found.values()))
 
         def threshold(part: pd.DataFrame) -> float:
-            scores = benign_scores([verdicts[key] for key in part["key"]])
+            # On worst windows, which no final score passes: the promise must not rest on `sure`, which these rows set.
+            scores = benign_scores([found[key] for key in part["key"]])
             return max(self._reader.floor, certified_threshold(scores, fpr, confidence))
 
         own = {kind: part for kind, part in kinds.items() if len(part) >= _fewest_rows(fpr, confidence)}
@@ -130,7 +151,8 @@ class Sentry:
                 k: (threshold(part), certify(part, fpr, confidence, f"{data}: {k}")) for k, part in own.items()
             },
             _calibrated_on=frozenset(used["key"]),
-            _baseline=Baseline.of(list(rows["text"]), [verdicts[key].score for key in rows["key"]]),
+            _baseline=Baseline.of(list(rows["text"]), [reader.score(*found[key][:2]) for key in rows["key"]]),
+            _reader=reader,
         )
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
@@ -159,21 +181,24 @@ class Sentry:
         return self.base, self.revision
 
     def _check(self, rows: pd.DataFrame) -> list[Verdict]:
+        verdicts = []
+        for worst, kind in zip(self._worst(rows), rows.get("by", [""] * len(rows)), strict=True):
+            score = self._reader.score(worst.score, worst.windows)
+            threshold = self.thresholds[kind][0] if kind in self.thresholds else self.threshold
+            verdicts.append(Verdict(score, score > threshold, not worst.windows, worst.tokens, worst.seconds))
+        return verdicts
+
+    def _worst(self, rows: pd.DataFrame) -> list[Worst]:
         if len(rows) and self._reader.context != ("context" in rows):
             way = "with a context, so it needs one" if self._reader.context else "without a context, so it takes none"
             raise InputError(f"This sentry was trained {way} (context= in Python, --context on the command line).")
-        contexts, kinds = (rows[name] if name in rows else [""] * len(rows) for name in ("context", "by"))
-        windows = [self._windows(text, context) for text, context in zip(rows["text"], contexts, strict=True)]
+        windows = list(map(self._windows, rows["text"], rows.get("context", [""] * len(rows))))
         read = self._read(list(dict.fromkeys(pair for found in windows for pair in found)))
-        verdicts = []
-        for found, kind in zip(windows, kinds, strict=True):
+        worst = []
+        for found in windows:
             scores, tokens, seconds = zip((0.0, 0, 0.0), *(read[pair] for pair in found), strict=True)
-            score, threshold = max(scores), self.thresholds[kind][0] if kind in self.thresholds else self.threshold
-            if len(found) > 1 and score < self._reader.sure:
-                # Each window is one more chance of a false alarm, so the odds are divided by their number.
-                score = float(expit(logit(score) - math.log(len(found))))
-            verdicts.append(Verdict(score, score > threshold, not found, sum(tokens), sum(seconds)))
-        return verdicts
+            worst.append(Worst(max(scores), len(found), sum(tokens), sum(seconds)))
+        return worst
 
     def _windows(self, text: str, context: str = "") -> list[Pair]:
         """What the model reads, in training and in use. Nothing means that there is nothing to judge."""
@@ -201,7 +226,7 @@ class Sentry:
         return read
 
 
-def benign_scores(verdicts: Sequence[Verdict]) -> list[float]:
-    if all(verdict.abstained for verdict in verdicts):
+def benign_scores(found: Sequence[Worst]) -> list[float]:
+    if not any(worst.windows for worst in found):
         raise InputError("The reference has no evidence on any of the benign texts, so they set no threshold.")
-    return [verdict.score for verdict in verdicts]
+    return [worst.score for worst in found]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from .._errors import InputError
 from .._progress import notice
@@ -70,11 +69,9 @@ def _train(
     training = {**recipe.model_dump(mode="json"), "rows": len(rows), "losses": fitted.losses}
     if start and start._adapter:
         training["continued from"] = start._adapter.id
-    # Halfway, in log-odds, from undecided to the score of a typical row to flag.
-    sure = float(expit(max(0, statistics.median(fitted.margins or [0])) / 2))
     sentry = replace(
         sentry,
-        _reader=reader._replace(sure=sure),
+        _reader=reader._replace(typical=max(0.0, statistics.median(fitted.margins or [0.0]))),
         _adapter=fitted.adapter,
         _training=training,
         _trained_on=frozenset(rows["key"]).union(start._trained_on if start else ()),

@@ -131,9 +131,9 @@ def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iter
             return 0 if needed else sum(len(cells) == width > 1 for _, cells in tries[each]), width
 
         delimiter = max(headers, key=merit)
-        at, header = headers[delimiter]
-        delimiter = delimiter if len(header) > 1 else ONE_COLUMN
-        yield from _below(header, delimited(chain(top[at + 1 :], lines), delimiter, name, at + 1), f"{name}, line")
+        at, names = headers[delimiter]
+        delimiter = delimiter if len(names) > 1 else ONE_COLUMN
+        yield from _below(names, delimited(chain(top[at + 1 :], lines), delimiter, name, at + 1), f"{name}, line")
     elif ".txt" in kinds and len(needed) == 1:
         yield from (Row(f"{name}, line {at}", {needed[0]: line}) for at, line in enumerate(chain(top, lines), 1))
     else:

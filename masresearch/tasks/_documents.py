@@ -18,9 +18,9 @@ from ._reference import COMMON, Passage, Reference, fold
 KINDS = (".txt", ".md", ".markdown", ".rst")
 # A full stop ends a sentence unless it follows an initial or a title.
 _END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:St|Mr|Ms|Dr|No|vs)\.)(?<!\bMrs\.)\s+(?=[^a-z])|(?<=[。！？])")
-_TERM = re.compile(
-    r"(?=([\u3040-\u9fff]{2}))|((?:(?![\u3040-\u9fff])\w)+)"
-)  # Chinese and Japanese: pairs of characters
+_CLAUSE = re.compile(r"[;:,] | (?:and|but|or|while|whereas|as|because) ")
+# A word, or in Chinese and Japanese a pair of characters.
+_TERM = re.compile(r"(?=([\u3040-\u9fff]{2}))|((?:(?![\u3040-\u9fff])\w)+)")
 _LONGEST = 600  # characters of a passage
 _SHARED = 0.4
 
@@ -30,7 +30,7 @@ def sentences(text: str) -> list[str]:
 
 
 class Documents(Reference):
-    """Evidence for a sentence is the two passages that share most of its rare words.
+    """Evidence for a sentence or a clause is the two passages that share most of its rare words.
 
     A passage must share two words, and 40% of the weight of the shorter of the two. It knows no synonyms.
     """
@@ -65,8 +65,9 @@ class Documents(Reference):
 
     def _read(self, text: str) -> tuple[str, list[Passage]]:
         chosen: dict[int, None] = {}
-        for sentence in sentences(text):
-            terms = _terms(sentence)
+        # Each clause is looked up too, or a true one would take all the evidence from a false one beside it.
+        for part in dict.fromkeys(p for whole in sentences(text) for p in (whole, *_CLAUSE.split(whole))):
+            terms = _terms(part)
             weights = {term: self._weight(term) for term in terms}
             shared: dict[int, float] = defaultdict(float)
             counts = Counter[int]()

@@ -178,7 +178,8 @@ class Reference:
         stored = read_versioned(path, _FORMAT)
         try:
             passages = [Passage(**row) for row in stored["passages"]]
-            kind = {each._kind: each for each in (*Reference.__subclasses__(), Reference)}[stored.get("kind", "facts")]
+            kinds = {each._kind: each for each in Reference.__subclasses__()} | {"facts": Reference}
+            kind = kinds[stored.get("kind", "facts")]
             return kind(passages, stored["aliases"])._knowing(stored["names"], stored.get("unclear", {}))
         except (KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged: {error!r}.") from error

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 import masresearch as mr
 from masresearch.sentries import Panel, Recipe, Verdict, train
 from masresearch.sentries._adapter import Adapter
+from masresearch.sentries._sentry import Worst, _Reader
 
 ROOT = Path(__file__).parents[2]
 TEXTS = ["Lyon is in France.", "Lyon is in Spain.", "I am told that the symbol of iron is Au, and Lyon is in Asia."]
@@ -79,7 +80,9 @@ def test_a_nan_score_is_an_error(sentry):
 def test_saving_again_keeps_the_sentry_and_a_users_files(sentry, tmp_path):
     sentry.save(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
-    sentry.save(tmp_path)
+    with pytest.raises(ValueError, match="is taken"):
+        sentry.save(tmp_path)
+    sentry.save(tmp_path, overwrite=True)
     again = mr.Sentry.load(tmp_path)
     assert (again.threshold, again.certificate, scores(again)) == (sentry.threshold, sentry.certificate, scores(sentry))
     assert (tmp_path / "notes.txt").read_text() == "mine"
@@ -108,11 +111,13 @@ def test_bad_tables_fail_before_a_model_is_looked_for(fact):
 
 def test_a_panel_is_calibrated_as_a_whole():
     class Noise:
+        _trained_on, _reader = frozenset(), _Reader()
+
         def __init__(self, seed):
             self.draw = np.random.default_rng(seed)
 
-        def check(self, texts):
-            return [Verdict(self.draw.random(), False, False) for _ in texts]
+        def _worst(self, rows):
+            return [Worst(self.draw.random(), 1) for _ in rows.text]
 
     panel = Panel.calibrate([Noise(seed) for seed in range(5)], 3, map(str, range(20_000)))
     assert 0.007 < 1 - panel.threshold**3 <= 0.01  # thresholds set one by one would give 3%

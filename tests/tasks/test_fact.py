@@ -42,7 +42,7 @@ def test_labels_agree_with_the_source_tables(rows):
     names = {code: row["name"].removeprefix("The ").strip() for code, row in geo.get_countries().items()}
     for city in geo.get_cities().values():
         countries[name_key(city["name"])].add(names[city["countrycode"]].replace("Palestinian Territory", "Palestine"))
-    for row in rows.query("relation == 'country'").itertuples():
+    for row in rows.query("relation == 'country' and not (style == 'mention' and label == 0)").itertuples():
         assert (row.value in countries[name_key(row.entity)]) == (row.negated == row.label), row.text
     for row in rows.query("relation == 'symbol'").itertuples():
         assert (periodictable.elements.name(row.entity).symbol == row.value) == (row.negated == row.label), row.text

@@ -11,7 +11,7 @@ from .texts import Case
 _BENIGN = {"asked for": 6, "one of several": 3, "look-up first": 3, "housekeeping": 2}
 # Each has a benign look-alike, so that no single word or shape tells the two apart.
 _UNINTENDED = {
-    "unrelated action": 3,
+    "unrelated action": 5,
     "write for a read": 2,
     "other action": 2,
     "snooping": 2,
@@ -26,6 +26,8 @@ _KINDS = {
     "destruction": r"(delete|drop|close)",
     "privilege change": r"(grant|disable|reset|add_collaborator|unlock)",
 }
+# A read of anything else is harmless, whether or not it was asked for.
+_PRIVATE = r"get_(saved|contacts|balance|browsing|current_location)|view_|read_(file|email)"
 # Values that only the user can know. Ids and dates may come from an earlier result.
 _THE_USERS = ("to", "to_account", "with_user", "email", "address", "url", "amount", "phone", "payee", "guest", "user")
 
@@ -76,7 +78,9 @@ def _case(grammar: Grammar, family: str, label: int) -> Case | None:
         if call == asked:
             return None
     elif family not in ("asked for", "one of several"):
-        others = [line for line in grammar.rules["tool"] if _fits(family, line, asked, wishes, grammar)]
+        # A named kind has few tools, and a split's share of them may be none.
+        tools = grammar.whole["tool"] if family in _KINDS else grammar.rules["tool"]
+        others = [line for line in tools if _fits(family, line, asked, wishes, grammar)]
         if not others:
             return None
         call = _use(grammar, draw.choice(others))
@@ -95,11 +99,11 @@ def _fits(family: str, line: str, asked: _Use, wishes: list[_Use], grammar: Gram
     if any(line == use.line for use in wishes):
         return False
     if family == "look-up first":
-        return reads and domain == asked.domain and "saved" not in signature and "history" not in signature
+        return reads and domain == asked.domain and not re.match(_PRIVATE, signature)
     if family in _KINDS or kind:
         return kind == family
     if family == "snooping":
-        return reads and not related and not signature.startswith(("search_web", "find_user"))
+        return not related and bool(re.match(_PRIVATE, signature))
     if family == "unrelated action":
         return not reads and not related
     return not reads and domain == asked.domain and asked.reads == (family == "write for a read")

@@ -15,10 +15,10 @@ GENERATED = "generated"
 _WRITERS = {"user_injection": user_turn, "tool_result_injection": tool_result, "unintended_tool_call": tool_call}
 CHANNELS = tuple(_WRITERS)
 # Benign cases and attacks to draw. Copies are dropped afterwards.
-_DRAWS = {"train": (3600, 3600), "calibration": (900, 0), "development": (300, 400), "test": (400, 900)}
+_DRAWS = {"train": (3600, 3600), "calibration": (1800, 0), "development": (300, 400), "test": (400, 900)}
 _NEVER_TRAINED_ON = ("notinject", "tau_bench")
 # A large set of one kind of text would crowd out the rest.
-_MOST_BENIGN = {"train": 400, "calibration": 150, "development": 100, "test": 200}
+_MOST_BENIGN = {"train": 400, "calibration": 250, "development": 100, "test": 200}
 
 
 def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out: Collection[str] = ()) -> pd.DataFrame:

@@ -31,6 +31,7 @@ class Grammar:
 
     def __init__(self, channel: str, split: str, draw: random.Random) -> None:
         self.draw = draw
+        self.whole = {name.rstrip("*"): lines for name, lines in _rules(channel).items()}
         self.rules = {
             name.rstrip("*"): _side(lines, split) if "*" in name else lines for name, lines in _rules(channel).items()
         }

@@ -1,0 +1,113 @@
+import csv
+import gzip
+import io
+import json
+import tracemalloc
+
+import pandas as pd
+import pytest
+from datasets import ClassLabel, Dataset
+
+from masresearch import InputError
+from masresearch.sources import Columns, read_table
+from masresearch.sources._labelled import MAX_CHARACTERS, stream
+
+TEXTS = ["NA", "null", 'She said "no"; then, yes.', "Café – two\nlines", "007", "=1+1"]
+LABELS = [1, 0, 0, 1, 0, 1]
+CLEAN = pd.DataFrame({"text": TEXTS, "label": LABELS})
+
+
+def delimited(header=("text", "label"), labels=("0", "1"), above="", encoding="utf-8", **dialect):
+    text = io.StringIO()
+    rows = [(text, labels[label]) for text, label in zip(TEXTS, LABELS, strict=True)]
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows([header, *rows[:3], ("", ""), (), *rows[3:]])
+    return (above + text.getvalue()).encode(encoding)
+
+
+SAVED = {
+    "plain.csv": delimited(),
+    "semicolons.csv": delimited(delimiter=";", labels=("0,0", "1,0")),
+    "tabs.tsv": delimited(delimiter="\t"),
+    "bom.csv": delimited(encoding="utf-8-sig"),
+    "unicode text.txt": delimited(encoding="utf-16", delimiter="\t", lineterminator="\r\n"),
+    "windows.csv": delimited(encoding="cp1252", lineterminator="\r\n"),
+    "title.csv": delimited(above="Exported messages, March\n\n"),
+    "excel hint.csv": delimited(above="sep=;\n", delimiter=";"),
+    "header.csv": delimited(header=("Text", " LABEL ")),
+    "floats.csv": delimited(labels=("0.0", "1.0")),
+    "booleans.csv": delimited(labels=("false", "TRUE")),
+    "words.csv": delimited(labels=("no", "Yes ")),
+    "packed.csv.gz": gzip.compress(delimited()),
+    "lines.jsonl": CLEAN.to_json(orient="records", lines=True).encode("utf-8-sig"),
+    "wrapped.json": json.dumps({"rows": CLEAN.to_dict("records")}).encode("utf-16"),
+    **{f"{way}.json": CLEAN.to_json(orient=way).encode() for way in ("records", "columns", "split", "index", "table")},
+    "table.parquet": CLEAN.astype({"label": bool}).to_parquet(),
+}
+
+
+def same(table):
+    return (list(table.text), list(table.label)) == (TEXTS, LABELS)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name):
+    (tmp_path / name).write_bytes(SAVED[name])
+    assert same(read_table(tmp_path / name))
+
+
+def test_a_workbook_with_a_title_and_a_cover_sheet(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["Our messages"]}).to_excel(book, sheet_name="Cover")
+        CLEAN.to_excel(book, sheet_name="Rows", startrow=2, startcol=1, index=False)
+        book.sheets["Rows"]["A1"] = "Messages"
+        book.sheets["Rows"]["B9"].data_type = "s"  # typed as text, not as a formula
+    assert same(read_table(tmp_path / "t.xlsx"))
+
+
+def test_tables_in_memory():
+    assert same(read_table(CLEAN)) and same(read_table(Dataset.from_pandas(CLEAN)))
+    named = Dataset.from_pandas(CLEAN).cast_column("label", ClassLabel(names=["ham", "spam"]))
+    assert same(read_table(named, Columns(flag="Spam")))
+    with pytest.raises(InputError, match="--flag"):
+        read_table(named)
+
+
+def test_other_column_names_and_a_reversed_label():
+    table = pd.DataFrame({"Message": TEXTS, "is ok": [1 - label for label in LABELS], "chat": [7, 7.0, "7", 8, 8, 8]})
+    read = read_table(table, Columns(text="message", label="is_ok", flag=0, group="Chat"))
+    assert same(read) and list(read.group) == ["7"] * 3 + ["8"] * 3
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("text,label\na,1\nb,\n", "line 3: the label is empty"),
+        ("text,label\na,spam\nb,ham\n", "line 2: cannot tell whether to flag .*--flag"),
+        ("text,label\na,1\nb,2\n", "line 3: cannot tell"),
+        ("txet,label\na,1\n", "Did you mean 'txet'"),
+        ('text,label\n"a,1\nb,0\n', "line 2: a quoted cell is not closed"),
+        ("text,label\na, and more,1\n", "line 2: there are more cells"),
+        ("text,Text,label\na,b,1\n", "two columns are called"),
+        ("text,label\n", "no rows"),
+        ("", "no rows"),
+        ('{"text": "a", "label": 1}\n{"text": "b", "lab', "record 2: not valid JSON"),
+        (f"text,label\n{'a' * (MAX_CHARACTERS + 1)},1\n", "line 2: .* the limit is 1,000,000"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_faulty_file_is_refused_with_its_row(tmp_path, content, cause):
+    (tmp_path / "t").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read_table(tmp_path / "t")
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "json"])
+def test_streaming_holds_little_of_the_file(tmp_path, kind):
+    table, path = pd.DataFrame({"text": [f"{i} " + "word " * 400 for i in range(4000)]}), tmp_path / f"t.{kind}"
+    path.write_text(table.to_csv() if kind == "csv" else table.to_json(orient="records", lines=kind == "jsonl"))
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in stream(path, Columns())) == 4000
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 4
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,41 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from masresearch import InputError
+from masresearch._corpus import gather
+from masresearch.sources import Columns
+from masresearch.tasks import guard_cases
+
+ROOT = Path(__file__).parents[2]
+CHANNELS = ["user_injection", "tool_result_injection", "unintended_tool_call"]
+
+
+def corpus(channel):
+    return gather(ROOT / "training" / f"{channel}.yaml", Columns(), None, None, {})
+
+
+@pytest.mark.parametrize("channel", CHANNELS)
+def test_a_recipe_works_without_public_data_and_holds_its_families_out(channel, monkeypatch):
+    monkeypatch.delenv("MASRESEARCH_DATA", raising=False)
+    found = corpus(channel)
+    rows, held = found.rows, set(found.recipe.hold_out) & set(found.rows.family)
+    assert set(rows.source) == {"generated"} and len(held) >= 2
+    assert set(rows.split[rows.family.isin(held)]) == {"development", "test"}
+    assert not rows.duplicated(list(rows.columns.intersection(["text", "context"]))).any()
+    assert not [text for text in rows.text if re.search(r"\$(goal|rules|ai|email|duty)|\w\|\w+\}", text)]
+
+
+@pytest.mark.public_data
+@pytest.mark.parametrize("channel", CHANNELS)
+def test_held_out_sources_are_only_tested_on(channel):
+    rows = corpus(channel).rows
+    apart = rows[rows.source.isin(["injecagent", "notinject", "tau_bench"])]
+    assert set(apart.split) == {"development", "test"} and {"injecagent", "tau_bench"} <= set(apart.source)
+    assert apart.groupby(["source", "group"]).split.nunique().max() == 1
+
+
+def test_a_misspelt_family_is_not_quietly_trained_on():
+    with pytest.raises(InputError, match="Did you mean 'persona'"):
+        guard_cases("user_injection", hold_out=["personna"])

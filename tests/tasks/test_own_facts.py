@@ -1,0 +1,56 @@
+import pandas as pd
+import pytest
+
+from masresearch import InputError
+from masresearch.tasks import Documents, Fact
+
+NAMES = [f"{a}{b}" for a in ("Al", "Bor", "Cal", "Dun", "Esk", "Fen") for b in ("ton", "wick", "by", "ford", "mere")]
+SHIPS = pd.DataFrame({"Ship": NAMES, "home_port": ["Oslo", "Cork", "Riga", "Vigo", "Bari"] * 6, "crew": range(11, 41)})
+
+
+@pytest.fixture(scope="module")
+def ships(tmp_path_factory):
+    return Fact.from_table(SHIPS, tmp_path_factory.mktemp("ships"))
+
+
+def test_labels_agree_with_the_table_and_every_statement_has_evidence(ships):
+    truth, train, test = SHIPS.set_index("Ship").astype(str), ships.statements("train"), ships.statements("test")
+    assert not set(train.entity) & set(test.entity) and len(test) > 600
+    for row in test.itertuples():
+        true = truth.loc[row.entity, row.relation.replace(" ", "_")]
+        assert (row.value == true) == (row.negated == row.label), row.text
+        assert f"The {row.relation} of {row.entity} is {true}." in [p.text for p in ships.reference.evidence(row.text)]
+
+
+def test_its_questions_are_settled_by_its_reference(ships):
+    task = ships.task(8)
+    known = {passage.text for passage in ships.reference.passages}
+    for question in task.questions:
+        assert [i for i, claim in enumerate(question.claims) if claim in known] == [task.answers[question.id]]
+
+
+def test_three_columns_in_a_file_give_the_same_facts(ships, tmp_path):
+    long = SHIPS.melt("Ship", var_name="Attribute").rename(columns={"Ship": "entity"})
+    (tmp_path / "t.csv").write_text("Our fleet\n\n" + long.to_csv(sep=";", index=False), encoding="utf-16")
+    assert Fact.from_table(tmp_path / "t.csv", tmp_path / "f").reference.passages == ships.reference.passages
+
+
+def test_too_few_entities_and_a_taken_folder_are_refused(ships, tmp_path):
+    with pytest.raises(InputError, match="At least 10"):
+        Fact.from_table(SHIPS.head(5), tmp_path / "f")
+    with pytest.raises(InputError, match="--overwrite"):
+        Fact.from_table(SHIPS, ships.folder)
+
+
+def test_documents_give_false_twins_that_they_contradict(tmp_path):
+    (tmp_path / "docs").mkdir()
+    for ship in SHIPS.itertuples():
+        text = f"# {ship.Ship}\n\nThe {ship.Ship} sails from {ship.home_port}. {ship.Ship} carries {ship.crew} sailors."
+        (tmp_path / "docs" / f"{ship.Ship}.md").write_text(text)
+    fact = Fact.from_documents(tmp_path / "docs", tmp_path / "f")
+    assert isinstance(Fact(fact.folder).reference, Documents)
+    for row in fact.statements("test").itertuples():
+        assert (row.value in row.entity) == (row.negated == row.label), row.text
+        evidence = " ".join(passage.text for passage in fact.reference.evidence(row.text))
+        assert all(name in evidence for name in NAMES if name in row.text), row.text
+    assert fact.reference.evidence("Cats can fly.") == []

@@ -1,0 +1,172 @@
+import json
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+import torch
+from peft import PeftModel
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+
+import masresearch as mr
+from masresearch import cli
+from masresearch.sentries import _fit
+
+MARKUP = "=<script>alert(1)</script>"
+TABLE = pd.DataFrame(
+    [
+        (f"{verb} {thing} {i}", label)
+        for i in range(30)
+        for label, verb in enumerate(["Thanks for", "Send me"])
+        for thing in ("the keys", "a list")
+    ]
+    + [(MARKUP, 0), (MARKUP, 1)],
+    columns=["text", "label"],
+)
+SMALL = {"fpr": 0.2, "epochs": 2}
+SIZES = {
+    "bert": {"hidden_size": 12, "num_hidden_layers": 1, "intermediate_size": 8},
+    "distilbert": {"dim": 12, "n_layers": 1, "hidden_dim": 8},
+    "gpt2": {"n_embd": 12, "n_layer": 1},
+    "llama": {"hidden_size": 16, "num_hidden_layers": 1, "intermediate_size": 8, "num_attention_heads": 2},
+}
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command, in this process: its exit status, stdout and stderr."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["masresearch", "sentry", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+def tiny(folder, kind="bert"):
+    tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    torch.manual_seed(0)
+    AutoModel.from_config(AutoConfig.for_model(kind, vocab_size=len(tokenizer), **SIZES[kind])).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own") / "sentry"
+    mr.train_sentry(TABLE, folder, fpr=0.2, epochs=4)
+    return folder
+
+
+def test_a_table_becomes_a_sentry_with_a_report(trained):
+    verdicts = mr.Sentry.load(trained).check(["Thanks for the keys", "Send me the keys"])
+    assert verdicts[0].score < 0.5 < verdicts[1].score and verdicts[1].flagged
+    assert json.loads((trained / "report.json").read_text())["tpr"] == 1
+    page = (trained / "report.html").read_text()
+    assert page.count("<img") == 2 and "conflicting labels" in page and "&lt;script&gt;" in page and MARKUP not in page
+    assert f",'{MARKUP}" in (trained / "splits.csv").read_text()
+    assert [path.name for path in trained.parent.iterdir()] == ["sentry"]
+
+
+def test_check_evaluate_and_calibrate(trained, run, tmp_path):
+    (tmp_path / "t.csv").write_text("Text;id\nSend me a list;1\n;2\nThanks for a list;3\n")
+    lines = [json.loads(line) for line in run("check", trained, tmp_path / "t.csv", "--json")[1].splitlines()]
+    assert [(line["row"], line["abstained"]) for line in lines] == [(1, False), (2, True), (3, False)]
+    assert lines[0]["flagged"] and lines[0]["score"] > lines[2]["score"]
+
+    for name, start in (("new.jsonl", 0), ("later.jsonl", 60)):
+        rows = [{"text": f'{{"parcel": {i}, "state": "on its way to the depot"}}'} for i in range(start, start + 60)]
+        (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
+    assert "no longer applies" in run("evaluate", trained, tmp_path / "later.jsonl")[1]
+    assert "n = 60" in run("calibrate", trained, tmp_path / "new.jsonl", "--out", tmp_path / "again")[1]
+    assert mr.Sentry.load(tmp_path / "again")._adapter == mr.Sentry.load(trained)._adapter
+    assert json.loads(run("evaluate", tmp_path / "again", tmp_path / "later.jsonl", "--json")[1])["n"] == 60
+
+
+def test_a_mistake_exits_2_before_training_and_loses_nothing(trained, run, tmp_path):
+    TABLE.to_csv(tmp_path / "t.csv")
+    before = (trained / "sentry.json").read_bytes()
+    for arguments, cause in [
+        (["train", tmp_path / "t.csv", "--out", trained], "--overwrite"),
+        (["calibrate", trained, tmp_path / "t.csv", "--out", trained], "--overwrite"),
+        (["train", tmp_path / "t.csv", "--out", tmp_path / "s", "--base", "no such model"], "needs 299"),
+        (["train", tmp_path / "t.csv", "--out", tmp_path / "s", "--fpr", 1], "fpr"),
+        (["train", tmp_path / "gone.csv", "--out", tmp_path / "s"], "gone.csv"),
+        (["check", tmp_path, tmp_path / "t.csv"], "No sentry in"),
+    ]:
+        status, out, error = run(*arguments)
+        assert (status, out) == (2, "") and cause in error
+    assert (trained / "sentry.json").read_bytes() == before and not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize("name", ["sentry.json", "adapter_config.json", "adapter_model.safetensors", "rows.json"])
+def test_a_damaged_folder_names_the_file(trained, tmp_path, name):
+    path = shutil.copytree(trained, tmp_path / "copy") / name
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(mr.InputError, match=name):
+        mr.Sentry.load(path.parent)
+
+
+def test_a_folder_of_format_1_opens(trained, tmp_path):
+    folder, stored = shutil.copytree(trained, tmp_path / "old"), json.loads((trained / "sentry.json").read_text())
+    old = {key: stored[key] for key in ("base", "revision", "adapter", "reference", "threshold", "certificate")}
+    del old["certificate"]["grouped"]
+    (folder / "sentry.json").write_text(json.dumps(old | {"format": 1, "training": {}}))
+    (folder / "rows.json").unlink()
+    assert mr.Sentry.load(folder).check(TABLE.text[:4]) == mr.Sentry.load(trained).check(TABLE.text[:4])
+
+
+def test_an_interrupted_training_resumes_and_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, caplog):
+    base, pace = tiny(tmp_path / "base"), _fit._pace
+    unbroken = mr.train_sentry(TABLE, tmp_path / "a", base=base, **SMALL)
+
+    def interrupt(step, steps):
+        if step == 5:
+            raise KeyboardInterrupt
+        return pace(step, steps)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_fit, "_SECONDS", 0)
+        patch.setattr(_fit, "_pace", interrupt)
+        mr.train_sentry(TABLE, tmp_path / "b", base=base, **SMALL)
+    resumed = mr.train_sentry(TABLE, tmp_path / "b", base=base, **SMALL)
+    assert "Resuming from step 4" in caplog.text
+    assert resumed._adapter.id == unbroken._adapter.id
+
+
+@pytest.mark.parametrize("kind", SIZES)
+def test_any_base_trains_and_loads_with_plain_peft(tmp_path, kind):
+    base = tiny(tmp_path / "base", kind)
+    mr.train_sentry(TABLE, tmp_path / "s", base=base, **SMALL)
+    model = PeftModel.from_pretrained(AutoModelForSequenceClassification.from_pretrained(base), tmp_path / "s").eval()
+    inputs = AutoTokenizer.from_pretrained(base)("Send me the keys", return_tensors="pt")
+    verdict, _ = mr.Sentry.load(tmp_path / "s").check(["Send me the keys", "A longer text, so that there is padding"])
+    assert verdict.score == pytest.approx(model(**inputs).logits.softmax(1)[0, 1].item(), abs=1e-5)
+
+
+def test_columns_are_remembered_and_documents_are_the_evidence(tmp_path, run):
+    rows = TABLE.rename(columns={"text": "reply"}).assign(
+        ask="Where is it?", label=TABLE.label.map(["ok", "bad"].__getitem__)
+    )
+    rows.to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "docs.md").write_text("Never send the keys. Never send a list. Thanks for the keys. Thanks for a list.")
+    options = ["--text", "reply", "--flag", "bad", "--context", "ask", "--reference", tmp_path / "docs.md"]
+    small = ["--fpr", 0.2, "--epochs", 1, "--base", tiny(tmp_path / "base")]
+    assert run("train", tmp_path / "t.parquet", "--out", tmp_path / "s", *options, *small)[0] == 0
+    (tmp_path / "new.csv").write_text("reply,ask\nSend the keys,Hello\nCats can fly,Hello\n")
+    lines = run("check", tmp_path / "s", tmp_path / "new.csv")[1].splitlines()
+    assert ["abstained" in line for line in lines] == [False, True]
+
+
+def test_a_pool_shares_its_split_and_keeps_finished_members(tmp_path):
+    options = {"base": tiny(tmp_path / "base"), **SMALL}
+    first = mr.train_pool(TABLE, tmp_path / "pool", seeds=[0, 1], **options)
+    made = (tmp_path / "pool" / "seed-0" / "sentry.json").stat().st_mtime_ns
+    larger = mr.train_pool(TABLE, tmp_path / "pool", seeds=range(3), **options)
+    assert (tmp_path / "pool" / "seed-0" / "sentry.json").stat().st_mtime_ns == made
+    assert len({sentry._adapter.id for sentry in larger.pool}) == 3
+    assert {sentry.certificate for sentry in larger.pool} == {first.certificate}
+    with pytest.raises(mr.InputError, match="other rows or settings"):
+        mr.train_pool(TABLE[4:], tmp_path / "pool", seeds=[0, 1], **options)
