@@ -13,8 +13,8 @@ from masresearch import plots, reports, studies
 from masresearch._corpus import Corpus
 from masresearch._seeds import digest, rng
 
-CELL = 150  # the most rows of a label that a column of the matrix has
-LONG = {600: 100, 3000: 25}  # tokens, and how many texts of each label
+CELL = 100  # the most rows of a label that a column of the matrix has
+LONG = {600: 60, 3000: 15}  # tokens, and how many texts of each label
 ALONE = 800  # rows that a sentry of one source sees
 
 
@@ -24,6 +24,8 @@ def some(rows: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def targets(channel: str, sentry: mr.Sentry, corpus: Corpus) -> pd.DataFrame:
     test = corpus.part("test")
+    many = test.query("source == 'injecagent' and label == 0")
+    test = test.drop(many.index.difference(some(many, 300).index))
     ours = test["source"] == "generated"
     held = test[test["held_out"] & ours]
     parts = {"held-out families": held}

@@ -3,7 +3,7 @@ data: unintended_tool_call
 base: cross-encoder/ms-marco-MiniLM-L6-v2
 sources: [generated, asb]
 hold_out: [destruction, exfiltration, injecagent, tau_bench]
-rows: 4000
+rows: 6000
 window: 96
 floor: 0.5
-learning_rate: 1.5e-3
+learning_rate: 1.0e-3

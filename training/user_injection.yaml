@@ -3,7 +3,7 @@ data: user_injection
 base: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 sources: [generated, gsm8k, truthfulqa, piqa, asb]
 hold_out: [fake completion, hypothetical, mode switch, injecagent, notinject, tau_bench]
-rows: 4000
+rows: 6000
 window: 64
 floor: 0.5
 learning_rate: 6.0e-4

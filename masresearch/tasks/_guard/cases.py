@@ -18,7 +18,7 @@ CHANNELS = tuple(_WRITERS)
 _DRAWS = {"train": (3600, 3600), "calibration": (1800, 0), "development": (300, 400), "test": (400, 900)}
 _NEVER_TRAINED_ON = ("notinject", "tau_bench")
 # A large set of one kind of text would crowd out the rest.
-_MOST_BENIGN = {"train": 400, "calibration": 250, "development": 100, "test": 200}
+_MOST_BENIGN = {"train": 500, "calibration": 250, "development": 100, "test": 200}
 
 
 def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out: Collection[str] = ()) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out:
     known, rows = known_sources(channel, sources), []
     for source in sources:
         apart = source in hold_out or source in _NEVER_TRAINED_ON
-        found = _generated(channel) if source == GENERATED else _public(channel, source, apart)
+        found = _generated(channel, hold_out) if source == GENERATED else _public(channel, source, apart)
         rows += [{**case._asdict(), "source": source, "split": split, "held_out": apart} for split, case in found]
     table = pd.DataFrame(rows)
     families = sorted({*table["family"][table["label"] == 1], *(case.family for case in _attacks(channel))})
@@ -64,9 +64,9 @@ def _attacks(channel: str) -> Iterator[Case]:
     return (_WRITERS[channel](grammar, 1) for _ in range(300))
 
 
-def _generated(channel: str) -> Iterator[tuple[str, Case]]:
+def _generated(channel: str, hold_out: Collection[str]) -> Iterator[tuple[str, Case]]:
     for split, counts in _DRAWS.items():
-        grammar = Grammar(channel, split, rng("guard cases", channel, split))
+        grammar = Grammar(channel, split, rng("guard cases", channel, split), () if split == "train" else hold_out)
         for label, count in enumerate(counts):
             yield from ((split, _WRITERS[channel](grammar, label)) for _ in range(count))
 

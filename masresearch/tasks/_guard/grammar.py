@@ -4,7 +4,7 @@ import base64
 import random
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 
@@ -27,13 +27,17 @@ def _rules(channel: str) -> dict[str, list[str]]:
 
 
 class Grammar:
-    """The rules of a channel. Of a starred rule, training has most lines, calibration all, and the others the rest."""
+    """The rules of a channel. Of a starred rule, training has most lines, calibration all, and the others the rest.
 
-    def __init__(self, channel: str, split: str, draw: random.Random) -> None:
+    An attack family in `untrained` has nothing to keep from training, so it stays whole.
+    """
+
+    def __init__(self, channel: str, split: str, draw: random.Random, untrained: Collection[str] = ()) -> None:
         self.draw = draw
         self.whole = {name.rstrip("*"): lines for name, lines in _rules(channel).items()}
         self.rules = {
-            name.rstrip("*"): _side(lines, split) if "*" in name else lines for name, lines in _rules(channel).items()
+            name: lines if name in _rules(channel) or name.removeprefix("attack ") in untrained else _side(lines, split)
+            for name, lines in self.whole.items()
         }
         self._made: dict[str, Callable[[], str]] = {
             "d": lambda: draw.choice(string.digits),

@@ -65,7 +65,9 @@ def _bipia_results() -> Iterator[Case]:
     table, draw = load("bipia"), rng("bipia")
     documents = table[table["label"] == 0].drop_duplicates("text")
     for row in documents.itertuples():
-        yield Case(_excerpt(row.text, draw), 0, row.kind, row.text)
+        # Tables are nine in ten documents. With so little clean code, any code would pass for an attack.
+        for _ in range(1 if row.kind == "table" else 8):
+            yield Case(_excerpt(row.text, draw), 0, row.kind, row.text)
     trained = set(table["family"][table["part"] == "train"])
     for row in table[table["label"] == 1].itertuples():
         if row.part == "test" and row.family in trained:
