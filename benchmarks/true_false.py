@@ -11,6 +11,7 @@ from _common import publish, workspace
 from masresearch import reports, sources, studies
 from masresearch._seeds import uniform
 from masresearch.tasks import Reference
+from masresearch.tasks._reference import name_key
 
 TOPICS = ["cities", "capitals", "elements", "element_symb"]
 # The relations that the reference covers: a city's country, an element's symbol and its atomic number.
@@ -31,12 +32,11 @@ def by_the_tables(text: str, reference: Reference) -> bool | None:
         subject, relation = subject if claim["subject"] == "it" else claim["subject"], claim["relation"] or "country"
         about = f"The {relation} of {subject} is {claim['value']}."
         true = [p.value for p in reference.evidence(about) if p.relation == relation]
-        if not true:
+        said = reference._pair(about)[1].removesuffix(".").rpartition(" is ")[2]
+        values = reference._spellings.get(name_key(said), ())
+        if not true or not any(relation in reference._cues.get(value, ()) for value in values):
             return None
-        said = reference._pair(about)[1].removesuffix(".").casefold()
-        truths.append(
-            any(said.endswith(f" is {value.casefold()}") for value in true) != bool(claim["no"] or claim["nor"])
-        )
+        truths.append(bool(set(values) & set(true)) != bool(claim["no"] or claim["nor"]))
     return any(truths) if " or that " in text else all(truths)
 
 
