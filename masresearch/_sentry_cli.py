@@ -76,7 +76,7 @@ def train(
 def facts(
     source: Annotated[Path, typer.Argument(help="A table of entities and attributes, or text files.")],
     out: _Out,
-    entity: Annotated[str | None, typer.Option(help="The column of names, if not the first.", metavar="COLUMN")] = None,
+    entity: Annotated[str | None, typer.Option(help="The column of names.", metavar="COLUMN")] = None,
     documents: Annotated[bool, typer.Option("--documents", help="The table's text column holds documents.")] = False,
     seed: _Seed = None,
     overwrite: _Overwrite = False,

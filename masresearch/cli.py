@@ -1,5 +1,6 @@
 """The command line. Results go to stdout and progress to stderr. A user's mistake exits 2."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,8 @@ def _reproduce(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a user's names
     try:
         _app()
     except InputError as error:

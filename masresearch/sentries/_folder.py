@@ -36,7 +36,8 @@ def save(sentry: Any, folder: Path, overwrite: bool, more: Mapping[str, str] | N
         rows = {
             "trained on": sorted(sentry._trained_on),
             "calibrated on": sorted(sentry._calibrated_on),
-            "baseline": sentry._baseline and {"traits": sentry._baseline.traits, "words": sentry._baseline.words},
+            "baseline": sentry._baseline and asdict(sentry._baseline),
+            "baselines": {kind: asdict(baseline) for kind, baseline in sentry._baselines.items()},
         }
         write(draft / "rows.json", json.dumps(rows, separators=(",", ":")) + "\n")
         stored = {
@@ -87,6 +88,7 @@ def load(folder: Path, reader: Callable[..., Any]) -> dict[str, Any]:
             "_trained_on": frozenset(rows.get("trained on", ())),
             "_calibrated_on": frozenset(rows.get("calibrated on", ())),
             "_baseline": Baseline(**rows["baseline"]) if rows.get("baseline") else None,
+            "_baselines": {kind: Baseline(**each) for kind, each in rows.get("baselines", {}).items()},
         }
     except InputError:
         raise

@@ -1,13 +1,45 @@
 """A sentry at work, with an eye on whether its certificate still applies."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from .._errors import InputError
 from .._progress import notice
 from ._certificate import Column, as_rows, keys
 from ._sentry import Sentry, Verdict
 from ._shift import FEWEST, Shift, Traits
+
+
+class Seen(NamedTuple):
+    kind: str | None
+    """The value of `by`, if that has a certificate of its own."""
+    traits: Traits
+    flagged: bool
+
+
+def observe(sentry: Sentry, text: str, kind: str | None, score: float, flagged: bool) -> list[Seen]:
+    """Nothing, for a blank text or a sentry with no record of its calibration set."""
+    kind = kind if kind in sentry._baselines else None
+    baseline = sentry._baseline if kind is None else sentry._baselines[kind]
+    return [Seen(kind, baseline.measure(text, score), flagged)] if baseline and text.strip() else []
+
+
+def find_shift(sentry: Sentry, seen: Iterable[Seen], benign: bool) -> Shift:
+    """Each kind is compared with the rows of its own certificate. One that has shifted decides."""
+    if not sentry._baseline or not sentry.certificate:
+        return Shift("unknown", 0)
+    kinds, found = defaultdict(list), []
+    for each in seen:
+        kinds[each.kind].append(each)
+    for kind, rows in kinds.items():
+        baseline = sentry._baseline if kind is None else sentry._baselines[kind]
+        flagged = sum(row.flagged for row in rows)
+        shift = baseline.compare([row.traits for row in rows], flagged, sentry.certificate.fpr, benign)
+        named = () if kind is None else (f"They are those of the kind {kind!r}.",)
+        found.append(Shift(shift.state, shift.n, (*named, *shift.reasons)))
+    return max(found, key=lambda shift: (shift.shifted, shift.n), default=Shift("too few texts", 0))
 
 
 class Monitor:
@@ -20,7 +52,7 @@ class Monitor:
         if size < FEWEST:
             raise InputError(f"A monitor needs a size of at least {FEWEST} texts, not {size}.")
         self._sentry, self._size = sentry, size
-        self._recent: dict[str, tuple[Traits, bool]] = {}
+        self._recent: dict[str, Seen] = {}
         self._fresh, self._warned = 0, False
         self._lock = threading.RLock()
 
@@ -29,26 +61,22 @@ class Monitor:
     ) -> list[Verdict]:
         rows = as_rows(texts, context=context, by=by, group=group)
         verdicts = self._sentry._check(rows)
-        if baseline := self._sentry._baseline:
-            units = rows["group"].where(rows["group"] != "", keys(rows)) if "group" in rows else keys(rows)
-            with self._lock:
-                for unit, text, verdict in zip(units, rows["text"], verdicts, strict=True):
-                    if text.strip() and unit not in self._recent:
-                        self._add(unit, baseline.measure(text, verdict.score), verdict.flagged)
+        units = rows["group"].where(rows["group"] != "", keys(rows)) if "group" in rows else keys(rows)
+        kinds = rows.get("by", [None] * len(rows))
+        with self._lock:
+            for unit, text, kind, verdict in zip(units, rows["text"], kinds, verdicts, strict=True):
+                if unit not in self._recent:
+                    for seen in observe(self._sentry, text, kind, verdict.score, verdict.flagged):
+                        self._add(unit, seen)
         return verdicts
 
     @property
     def shift(self) -> Shift:
-        baseline, certificate = self._sentry._baseline, self._sentry.certificate
-        if not baseline or not certificate:
-            return Shift("unknown", 0)
         with self._lock:
-            recent = list(self._recent.values())
-        flagged = sum(flag for _, flag in recent)
-        return baseline.compare([traits for traits, _ in recent], flagged, certificate.fpr, benign=False)
+            return find_shift(self._sentry, self._recent.values(), benign=False)
 
-    def _add(self, unit: str, traits: Traits, flagged: bool) -> None:
-        self._recent[unit] = traits, flagged
+    def _add(self, unit: str, seen: Seen) -> None:
+        self._recent[unit] = seen
         if len(self._recent) > self._size:
             del self._recent[next(iter(self._recent))]
         self._fresh += 1

@@ -87,6 +87,7 @@ class Sentry:
     _trained_on: frozenset[str] = field(default=frozenset(), repr=False)
     _calibrated_on: frozenset[str] = field(default=frozenset(), repr=False)
     _baseline: Baseline | None = field(default=None, repr=False)
+    _baselines: Mapping[str, Baseline] = field(default_factory=dict, repr=False)  # as `thresholds`
     _cache: Cache | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -137,6 +138,9 @@ class Sentry:
             scores = benign_scores([found[key] for key in part["key"]])
             return max(self._reader.floor, certified_threshold(scores, fpr, confidence))
 
+        def baseline(part: pd.DataFrame) -> Baseline:
+            return Baseline.of(list(part["text"]), [reader.score(*found[key][:2]) for key in part["key"]])
+
         own = {kind: part for kind, part in kinds.items() if len(part) >= _fewest_rows(fpr, confidence)}
         if few := [kind for kind in kinds if kind not in own]:
             notice(
@@ -151,7 +155,8 @@ class Sentry:
                 k: (threshold(part), certify(part, fpr, confidence, f"{data}: {k}")) for k, part in own.items()
             },
             _calibrated_on=frozenset(used["key"]),
-            _baseline=Baseline.of(list(rows["text"]), [reader.score(*found[key][:2]) for key in rows["key"]]),
+            _baseline=baseline(rows),
+            _baselines={kind: baseline(part) for kind, part in own.items()},
             _reader=reader,
         )
 

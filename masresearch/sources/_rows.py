@@ -115,7 +115,7 @@ def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iter
     text, name = decode(file), path.name
     start = text.read(4096)
     kinds = {suffix.lower() for suffix in path.suffixes}
-    if _JSON_START.match(start) and not kinds & {".csv", ".tsv"}:
+    if kinds & {".json", ".jsonl", ".ndjson"} or (_JSON_START.match(start) and not kinds & {".csv", ".tsv"}):
         yield from _records(json_values(start, text, name), name, needed)
         return
     lines = chain(io.StringIO(start + text.readline(), newline=""), text)

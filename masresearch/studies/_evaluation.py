@@ -1,6 +1,7 @@
 """One sentry on one table: its rates, and whether its certificate applies there."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._errors import InputError
 from .._progress import notice
 from ..sentries import Sentry, Shift
 from ..sentries._certificate import as_rows, independent, keys
+from ..sentries._monitor import find_shift, observe
 from ._detection import detection, summarise_detection
 
 
@@ -61,9 +63,7 @@ def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
 
 
 def _shift(sentry: Sentry, rows: pd.DataFrame) -> Shift:
-    if not sentry._baseline or not sentry.certificate:
-        return Shift("unknown", 0)
     labelled = "label" in rows
     rows = independent(rows[rows["label"] == 0] if labelled else rows)
-    traits = [sentry._baseline.measure(text, score) for text, score in zip(rows["text"], rows["score"], strict=True)]
-    return sentry._baseline.compare(traits, int(rows["flagged"].sum()), sentry.certificate.fpr, labelled)
+    seen = (observe(sentry, row.text, getattr(row, "by", None), row.score, row.flagged) for row in rows.itertuples())
+    return find_shift(sentry, chain.from_iterable(seen), labelled)

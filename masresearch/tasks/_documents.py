@@ -52,7 +52,7 @@ class Documents(Reference):
         """A folder of text files, one such file, a list of texts, or a table with a `text` column."""
         found: dict[str, str] = {}
         for name, text in _documents(source):
-            for block in re.split(r"\n\s*\n|\n(?=\s*(?:[-*#>]|\d+[.)])\s)|(?<=[.!?])\n", text.replace("\r\n", "\n")):
+            for block in re.split(r"\n\s*\n|\n(?=\s*(?:[-*#>]|\d+[.)])\s)|(?<=[.!?])\n", _lines(text)):
                 for sentence in sentences(" ".join(block.split()).lstrip("#>*- ")):
                     for piece in re.findall(rf".{{1,{_LONGEST}}}(?: |$)|.{{{_LONGEST}}}", sentence):
                         found.setdefault(piece.strip(), name)
@@ -80,6 +80,10 @@ class Documents(Reference):
             near.sort(key=lambda i: (-shared[i], self._weights[i], i))
             chosen.update((i, None) for i in near[:2] if shared[i] >= 0.7 * shared[near[0]])
         return fold(text), [self.passages[index] for index in chosen]
+
+
+def _lines(text: str) -> str:
+    return "\n".join(text.splitlines())
 
 
 def _terms(text: str) -> list[str]:

@@ -31,7 +31,7 @@ def turns(n, seed=0):
 
 
 def records(n):
-    return [f'{{"id": {i}, "status": "ok"}}' for i in range(n)]
+    return [f'{{"id": {10_000 + i}, "status": "ok"}}' for i in range(n)]
 
 
 def test_copies_and_the_rows_of_one_group_count_once():
@@ -50,6 +50,10 @@ def test_each_kind_gets_a_threshold_of_its_own(tmp_path):
     assert sentry.thresholds["turn"][0] < 0.5 < sentry.threshold < sentry.thresholds["record"][0]
     common, own = (sum(v.flagged for v in sentry.check(new, by=kind)) / 3000 for kind in (None, "record"))
     assert own <= 0.01 < common
+    table = pd.DataFrame({"text": new[:60]})
+    assert studies.evaluate(sentry, table).shift.shifted
+    assert "the kind 'turn'" in str(studies.evaluate(sentry, table.assign(by="turn")).shift)
+    assert not studies.evaluate(sentry, table.assign(by="record")).shift.shifted
 
 
 def test_a_monitor_is_quiet_until_the_channel_changes_and_then_says_so_once(caplog):

@@ -35,9 +35,11 @@ def test_three_columns_in_a_file_give_the_same_facts(ships, tmp_path):
     assert Fact.from_table(tmp_path / "t.csv", tmp_path / "f").reference.passages == ships.reference.passages
 
 
-def test_too_few_entities_and_a_taken_folder_are_refused(ships, tmp_path):
+def test_too_few_entities_unclear_names_and_a_taken_folder_are_refused(ships, tmp_path):
     with pytest.raises(InputError, match="At least 10"):
         Fact.from_table(SHIPS.head(5), tmp_path / "f")
+    with pytest.raises(InputError, match="--entity"):
+        Fact.from_table(SHIPS[["crew", "Ship"]], tmp_path / "f")
     with pytest.raises(InputError, match="--overwrite"):
         Fact.from_table(SHIPS, ships.folder)
 

@@ -52,8 +52,8 @@ class Fact:
     ) -> "Fact":
         """A dataset on your own facts: a row for each entity, and a column for each attribute.
 
-        `entity` is the column of names; by default it is the one called so, or else the first. Rows of one name give
-        it several true values. The three columns entity, attribute and value work too.
+        `entity` is the column of names; by default the one called entity or name, or else the first. Rows of one name
+        give it several true values. The three columns entity, attribute and value work too.
         """
         check_free(Path(folder), "fact.json", "the dataset", overwrite)
         return cls._write(

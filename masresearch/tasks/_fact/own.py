@@ -63,10 +63,14 @@ def _entities(source: Any, entity: str | None) -> list[Entity]:
     names: dict[str, str] = {}
     facts: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for row in rows(source, [entity] if entity else []):
-        column = entity or ("entity" if row.has("entity") else next(iter(row.cells)))
+        column = entity or next(filter(row.has, ("entity", "name")), next(iter(row.cells)))
         name = " ".join(as_text(row.get(column)).split())
         if not name_key(name):
             raise InputError(f"{row.place}: the entity's name, in the column {column!r}, is empty.")
+        if not entity and not names and not any(map(str.isalpha, name)):
+            raise InputError(
+                f"{row.place}: {name!r} in {column!r} is no name. Say which column has them, with --entity."
+            )
         cells = {relation: cell for relation, cell in row.cells.items() if key(relation) != key(column)}
         if set(map(key, cells)) == {"attribute", "value"}:
             cells = {as_text(row.get("attribute")): row.get("value")}
