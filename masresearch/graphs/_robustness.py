@@ -4,6 +4,7 @@ The reach of a set is the most nodes outside it that one of its nodes hears. Rob
 pairs of disjoint non-empty sets, of the larger reach. Inside this file a set of nodes is a bit mask.
 """
 
+import math
 from collections.abc import Hashable
 from functools import lru_cache
 
@@ -90,7 +91,16 @@ def _by_table(heard: Heard) -> tuple[int, int]:
 
 
 def _by_program(heard: Heard, at_least: int, at_most: int) -> tuple[int, int]:
-    """The mixed-integer program of Usevitch and Panagou (2020). The variables are two indicator vectors and r."""
+    pair, _ = _solve(heard, at_least, at_most)
+    assert pair  # without a time limit there is one
+    return pair
+
+
+def _solve(heard: Heard, at_least: int, at_most: int, seconds: float = math.inf) -> tuple[tuple[int, int] | None, int]:
+    """The best pair that is found in time, and a proven lower bound.
+
+    The mixed-integer program of Usevitch and Panagou (2020). The variables are two indicator vectors and r.
+    """
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     n = len(heard)
@@ -103,8 +113,11 @@ def _by_program(heard: Heard, at_least: int, at_most: int) -> tuple[int, int]:
         LinearConstraint(np.hstack([np.kron(np.eye(2), ones), np.zeros((2, 1))]), lb=1),
     ]
     bounds = Bounds([0] * 2 * n + [at_least], [1] * 2 * n + [at_most])
-    result = milp([0] * 2 * n + [1], constraints=constraints, integrality=np.ones(2 * n + 1), bounds=bounds)
-    if not result.success:
+    options = {"constraints": constraints, "bounds": bounds, "options": {"time_limit": seconds}}
+    result = milp([0] * 2 * n + [1], integrality=np.ones(2 * n + 1), **options)
+    if result.status > 1:  # 1 is the time limit
         raise RuntimeError(f"HiGHS did not find the robustness: {result.message}")
+    if result.x is None:
+        return None, at_least
     first, second = (sum(1 << v for v in range(n) if result.x[start + v] > 0.5) for start in (0, n))
-    return first, second
+    return (first, second), math.ceil(max(at_least, result.mip_dual_bound - 1e-4))

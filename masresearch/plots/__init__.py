@@ -2,7 +2,7 @@
 
 from ._charts import curves, dots, histogram, scatter
 from ._detection import matrix, roc
-from ._networks import graphs, rounds
+from ._networks import graphs, rounds, witness
 from ._style import save
 
-__all__ = ["curves", "dots", "graphs", "histogram", "matrix", "roc", "rounds", "save", "scatter"]
+__all__ = ["curves", "dots", "graphs", "histogram", "matrix", "roc", "rounds", "save", "scatter", "witness"]

@@ -1,6 +1,6 @@
 """Drawn graphs."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
@@ -8,7 +8,8 @@ import networkx as nx
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..graphs import robustness, witness
+from ..graphs import Bounds, robustness
+from ..graphs import witness as find_witness
 from ..network import Transcript
 from ._style import BLUE, COLUMN, ORANGE, PAGE, RED, Figure, grid, legend, styled
 
@@ -19,7 +20,7 @@ def graphs(named: Mapping[str, nx.Graph], *, witnesses: bool = False) -> Figure:
     columns = len(named) if len(named) <= 4 else 3
     page, axes = grid(len(named), columns, min(PAGE, COLUMN * columns), 1.6)
     for ax, (name, graph) in zip(axes, named.items(), strict=True):
-        first, second = witness(graph) if witnesses else (set(), set())
+        first, second = find_witness(graph) if witnesses else (set(), set())
         flat = graph.number_of_edges() == len(graph) - 1 and nx.is_connected(graph.to_undirected())
         places = nx.kamada_kawai_layout(graph) if flat else nx.circular_layout(graph)
         nx.draw_networkx_edges(graph, places, ax=ax, width=0.6, edge_color="#888888")
@@ -29,6 +30,35 @@ def graphs(named: Mapping[str, nx.Graph], *, witnesses: bool = False) -> Figure:
         _frame(ax, f"{name}\n{graph.number_of_edges()} edges, robustness {robustness(graph)}")
     if witnesses:
         legend(page, [_key(BLUE, "o"), _key(ORANGE, "s")], ["first set of the witness", "second set"])
+    return page
+
+
+@styled
+def witness(graph: nx.Graph, bounds: Bounds, added: Sequence[tuple[Hashable, Hashable]] = ()) -> Figure:
+    """One graph with the two sets of its witness on opposite sides, and any edges to add."""
+    named, (first, second) = len(graph) <= 40, bounds.witness
+    page, (ax,) = grid(1, 1, COLUMN if len(graph) <= 12 else PAGE, 2.8 if len(graph) <= 12 else 5.5)
+    others, size = [node for node in graph if node not in first | second], 8 if named else 3
+    left, right = ([node for node in graph if node in side] for side in (first, second))
+    places = nx.circular_layout([*left, *others[::2], *right, *others[1::2]])
+    # An arrow is a patch of its own, and thousands of them take minutes.
+    arrows = graph.is_directed() and graph.number_of_edges() <= 500
+    options = {"ax": ax, "arrows": arrows, "node_size": size**2}
+    nx.draw_networkx_edges(graph, places, width=0.6 if named else 0.2, edge_color="#888888", **options)
+    nx.draw_networkx_edges(graph, places, list(added), width=0.9, edge_color=RED, style="--", **options)
+    for node, place in places.items():
+        fill, shape = (BLUE, "o") if node in first else (ORANGE, "s") if node in second else ("white", "o")
+        _node(ax, place, "", fill, shape, size)
+        if named:
+            side = "left" if place[0] > 0.3 else "right" if place[0] < -0.3 else "center"
+            ax.annotate(str(node)[:16], 1.14 * place, ha=side, va="center", fontsize=7, annotation_clip=False)
+    value = bounds.low if bounds.exact else f"{bounds.low} to {bounds.high} (bounds)"
+    page.suptitle(f"{len(graph)} nodes, {graph.number_of_edges()} edges, robustness {value}")
+    _frame(ax, "")
+    ax.set(xlim=(-1.5, 1.5), ylim=(-1.3, 1.3))
+    keys = {"first set of the witness": _key(BLUE, "o"), "second set": _key(ORANGE, "s")}
+    keys |= {"edge to add": Line2D([], [], color=RED, linestyle="--")} if added else {}
+    legend(page, keys.values(), keys)
     return page
 
 

@@ -1,0 +1,71 @@
+"""Edges that make a graph robust enough."""
+
+from collections.abc import Hashable
+from itertools import combinations, permutations
+from typing import Any
+
+import networkx as nx
+
+from ._bounds import growth, numbered, robustness_bounds
+from ._robustness import is_robust, witness
+from ._topologies import check_f
+
+Edge = tuple[int, int]
+_SEARCH = 18  # nodes; the search takes the exact robustness twice for each edge
+
+
+def edges_to_add(graph: nx.Graph, f: int, seconds: float = 10) -> list[tuple[Hashable, Hashable]]:
+    """Edges with which the graph is proven (f+1)-robust. They are few, but not always the fewest.
+
+    `seconds` limits the attempt to prove that a large graph needs none.
+    """
+    check_f(len(graph), f)
+    if robustness_bounds(graph, seconds).low > f:
+        return []
+    plain, names = numbered(graph), list(graph)
+    both_ways = not graph.is_directed()
+    added = (_search if len(graph) <= _SEARCH else _grow)(plain, f + 1, both_ways)
+    return [(names[u], names[v]) for u, v in added]
+
+
+def _ways(edge: Edge, both_ways: bool) -> list[Edge]:
+    return [edge, (edge[1], edge[0])] if both_ways else [edge]
+
+
+def _search(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
+    """Break the witness until there is none, then take out each edge that later ones made needless."""
+    added: list[Any] = []
+    while not is_robust(graph, r):
+        choices = (
+            (graph.in_degree(v) >= r, -len(graph.pred[v].keys() - side), graph.in_degree(u) + graph.in_degree(v), u, v)
+            for side in witness(graph)
+            for v in side
+            for u in graph.nodes - side - graph.pred[v].keys()
+        )
+        added.append(min(choices)[-2:])
+        graph.add_edges_from(_ways(added[-1], both_ways))
+    for edge in list(added):
+        graph.remove_edges_from(_ways(edge, both_ways))
+        if is_robust(graph, r):
+            added.remove(edge)
+        else:
+            graph.add_edges_from(_ways(edge, both_ways))
+    return added
+
+
+def _grow(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
+    """Make a dense core r-robust, then let every other node hear r of the nodes before it."""
+    hub = max(graph, key=graph.degree)
+    inside = [hub, *(node for node, _ in growth(graph, [hub]))][: 2 * r - 1]
+    if len(inside) <= _SEARCH:
+        added = _search(graph.subgraph(inside).copy(), r, both_ways)
+    else:
+        added = [edge for edge in (combinations if both_ways else permutations)(inside, 2) if not graph.has_edge(*edge)]
+    # The order stays valid as edges are added, since each leads from an earlier node to the latest.
+    for node, heard in list(growth(graph, inside)):
+        if heard < r:
+            # The latest nodes, so that no hub takes all the new edges.
+            spare = [u for u in inside[-2 * r :] if not graph.has_edge(u, node)]
+            added += [(u, node) for u in spare[heard - r :]]
+        inside.append(node)
+    return added

@@ -1,0 +1,106 @@
+import json
+
+import networkx as nx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import masresearch as mr
+from masresearch import graphs
+from masresearch.graphs import _robustness, _strengthen
+
+EDGES = [("Zoë", "NA"), ("NA", "7"), ("7", "Zoë"), ("7", "007")]
+KITE = nx.Graph(EDGES)
+medium = st.builds(nx.gnp_random_graph, st.integers(17, 18), st.floats(0.15, 0.9), st.integers(0, 999), st.booleans())
+
+
+def listed(pattern, top=""):
+    return top + "".join(pattern.format(*edge) for edge in EDGES)
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (listed("{} {}\n", "# agents\n\n"), "utf-8"),
+        (listed("{} {} {{'weight': 1, 'kind': 2}}\n"), "utf-8"),
+        (listed("{}\t{}\t0.5\r\n"), "utf-16"),
+        (listed("{0}, {1}\n{1}, {0}\n{0}, {0}\n"), "utf-8-sig"),
+        (listed("{};{};0,5\r\n;;\r\n", "Our team, March\n Source ;TARGET;weight\r\n"), "cp1252"),
+        (listed('x,"{1}","{0}"\n', "note,to,from\n"), "utf-8"),
+        ("\n".join(nx.generate_graphml(KITE)), "utf-8"),
+        (json.dumps(nx.node_link_data(KITE, edges="links")), "utf-16"),
+        (json.dumps(nx.node_link_data(KITE, edges="edges")), "utf-8"),
+    ],
+)
+def test_a_graph_reads_the_same_however_it_was_saved(tmp_path, content, encoding):
+    (tmp_path / "g").write_bytes(content.encode(encoding))
+    assert nx.utils.graphs_equal(graphs.read_graph(tmp_path / "g"), KITE)
+
+
+def test_direction_and_lone_nodes(tmp_path, caplog):
+    (tmp_path / "g").write_text("target,source\nb,a\nc,\n")
+    graph = graphs.read_graph(tmp_path / "g", directed=True)
+    assert (list(graph.edges), len(graph)) == ([("a", "b")], 3) and "no edge, such as 'c'" in caplog.text
+    (tmp_path / "g").write_text("\n".join(nx.generate_graphml(graph)))
+    assert graphs.read_graph(tmp_path / "g").is_directed()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a b\nb c d\n", "line 2: expected two names"),
+        ("left,right\n0,1\n1,2\n", "line 1: cannot tell"),
+        ("# nothing\n", "no nodes"),
+        ("<graphml><graph>", "not valid GraphML"),
+        ('{"nodes": [{"id": "a"}], "links": [{"source": 0, "target": "a"}]}', "ends at '0'"),
+        ('{"nodes": []}', "not node-link JSON"),
+    ],
+)
+def test_a_faulty_file_is_refused(tmp_path, content, cause):
+    (tmp_path / "g").write_text(content)
+    with pytest.raises(mr.InputError, match=cause):
+        graphs.read_graph(tmp_path / "g")
+
+
+def reach(graph, nodes):
+    senders = graph.pred if graph.is_directed() else graph.adj
+    return max(len(set(senders[v]) - nodes) for v in nodes)
+
+
+@given(medium, st.sampled_from([0, 0.06]))
+def test_bounds_hold_the_exact_value(graph, seconds):
+    exact = mr.robustness(graph)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_robustness, "_TABLE_LIMIT", 16)
+        bounds = graphs.robustness_bounds(graph, seconds)
+    first, second = bounds.witness
+    assert bounds.low <= exact <= bounds.high == max(reach(graph, first), reach(graph, second))
+    assert not first & second
+
+
+def test_a_large_sparse_graph_is_proven_robust():
+    bounds = graphs.robustness_bounds(nx.Graph(list(mr.topology("sparse", 1000, f=2).edges)[::-1]), seconds=30)
+    assert (bounds.low, bounds.high) == (3, 3)
+
+
+@given(
+    st.builds(nx.gnp_random_graph, st.integers(7, 11), st.floats(0, 0.7), st.integers(0, 999), st.booleans()),
+    st.integers(0, 3),
+    st.sampled_from([0, 6, 18]),
+)
+def test_the_added_edges_are_new_and_enough(graph, f, search):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_strengthen, "_SEARCH", search)
+        added = graphs.edges_to_add(graph, f)
+    before = graph.number_of_edges()
+    graph.add_edges_from(added)
+    assert mr.robustness(graph) > f and graph.number_of_edges() == before + len(added)
+
+
+def test_the_command(command, tmp_path):
+    nx.write_edgelist(nx.wheel_graph(7), tmp_path / "g")
+    found = json.loads(command("graph", tmp_path / "g", "--json", "--f", 2, "--figure", tmp_path / "g.png").stdout)
+    assert [found[key] for key in ("nodes", "edges", "robustness", "tolerates")] == [7, 12, 2, 1]
+    assert 1 <= len(found["add"]) <= 3 and (tmp_path / "g.png").stat().st_size
+    nx.write_edgelist(nx.gnp_random_graph(200, 0.5, seed=0), tmp_path / "g")
+    assert "These are bounds" in command("graph", tmp_path / "g", "--seconds", 0.2).stdout
