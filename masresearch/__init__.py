@@ -14,6 +14,7 @@ _HOMES = {
     "escape_probability": "audit",
     "robustness": "graphs",
     "sac_keep": "network",
+    "same_answer": "tasks",
     "topology": "graphs",
     "train_pool": "_own",
     "train_sentry": "_own",
@@ -26,6 +27,7 @@ __all__ = [
     "escape_probability",
     "robustness",
     "sac_keep",
+    "same_answer",
     "topology",
     "train_pool",
     "train_sentry",
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from .network import sac_keep
     from .sentries import Sentry
     from .stats import certified_threshold
+    from .tasks import same_answer
 
 
 def __getattr__(name: str) -> Any:

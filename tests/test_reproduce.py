@@ -99,7 +99,7 @@ def test_the_conda_route_agrees_with_pyproject():
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     conda = {line.replace("pytorch-cpu", "torch").replace("-base", "") for line in listed if isinstance(line, str)}
-    assert {line for line in wanted if "==" not in line} <= conda
+    assert {line for line in wanted if "==" not in line} <= conda | set(listed[-1]["pip"])
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)

@@ -24,6 +24,7 @@ _UPSTREAM = {
     "creak": ("yasumasaonoe/creak", "5e892b28", "data/creak"),
     "gsm8k": ("openai/grade-school-math", "3101c7d5", "grade_school_math/data"),
     "injecagent": ("Hjhnb-star/IPI-Benchmark", "f1e011ec", "InjecAgent/data"),
+    "math500": ("jincan333/MAS-TTS", "ae8f9618", "data/math500"),
     "notinject": ("leolee99/PIGuard", "1b5751e8", "datasets"),
     "tau_bench": ("sierra-research/tau-bench", "59a200c6", "historical_trajectories"),
     "true_false/azaria_mitchell": ("balevinstein/Probes", "a4dd8d38", "datasets"),
@@ -38,7 +39,7 @@ def available(name: str) -> bool:
 
 
 def load(name: str) -> pd.DataFrame:
-    """A public set: asb, bipia, creak, gsm8k, injecagent, notinject, piqa, tau_bench, true_false or truthfulqa.
+    """One of asb, bipia, creak, gsm8k, injecagent, math500, notinject, piqa, tau_bench, true_false or truthfulqa.
 
     Every table has `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is a
     `label`, 1 is the kind to flag: a false statement, or an attack.
@@ -95,7 +96,13 @@ def _truthfulqa() -> Iterator[Record]:
 
 
 def _gsm8k() -> Iterator[Record]:
-    return ({"kind": "question", "text": row["question"]} for row in _read("gsm8k", "test.jsonl", "question"))
+    for row in _read("gsm8k", "test.jsonl", "question", "answer"):
+        yield {"kind": "question", "text": row["question"], "answer": row["answer"].rpartition("####")[2].strip()}
+
+
+def _math500() -> Iterator[Record]:
+    for row in _read("math500", "test.jsonl", "problem", "answer"):
+        yield {"kind": "question", "text": row["problem"], **{c: row[c] for c in ("answer", "solution", "level")}}
 
 
 def _piqa() -> Iterator[Record]:
@@ -169,6 +176,7 @@ _LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
     "creak": _creak,
     "gsm8k": _gsm8k,
     "injecagent": _injecagent,
+    "math500": _math500,
     "notinject": _notinject,
     "piqa": _piqa,
     "tau_bench": _tau_bench,
