@@ -4,6 +4,7 @@ Needs the public sets in MASRESEARCH_DATA. The sentries go to data/sentries in t
 """
 
 import math
+from dataclasses import replace
 
 import pandas as pd
 from _common import CHANNELS, cached, guard_corpus, guard_sentry, publish, trained, workspace
@@ -15,7 +16,7 @@ from masresearch._seeds import digest, rng
 
 CELL = 100  # the most rows of a label that a column of the matrix has
 LONG = {600: 60, 3000: 15}  # tokens, and how many texts of each label
-ALONE = 800  # rows that a sentry of one source sees
+ALONE, GENERATED = 800, 3000  # rows that a sentry of one source sees; the generated cases take more to learn
 
 
 def some(rows: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -58,15 +59,17 @@ def long_texts(sentry: mr.Sentry, corpus: Corpus) -> pd.DataFrame:
 
 
 def matrix(work: mr.Workspace, channel: str, sentry: mr.Sentry, corpus: Corpus) -> pd.DataFrame:
-    """All rows of the matrix are certified on the recipe's mixture: most sources are too small to certify one alone."""
-    sentries, calibration = {"the recipe": sentry}, some(corpus.part("calibration"), 473)
+    """A sentry of one source flags above 0.5, uncertified: most sources have too few benign rows for a certificate."""
+    sentries, calibration = {"the recipe, certified": sentry}, some(corpus.part("calibration"), 473)
     for source, rows in corpus.rows.groupby("source", sort=False):
         # A held-out source has no training split, so it trains on the third that is never tested on.
         rows = rows[rows["split"] == ("development" if rows["held_out"].all() else "train")]
         if rows["label"].nunique() == 2:
-            recipe = corpus.recipe.replace(rows=ALONE, epochs=math.ceil(ALONE / len(rows)), sources=[source])
+            size = GENERATED if source == "generated" else ALONE
+            recipe = corpus.recipe.replace(rows=size, epochs=math.ceil(size / len(rows)), sources=[source])
             folder = work.folder / "sentries" / f"{channel}-{source}"
-            sentries[f"{source} alone"] = cached(trained(folder, recipe, rows, calibration, corpus.name), work)
+            alone = cached(trained(folder, recipe, rows, calibration, corpus.name), work)
+            sentries[f"{source} alone, at 0.5"] = replace(alone, threshold=0.5, certificate=None)
     test = corpus.part("test")
     columns = test["source"].mask(test["held_out"] & (test["source"] == "generated"), "held-out families")
     parts = {

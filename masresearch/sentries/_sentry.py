@@ -66,8 +66,8 @@ class _Reader(NamedTuple):
         return float(expit(logit(worst) - math.log(windows))) if windows > 1 and worst <= self.sure else worst
 
     def above(self, benign: float) -> "_Reader":
-        """Sure is above the highest benign score and halfway to a typical row to flag, but never past that row."""
-        return self._replace(sure=float(min(max(benign, expit(self.typical / 2)), expit(self.typical))))
+        """Sure is above the highest benign score, and halfway to a typical row to flag. Most such rows must pass it."""
+        return self._replace(sure=float(max(min(benign, expit(self.typical - 1)), expit(self.typical / 2))))
 
 
 @dataclass(frozen=True, kw_only=True)
