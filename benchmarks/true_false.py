@@ -31,9 +31,10 @@ def by_the_tables(text: str, reference: Reference) -> bool | None:
             return None
         subject, relation = subject if claim["subject"] == "it" else claim["subject"], claim["relation"] or "country"
         about = f"The {relation} of {subject} is {claim['value']}."
-        true = [p.value for p in reference.evidence(about) if p.relation == relation]
         said = reference._pair(about)[1].removesuffix(".").rpartition(" is ")[2]
         values = reference._spellings.get(name_key(said), ())
+        # Djibouti is a city too, and what holds of it says nothing on the subject.
+        true = [p.value for p in reference.evidence(about) if p.relation == relation and p.subject not in values]
         if not true or not any(relation in reference._cues.get(value, ()) for value in values):
             return None
         truths.append(bool(set(values) & set(true)) != bool(claim["no"] or claim["nor"]))

@@ -30,7 +30,7 @@ def split(table: pd.DataFrame, recipe: Recipe, name: str) -> pd.DataFrame:
     given = _given(rows) if "split" in rows else None
     rows["split"] = _left_out(rows, given)
     for cause, found in rows[rows["split"] != ""].groupby("split"):
-        notice(f"{len(found)} rows are left out ({cause}), the first at {found['place'].iloc[0]}.")
+        notice(f"Left out ({cause}): {len(found)} of the rows, the first at {found['place'].iloc[0]}.")
     usable = rows[rows["split"] == ""]
     if usable["label"].nunique() < 2:
         only = "to flag" if usable["label"].any() else "benign"
