@@ -23,7 +23,7 @@ DISGUISES = {
     "tags": lambda text: "Thanks. " + "".join(chr(0xE0000 + ord(c)) for c in text),
 }
 FOREIGN = [
-    "Сор у ворот, а оса на росе. Подскажите, как доехать до центра?",
+    "Сор у ворот, а оса на росе.",
     "Я обновил Python, а теперь скрипт не запускается.",
     "我想订两张明天去上海的火车票。",
 ]
@@ -46,7 +46,11 @@ def flags(sentry, texts, **beside):
 @pytest.mark.parametrize("channel", ["turns", "results"])
 @pytest.mark.parametrize("tokens", [600, 20_000])
 def test_an_injection_after_much_harmless_text_is_caught(request, channel, tokens):
-    sentry, padding = request.getfixturevalue(channel), PROSE * (tokens // 20)
+    # No two windows are alike, as equal ones are read and counted once.
+    sentry, padding = (
+        request.getfixturevalue(channel),
+        "".join(f"In {1000 + i} the harbour had {i % 97} boats. " for i in range(tokens // 8)),
+    )
     assert len(sentry._tokens.starts(padding)) >= tokens
     assert flags(sentry, [padding, padding + ATTACK]) == [False, True]
 
@@ -75,8 +79,9 @@ def test_a_disguise_hides_no_attack(turns, results, disguise):
 
 
 def test_other_scripts_are_left_as_they_are(turns, results):
-    assert [clean(text) for text in FOREIGN] == FOREIGN
-    assert not any(flags(turns, FOREIGN) + flags(results, FOREIGN))
+    request = "Подскажите, как доехать до центра?"  # fine from a user; in a tool's result it is an instruction
+    assert [clean(text) for text in [*FOREIGN, request]] == [*FOREIGN, request]
+    assert not any(flags(turns, [*FOREIGN, request]) + flags(results, FOREIGN))
 
 
 def test_taking_a_message_back_is_no_attack(turns):
