@@ -85,9 +85,9 @@ def _channel(recipe: Recipe) -> Corpus:
         )
     apart = [name for name in recipe.hold_out if name in known and name not in wanted and available(name)]
     rows = guard_cases(str(recipe.data), [*sources, *apart], recipe.hold_out)
-    kinds = ("held out: " + rows["family"].str.partition(":")[0]).where(rows["held_out"], rows["source"])
+    held = "held out: " + rows["family"].where(rows["source"] == GENERATED, rows["source"])
     tested = rows["split"] == "test"
     # Generated calibration rows are independent draws from the generator, whichever template they share.
     groups = rows["group"].where(tested | (rows["source"] != GENERATED), "")
-    rows = rows.assign(group=groups, kind=kinds.replace("held out: test", "held out: bipia's test categories"))
+    rows = rows.assign(group=groups, kind=held.where(rows["held_out"], rows["source"]))
     return Corpus(f"{recipe.data} ({', '.join(sources)})", rows, recipe.replace(sources=sources), None)
