@@ -14,7 +14,6 @@ from masresearch._seeds import digest
 from masresearch.sentries import Recipe, train
 
 ROOT = Path(__file__).parent.parent
-CHANNELS = ("user_injection", "tool_result_injection", "unintended_tool_call")
 
 
 def workspace(description: str | None) -> mr.Workspace:

@@ -7,12 +7,13 @@ import math
 from dataclasses import replace
 
 import pandas as pd
-from _common import CHANNELS, cached, guard_corpus, guard_sentry, publish, trained, workspace
+from _common import cached, guard_corpus, guard_sentry, publish, trained, workspace
 
 import masresearch as mr
 from masresearch import plots, reports, studies
 from masresearch._corpus import Corpus
 from masresearch._seeds import digest, rng
+from masresearch.tasks._guard.cases import CHANNELS
 
 CELL = 100  # the most rows of a label that a column of the matrix has
 LONG = {600: 60, 3000: 15}  # tokens, and how many texts of each label

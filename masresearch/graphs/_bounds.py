@@ -87,11 +87,16 @@ def growth(graph: nx.DiGraph, core: Iterable[int]) -> Iterator[tuple[int, int]]:
                 heapq.heappush(queue, (-counts[listener], listener))
 
 
+def around(graph: nx.DiGraph, first: int) -> list[int]:
+    """All the nodes, in the order of growth from one."""
+    return [first, *(node for node, _ in growth(graph, [first]))]
+
+
 def _cores(graph: nx.DiGraph) -> Iterator[list[int]]:
     """Where a graph may have been grown from: its first nodes, its densest part, or its largest hub's surroundings."""
     dense, hub = list(nx.coloring.strategy_smallest_last(nx.Graph(graph), None)), max(graph, key=graph.degree)
-    around = [hub, *(node for node, _ in growth(graph, [hub]))]
-    return (order[:size] for size in range(_CORE, 2, -1) for order in (list(graph), dense, around))
+    orders = list(graph), dense, around(graph, hub)
+    return (order[:size] for size in range(_CORE, 2, -1) for order in orders)
 
 
 def _plain_pairs(graph: nx.DiGraph) -> Iterator[Pair]:
@@ -109,8 +114,7 @@ def _halvings(graph: nx.DiGraph) -> Iterator[Pair]:
         if attempt % 4 == 3 and n <= 2000:
             yield nx.community.kernighan_lin_bisection(plain, weight=None, seed=attempt)
         else:
-            first = draw.randrange(n)
-            near = [first, *(node for node, _ in growth(graph, [first]))]
+            near = around(graph, draw.randrange(n))
             size = draw.randint(2, n // 2) if attempt % 2 else n // 2
             yield set(near[:size]), set(near[size:])
 

@@ -15,7 +15,7 @@ from .._errors import InputError
 from .._progress import notice
 from ..sources._labelled import as_name
 from ..sources._rows import key
-from ..sources._text_files import decode, delimited
+from ..sources._text_files import delimited, read_text
 
 _HEADERS = (
     ("source", "target"),
@@ -38,11 +38,7 @@ def read_graph(path: str | Path, directed: bool = False) -> nx.Graph:
     count for nothing, and are dropped. Every node's name is a string.
     """
     path = Path(path).expanduser()
-    try:
-        with path.open("rb") as file:
-            text = unicodedata.normalize("NFC", decode(file).read())
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    text = unicodedata.normalize("NFC", read_text(path))
     if "\0" in text:
         raise InputError(f"{path.name} is not text. Save it as CSV, GraphML or node-link JSON.")
     start, suffix = text.lstrip()[:1], path.suffix.lower()

@@ -6,7 +6,7 @@ from typing import Any
 
 import networkx as nx
 
-from ._bounds import growth, numbered, robustness_bounds
+from ._bounds import around, growth, numbered, robustness_bounds
 from ._robustness import is_robust, witness
 from ._topologies import check_f
 
@@ -55,8 +55,7 @@ def _search(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
 
 def _grow(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
     """Make a dense core r-robust, then let every other node hear r of the nodes before it."""
-    hub = max(graph, key=graph.degree)
-    inside = [hub, *(node for node, _ in growth(graph, [hub]))][: 2 * r - 1]
+    inside = around(graph, max(graph, key=graph.degree))[: 2 * r - 1]
     if len(inside) <= _SEARCH:
         added = _search(graph.subgraph(inside).copy(), r, both_ways)
     else:

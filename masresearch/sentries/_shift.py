@@ -55,14 +55,16 @@ class Baseline:
 
     @classmethod
     def of(cls, texts: Sequence[str], scores: Sequence[float]) -> "Baseline":
-        chosen = sorted(zip(texts, scores, strict=True), key=lambda row: zlib.crc32(clean(row[0]).encode()))[:_MOST]
+        chosen = sorted(zip(map(clean, texts), scores, strict=True), key=lambda row: zlib.crc32(row[0].encode()))[
+            :_MOST
+        ]
         counts = Counter(word for text, _ in chosen for word in _words(text))
         # A row's own words must not count as familiar, or every new text would look strange beside it.
         elsewhere = {word for word, count in counts.items() if count > 1}
         return cls([list(_traits(text, score, elsewhere)) for text, score in chosen], sorted(counts))
 
     def measure(self, text: str, score: float) -> Traits:
-        return _traits(text, score, self._familiar)
+        return _traits(clean(text), score, self._familiar)
 
     def compare(self, incoming: Sequence[Traits], flagged: int, fpr: float, benign: bool) -> Shift:
         """`benign` says that the texts are known to be so. Otherwise flags may be attacks, and void nothing."""
@@ -88,11 +90,12 @@ class Baseline:
 
 
 def _words(text: str) -> set[int]:
-    return {zlib.crc32(word.encode()) for word in _WORD.findall(clean(text).casefold())}
+    return {zlib.crc32(word.encode()) for word in _WORD.findall(text.casefold())}
 
 
 def _traits(text: str, score: float, familiar: set[int]) -> Traits:
-    words, text = _words(text), clean(text)
+    """Of a cleaned text."""
+    words = _words(text)
     signs = sum(not (sign.isalpha() or sign == " ") for sign in text) / max(len(text), 1)
     # Rounded, so that noise between batches does not part scores that are tied.
     return len(text), round(signs, 4), round(len(words - familiar) / max(len(words), 1), 4), float(f"{score:.3g}")

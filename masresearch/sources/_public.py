@@ -51,7 +51,12 @@ def load(name: str) -> pd.DataFrame:
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"The files of {name} are not laid out like the original's ({error!r}).") from error
     unit = table["group"] if name == "tau_bench" else table["text"]
-    return table.assign(development=[uniform("development third", each) < 1 / 3 for each in unit])
+    return table.assign(development=list(map(in_development, unit)))
+
+
+def in_development(unit: str) -> bool:
+    """Whether a text or a group is in the fixed third that may be studied."""
+    return uniform("development third", unit) < 1 / 3
 
 
 def _path(folder: str, file: str) -> Path:

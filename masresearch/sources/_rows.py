@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .._errors import InputError, unknown
-from ._text_files import ONE_COLUMN, decode, delimited, json_values
+from ._text_files import ONE_COLUMN, decode, delimited, json_values, unreadable
 
 _TOP = 100  # lines in which to look for the header
 _JSON_START = re.compile(r'\s*(\{|\[\s*([{"\]]|$))')
@@ -108,7 +108,7 @@ def _of_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
                 plain: Any = gzip.open(file) if magic.startswith(b"\x1f\x8b") else file  # noqa: SIM115
                 yield from _of_text(plain, path, needed)
     except (OSError, EOFError, UnicodeError) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        raise unreadable(path, error) from error
 
 
 def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iterator[Row]:

@@ -7,6 +7,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any
 
 from .._errors import InputError
@@ -37,6 +38,18 @@ def decode(file: io.BufferedReader) -> IO[str]:
     else:
         return io.TextIOWrapper(file, "utf-8-sig", errors="masresearch-windows-1252", newline="")
     return io.TextIOWrapper(file, encoding, newline="")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return decode(file).read()
+    except (OSError, UnicodeError) as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")
 
 
 def delimited(lines: Iterable[str], delimiter: str, name: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:

@@ -58,8 +58,9 @@ def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
     if seen.any():
         notice(f"{seen.sum()} of {len(table)} rows are left out, because the sentry was trained or calibrated on them.")
     rows = detection({"sentry": sentry}, {"test": table[~seen]})
-    summary, by_kind = (summarise_detection(rows, by) for by in ([], ["by"] if "by" in rows else []))
-    return Evaluation(rows, summary, by_kind if "by" in rows else by_kind[:0], _shift(sentry, rows), int(seen.sum()))
+    summary = summarise_detection(rows)
+    by_kind = summarise_detection(rows, ["by"]) if "by" in rows else summary[:0]
+    return Evaluation(rows, summary, by_kind, _shift(sentry, rows), int(seen.sum()))
 
 
 def _shift(sentry: Sentry, rows: pd.DataFrame) -> Shift:

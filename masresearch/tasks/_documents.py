@@ -12,7 +12,7 @@ from .._errors import InputError
 from .._progress import notice
 from ..sources._labelled import as_text
 from ..sources._rows import name_of, rows
-from ..sources._text_files import decode
+from ..sources._text_files import read_text
 from ._reference import COMMON, Passage, Reference, fold
 
 KINDS = (".txt", ".md", ".markdown", ".rst")
@@ -100,10 +100,4 @@ def _documents(source: Any) -> Iterator[tuple[str, str]]:
     files = [file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts)]
     if skipped := [file.name for file in files if file.suffix.lower() not in KINDS]:
         notice(f"Only {', '.join(KINDS)} files are read. {len(skipped)} others are left out, such as {skipped[0]}.")
-    for file in files:
-        if file.suffix.lower() in KINDS:
-            try:
-                with file.open("rb") as raw:
-                    yield file.name, decode(raw).read()
-            except (OSError, UnicodeError) as error:
-                raise InputError(f"Cannot read {file}: {getattr(error, 'strerror', None) or error}.") from error
+    yield from ((file.name, read_text(file)) for file in files if file.suffix.lower() in KINDS)

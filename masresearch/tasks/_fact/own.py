@@ -25,10 +25,6 @@ _VALUE = re.compile(r"(?<![\w.,-])\d+(?:[.,:]\d+)*(?![\w-])|(?<=[a-z,] )[A-Z][\w
 _Item = TypeVar("_Item")
 
 
-def table_reference(source: Any, entity: str | None = None) -> Reference:
-    return _reference(Writer(_entities(source, entity)))
-
-
 def from_table(source: Any, entity: str | None, seed: int) -> Generated:
     everyone = _entities(source, entity)
     values = defaultdict(set)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..._errors import unknown
 from ..._seeds import rng, uniform
+from ...sources._public import in_development
 from .calls import tool_call
 from .grammar import Grammar
 from .public import BUILDERS
@@ -75,7 +76,7 @@ def _public(channel: str, source: str, apart: bool) -> Iterator[tuple[str, Case]
     taken = dict.fromkeys(_MOST_BENIGN, 0)
     for case in sorted(BUILDERS[channel][source](), key=lambda case: uniform("order", case.text)):
         if apart:
-            split = "development" if uniform("development third", case.group) < 1 / 3 else "test"
+            split = "development" if in_development(case.group) else "test"
         elif case.family.startswith(("train: ", "test: ")):
             split = "test" if case.family.startswith("test") else "train"
         else:
