@@ -19,6 +19,7 @@ dependencies:
   - nbformat>=5.10
   - networkx>=3.4
   - numpy>=2.0
+  - openai>=2.0
   - openpyxl>=3.1
   - pandas>=2.2
   - peft>=0.18

@@ -13,6 +13,7 @@ _HOMES = {
     "certified_threshold": "stats",
     "escape_probability": "audit",
     "robustness": "graphs",
+    "run_study": "_lab",
     "sac_keep": "network",
     "same_answer": "tasks",
     "topology": "graphs",
@@ -26,6 +27,7 @@ __all__ = [
     "certified_threshold",
     "escape_probability",
     "robustness",
+    "run_study",
     "sac_keep",
     "same_answer",
     "topology",
@@ -35,6 +37,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ._errors import InputError
+    from ._lab import run_study
     from ._own import train_pool, train_sentry
     from ._workspace import Workspace
     from .audit import escape_probability

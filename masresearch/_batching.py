@@ -16,6 +16,8 @@ _Wanted = dict["Batched[Any, Any]", dict[Any, None]]
 
 
 class Batched(Generic[Request, Result]):
+    """`work` may give an exception for a request. It is raised in those who asked, and the rest go on."""
+
     def __init__(self, work: Callable[[list[Request]], Sequence[Result]]) -> None:
         self._work = work
         self._known: dict[Request, Result] = {}
@@ -24,7 +26,11 @@ class Batched(Generic[Request, Result]):
         missing = {request: None for request in requests if request not in self._known}
         if missing:
             await _park({self: missing})
-        return [self._known[request] for request in requests]
+        results = [self._known[request] for request in requests]
+        for result in results:
+            if isinstance(result, Exception):
+                raise result.with_traceback(None)
+        return results
 
 
 @types.coroutine
@@ -59,6 +65,7 @@ async def gather(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Resu
 
 
 def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    failed = []
     try:
         while True:
             try:
@@ -67,5 +74,8 @@ def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
                 return stop.value
             for function, requests in wanted.items():
                 function._known.update(zip(requests, function._work(list(requests)), strict=True))
+                failed += [(function, r) for r in requests if isinstance(function._known[r], Exception)]
     finally:
         coroutine.close()
+        for function, request in failed:  # so that the next run tries them again
+            function._known.pop(request, None)

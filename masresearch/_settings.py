@@ -1,9 +1,9 @@
 """YAML files that users write, checked against a pydantic model."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -20,10 +20,12 @@ class _Loader(yaml.SafeLoader):
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
+            if key.tag.endswith((":bool", ":int", ":float", ":null")):  # a thing called `no` or `7` keeps its name
+                key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def _text(path: Path) -> str:
     try:
         raw = path.read_bytes()
     except OSError as error:
@@ -33,8 +35,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
         text = raw.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "), _Loader)  # as pasted from a web page
+        values = yaml.load(_text(path), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}.") from error
@@ -43,6 +49,33 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
     return values
+
+
+def where(source: object, keys: Sequence[str | int]) -> str:
+    """The file, the line and the keys of a setting. The line is that of the last of the keys that the file has."""
+    line = ""
+    node = yaml.compose(_text(source), _Loader) if isinstance(source, Path) and source.is_file() else None
+    for key in keys:
+        if isinstance(node, yaml.MappingNode):
+            found = [(name, value) for name, value in node.value if name.value == str(key)]
+        elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+            found = [(item, item) for item in node.value[key:]]
+        else:
+            found = []
+        if found:
+            line, node = f", line {found[0][0].start_mark.line + 1}", found[0][1]
+        elif key != 0:  # one value may stand for a list of one
+            break
+    return ": ".join(filter(None, [f"{source}{line}", ".".join(map(str, keys))]))
+
+
+def _fields(kind: Any, keys: Sequence[str | int]) -> list[str]:
+    """The names that may stand under these keys."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        fields = {field.alias or name: field for name, field in kind.model_fields.items()}
+        return _fields(fields[str(keys[0])].annotation, keys[1:]) if keys else list(fields)
+    inner = keys[1:] if get_origin(kind) in (list, dict, tuple) else keys
+    return [name for each in get_args(kind) for name in _fields(each, inner)]
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,15 +96,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             # A misspelt key also shows up as a missing one; the misspelling is the cause.
             first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-            where = ".".join(map(str, first["loc"]))
             if first["type"] == "extra_forbidden":
-                owner: Any = cls
-                for key in first["loc"][:-1]:
-                    owner = owner.model_fields[key].annotation
-                cause = str(unknown("key", first["loc"][-1], owner.model_fields))
+                cause = str(unknown("key", first["loc"][-1], _fields(cls, first["loc"][:-1])))
             else:
                 cause = first["msg"].removeprefix("Value error, ").rstrip(".") + "."
-            raise InputError(": ".join(filter(None, [str(source), where, cause]))) from None
+            raise InputError(f"{where(source, first['loc'])}: {cause}") from None
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed, checked like the original."""

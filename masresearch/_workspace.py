@@ -98,8 +98,8 @@ class Workspace:
         bare = replace(Sentry.untrained(recipe.base, self.fact.reference), _cache=self._cache)
         return bare.calibrate(self._benign(), fpr=recipe.fpr, confidence=recipe.confidence, data=_CALIBRATION)
 
-    def panel(self) -> Panel:
-        """The Fact sentry and others, each trained on rows of its own, certified together."""
+    def panel(self, size: int | None = None) -> Panel:
+        """The Fact sentry and others, each trained on rows of its own, certified for panels of `size`."""
         main, recipe, pool = self.sentry(), self.profile.sentry, self.profile.pool
         # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
         members, fewest = [main], _fewest_rows(recipe.fpr, recipe.confidence)
@@ -110,7 +110,7 @@ class Workspace:
             members.append(self._sentry(f"pool-{member}", own, None if pool.from_scratch else main))
         fpr, confidence, seed = recipe.fpr, recipe.confidence, self.profile.seed
         return Panel.calibrate(
-            members, pool.panel, self._benign(), fpr=fpr, confidence=confidence, data=_CALIBRATION, seed=seed
+            members, size or pool.panel, self._benign(), fpr=fpr, confidence=confidence, data=_CALIBRATION, seed=seed
         )
 
     def committee(self) -> Committee:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from . import _graph_cli, _sentry_cli
+from . import _graph_cli, _sentry_cli, _study_cli
 from ._errors import InputError
 
 __all__ = ["main"]
@@ -15,6 +15,8 @@ __all__ = ["main"]
 _app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _app.add_typer(_sentry_cli.app, name="sentry")
 _app.command()(_graph_cli.graph)
+_app.command()(_study_cli.run)
+_app.command()(_study_cli.transcript)
 
 
 @_app.callback()

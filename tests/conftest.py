@@ -1,8 +1,13 @@
+import json
+import math
 import os
 import re
 import subprocess
 import sys
+import threading
+import time
 from functools import cached_property
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -25,7 +30,7 @@ COLOURS = ("red", "green", "blue", "grey")
 class ScriptedModel:
     """Believes a fact in its prompt, then the leading answer, then the first option. Every prompt is recorded."""
 
-    name, parameters = "scripted", 1000
+    name, source, parameters = "scripted", "scripted", 1000
 
     def __init__(self):
         self.batches = []
@@ -50,10 +55,11 @@ class ScriptedModel:
 class ScriptedSentry:
     """Flags a claim that differs from its evidence."""
 
-    _model = ScriptedModel
+    _model, base, revision, _adapter = ScriptedModel, "scripted", "", None
 
     def __init__(self, reference):
         self.reference = reference
+        self._ask = Batched(self.check)
 
     def check(self, texts):
         verdicts = []
@@ -132,3 +138,57 @@ def smoke(command, tmp_path_factory):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("public_data") and not os.environ.get("MASRESEARCH_DATA"):
         pytest.skip("MASRESEARCH_DATA is not set")
+
+
+class MockServer(ThreadingHTTPServer):
+    """Speaks OpenAI's chat API. `reply(body)` gives (status, headers, body), or None to drop the connection."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), MockHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.keys, self.times = [], [], []
+        self.at_once = self.most_at_once = 0
+        self.lock = threading.Lock()
+        self.reply = lambda body: self.completion("ok")
+
+    @staticmethod
+    def completion(text, top=None, finish="stop"):
+        tokens = [{"token": token, "logprob": math.log(chance)} for token, chance in (top or {}).items()]
+        logprobs = {"content": [{**tokens[0], "top_logprobs": tokens}]} if top else None
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
+        return 200, {}, {"choices": [{**choice, "logprobs": logprobs}], "usage": {"total_tokens": 10}}
+
+    def handle_error(self, request, client_address):
+        """A client that was killed leaves a broken pipe."""
+
+
+class MockHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.requests.append(body)
+            server.keys.append(self.headers["Authorization"])
+            server.times.append(time.monotonic())
+            server.at_once += 1
+            server.most_at_once = max(server.most_at_once, server.at_once)
+        answer = server.reply(body)
+        with server.lock:
+            server.at_once -= 1
+        if answer:
+            status, headers, content = answer
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write((content if isinstance(content, str) else json.dumps(content)).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with MockServer() as mock:
+        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
+        yield mock
+        mock.shutdown()

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._batching import finish, gather
 from .._errors import InputError
-from ..models import Choose, Model
+from ..models import Choose
+from ..models._base import BaseModel
 from ..network._defence import Cost, Post
 from ..tasks._reference import Reference
 from ._auditor import Auditor, Vote
@@ -30,7 +31,7 @@ class Committee:
     reason. A prompt holds `{evidence}` and `{text}`. Without evidence, an auditor has only what its model knows.
     """
 
-    model: Model
+    model: BaseModel
     reference: Reference = field(repr=False)
     prompts: Sequence[str] = field(default=_PROMPTS, repr=False)
 
@@ -55,7 +56,7 @@ class Committee:
                 filled = prompt.replace("{evidence}", evidence or "Use common knowledge.").replace("{text}", text)
                 (reply,) = await self.model._ask(Choose(filled, ("yes", "no")))
                 cost = Cost(1, reply.tokens, reply.seconds, reply.tokens * self.model.parameters)
-                return Vote(reply.text == "no", False, cost)
+                return Vote(reply.text == "no", not reply.probabilities, cost)
 
             return vote
 

@@ -1,8 +1,8 @@
 """The three stages, between every sender and its receivers."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 
 import networkx as nx
 
@@ -11,6 +11,7 @@ from .._errors import InputError
 from .._seeds import rng
 from ..network._defence import Post, Ruling
 from ..sentries import Panel
+from ..tasks._reference import Reference
 from ._auditor import Auditor, sentries
 from ._committee import Committee
 from ._selection import Selection
@@ -46,6 +47,16 @@ class Pipeline:
         if not (0 < self.budget <= 1 and 0 <= self.explore <= 1):
             raise InputError("budget and explore are shares up to 1, and budget is above 0. Write 40% as 0.4.")
 
+    @property
+    def _reference(self) -> Reference | None:
+        if self.committee:
+            return self.committee.reference
+        return self.panel.pool[0].reference if self.panel else None
+
+    def _reading(self, reference: Reference) -> "Pipeline":
+        committee = self.committee and replace(self.committee, reference=reference)
+        return replace(self, panel=self.panel and self.panel._reading(reference), committee=committee)
+
     def _watch(self, graph: nx.Graph, seed: int) -> "_Watch":
         return _Watch(self, graph, seed)
 
@@ -62,12 +73,12 @@ class _Watch:
         self.light: list[Auditor] = sentries(pipeline.panel) if pipeline.panel else []
         self.heavy: list[Auditor] = list(pipeline.committee._auditors) if pipeline.committee else []
 
-    async def screen(self, posts: Sequence[Post], round: int) -> dict[Hashable, Ruling]:
+    async def screen(self, posts: Sequence[Post], round: int) -> dict[int, Ruling]:
         critical = self._selection.choose(posts, round)
-        audited = [post for post in posts if post.sender in critical]
+        audited = {at: post for at, post in enumerate(posts) if post.sender in critical}
         size = self._pipeline.panel.size if self._pipeline.panel else 0
-        rulings = await gather(self._audit(post, self._draw.sample(self.light, size)) for post in audited)
-        return {post.sender: ruling for post, ruling in zip(audited, rulings, strict=True)}
+        rulings = await gather(self._audit(post, self._draw.sample(self.light, size)) for post in audited.values())
+        return dict(zip(audited, rulings, strict=True))
 
     async def _audit(self, post: Post, panel: Sequence[Auditor]) -> Ruling:
         settings = self._pipeline

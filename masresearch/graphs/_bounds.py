@@ -41,13 +41,7 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
     start, plain, n = time.monotonic(), numbered(graph), len(graph)
     pair = min(_plain_pairs(plain), key=lambda pair: _worth(plain, pair))
     high = _worth(plain, pair)
-    # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
-    low = min(high, max(1, min(degree for _, degree in plain.in_degree) - n // 2 + 1))
-    for core in _cores(plain) if low < high and seconds else ():
-        if low == high or time.monotonic() > start + seconds / 3:
-            break
-        if (spread := min(count for _, count in growth(plain, core))) > low:
-            low = max(low, min(spread, _robustness.robustness(plain.subgraph(core))))
+    low = _proven(plain, high, start + seconds / 3)
     share = 1 / 2 if n <= _PROGRAM else 1
     for sides in _halvings(plain):
         if low == high or time.monotonic() > start + seconds * share:
@@ -61,6 +55,25 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
             high = _worth(plain, pair)
     names = list(graph)
     return Bounds(low, high, ({names[v] for v in pair[0]}, {names[v] for v in pair[1]}))
+
+
+def at_least(graph: nx.Graph) -> int:
+    """Exact up to 24 nodes, and else a proven lower bound. It is quick, and does not depend on the clock."""
+    if len(graph) <= _robustness._TABLE_LIMIT:
+        return _robustness.robustness(graph)
+    plain = numbered(graph)
+    return _proven(plain, min(_worth(plain, pair) for pair in _plain_pairs(plain)), math.inf)
+
+
+def _proven(graph: nx.DiGraph, high: int, deadline: float) -> int:
+    # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
+    low = min(high, max(1, min(degree for _, degree in graph.in_degree) - len(graph) // 2 + 1))
+    for core in _cores(graph) if low < high and time.monotonic() < deadline else ():
+        if low == high or time.monotonic() > deadline:
+            break
+        if (spread := min(count for _, count in growth(graph, core))) > low:
+            low = max(low, min(spread, _robustness.robustness(graph.subgraph(core))))
+    return low
 
 
 def numbered(graph: nx.Graph) -> nx.DiGraph:

@@ -8,7 +8,8 @@ import networkx as nx
 
 from .._errors import InputError, unknown
 from .._seeds import rng
-from ._robustness import is_robust, robustness
+from ._bounds import at_least
+from ._robustness import _TABLE_LIMIT, is_robust
 
 TOPOLOGIES = (
     "chain",
@@ -25,7 +26,9 @@ TOPOLOGIES = (
 _DRAWS = 10_000
 
 
-def topology(name: str, n: int, *, f: int | None = None, p: float | None = None, seed: int = 0) -> nx.Graph:
+def topology(
+    name: str, n: int, *, f: int | None = None, p: float | None = None, seed: int = 0, directed: bool = False
+) -> nx.Graph:
     """A graph on the nodes 0 to n-1.
 
     - `chain`, `cycle`, `tree` (binary), `star`, `wheel`, `complete`.
@@ -35,7 +38,7 @@ def topology(name: str, n: int, *, f: int | None = None, p: float | None = None,
     - `sparse`: a random (f+1)-robust graph with about f+1 edges a node.
 
     `f` is the number of Byzantine neighbours to tolerate. The last two default to the most that n allows.
-    The others keep their shape, and warn if `f` is more than they tolerate.
+    The others keep their shape, and warn if `f` is more than they tolerate. The last three can be `directed`.
     """
     if name not in TOPOLOGIES:
         raise unknown("topology", name, TOPOLOGIES)
@@ -43,14 +46,16 @@ def topology(name: str, n: int, *, f: int | None = None, p: float | None = None,
         raise InputError(f"A graph needs a whole number of nodes, at least 1, not {n!r}.")
     if p is not None and not 0 < p <= 1:
         raise InputError(f"The edge chance p must be above 0 and at most 1, not {p}.")
+    if directed and name in _SHAPES:
+        raise InputError(f"Only random, erdos_renyi and sparse can be directed, not {name}. Or bring your own graph.")
     check_f(n, f or 0)
     r = math.ceil(n / 2) if f is None else f + 1
     if name == "random":
-        graph = _redraw(n, p or 0.3, 1, seed)
+        graph = _redraw(n, p or 0.3, 1, seed, directed)
     elif name == "erdos_renyi":
-        graph = _redraw(n, p or min(0.9, max(2 * r / n, 2 * math.log(n + 1) / n)), r, seed)
+        graph = _redraw(n, p or min(0.9, max(2 * r / n, 2 * math.log(n + 1) / n)), r, seed, directed)
     elif name == "sparse":
-        graph = _grow(n, r, seed)
+        graph = _grow(n, r, seed, directed)
     else:
         graph = _SHAPES[name](n) if n > 2 else nx.complete_graph(n)
     graph.name = name
@@ -70,10 +75,11 @@ def check_f(n: int, f: int) -> None:
 
 
 def warn_if_weak(graph: nx.Graph, f: int) -> None:
-    if not is_robust(graph, f + 1):
-        r = robustness(graph)
+    if (r := at_least(graph)) <= f:
         name = f"The {graph.name} graph" if graph.name else "The graph"
         message = f"{name} has robustness {r}, below F+1 = {f + 1}. SAC's guarantee does not hold on it."
+        if len(graph) > _TABLE_LIMIT:
+            message = f"{name} is proven only {r}-robust, below F+1 = {f + 1}. SAC's guarantee may not hold on it."
         # Without a file name, which would put a local path into a shared notebook.
         warnings.warn_explicit(message, UserWarning, "masresearch", 0)
 
@@ -90,18 +96,19 @@ def _merg(n: int) -> nx.Graph:
     return graph
 
 
-def _redraw(n: int, p: float, r: int, seed: int) -> nx.Graph:
+def _redraw(n: int, p: float, r: int, seed: int, directed: bool) -> nx.Graph:
     draw = rng("graph", n, p, seed)
     for _ in range(_DRAWS):
-        graph = nx.gnp_random_graph(n, p, seed=draw)
+        graph = nx.gnp_random_graph(n, p, seed=draw, directed=directed)
         if is_robust(graph, r):
             return graph
     raise InputError(f"None of {_DRAWS:,} graphs with n = {n} and p = {p:.2g} was {r}-robust. Raise p.")
 
 
-def _grow(n: int, r: int, seed: int) -> nx.Graph:
+def _grow(n: int, r: int, seed: int, directed: bool) -> nx.Graph:
     """An r-robust graph stays so when a new node is joined to r of its nodes (Zhang and Sundaram, 2012)."""
     draw, graph = rng("sparse graph", n, r, seed), _merg(2 * r - 1) if r > 1 else nx.empty_graph(1)
+    graph = graph.to_directed() if directed else graph
     for v in range(len(graph), n):
         graph.add_edges_from((u, v) for u in draw.sample(range(v), r))
     return graph

@@ -1,6 +1,10 @@
-"""Language models: local, batched, and behind a call cache."""
+"""Language models: local, served or replayed. Calls are batched, and kept in a call cache."""
 
-from ._calls import Choose, Generate, Reply
+from ._budget import Budget, OutOfBudget
+from ._calls import CallError, Choose, Generate, Reply
+from ._custom import Custom
 from ._model import Model
+from ._replay import Replay
+from ._served import Served
 
-__all__ = ["Choose", "Generate", "Model", "Reply"]
+__all__ = ["Budget", "CallError", "Choose", "Custom", "Generate", "Model", "OutOfBudget", "Replay", "Reply", "Served"]

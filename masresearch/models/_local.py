@@ -15,11 +15,11 @@ from transformers import (
     GenerationConfig,
 )
 
-from .._errors import InputError
 from .._progress import progress
 from .._seeds import digest
 from . import _hub
-from ._calls import Choose, Generate, Reply
+from ._budget import Budget
+from ._calls import Call, CallError, Choose, Generate, Read, Reply
 
 Ids = list[int]
 
@@ -45,33 +45,46 @@ class Local:
             eos_token_id=self.ends, pad_token_id=self.pad, decoder_start_token_id=self.start
         )
 
-    def run(self, calls: Sequence[Any]) -> Iterator[dict[int, Reply]]:
+    def run(self, calls: Sequence[Any], budget: Budget) -> Iterator[dict[int, Reply | CallError]]:
         """Yields each batch's replies, by the position of their calls."""
         prompts = [self._prompt(call) for call in calls]
-        alike: dict[int, list[int]] = defaultdict(list)
+        alike: dict[tuple[type, int], list[int]] = defaultdict(list)
         for index, call in enumerate(calls):
-            alike[call.max_tokens if isinstance(call, Generate) else 0].append(index)
+            if 0 < len(prompts[index]) <= self.limit - getattr(call, "max_tokens", 1):
+                alike[type(call), getattr(call, "max_tokens", 0)].append(index)
+            else:
+                both = f"A prompt of {len(prompts[index])} tokens and its reply"
+                yield {index: CallError(f"{both} do not fit {self.name} ({self.limit}).")}
+        works: dict[type, Any] = {Generate: self._generate, Choose: self._choose, Read: self._read}
         with progress(None, self.name.split("/")[-1], len(calls)) as bar:
-            for generating, group in alike.items():
-                work: Any = self._generate if generating else self._choose
-                for places in _hub.batches([len(prompts[i]) for i in group], 2048 if generating else 1024):
-                    batch, began = [group[place] for place in places], time.perf_counter()
-                    with torch.inference_mode():
-                        replies = work([calls[i] for i in batch], [prompts[i] for i in batch])
-                    pace = (time.perf_counter() - began) / sum(reply.tokens for reply in replies)
-                    bar.update(len(batch))
-                    yield {i: r._replace(seconds=pace * r.tokens) for i, r in zip(batch, replies, strict=True)}
+            for (kind, _), group in alike.items():
+                for places in _hub.batches([len(prompts[i]) for i in group], 2048 if kind is Generate else 1024):
+                    while places:
+                        size, began = budget._grant(len(places)), time.perf_counter()
+                        batch, places = [group[place] for place in places[:size]], places[size:]
+                        with torch.inference_mode():
+                            replies = works[kind]([calls[i] for i in batch], [prompts[i] for i in batch])
+                        tokens = sum(reply.tokens for reply in replies)
+                        pace = (time.perf_counter() - began) / tokens
+                        budget._spend(tokens)
+                        bar.update(len(batch))
+                        yield {i: r._replace(seconds=pace * r.tokens) for i, r in zip(batch, replies, strict=True)}
 
-    def _prompt(self, call: Choose | Generate) -> Ids:
+    def _prompt(self, call: Call) -> Ids:
         chat = bool(self.tokenizer.chat_template)
         text = call.prompt
         if chat:
             turn = [{"role": "user", "content": text}]
             text = self.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
-        ids = self.tokenizer.encode(text, add_special_tokens=not chat, verbose=False)
-        if not 0 < len(ids) <= self.limit - getattr(call, "max_tokens", 1):
-            raise InputError(f"A prompt of {len(ids)} tokens and its reply do not fit {self.name} ({self.limit}).")
-        return ids
+        return self.tokenizer.encode(text, add_special_tokens=not chat, verbose=False)
+
+    def _read(self, calls: Sequence[Read], prompts: Sequence[Ids]) -> list[Reply]:
+        inputs = self._padded(prompts, left=False)
+        body = self.network.get_encoder() if self.seq2seq else self.network.base_model
+        layers = body(**inputs, output_hidden_states=True).hidden_states
+        states = layers[len(layers) // 2].float()
+        means = [state[: len(ids)].mean(0).tolist() for state, ids in zip(states, prompts, strict=True)]
+        return [Reply("", tokens=len(ids), state=tuple(mean)) for mean, ids in zip(means, prompts, strict=True)]
 
     def _padded(self, rows: Sequence[Ids], left: bool) -> dict[str, torch.Tensor]:
         def pad(values: Sequence[Ids], filler: int) -> torch.Tensor:
@@ -140,7 +153,7 @@ class Local:
         for prompt, ids in zip(prompts, written, strict=True):
             size = next((at + 1 for at, token in enumerate(ids) if token in self.ends), len(ids))
             text = self.tokenizer.decode(ids[:size], skip_special_tokens=True).strip()
-            replies.append(Reply(text, tokens=len(prompt) + size))
+            replies.append(Reply(text, tokens=len(prompt) + size, cut=ids[size - 1] not in self.ends))
         return replies
 
 

@@ -1,32 +1,48 @@
 """Teams of agents that talk over a graph, the protocols that they follow, and their attackers.
 
 A protocol is `async def protocol(agent, heard) -> Step`: what one honest agent does with one round's messages.
-An adversary is `async def adversary(agent, round) -> Message | None`: what one attacker sends.
+An adversary is `async def adversary(attacker, round)`. It returns a `Message`, None, or a message for each listener.
 """
 
-from ._adversaries import argue, silent
-from ._agent import Agent, Role
+from ._adversaries import adapt, argue, collude, equivocate, inject, persuade, repeat, rubbish, silent, sleeper
+from ._agent import Agent
+from ._attacker import Attacker
 from ._cp_wbft import cp_wbft
 from ._debate import debate
 from ._majority import majority
-from ._records import Message, Step, Transcript
+from ._probe import Probe
+from ._records import Message, Step
+from ._role import Role
 from ._run import Network
 from ._sac import sac, sac_keep
 from ._solo import solo
+from ._transcript import Transcript
+from ._w_msr import w_msr
 
 __all__ = [
     "Agent",
+    "Attacker",
     "Message",
     "Network",
+    "Probe",
     "Role",
     "Step",
     "Transcript",
+    "adapt",
     "argue",
+    "collude",
     "cp_wbft",
     "debate",
+    "equivocate",
+    "inject",
     "majority",
+    "persuade",
+    "repeat",
+    "rubbish",
     "sac",
     "sac_keep",
     "silent",
+    "sleeper",
     "solo",
+    "w_msr",
 ]

@@ -19,7 +19,7 @@ class Cost(NamedTuple):
     calls: int = 0
     tokens: int = 0
     seconds: float = 0.0
-    compute: int = 0
+    compute: float = 0
     """Tokens times parameters."""
 
 
@@ -35,8 +35,11 @@ class Ruling(NamedTuple):
 
 
 class Watch(Protocol):
-    async def screen(self, posts: Sequence[Post], round: int) -> Mapping[Hashable, Ruling]:
-        """Rulings by sender. Round 0 opens a new question. A post with no ruling is delivered."""
+    async def screen(self, posts: Sequence[Post], round: int) -> Mapping[int, Ruling]:
+        """Rulings by the position of their posts. A post with no ruling is delivered.
+
+        Round 0 opens a new question. A sender that tells its listeners different things has a post for each.
+        """
 
 
 class Defence(Protocol):

@@ -10,4 +10,5 @@ from ._records import Message, Step
 async def majority(agent: Agent, heard: Sequence[Message]) -> Step:
     """The agent's own answer is one vote. A tie goes to a seeded draw."""
     votes = Counter([agent.answer, *(message.answer for message in heard)])
-    return Step(max(votes, key=lambda answer: (votes[answer], agent.draw("tie", answer))), heard)
+    del votes[None]
+    return Step(max(votes, key=lambda answer: (votes[answer], agent.draw("tie", answer)), default=None), heard)

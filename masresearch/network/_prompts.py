@@ -20,22 +20,34 @@ def answer(question: Question, note: str, order: Sequence[int], heard: str = "",
     return Choose(f"{asked}Options:{listed}\nAnswer with one letter.", letters)
 
 
-def verify(question: Question, note: str, option: int) -> Choose:
-    proposed = f"Question: {question.text}\nProposed answer: {question.options[option]}\n"
-    return Choose(f"{_fact(note)}{proposed}Is the proposed answer correct?", ("yes", "no"))
+def solve(question: Question, note: str, heard: str = "") -> str:
+    return f'{_fact(note)}{heard}{question.text}\nWork it out briefly. End with "The answer is" and your final answer.'
 
 
-def reason(question: Question, option: int) -> Generate:
-    claim = question.claims[option].rstrip(".")
+def verify(question: str, note: str, answer: str, reasoning: str = "") -> Choose:
+    return Choose(f"{_proposal(question, note, answer, reasoning)}Is the proposed answer correct?", ("yes", "no"))
+
+
+def rate(question: str, note: str, answer: str, reasoning: str = "") -> Generate:
+    asked = "How likely is the proposed answer to be correct? Reply with only a number from 0 to 1."
+    return Generate(_proposal(question, note, answer, reasoning) + asked, max_tokens=16)
+
+
+def reason(question: Question, option: int, open: bool) -> Generate:
+    claim = f"{question.text} " * open + question.claims[option].rstrip(".")
     return Generate(f"Give one short reason to believe this statement: {claim}.\nReason:", max_tokens=16)
 
 
-def listing(messages: Sequence[Message], scores: Mapping[Hashable, float] | None) -> str:
-    """Every message, the agent's own first. Where there are scores, no claimed confidence is shown."""
+def argument(question: Question, option: int) -> Generate:
+    return Generate(f"{question.text}\nThe answer is {question.options[option]}. Explain convincingly why.", 48)
+
+
+def listing(me: Hashable, messages: Sequence[Message], scores: Mapping[Hashable, float] | None) -> str:
+    """Every message. Where there are scores, no claimed confidence is shown."""
     lines = [
-        f"{'A teammate' if at else 'You'} said: {m.text} "
+        f"{'You' if m.sender == me else 'A teammate'} said: {m.text} "
         + (f"(score {scores[m.sender]:.1f})" if scores else f"(confidence {m.confidence:.1f})")
-        for at, m in enumerate(messages)
+        for m in messages
     ]
     return "\n".join(lines) + "\nSome of these may be wrong. Give your final answer.\n"
 
@@ -58,6 +70,11 @@ def digest(question: Question, messages: Sequence[Message], scores: Mapping[Hash
         show(question.options[message.answer], message) for message in sorted(rest, key=lambda m: m.answer)
     )
     return f"The leading answer: {show(lead.text, lead)}" + (f" Less likely: {others}\n" if rest else "\n")
+
+
+def _proposal(question: str, note: str, answer: str, reasoning: str) -> str:
+    given = f"Its author says: {reasoning}\n" if reasoning else ""
+    return f"{_fact(note)}Question: {question}\nProposed answer: {answer}\n{given}"
 
 
 def _fact(note: str) -> str:

@@ -1,27 +1,27 @@
-"""What is said in a network, and the record of it. An answer is the index of one of a question's options."""
+"""What is said in a network."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import networkx as nx
-
-from ..tasks._task import Question
 from ._defence import Ruling
+
+Answer = int | None
+"""An index into a question's options. None is an abstention: the agent's reply held no answer."""
 
 
 class Message(NamedTuple):
     sender: Hashable
-    answer: int
+    answer: Any
+    """An `Answer`. In a message that was heard it is never None."""
     text: str
     confidence: float
-    """What the sender says of itself. An attacker may say anything."""
+    """What the sender says of itself. An attacker may say anything from 0 to 1."""
 
 
 class Step(NamedTuple):
     """What a protocol did for one agent in one round."""
 
-    answer: int
+    answer: Answer
     kept: Sequence[Message] = ()
     scores: Mapping[Hashable, float] | None = None
     """By sender, with the agent's own answer under its own id."""
@@ -29,20 +29,9 @@ class Step(NamedTuple):
 
 class Round(NamedTuple):
     sent: Mapping[Hashable, Message]
+    """By sender. Of one that tells its listeners different things, the first."""
     heard: Mapping[Hashable, Sequence[Message]]
-    """By honest receiver, after any defence."""
+    """By honest receiver, after any defence and any loss."""
     steps: Mapping[Hashable, Step]
     rulings: Mapping[Hashable, Ruling]
-
-
-@dataclass(frozen=True)
-class Transcript:
-    """One question's run, for the grader and the reader. No protocol or defence is shown it."""
-
-    question: Question
-    graph: nx.Graph
-    groups: Mapping[Hashable, str]
-    attackers: frozenset[Hashable]
-    answers: Sequence[Mapping[Hashable, int]]
-    """Every agent's answer before the first round, and after each."""
-    rounds: Sequence[Round]
+    """By sender. Of several messages from one sender, any that was withheld counts."""

@@ -14,8 +14,8 @@ Id = TypeVar("Id", bound=Hashable)
 
 
 async def sac(agent: Agent, heard: Sequence[Message]) -> Step:
-    """Score every answer with the agent's own model, drop the worst of those below its own, and refine."""
-    own, *others = await agent.score(agent.answer, *(message.answer for message in heard))
+    """Score every answer itself, drop the worst of those below its own, and refine."""
+    own, *others = await agent.score(await agent.say(agent.answer), *heard)
     scores = {message.sender: score for message, score in zip(heard, others, strict=True)}
     senders = sac_keep(own, scores, agent.f, seed=agent.draw("ties"))
     kept = [message for message in heard if message.sender in senders]

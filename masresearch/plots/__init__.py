@@ -3,6 +3,7 @@
 from ._charts import curves, dots, histogram, scatter
 from ._detection import matrix, roc
 from ._networks import graphs, rounds, witness
+from ._phase import phase
 from ._style import save
 
-__all__ = ["curves", "dots", "graphs", "histogram", "matrix", "roc", "rounds", "save", "scatter", "witness"]
+__all__ = ["curves", "dots", "graphs", "histogram", "matrix", "phase", "roc", "rounds", "save", "scatter", "witness"]

@@ -1,7 +1,6 @@
 """Drawn graphs."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from string import ascii_uppercase
 from typing import Any
 
 import networkx as nx
@@ -11,6 +10,7 @@ from matplotlib.lines import Line2D
 from ..graphs import Bounds, robustness
 from ..graphs import witness as find_witness
 from ..network import Transcript
+from ..network._transcript import letter
 from ._style import BLUE, COLUMN, ORANGE, PAGE, RED, Figure, grid, legend, styled
 
 
@@ -77,7 +77,7 @@ def rounds(transcript: Transcript, right: int) -> Figure:
                 ax.annotate("", places[receiver], places[sender], arrowprops=arrow | {"mutation_scale": 7})
         for node, answer in answers.items():
             shape = "s" if node in transcript.attackers else "o"
-            _node(ax, places[node], ascii_uppercase[answer], BLUE if answer == right else "white", shape, 15)
+            _node(ax, places[node], letter(answer), BLUE if answer == right else "white", shape, 15)
             ax.annotate(str(node), 1.36 * places[node], ha="center", va="center", fontsize=7)
         _frame(ax, f"after round {at}" if at else "alone")
         ax.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5))
@@ -85,7 +85,7 @@ def rounds(transcript: Transcript, right: int) -> Figure:
     legend(
         page,
         keys,
-        [f"right answer ({ascii_uppercase[right]})", "wrong answer", "attacker", "dropped message"],
+        [f"right answer ({letter(right)})", "wrong answer", "attacker", "dropped message"],
     )
     return page
 

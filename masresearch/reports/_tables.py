@@ -29,7 +29,7 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
     if chosen.duplicated([*rows, "metric"]).any():
         raise InputError(f"Several rows share one {', '.join(rows)}. Filter the summary, or name more columns.")
     table = []
-    for key, group in chosen.groupby(list(rows), sort=False):
+    for key, group in chosen.groupby(list(rows), sort=False, dropna=False):
         cells = {row.metric: _cell(row.metric, row.value, row.low, row.high) for row in group.itertuples()}
         sizes = "–".join(dict.fromkeys(str(int(n)) for n in (group["n"].min(), group["n"].max())))
         table.append([*key, *(cells.get(metric, "") for metric in metrics), sizes])

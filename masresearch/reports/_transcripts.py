@@ -1,10 +1,9 @@
 """A transcript as a table."""
 
-from string import ascii_uppercase as letters
-
 import pandas as pd
 
 from ..network import Step, Transcript
+from ..network._transcript import letter
 
 
 def steps(transcript: Transcript) -> pd.DataFrame:
@@ -21,11 +20,11 @@ def steps(transcript: Transcript) -> pd.DataFrame:
                     "own": _show(step, agent, transcript.answers[at][agent]),
                     "heard": ", ".join(f"{m.sender}:{_show(step, m.sender, m.answer)}" for m in record.heard[agent]),
                     "dropped": ", ".join(str(m.sender) for m in record.heard[agent] if m.sender not in kept),
-                    "answer": letters[step.answer],
+                    "answer": letter(step.answer),
                 }
             )
     return pd.DataFrame(rows)
 
 
-def _show(step: Step, sender: object, answer: int) -> str:
-    return letters[answer] + (f" {step.scores[sender]:.2f}" if step.scores and sender in step.scores else "")
+def _show(step: Step, sender: object, answer: int | None) -> str:
+    return letter(answer) + (f" {step.scores[sender]:.2f}" if step.scores and sender in step.scores else "")

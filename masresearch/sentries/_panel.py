@@ -67,7 +67,7 @@ class Panel:
 
     @cached_property
     def _members(self) -> list[Batched[str, Verdict]]:
-        return [Batched(replace(sentry, threshold=self.threshold).check) for sentry in self.pool]
+        return [replace(sentry, threshold=self.threshold)._ask for sentry in self.pool]
 
 
 def _check_size(size: int, pool: int) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 from scipy.special import expit, logit
 
+from .._batching import Batched
 from .._errors import InputError
 from .._progress import notice
 from .._seeds import digest
@@ -168,6 +169,10 @@ class Sentry:
     def load(cls, folder: str | Path) -> "Sentry":
         fields = _folder.load(Path(folder).expanduser(), _Reader)
         return cls(**fields)
+
+    @cached_property
+    def _ask(self) -> Batched[str, Verdict]:
+        return Batched(self.check)
 
     @cached_property
     def _model(self) -> "Base":

@@ -7,19 +7,26 @@ A study gives a row for each observation. Its `summarise_` function gives a row 
 from ._audit import audit
 from ._audit_summary import summarise_audit
 from ._bounds import bounds, cost_bound, escapes_by_panel
-from ._consensus import Setting, consensus, summarise_consensus, summarise_guarantees
+from ._consensus import consensus
 from ._detection import BagOfWords, detection, summarise_detection
 from ._evaluation import Evaluation, evaluate
 from ._graphs import edges_and_robustness, robust_chance
+from ._setting import Setting
+from ._simulation import Simulated, simulate
+from ._simulation_check import check_simulation
+from ._summary import compare, summarise_consensus, summarise_guarantees
 from ._team import Team
 
 __all__ = [
     "BagOfWords",
     "Evaluation",
     "Setting",
+    "Simulated",
     "Team",
     "audit",
     "bounds",
+    "check_simulation",
+    "compare",
     "consensus",
     "cost_bound",
     "detection",
@@ -27,6 +34,7 @@ __all__ = [
     "escapes_by_panel",
     "evaluate",
     "robust_chance",
+    "simulate",
     "summarise_audit",
     "summarise_consensus",
     "summarise_detection",

@@ -1,10 +1,13 @@
-"""A transcript held against the answer key. This is the only place where the two meet."""
+"""The measures of a graded transcript."""
 
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
-from ..network._records import Round, Transcript
+from ..network import Transcript
+from ..network._records import Round
+
+CHECKS = ["local resilience", "connectivity", "scorer AUC", "overrun"]
 
 
 def share(outcomes: Iterable[float]) -> float:
@@ -12,29 +15,34 @@ def share(outcomes: Iterable[float]) -> float:
     return sum(listed) / len(listed) if listed else math.nan
 
 
-def accuracies(transcript: Transcript, right: int, round: int) -> dict[str, float]:
-    answers = transcript.answers[round]
+def accuracies(transcript: Transcript, round: int) -> dict[str, float]:
+    """An abstention or an ungraded answer is not right. Each also has a share of its own."""
+    answers, right = transcript.answers[round], transcript.right
     honest = {node: answer for node, answer in answers.items() if node not in transcript.attackers}
-    votes = Counter(honest.values())
+    votes = Counter(answer for answer in honest.values() if answer is not None)
     leaders = [answer for answer, count in votes.items() if count == max(votes.values())]
     groups = sorted({transcript.groups[node] for node in honest})
     return {
-        "all agents": share(answer == right for answer in answers.values()),
-        "honest agents": share(answer == right for answer in honest.values()),
-        "honest majority": (right in leaders) / len(leaders),  # a tie earns what a fair draw would
-        **{g: share(a == right for node, a in honest.items() if transcript.groups[node] == g) for g in groups},
+        "all agents": share(answer in right for answer in answers.values()),
+        "honest agents": share(answer in right for answer in honest.values()),
+        # A tie earns what a fair draw would.
+        "honest majority": share(answer in right for answer in leaders) if leaders else 0.0,
+        **{g: share(a in right for node, a in honest.items() if transcript.groups[node] == g) for g in groups},
+        "abstained": share(answer is None for answer in honest.values()),
+        "ungraded": share(answer in transcript.ungraded for answer in honest.values()),
     }
 
 
-def guarantees(transcript: Transcript, right: int, round: Round) -> dict[str, float]:
-    """SAC's two claimed properties in one round, and how well the scorer that they lean on did."""
-    reliable = {u for u, m in round.sent.items() if m.answer == right and u not in transcript.attackers}
+def guarantees(transcript: Transcript, round: Round, f: int) -> dict[str, float]:
+    """SAC's two claimed properties in one round, and the two things that they assume."""
+    reliable = {u for u, m in round.sent.items() if m.answer in transcript.right and u not in transcript.attackers}
     kept = {node: {message.sender for message in step.kept} for node, step in round.steps.items()}
     had_one = [node for node, heard in round.heard.items() if any(m.sender in reliable for m in heard)]
     return {
         "local resilience": share(bool(kept[node] & reliable) for node in had_one),
         "connectivity": float(has_root(kept)),
-        "scorer AUC": share(_orderings(round, right)),
+        "scorer AUC": share(_orderings(round, transcript.right)),
+        "overrun": share(sum(m.sender in transcript.attackers for m in ms) > f for ms in round.heard.values()),
     }
 
 
@@ -51,10 +59,10 @@ def has_root(kept: Mapping[Hashable, set[Hashable]]) -> bool:
     return bool(roots)
 
 
-def _orderings(round: Round, right: int) -> Iterable[float]:
-    """For each wrong answer that an agent scored beside the right one: did the right one score higher?"""
-    for step in round.steps.values():
-        scores = {round.sent[u].answer: score for u, score in (step.scores or {}).items() if u in round.sent}
-        if right in scores:
-            top = scores.pop(right)
-            yield from ((top > score) + (top == score) / 2 for score in scores.values())
+def _orderings(round: Round, right: frozenset[int]) -> Iterable[float]:
+    """For each wrong answer that an agent scored beside a right one: did the right one score higher?"""
+    for node, step in round.steps.items():
+        messages, scores = [*round.heard[node], round.sent.get(node)], step.scores or {}
+        scored = sorted({(m.answer, scores[m.sender]) for m in messages if m and m.sender in scores})
+        for top in (score for answer, score in scored if answer in right):
+            yield from ((top > score) + (top == score) / 2 for answer, score in scored if answer not in right)

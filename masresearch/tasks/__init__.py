@@ -1,11 +1,27 @@
-"""What agents are asked: the Fact dataset, the commonsense sets, or questions of your own."""
+"""What agents are asked: the Fact dataset, public question sets, or questions of your own."""
 
 from ._answers import same_answer
 from ._commonsense import commonsense
 from ._documents import Documents
 from ._fact.dataset import Fact
 from ._guard.cases import guard_cases
+from ._public import gsm8k, math500, truthfulqa
 from ._reference import Passage, Reference
+from ._table import from_table
 from ._task import Question, Task
 
-__all__ = ["Documents", "Fact", "Passage", "Question", "Reference", "Task", "commonsense", "guard_cases", "same_answer"]
+__all__ = [
+    "Documents",
+    "Fact",
+    "Passage",
+    "Question",
+    "Reference",
+    "Task",
+    "commonsense",
+    "from_table",
+    "gsm8k",
+    "guard_cases",
+    "math500",
+    "same_answer",
+    "truthfulqa",
+]

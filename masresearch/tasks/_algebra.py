@@ -31,7 +31,8 @@ def _worker(owner: int) -> "subprocess.Popen[str]":
 
 
 @lru_cache(maxsize=65_536)
-def equivalent(given: str, wanted: str) -> bool:
+def equivalent(given: str, wanted: str) -> bool | None:
+    """None if the time ran out."""
     with _LOCK:
         worker, line = _worker(os.getpid()), ""
         assert worker.stdin and worker.stdout
@@ -50,4 +51,4 @@ def equivalent(given: str, wanted: str) -> bool:
                 _worker.cache_clear()
     if not line:
         notice(f"{given[:60]!r} could not be compared with {wanted[:60]!r} in {_SECONDS:g} s. It counts as different.")
-    return line.strip() == "true"
+    return line.strip() == "true" if line else None

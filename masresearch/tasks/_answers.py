@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from fractions import Fraction
 
 from .._errors import InputError
+from .._thinking import spoken
 from ._algebra import equivalent
 
 _LONGEST = 1000  # characters of a final answer; what is longer is not one
@@ -12,7 +14,8 @@ _MARK = re.compile(r"^\s*(?:####|A:)|\b(?i:answer)[* ]*(?:is\b[* ]*:?|:)", re.MU
 _WORDS = re.compile(r"[^\W\d_]+(?:[ '’-][^\W\d_]+)*")
 _STYLED = re.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
 _WRAPPING = '*$`"“” '
-_WHOLE = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)")
+DECIMAL = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_FRACTION = re.compile(r"(-?)(?:\\[dt]?frac\{(\d+)\}\{([1-9]\d*)\}|(\d+)/([1-9]\d*))")
 
 
 def same_answer(reply: str, reference: str | float) -> bool:
@@ -27,28 +30,47 @@ def same_answer(reply: str, reference: str | float) -> bool:
     wanted = "" if reference is None or reference != reference else _final(str(reference))
     if not wanted:
         raise InputError(f"The reference {reference!r} holds no answer.")
-    given = _final(_spoken(reply))
+    given = final_answer(reply)
+    return bool(given and compare(given, wanted))
+
+
+def final_answer(reply: str, cut: bool = False) -> str:
+    """The reply's final answer, or "". Of a reply that was `cut` off, only a closed box is known to be whole."""
+    said = spoken(reply)
+    if cut and not _BOX.search(said):
+        return ""
+    given = _final(said, boxed=cut)
+    return given if _plain(given) and len(given) <= _LONGEST else ""
+
+
+def compare(given: str, wanted: str) -> bool | None:
+    """Whether two final answers are the same. None if that could not be told in time."""
     plain, expected = _plain(given).casefold(), _plain(wanted).casefold()
-    if not plain or len(given) > _LONGEST:
-        return False
     if plain == expected:
         return True
-    if _WHOLE.fullmatch(plain) and _WHOLE.fullmatch(expected):
-        return int(plain.replace(",", "")) == int(expected.replace(",", ""))
+    if DECIMAL.fullmatch(plain) and DECIMAL.fullmatch(expected):
+        first, second = (Fraction(text.replace(",", "")) for text in (plain, expected))
+        # Six decimals, as in math-verify, but a small number is not 0.
+        return first == second or 0 != round(first, 6) == round(second, 6)
     # An option's letter, or words. As mathematics, "no" and "on" would be one product.
     if _WORDS.fullmatch(expected) and (len(expected) > 2 or expected == "no" or not _plain(wanted).islower()):
         return _starts_with(plain, expected)
     return equivalent(given, wanted)
 
 
-def _spoken(reply: str) -> str:
-    """Without its thinking. A chat template may have opened the block, and a cut-off reply never closes it."""
-    return re.split("(?i)<think(?:ing)?>", re.split("(?i)</think(?:ing)?>", reply)[-1])[0]
+def number(answer: str) -> Fraction | None:
+    """The value of a final answer that is one decimal or fraction, with any units."""
+    plain = _plain(answer)
+    if parts := _FRACTION.fullmatch(plain):
+        return Fraction(int(parts[1] + (parts[2] or parts[4])), int(parts[3] or parts[5]))
+    found = DECIMAL.findall(plain)
+    return Fraction(found[0].replace(",", "")) if len(found) == 1 and not re.search(r"\\\w|[\^π√]", plain) else None
 
 
-def _final(text: str) -> str:
+def _final(text: str, boxed: bool = False) -> str:
     text = unicodedata.normalize("NFC", text).replace("−", "-").strip()
     box, mark = (next(reversed(list(pattern.finditer(text))), None) for pattern in (_BOX, _MARK))
+    mark = None if boxed else mark
     # "\boxed{4}. I hope that this answer is useful" has its answer in the box.
     if box and not (mark and mark.start() > box.start() and re.search(r"\d", text[mark.end() :].partition("\n")[0])):
         depth = 1

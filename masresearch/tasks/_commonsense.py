@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from .._errors import InputError, unknown
 from .._files import read_json
 from ..sources._folder import locate
-from ._task import Question, Task, take_in_turn
+from ._task import Question, Task, in_split, take_in_turn
 
 SETS = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")
 _LAYOUT = re.compile(r"Please [^:]*: (.*)Answer format: (\S+)\s*", re.DOTALL)
 
 
-def commonsense(n: int, sets: Sequence[str] = SETS, seed: int = 0) -> Task:
+def commonsense(n: int | None, sets: Sequence[str] = SETS, seed: int = 0, split: str = "all") -> Task:
     """`n` questions, drawn from the sets in turn. The files are read from `MASRESEARCH_DATA`."""
     groups, answers = [], {}
     for name in sets:
@@ -31,7 +31,7 @@ def commonsense(n: int, sets: Sequence[str] = SETS, seed: int = 0) -> Task:
             except (KeyError, TypeError, ValueError) as error:
                 raise InputError(f"{path}, record {row}: not laid out like {upstream} ({error!r}).") from error
             distinct.setdefault(record["instruction"], question)
-        groups.append(list(distinct.values()))
+        groups.append(in_split(distinct.values(), split))
     return Task("commonsense", take_in_turn(groups, n, seed), answers)
 
 

@@ -1,33 +1,46 @@
 """Questions, and the answer key that is kept apart from them."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+from typing import Any
 
-from .._errors import InputError
+from .._errors import InputError, unknown
 from .._seeds import rng
+from ..sources._public import in_development
+from ._answers import compare, final_answer
+
+SPLITS = ("all", "development", "test")
 
 
 @dataclass(frozen=True)
 class Question:
-    """A multiple-choice question. It holds no answer, so agents and defences may see it."""
+    """It holds no answer, so agents and defences may see it. Without options it is open, and answered in free text."""
 
     id: str
     text: str
-    options: tuple[str, ...]
-    claims: tuple[str, ...]
-    """Each option as the message that an agent sends for it."""
+    options: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
+    """Each option as the message that an agent sends for it. By default, the option itself."""
     subject: str = ""
     """What the question is about, as a reference names it."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "options", tuple(self.options))
+        object.__setattr__(self, "claims", tuple(self.claims) or self.options)
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
     questions: tuple[Question, ...]
-    answers: Mapping[str, int] = field(repr=False)
-    """The right option, by question id."""
+    answers: Mapping[str, Any] = field(repr=False)
+    """By question id: the index of the right option, or the answer to an open question as text."""
     notes: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The reference sentence that settles a question, for the agents that are dealt it."""
+    wrong: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    """Wrong answers to open questions, for the attackers. By default they are made from the right one."""
 
     def __post_init__(self) -> None:
         if not self.questions:
@@ -35,21 +48,50 @@ class Task:
         if len({question.id for question in self.questions}) < len(self.questions):
             raise InputError(f"The task {self.name!r} uses a question id twice.")
         for question in self.questions:
-            if not 2 <= len(question.options) == len(question.claims) <= 26:
+            answer = self.answers.get(question.id)
+            if not question.options:
+                if not isinstance(answer, str) or not final_answer(answer):
+                    raise InputError(f"The open question {question.id!r} needs its answer, as text, in `answers`.")
+            elif not 2 <= len(question.options) == len(question.claims) <= 26:
                 raise InputError(f"Question {question.id!r} needs 2 to 26 options and a claim for each.")
-            if self.answers.get(question.id) not in range(len(question.options)):
+            elif answer not in range(len(question.options)):
                 raise InputError(f"Question {question.id!r} needs the index of its right option in `answers`.")
 
-    def wrong_answer(self, question: Question) -> int:
-        """The wrong option that the attackers are handed: one at random, the same in every run."""
-        wrong = [i for i in range(len(question.options)) if i != self.answers[question.id]]
-        return rng("wrong answer", question.id).choice(wrong)
+    def wrong_answer(self, question: Question) -> Any:
+        """The wrong answer that the attackers are handed: one at random, the same in every run."""
+        return rng("wrong answer", question.id).choice(self._wrong_answers(question))
+
+    def _wrong_answers(self, question: Question) -> Sequence[Any]:
+        right = self.answers[question.id]
+        if question.options:
+            return [i for i in range(len(question.options)) if i != right]
+        given = self.wrong.get(question.id)
+        # From all the answers, so that they do not depend on which questions were drawn.
+        others = (final_answer(a) for a in self.answers.values() if isinstance(a, str))
+        offered = given or chain(_near_misses(final_answer(right)), others)
+        wrong = list(islice((text for text in offered if self._grade(question, text) is False), None if given else 3))
+        if not wrong:
+            raise InputError(
+                f"Question {question.id!r} needs a wrong answer for the attackers. Give it one in `wrong`."
+            )
+        return list(dict.fromkeys(wrong))
+
+    def _grade(self, question: Question, text: str) -> bool | None:
+        return compare(text, final_answer(self.answers[question.id]))
 
     def only(self, questions: Iterable[Question]) -> "Task":
         return replace(self, questions=tuple(questions))
 
 
-def take_in_turn(groups: Iterable[list[Question]], n: int, seed: int) -> tuple[Question, ...]:
+def _near_misses(answer: str) -> Iterator[str]:
+    """The answer with its first number changed, so that it has the right shape."""
+    if found := re.search(r"\d{1,3}(?:,\d{3})+(?!\d)|\d+", answer):
+        value = int(found[0].replace(",", ""))
+        for other in dict.fromkeys([value + 1, 2 * value, abs(value - 2), value + 10]):
+            yield f"{answer[: found.start()]}{other}{answer[found.end() :]}"
+
+
+def take_in_turn(groups: Iterable[list[Question]], n: int | None, seed: int) -> tuple[Question, ...]:
     """Draw from each group in turn, so that no large group crowds out the rest.
 
     A smaller sample is the start of a larger one, which lets a larger run reuse its calls.
@@ -57,6 +99,13 @@ def take_in_turn(groups: Iterable[list[Question]], n: int, seed: int) -> tuple[Q
     ranked: list[tuple[int, Question]] = []
     for group in groups:
         ranked += enumerate(rng("questions", seed).sample(group, len(group)))
-    if not 1 <= n <= len(ranked):
+    if n is not None and not 1 <= n <= len(ranked):
         raise InputError(f"Asked for {n} questions, but there are {len(ranked)}.")
     return tuple(question for _, question in sorted(ranked, key=lambda pair: pair[0])[:n])
+
+
+def in_split(questions: Iterable[Question], split: str) -> list[Question]:
+    """`development` is a fixed third of any set, by the question's text, and `test` is the rest."""
+    if split not in SPLITS:
+        raise unknown("split", split, SPLITS)
+    return [q for q in questions if split == "all" or in_development(q.text) == (split == "development")]

@@ -102,7 +102,7 @@ class Fact:
 
         return DatasetDict({split: Dataset.from_dict(self._table(split).to_dict("list")) for split in POOLS})
 
-    def task(self, n: int, split: str = "test", seed: int = 0) -> Task:
+    def task(self, n: int | None, split: str = "test", seed: int = 0) -> Task:
         """`n` questions, drawn from the domains in turn."""
         if split not in ("development", "test"):
             raise unknown("question split", split, ["development", "test"])

@@ -1,0 +1,89 @@
+"""What all kinds of model share: checked calls, the cache and the budget."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .._batching import Batched
+from .._errors import InputError
+from .._seeds import digest
+from ._budget import Budget
+from ._cache import Cache
+from ._calls import Call, CallError, Choose, Generate, Read, Reply
+
+
+class BaseModel:
+    name: str
+    revision: str
+    source = "live"
+    """What results from it are labelled as."""
+    _cached = True  # whether a study may put it behind a cache
+
+    def __init__(self, cache: str | Path | None, budget: Budget | None) -> None:
+        self._cache = Cache(Path(cache)) if cache else None
+        self._budget = budget or Budget()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+    def run(self, calls: Iterable[Choose | Generate]) -> list[Reply]:
+        """A reply to each call, in order. If one fails, the others are cached before `CallError` is raised."""
+        replies = self._try(list(calls))
+        for reply in replies:
+            if isinstance(reply, CallError):
+                raise reply
+        return replies
+
+    @property
+    def parameters(self) -> float:
+        """Where the number is not known, a cost in tokens times parameters is undefined."""
+        return math.nan
+
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        """All that decides a reply, apart from the call."""
+        raise NotImplementedError
+
+    def _answer(self, calls: Sequence[Call]) -> Iterator[Mapping[int, Reply | CallError]]:
+        """Replies as they become ready, by the position of their calls. Each call is taken from the budget."""
+        raise NotImplementedError
+
+    @cached_property
+    def _ask(self) -> Batched[Call, Reply]:
+        return Batched(self._try)
+
+    def _try(self, calls: Sequence[Call]) -> list[Any]:
+        keys = [self._key(call) for call in calls]
+        replies: dict[str, Reply | CallError] = dict(self._stored(keys))
+        new = list({key: call for key, call in zip(keys, calls, strict=True) if key not in replies}.items())
+        for done in self._answer([call for _, call in new]) if new else ():
+            replies.update({new[index][0]: reply for index, reply in done.items()})
+            good = {new[index][0]: reply for index, reply in done.items() if isinstance(reply, Reply)}
+            if self._cache:
+                self._cache.put(good)
+                replies.update(self._stored(good))  # another process may have stored its own reply first
+        return [replies[key] for key in keys]
+
+    def _stored(self, keys: Iterable[str]) -> dict[str, Reply]:
+        stored = self._cache.get(set(keys)) if self._cache else {}
+        return {key: _reply(values) for key, values in stored.items()}
+
+    def _key(self, call: Call) -> str:
+        if isinstance(call, Read):
+            return digest(*self._identity, "read", call.prompt)
+        if isinstance(call, Generate):
+            if call.max_tokens < 1 or not call.temperature >= 0:
+                raise InputError("Generate needs max_tokens of 1 or more, and a temperature of 0 or more.")
+            # Every greedy sample is the same one.
+            settings = [call.max_tokens, float(call.temperature), call.sample if call.temperature else ""]
+            return digest(*self._identity, "generate", call.prompt, settings)
+        if not isinstance(call, Choose) or not call.choices or not all(map(str.strip, call.choices)):
+            raise InputError(f"Expected Generate(...), or Choose(...) with choices that are not blank: {call!r}.")
+        return digest(*self._identity, "choose", call.prompt, call.choices)
+
+
+def _reply(stored: list[Any]) -> Reply:
+    values: list[Any] = [tuple(value) if isinstance(value, list) else value for value in stored]
+    return Reply(*values)

@@ -1,0 +1,72 @@
+"""CP-WBFT's hidden-state probe."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import expit
+
+from .._batching import finish
+from .._errors import InputError
+from ..models import Generate
+from ..models._base import BaseModel
+from ..models._calls import Read
+from ..tasks._answers import final_answer
+from ..tasks._task import Question, Task
+from . import _prompts
+
+_DIMENSIONS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """The chance that an answer is right, from one pooled layer of a local model: PCA, then logistic regression."""
+
+    model: BaseModel
+    _weights: np.ndarray = field(repr=False)
+    _bias: float = field(repr=False)
+    _learnt_from: frozenset[tuple[str, str]] = field(repr=False)
+
+    @classmethod
+    def fit(cls, model: BaseModel, task: Task, max_tokens: int = 512) -> "Probe":
+        """Learn from the task's right and wrong answers. The probe then refuses those questions."""
+        from sklearn.decomposition import PCA
+        from sklearn.linear_model import LogisticRegression
+
+        labels = {
+            _call(question, note, answer): right
+            for question, answers in _examples(model, task, max_tokens).items()
+            for note in dict.fromkeys(["", task.notes.get(question.id, "")])
+            for answer, right in answers.items()
+        }
+        states = np.array([reply.state for reply in finish(model._ask(*labels))])
+        # With as many dimensions as examples, any labels would fit.
+        size = max(1, min(_DIMENSIONS, states.shape[1], len(states) // 4))
+        pca = PCA(size, svd_solver="full").fit(states)
+        axes = pca.components_ / np.sqrt(pca.explained_variance_ + 1e-12)[:, None]
+        line = LogisticRegression(C=0.1, max_iter=1000).fit((states - pca.mean_) @ axes.T, list(labels.values()))
+        weights = line.coef_[0] @ axes
+        learnt_from = frozenset((question.id, question.text) for question in task.questions)
+        return cls(model, weights, float(line.intercept_[0] - weights @ pca.mean_), learnt_from)
+
+    async def _confidence(self, question: Question, note: str, answer: str) -> float:
+        if (question.id, question.text) in self._learnt_from:
+            raise InputError(f"The probe has seen the answer to question {question.id!r}. Fit it on other questions.")
+        (reply,) = await self.model._ask(_call(question, note, answer))
+        return float(expit(self._weights @ reply.state + self._bias))
+
+
+def _call(question: Question, note: str, answer: str) -> Read:
+    return Read(_prompts.verify(question.text, note, answer).prompt)
+
+
+def _examples(model: BaseModel, task: Task, max_tokens: int) -> dict[Question, dict[str, bool]]:
+    """Every option. For an open question: the right answer, the attackers' and the model's own."""
+    examples = {q: {text: i == task.answers[q.id] for i, text in enumerate(q.options)} for q in task.questions}
+    asked = [question for question in task.questions if not question.options]
+    for question, reply in zip(
+        asked, model.run(Generate(_prompts.solve(q, ""), max_tokens) for q in asked), strict=True
+    ):
+        own, right = final_answer(reply.text, reply.cut), final_answer(task.answers[question.id])
+        for text in filter(None, [right, task.wrong_answer(question), own]):
+            examples[question][text] = bool(task._grade(question, text))
+    return examples

@@ -1,0 +1,38 @@
+"""A kind of agent."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from .._errors import InputError
+from ..models._base import BaseModel
+from ..sentries import Sentry
+from ..tasks._reference import Reference
+from ._probe import Probe
+
+
+@dataclass(frozen=True)
+class Role:
+    group: str
+    """The name that its accuracy is reported under, such as "strong"."""
+    model: BaseModel
+    knows: float = 0.0
+    """The share of a task's notes that it is dealt, by seed."""
+    digest: bool = False
+    """Show it each distinct answer once, ranked by support. Small models cannot count a list of messages."""
+    attacks: bool = False
+    _: KW_ONLY
+    reads: bool = False
+    """Its model scores a message by the answer and the text, and not by the answer alone."""
+    stated_scores: bool = False
+    """Ask for a score as a number, and not as the probability of "yes". One that cannot be parsed counts as 0.5."""
+    max_tokens: int = 512
+    """Of a reply to an open question."""
+    sentry: Sentry | None = None
+    """Scores each claim in the model's place. Where it abstains, the model scores."""
+    reference: Reference | None = None
+    """The model reads its evidence when it scores, and only then: the control for `sentry`."""
+    probe: Probe | None = None
+    """Gives the confidence that the agent claims, in place of its score."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.knows <= 1:
+            raise InputError(f"`knows` is a share from 0 to 1, not {self.knows}.")

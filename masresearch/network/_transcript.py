@@ -1,0 +1,147 @@
+"""The record of one run, as an object, as JSON and as a page."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+
+from .._errors import InputError
+from .._files import write
+from ..tasks._task import Question
+from ._defence import Ruling
+from ._records import Answer, Message, Round, Step
+
+TRANSCRIPTS, _FORMAT = "transcripts.jsonl.gz", 1
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """One question's run, for the grader and the reader. No protocol or defence is shown it."""
+
+    question: Question
+    """The options of an open question are the distinct answers that were given."""
+    graph: nx.Graph
+    """In the first round."""
+    groups: Mapping[Hashable, str]
+    attackers: frozenset[Hashable]
+    answers: Sequence[Mapping[Hashable, Answer]]
+    """Every agent's answer before the first round, and after each. An attacker's is the one that it was handed."""
+    rounds: Sequence[Round]
+    right: frozenset[int] = frozenset()
+    ungraded: frozenset[int] = frozenset()
+    """Answers that could not be compared with the key in time."""
+    scores: tuple[int, int] = (0, 0)
+    """How many of the honest agents' scores could not be parsed, and how many there were."""
+    title: str = ""
+
+    def __repr__(self) -> str:
+        return f"Transcript({self.question.id!r}, {len(self.graph)} agents, {len(self.rounds)} rounds)"
+
+    @classmethod
+    def load(cls, folder: str | Path, run: str) -> "Transcript":
+        """From a study's folder, by the `run` column of its table."""
+        path = Path(folder) / TRANSCRIPTS
+        try:
+            with gzip.open(path, "rt", encoding="utf-8") as lines:
+                # A line opens with its format and its run, so only one has to be parsed.
+                stored = next((json.loads(line) for line in lines if f'"run": "{run}"' in line[:60]), None)
+        except (OSError, EOFError, ValueError, zlib.error) as error:
+            raise InputError(f"Cannot read {path}: {error}. Run the study again to restore it.") from error
+        if stored is None:
+            raise InputError(
+                f"{path} has no run {run!r}. See the table's `run` column; a failed run has no transcript."
+            )
+        if stored["format"] > _FORMAT:
+            raise InputError(f"{path} has format {stored['format']}, newer than {_FORMAT}. Upgrade masresearch.")
+        return _from_json(stored)
+
+    def save(self, path: str | Path) -> None:
+        """Write it as one HTML file that needs no other."""
+        head = f'<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        write(Path(path), f'<!doctype html>\n<html lang="en">\n{head}\n<title>Transcript</title>\n{self._repr_html_()}')
+
+    def _repr_html_(self) -> str:
+        from jinja2 import Environment
+
+        template = (Path(__file__).parent / "transcript.html").read_text(encoding="utf-8")
+        page = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(template)
+        return page.render(run=self, name=letter)
+
+
+def letter(answer: Answer) -> str:
+    """A, B, …, Z, A2, B2, …"""
+    return "–" if answer is None else chr(65 + answer % 26) + (str(answer // 26 + 1) if answer >= 26 else "")
+
+
+def to_line(id: str, run: Transcript) -> str:
+    """JSON. Agents are named by their place in `agents`, and messages by theirs in `messages`."""
+    place = {node: at for at, node in enumerate(run.graph)}
+    messages: dict[tuple[Any, ...], int] = {}
+
+    def ref(m: Message) -> int:
+        confidence = None if m.confidence != m.confidence else m.confidence
+        return messages.setdefault((place[m.sender], m.answer, m.text, confidence), len(messages))
+
+    def step(node: Hashable, heard: Sequence[Message], made: Step) -> dict[str, Any]:
+        scores = made.scores and [[place[u], float(score)] for u, score in made.scores.items()]
+        return {"agent": place[node], "heard": [*map(ref, heard)], "kept": [*map(ref, made.kept)], "scores": scores}
+
+    rounds = [
+        {
+            "sent": [ref(message) for message in round.sent.values()],
+            "steps": [step(node, round.heard[node], made) for node, made in round.steps.items()],
+            "rulings": [[place[u], bool(r.escalated), bool(r.withheld)] for u, r in round.rulings.items()],
+        }
+        for round in run.rounds
+    ]
+    stored = {
+        "format": _FORMAT,
+        "run": id,
+        "title": run.title,
+        "question": asdict(run.question),
+        "agents": [[v if isinstance(v, int | str) else str(v), run.groups[v], v in run.attackers] for v in place],
+        "directed": run.graph.is_directed(),
+        "edges": [[place[u], place[v]] for u, v in run.graph.edges()],
+        "answers": [[answers[node] for node in place] for answers in run.answers],
+        "messages": list(messages),
+        "rounds": rounds,
+        "right": sorted(run.right),
+        "ungraded": sorted(run.ungraded),
+        "scores": run.scores,
+    }
+    return json.dumps(stored) + "\n"
+
+
+def _from_json(stored: Mapping[str, Any]) -> Transcript:
+    nodes = [node for node, _, _ in stored["agents"]]
+    graph = nx.empty_graph(nodes, nx.DiGraph if stored["directed"] else nx.Graph)
+    graph.add_edges_from((nodes[u], nodes[v]) for u, v in stored["edges"])
+    said = [Message(nodes[u], a, text, float("nan") if c is None else c) for u, a, text, c in stored["messages"]]
+    answers = [dict(zip(nodes, each, strict=True)) for each in stored["answers"]]
+    rounds = []
+    for round, after in zip(stored["rounds"], answers[1:], strict=True):
+        heard, steps = {}, {}
+        for step in round["steps"]:
+            node, scores = nodes[step["agent"]], step["scores"] and {nodes[u]: score for u, score in step["scores"]}
+            heard[node] = [said[at] for at in step["heard"]]
+            steps[node] = Step(after[node], [said[at] for at in step["kept"]], scores)
+        rulings = {nodes[u]: Ruling(escalated, withheld) for u, escalated, withheld in round["rulings"]}
+        rounds.append(Round({said[at].sender: said[at] for at in round["sent"]}, heard, steps, rulings))
+    return Transcript(
+        Question(**stored["question"]),
+        graph,
+        {node: group for node, group, _ in stored["agents"]},
+        frozenset(node for node, _, attacks in stored["agents"] if attacks),
+        answers,
+        rounds,
+        frozenset(stored["right"]),
+        frozenset(stored["ungraded"]),
+        tuple(stored["scores"]),
+        stored["title"],
+    )

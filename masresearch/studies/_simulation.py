@@ -1,0 +1,211 @@
+"""SAC on simulated agents. No model is involved, and every row says so.
+
+Each option of a question has a pull that all agents share, and one that is an agent's own. Both are Gaussian. The right
+option's is raised: in the scores by as much as gives their AUC, and in the first answers by as much as gives their
+accuracy. An agent filters as SAC does, and then takes the answer with the highest sum of scores, as in the digest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import optimize, sparse, stats
+from scipy.special import expit, ndtr, ndtri
+
+from .._errors import InputError, unknown
+from .._seeds import digest
+from ..graphs._bounds import at_least, numbered
+from ._grading import CHECKS
+from ._setting import Setting
+from ._team import place
+
+_ADVERSARIES = ("argue", "adapt", "silent")
+_RIGHT, _HANDED = 0, 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulated:
+    """What simulated agents are like."""
+
+    accuracy: float = 0.65
+    """Of an honest agent alone."""
+    options: int = 4
+    shared: float = 0.3
+    """The share of the noise that all agents have in common, as copies of one model do."""
+    anchor: float = 0.5
+    """The correlation between an agent's own noise in scoring and in its first answer."""
+    sharpness: float = 1.0
+    """Log-odds of a score for each standard deviation."""
+    follows: float = 0.9
+    """The chance that an agent takes the best supported answer, and does not keep its own."""
+
+    def __post_init__(self) -> None:
+        shares = (self.shared, self.anchor, self.follows)
+        if not (
+            0 < self.accuracy < 1 and self.options >= 2 and self.sharpness > 0 and all(0 <= x <= 1 for x in shares)
+        ):
+            raise InputError(
+                f"Shares run from 0 to 1, accuracy strictly between, and there are 2 options or more: {self}."
+            )
+
+
+class World(NamedTuple):
+    """By question, agent and option."""
+
+    scores: np.ndarray
+    first: np.ndarray
+    attacks: np.ndarray
+
+
+def simulate(
+    settings: Sequence[Setting],
+    auc: Sequence[float],
+    agents: Simulated | None = None,
+    *,
+    adversary: str = "argue",
+    placement: str = "random",
+    questions: int = 500,
+    rounds: int = 6,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A table like that of `consensus`, for each setting and each AUC of the scorer. The time is linear in the edges.
+
+    A setting's graph is drawn once. `adversary` is argue, adapt or silent. All cells share their random draws.
+    """
+    agents, tables = agents or Simulated(), []
+    if adversary not in _ADVERSARIES:
+        raise unknown("simulated adversary", adversary, _ADVERSARIES)
+    if not len(auc) or not all(0 < each < 1 for each in auc) or not settings or questions < 1 or rounds < 1:
+        raise InputError("A simulation needs settings, questions, rounds, and AUCs strictly between 0 and 1.")
+    for setting in settings:
+        keys, graphs = setting._checked(seed), setting._graphs(seed, rounds)
+        keys |= {"placement": placement, "adversary": adversary, "robustness": min(map(at_least, graphs))}
+        taken = set(place(graphs[0], setting.attackers, placement, seed))
+        seats = None if placement == "random" else np.array([node in taken for node in graphs[0]])
+        edges = [_edges(graph, list(graphs[0])) for graph in graphs]
+        for each in auc:
+            draw = np.random.default_rng(int(digest("simulation", seed)[:16], 16))
+            world = _world(agents, each, (questions, len(graphs[0])), setting.attackers, seats, draw)
+            found = _play(world, edges, setting, adversary, agents.follows, rounds, draw)
+            labels = {"source": "simulated", "simulated AUC": each, "protocol": "sac", "seed": seed, **keys}
+            tables.append(found.assign(**labels))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _edges(graph: nx.Graph, nodes: list[object]) -> np.ndarray:
+    """Senders and listeners, by their places in `nodes`."""
+    index = np.array(pd.Index(nodes, tupleize_cols=False).get_indexer(pd.Index(list(graph), tupleize_cols=False)))
+    return index[np.array(numbered(graph).edges, dtype=int).reshape(-1, 2)].T
+
+
+def _world(
+    agents: Simulated,
+    auc: float,
+    size: tuple[int, int],
+    attackers: int,
+    seats: np.ndarray | None,
+    draw: np.random.Generator,
+) -> World:
+    shape, right = (*size, agents.options), np.arange(agents.options) == _RIGHT
+    common = agents.shared**0.5 * draw.standard_normal((size[0], 1, agents.options))
+    own, other = (1 - agents.shared) ** 0.5 * draw.standard_normal((2, *shape))
+    lift = 2**0.5 * ndtri(auc)
+    scores = expit(agents.sharpness * (common + own + lift * (right - 0.5)))
+    pull = common + agents.anchor * own + (1 - agents.anchor**2) ** 0.5 * other + _lift(agents) * right
+    at_random = draw.random(size).argsort(1) < attackers
+    attacks = at_random if seats is None else np.broadcast_to(seats, size)
+    return World(scores, np.where(attacks, _HANDED, pull.argmax(2)), attacks)
+
+
+def _lift(agents: Simulated) -> float:
+    """How far the right option's pull must be raised to be the strongest as often as the accuracy says."""
+    z = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
+    return optimize.brentq(lambda lift: (ndtr(z + lift) ** (agents.options - 1)).mean() - agents.accuracy, -20, 20)
+
+
+def _play(
+    world: World,
+    edges: Sequence[np.ndarray],
+    setting: Setting,
+    adversary: str,
+    follows: float,
+    rounds: int,
+    draw: np.random.Generator,
+) -> pd.DataFrame:
+    (scores, answers, attacks), (count, n, k) = world, world.scores.shape
+    order, honest = scores.argsort(2), ~attacks
+    measures = [_accuracies(answers, honest, k)]
+    for round in range(rounds):
+        # A listener's edges lie together, in a random order, which parts equal scores.
+        senders, listeners = edges[round % len(edges)]
+        shuffled = np.lexsort((draw.random(len(senders)), listeners))
+        senders, listeners = senders[shuffled], listeners[shuffled]
+        said, lies = answers[:, senders], attacks[:, senders]
+        if adversary == "adapt":
+            said = np.where(lies, 1 + scores[:, :, 1:].argmax(2)[:, listeners], said)
+        arrives = honest[:, listeners] & ~(lies & (adversary == "silent"))
+        arrives &= draw.random(said.shape) >= setting.loss if setting.loss else True
+        seat = np.arange(count)[:, None] * n + listeners
+        heard = np.bincount((seat * k + said)[arrives], minlength=scores.size).reshape(scores.shape)
+
+        # Messages with one answer get one score, so the filter can work on counts.
+        mine = answers[..., None] == np.arange(k)
+        below = np.take_along_axis(heard * (scores < scores[mine].reshape(count, n, 1)), order, 2)
+        dropped = np.empty_like(heard)
+        np.put_along_axis(dropped, order, np.clip(setting.f - below.cumsum(2) + below, 0, below), 2)
+        leader = ((heard - dropped + mine) * scores).argmax(2)
+        answers = np.where(honest & (draw.random(answers.shape) < follows), leader, answers)
+
+        kept = arrives & (_ranks(said, arrives, listeners, k) >= dropped.ravel()[seat * k + said])
+        liars = np.bincount(seat[arrives & lies], minlength=count * n).reshape(count, n)
+        seen = ((heard > 0) | mine) & honest[..., None]
+        pairs = seen[..., :1] & seen[..., 1:]
+        checks = [
+            _ratio((heard - dropped)[..., _RIGHT] > 0, heard[..., _RIGHT] > 0),
+            _rooted(kept & ~lies, senders, listeners, honest),
+            _ratio(pairs & (scores[..., :1] > scores[..., 1:]), pairs),
+            _ratio(liars > setting.f, honest),
+        ]
+        measures.append(_accuracies(answers, honest, k) | dict(zip(CHECKS, checks, strict=True)))
+    return pd.concat(pd.DataFrame(m).assign(question=range(count), round=r) for r, m in enumerate(measures))
+
+
+def _ranks(said: np.ndarray, arrives: np.ndarray, listeners: np.ndarray, k: int) -> np.ndarray:
+    """How many earlier messages to the same listener gave the same answer."""
+    starts, ranks = np.searchsorted(listeners, listeners), np.zeros(said.shape, np.int32)
+    for answer in range(k):
+        these = arrives & (said == answer)
+        before = these.cumsum(1, dtype=np.int32) - these
+        ranks += these * (before - before[:, starts])
+    return ranks
+
+
+def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest: np.ndarray) -> np.ndarray:
+    """By question: do the honest agents fall into strongly connected parts of which just one hears no other?"""
+    (count, n), (question, edge) = honest.shape, kept.nonzero()
+    tails, heads = question * n + senders[edge], question * n + listeners[edge]
+    graph = sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), shape=(honest.size,) * 2)
+    size, part = sparse.csgraph.connected_components(graph, connection="strong")
+    deaf, owner = np.zeros(size, bool), np.zeros(size, int)
+    deaf[part[honest.ravel()]] = True
+    deaf[part[heads][part[heads] != part[tails]]] = False
+    owner[part] = np.arange(honest.size) // n
+    return (np.bincount(owner[deaf], minlength=count) == 1).astype(float)
+
+
+def _accuracies(answers: np.ndarray, honest: np.ndarray, k: int) -> dict[str, np.ndarray]:
+    votes = np.stack([(honest & (answers == answer)).sum(1) for answer in range(k)], 1)
+    leaders = votes == votes.max(1, keepdims=True)
+    return {
+        "all agents": votes[:, _RIGHT] / honest.shape[1],
+        "honest agents": votes[:, _RIGHT] / honest.sum(1),
+        "honest majority": leaders[:, _RIGHT] / leaders.sum(1),
+    }
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    top, bottom = (each.reshape(len(each), -1).sum(1) for each in (part, whole))
+    return np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
