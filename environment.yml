@@ -13,6 +13,7 @@ dependencies:
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1
+  - jsonschema>=4.18
   - jupyterlab>=4.4
   - matplotlib-base>=3.10
   - nbclient>=0.10
@@ -27,6 +28,7 @@ dependencies:
   - pydantic>=2.10
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
+  - regex>=2024.4
   - scikit-learn>=1.6
   - scipy>=1.15
   - tqdm>=4.67

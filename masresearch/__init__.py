@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `import masresearch` stays quick and loads no torch.
 _HOMES = {
+    "Guard": "guard",
     "InputError": "_errors",
     "Sentry": "sentries",
     "Workspace": "_workspace",
@@ -21,6 +22,7 @@ _HOMES = {
     "train_sentry": "_own",
 }
 __all__ = [
+    "Guard",
     "InputError",
     "Sentry",
     "Workspace",
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from ._workspace import Workspace
     from .audit import escape_probability
     from .graphs import robustness, topology
+    from .guard import Guard
     from .network import sac_keep
     from .sentries import Sentry
     from .stats import certified_threshold

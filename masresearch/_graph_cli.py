@@ -25,8 +25,7 @@ def graph(
 
     network = read_graph(file, directed)
     check_f(len(network), f or 0)
-    if figure and figure.suffix.lower() not in (".pdf", ".png"):
-        raise InputError(f"Cannot draw {figure}: its name must end in .pdf or .png.")
+    check_figure(figure)
     bounds = robustness_bounds(network, seconds)
     added = [] if f is None or bounds.low > f else edges_to_add(network, f, seconds=0)
     found = {
@@ -41,14 +40,24 @@ def graph(
     } | ({} if f is None else {"f": f, "add": added})
     print(json.dumps(found) if as_json else _in_words(found))
     if figure:
-        from ._files import write
         from .plots import witness
-        from .plots._style import _render
 
-        try:
-            write(figure, _render(witness(network, bounds, added), figure.suffix[1:].lower(), 200))
-        except OSError as error:
-            raise InputError(f"Cannot write {figure}: {error.strerror}.") from error
+        save_figure(witness(network, bounds, added), figure)
+
+
+def check_figure(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".pdf", ".png"):
+        raise InputError(f"Cannot draw {path}: its name must end in .pdf or .png.")
+
+
+def save_figure(page: Any, path: Path) -> None:
+    from ._files import write
+    from .plots._style import _render
+
+    try:
+        write(path, _render(page, path.suffix[1:].lower(), 200))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _in_words(found: dict[str, Any]) -> str:

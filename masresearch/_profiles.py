@@ -60,6 +60,11 @@ class OwnData(Settings):
     questions: int = Field(default=12, ge=2)
 
 
+class Lab(Settings):
+    questions: int = Field(default=24, ge=2)
+    simulated: int = Field(default=1000, ge=20)
+
+
 class Profile(Settings):
     format: int = Field(_FORMAT, ge=1, le=_FORMAT)
     seed: int = Field(ge=0, lt=2**31)
@@ -73,6 +78,7 @@ class Profile(Settings):
     consensus: Consensus
     graph_draws: int = Field(ge=2)
     own: OwnData = OwnData()
+    lab: Lab = Lab()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

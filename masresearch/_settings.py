@@ -3,12 +3,21 @@
 import codecs
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, get_args, get_origin
+from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ._errors import InputError, unknown
+
+T = TypeVar("T")
+Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
+"""A list, for which one value may stand."""
+
+
+def short_for(key: str) -> BeforeValidator:
+    """A word may stand for `{key: word}`."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else {} if value is None else value)
 
 
 class _Loader(yaml.SafeLoader):
@@ -38,9 +47,9 @@ def _text(path: Path) -> str:
     return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, loader: type = _Loader) -> dict[str, Any]:
     try:
-        values = yaml.load(_text(path), _Loader)
+        values = yaml.load(_text(path), loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}.") from error

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from . import _graph_cli, _sentry_cli, _study_cli
+from . import _graph_cli, _guard_cli, _sentry_cli, _study_cli
 from ._errors import InputError
 
 __all__ = ["main"]
 
 _app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _app.add_typer(_sentry_cli.app, name="sentry")
+_app.add_typer(_guard_cli.app, name="guard")
 _app.command()(_graph_cli.graph)
 _app.command()(_study_cli.run)
 _app.command()(_study_cli.transcript)

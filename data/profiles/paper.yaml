@@ -9,3 +9,4 @@ evaluation: {shifted: null, untrained: null, pool: null}
 audit: {questions: 200, seatings: 10}
 consensus: {questions: 500, commonsense_questions: 700}
 graph_draws: 2000
+lab: {questions: 80}

@@ -10,3 +10,4 @@ audit: {questions: 2, seatings: 2, rounds: 2}
 consensus: {questions: 2, commonsense_questions: 2, rounds: 2}
 graph_draws: 10
 own: {share: 0.06, rows: 16, calibration_rows: 20, test_rows: 20, fpr: 0.2, seeds: 2, questions: 2}
+lab: {questions: 2, simulated: 20}

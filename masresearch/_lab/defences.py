@@ -71,7 +71,9 @@ def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, rehearsing: b
         for budget in spec.budget if audits else [0.0]:
             keys = {"defence": name, "coverage": share if known else 0.0, "budget": budget}
             keys["panel"] = panel.size if panel else size
-            pipeline = Pipeline(panel, committee, budget=budget) if panel or committee else None
+            pipeline = (
+                Pipeline(panel, committee, budget=budget, claims_only=spec.claims_only) if panel or committee else None
+            )
             yield Defence(keys, own, less(control), pipeline, less(known))
 
 

@@ -17,7 +17,7 @@ from .._errors import InputError, unknown
 from .._settings import where
 from .._workspace import Workspace
 from ..graphs import read_graph
-from ..models import Model, Replay, Served
+from ..models import Replay
 from ..models._base import BaseModel
 from ..network import Role
 from ..studies import Setting, Team
@@ -114,12 +114,7 @@ class Parts:
             if spec.judge in self.study.models and self.study.models[spec.judge].replay:
                 raise InputError("A judge is a live model, and not a recording.")
             return Replay.gsm8k(spec.replay, self.model(spec.judge) if spec.judge else None)
-        if spec.url:
-            return Served(**spec.model_dump(exclude_unset=True, exclude_none=True))
-        folder = self.path(spec.name)
-        return self.given(spec.name, BaseModel) or Model(
-            str(folder.resolve()) if folder.is_dir() else spec.name, revision=spec.revision
-        )
+        return self.given(spec.name, BaseModel) or spec._make(self.path(""))
 
     def team(self, spec: TeamSpec) -> Team:
         if isinstance(team := self.given(spec.strong[0]), Team):

@@ -3,55 +3,31 @@
 from collections.abc import Mapping
 from itertools import count
 from os import PathLike
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from .._settings import Settings
+from .._settings import Many, Settings, short_for
+from ..models import _spec
 
 _FORMAT = 1
 OBJECT = "python:"
-T = TypeVar("T")
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _short_for(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else {} if value is None else value)
-
-
-Many = Annotated[list[T], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
 
-class ModelSpec(Settings):
-    name: str = ""
-    revision: str | None = None
+class ModelSpec(_spec.ModelSpec):
     replay: str = ""
     judge: str = ""
-    url: str = ""
-    key_env: str | None = None
-    logprobs: bool = True
-    concurrency: Count = 8
-    retries: int = Field(default=5, ge=0)
-    timeout: float = Field(default=120, gt=0)
-    options: dict[str, Any] = Field(default_factory=dict)
-    parameters: float | None = Field(default=None, gt=0)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if not self.name and not self.replay:
-            raise ValueError("A model needs a name, or a recording to replay")
-        own = {"replay", "judge"} if self.replay else {"name", "revision"}
-        allowed = type(self).model_fields.keys() - {"replay", "judge"} if self.url and not self.replay else own
-        if stray := sorted(self.model_fields_set - allowed):
-            kind = "a replayed" if self.replay else "a served" if self.url else "a local"
-            raise ValueError(
-                f"{stray[0]} does not apply to {kind} model" + ". A served one has a url" * (kind == "a local")
-            )
+        if bool(self.replay) == bool(self.name) or (self.judge and not self.replay):
+            raise ValueError("A model has a name, or else a recording to replay, which may have a judge")
+        if not self.url or self.replay:
+            own = {"replay", "judge"} if self.replay else {"name", "revision"}
+            if stray := sorted(self.model_fields_set - own):
+                raise ValueError(f"{stray[0]} applies only to a served model, which has a name and a url")
         return self
 
 
@@ -93,6 +69,7 @@ class DefenceSpec(Settings):
     sentries: Many[str] = Field(default_factory=list)
     benign: str = ""
     committee: str = ""
+    claims_only: bool = False
     panel: Many[Count] = Field(default_factory=list)
     budget: Many[Annotated[float, Field(gt=0, le=1)]] = Field(default=[0.4], min_length=1)
     coverage: Many[Share] = Field(default=[1.0], min_length=1)
@@ -100,7 +77,7 @@ class DefenceSpec(Settings):
     @model_validator(mode="after")
     def _all_used(self) -> Self:
         audits = self.sentries or self.committee
-        needs = {"panel": self.sentries, "benign": self.sentries, "budget": audits}
+        needs = {"panel": self.sentries, "benign": self.sentries, "claims_only": self.sentries, "budget": audits}
         for key in self.model_fields_set & needs.keys():
             if not needs[key]:
                 raise ValueError(f"{key} belongs to a pipeline, and this defence names no sentries")
@@ -116,17 +93,17 @@ class BudgetSpec(Settings):
 
 class Study(Settings):
     format: int = Field(default=_FORMAT, ge=1, le=_FORMAT)
-    models: dict[str, Annotated[ModelSpec, _short_for("name")]] = Field(default_factory=dict)
-    teams: dict[str, Annotated[TeamSpec, _short_for("strong")]] = Field(min_length=1)
-    tasks: Many[Annotated[TaskSpec, _short_for("name")]] = Field(min_length=1)
+    models: dict[str, Annotated[ModelSpec, short_for("name")]] = Field(default_factory=dict)
+    teams: dict[str, Annotated[TeamSpec, short_for("strong")]] = Field(min_length=1)
+    tasks: Many[Annotated[TaskSpec, short_for("name")]] = Field(min_length=1)
     questions: Count | None = None
     split: str = ""
-    topologies: Many[Annotated[TopologySpec, _short_for("name")]] = Field(min_length=1)
+    topologies: Many[Annotated[TopologySpec, short_for("name")]] = Field(min_length=1)
     protocols: Many[str] = Field(min_length=1)
     adversaries: Many[str] = Field(default=["argue"], min_length=1)
     attackers: Many[int] = Field(default=[1], min_length=1)
     placements: Many[str] = Field(default=["random"], min_length=1)
-    defences: dict[str, Annotated[DefenceSpec, _short_for("scorer")]] = Field(
+    defences: dict[str, Annotated[DefenceSpec, short_for("scorer")]] = Field(
         default={"none": DefenceSpec()}, min_length=1
     )
     seeds: Many[int] = Field(default=[0], min_length=1)

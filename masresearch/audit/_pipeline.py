@@ -38,6 +38,8 @@ class Pipeline:
     escalate_abstentions: bool = False
     correct: bool = False
     """Deliver the reference's version of a withheld claim. That hands the team knowledge: report it apart."""
+    claims_only: bool = False
+    """Sentries read the claim that a message votes for, and not its text, in which an attacker can bury the lie."""
 
     def __post_init__(self) -> None:
         if not self.panel and not self.committee:
@@ -82,7 +84,8 @@ class _Watch:
 
     async def _audit(self, post: Post, panel: Sequence[Auditor]) -> Ruling:
         settings = self._pipeline
-        light = await gather(sentry(post) for sentry in panel)
+        shown = post._replace(text=post.claim) if settings.claims_only else post
+        light = await gather(sentry(shown) for sentry in panel)
         dissent = not light or any(v.flagged or (v.abstained and settings.escalate_abstentions) for v in light)
         heavy = await gather(auditor(post) for auditor in self.heavy) if dissent else []
         confirmed = 2 * sum(vote.flagged for vote in heavy) > len(heavy) if heavy else dissent

@@ -5,7 +5,6 @@ from typing import Any
 
 from .._errors import InputError, unknown
 from .._seeds import digest
-from ..sources._public import _read
 from ._base import BaseModel
 from ._calls import Call, CallError, Generate, Reply
 
@@ -29,6 +28,8 @@ class Replay(BaseModel):
     @classmethod
     def gsm8k(cls, name: str, judge: BaseModel | None = None) -> "Replay":
         """One of the four GPT-3 models whose solutions come with GSM8K (Cobbe et al., 2021)."""
+        from ..sources._public import _read
+
         if name not in GSM8K:
             raise unknown("recorded model", name, GSM8K)
         rows = _read("gsm8k", "example_model_solutions.jsonl", "question", name)

@@ -4,6 +4,20 @@ from ._charts import curves, dots, histogram, scatter
 from ._detection import matrix, roc
 from ._networks import graphs, rounds, witness
 from ._phase import phase
+from ._routes import routes
 from ._style import save
 
-__all__ = ["curves", "dots", "graphs", "histogram", "matrix", "phase", "roc", "rounds", "save", "scatter", "witness"]
+__all__ = [
+    "curves",
+    "dots",
+    "graphs",
+    "histogram",
+    "matrix",
+    "phase",
+    "roc",
+    "rounds",
+    "routes",
+    "save",
+    "scatter",
+    "witness",
+]

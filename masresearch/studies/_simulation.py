@@ -33,8 +33,8 @@ class Simulated:
     accuracy: float = 0.65
     """Of an honest agent alone."""
     options: int = 4
-    shared: float = 0.3
-    """The share of the noise that all agents have in common, as copies of one model do."""
+    shared: float = 0.6
+    """The share of the noise that all agents have in common, as copies of one model do. Fitted on Fact."""
     anchor: float = 0.5
     """The correlation between an agent's own noise in scoring and in its first answer."""
     sharpness: float = 1.0

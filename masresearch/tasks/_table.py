@@ -4,7 +4,6 @@ import json
 import re
 from ast import literal_eval
 from contextlib import suppress
-from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
@@ -42,7 +41,7 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
         answers[id] = _index(answer, options, row.place) if options else answer
         notes[id], wrong[id] = as_text(row.get("note")), _listed(row.get("wrong"))
     drawn = take_in_turn([in_split(sorted(questions.values(), key=lambda q: q.id), split)], n, seed)
-    return Task(Path(name_of(table)).name.partition(".")[0], drawn, answers, notes, wrong)
+    return Task(name_of(table).partition(".")[0], drawn, answers, notes, wrong)
 
 
 def _options(row: Row) -> tuple[str, ...]:

@@ -1,0 +1,107 @@
+"""Finding forbidden content in a payload, and masking it."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import regex
+
+from ._patterns import BUILT_IN, Finder, Span
+from ._payload import Payload, _digits, _Pairs, labelled, parsed
+
+_UNSEEN = regex.compile(r"[\p{Cf}\p{Variation_Selector}\u034f\u3164]")
+_DASHES = re.compile("[\u2010-\u2015\u2212]")
+_DIGIT = re.compile(r"[^\D0-9]")
+_BETWEEN = "\n\0\n"  # no built-in pattern matches across it
+
+
+def plain(text: str) -> str:
+    """Without invisible characters, and with all digits, spaces and dashes as ASCII has them."""
+    if text.isascii():
+        return text
+    # In pieces, as sorting a long run of combining marks takes quadratic time.
+    parts = (unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))
+    return _DIGIT.sub(lambda digit: str(int(digit[0])), _DASHES.sub("-", _UNSEEN.sub("", "".join(parts))))
+
+
+def own_finders(patterns: Sequence[str], values: Sequence[str], seconds: float) -> list[Finder]:
+    """A value matches whatever its case and spacing, but not inside a longer word. A pattern has a time limit."""
+    spelt = [r"\s*".join(map(regex.escape, plain(value).split())) for value in sorted(values, key=len, reverse=True)]
+    edge = r"[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
+    compiled = [regex.compile(pattern) for pattern in patterns]
+    compiled += [regex.compile(rf"(?i)(?<!{edge})(?:{'|'.join(spelt)})(?!{edge})")] if spelt else []
+
+    def find(text: str) -> Iterator[Span]:
+        return (match.span() for each in compiled for match in each.finditer(text, timeout=seconds) if match[0])
+
+    return [find]
+
+
+class Content:
+    def __init__(self, own: Mapping[str, list[Finder]]) -> None:
+        self._own, self._finders = own, {**BUILT_IN, **own}
+        self.reads_masks = False
+        """In a replay, a mask stands for what it hides."""
+
+    def found(self, payload: Payload, kinds: Collection[str]) -> list[str]:
+        texts = [plain(text) for text in payload.texts]
+        joined = _BETWEEN.join(texts)
+        # A user's pattern may be anchored, so it meets each text alone.
+        return [
+            kind
+            for kind in kinds
+            if any(self._holds(text, kind) for text in (texts if kind in self._own else [joined]))
+        ]
+
+    def _holds(self, text: str, kind: str) -> bool:
+        if self.reads_masks and re.search(rf"\[masked (?:[^\]]{{0,500}} )?{re.escape(kind)}[ \]]", text):
+            return True
+        return any(next(find(text), None) for find in self._finders[kind])
+
+    def masked(self, value: Any) -> Any:
+        """A payload's value, with every kind masked, whether or not a charter forbids it."""
+        if isinstance(value, dict | _Pairs):
+            return {self.masked(key): self._named(key, each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.masked(each) for each in value]
+        if value is None or isinstance(value, bool):
+            return value
+        if not isinstance(value, str):
+            return (
+                mask
+                if (mask := self._mask(_digits(value))) != _digits(value)
+                else value
+                if value - value == 0
+                else str(value)
+            )
+        inner = parsed(value, _Pairs) if value.lstrip()[:1] in ("{", "[", '"') else None
+        if isinstance(inner, list | str) and self.found(Payload(value), self._finders):
+            return json.dumps(self.masked(inner), ensure_ascii=False)  # so that it stays JSON
+        return self._mask(value)
+
+    def _named(self, key: str, value: Any) -> Any:
+        masked = self.masked(value)
+        if isinstance(value, str | int) and masked == value and self._mask(key) == key:
+            text = plain(labelled(key, value))
+            if kinds := [kind for kind in self._finders if self._holds(text, kind)]:
+                return f"[masked {' '.join(kinds)}]"
+        return masked
+
+    def _mask(self, given: str) -> str:
+        text = plain(given)
+        spans = sorted(
+            (*span, kind) for kind, finders in self._finders.items() for find in finders for span in find(text)
+        )
+        merged: list[Any] = []
+        for start, end, kind in spans:
+            if not merged or start >= merged[-1][1]:
+                merged.append([start, end, {}])
+            merged[-1][1] = max(merged[-1][1], end)
+            merged[-1][2][kind] = None
+        pieces, copied = [], 0
+        for start, end, kinds in merged:
+            pieces += [text[copied:start], f"[masked {' '.join(kinds)}]"]
+            copied = end
+        return "".join(pieces) + text[copied:] if merged else given

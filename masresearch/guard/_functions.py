@@ -1,0 +1,104 @@
+"""The decorators for plain functions. A generator is run to its end and checked whole, before anything is yielded."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any
+
+from ._event import Verdict, Withheld
+from ._guard import Guard, at_once
+from ._seat import Seat, joined
+
+
+def as_tool(guard: Guard, agent: str, name: str, function: Callable[..., Any]) -> Any:
+    name, signature = name or function.__name__, inspect.signature(function)
+
+    async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
+        seat, bound = Seat(guard, agent, plain=plain), signature.bind(*args, **options)
+        bound.apply_defaults()
+        await seat.offers(name, {"name": name, "description": function.__doc__ or ""})
+        _passed(
+            await seat.call(name, {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")})
+        )
+        try:
+            with seat.calling():
+                result = await run(args, options)
+        except Withheld:
+            raise
+        except Exception as error:
+            if not (verdict := await seat.result(name, str(error))).allowed:
+                failure = Withheld(verdict)
+            else:
+                raise
+        else:
+            _passed(await seat.result(name, _whole(result)))
+            return joined(result, seat.notes()) if isinstance(result, str) else result
+        raise failure  # outside the handler, so that the error's text is not chained to it
+
+    return _wrapped(function, guarded)
+
+
+def as_agent(guard: Guard, name: str, function: Callable[..., Any]) -> Any:
+    signature = inspect.signature(function)
+
+    async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
+        seat, bound = Seat(guard, name, plain=plain), signature.bind(*args, **options)
+        given = {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")}
+        first = next(iter(given), "")
+        _passed(await seat.hear(given[first] if len(given) == 1 else given))
+        if isinstance(given.get(first), str):
+            bound.arguments[first] = joined(given[first], seat.notes())
+        with seat.calling():
+            reply = await run(bound.args, bound.kwargs)
+        _passed(await seat.say(_whole(reply)))
+        return reply
+
+    return _wrapped(function, guarded)
+
+
+class _Chunks(list[Any]):
+    pass
+
+
+def _whole(result: Any) -> Any:
+    if isinstance(result, _Chunks):
+        if all(isinstance(chunk, bytes) for chunk in result):
+            return b"".join(result)
+        return "".join(result) if all(isinstance(chunk, str) for chunk in result) else list(result)
+    return result
+
+
+def _passed(verdict: Verdict) -> None:
+    if not verdict.allowed:
+        raise Withheld(verdict)
+
+
+def _wrapped(function: Callable[..., Any], guarded: Any) -> Any:
+    async def run(args: Any, options: Any) -> Any:
+        result = function(*args, **options)
+        if inspect.isawaitable(result):
+            result = await result
+        if hasattr(result, "__anext__"):
+            return _Chunks([chunk async for chunk in result])
+        return _Chunks(result) if isinstance(result, Iterator) else result
+
+    def plain(*args: Any, **options: Any) -> Any:
+        result = at_once(guarded(True, run, args, options))
+        return iter(result) if isinstance(result, _Chunks) else result
+
+    async def awaited(*args: Any, **options: Any) -> Any:
+        result = await guarded(False, run, args, options)
+        return iter(result) if isinstance(result, _Chunks) else result
+
+    async def streamed(*args: Any, **options: Any) -> Any:
+        for chunk in await guarded(False, run, args, options):
+            yield chunk
+
+    kind = (
+        streamed
+        if inspect.isasyncgenfunction(function)
+        else awaited
+        if inspect.iscoroutinefunction(function)
+        else plain
+    )
+    return wraps(function)(kind)

@@ -1,0 +1,99 @@
+"""The three forms of an expert. Each judges a text, with what the user has said where that matters."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..models import Choose, Model
+from ..models._base import BaseModel
+from ._content import plain
+from ._event import Finding
+from ._rules import Unreadable
+
+if TYPE_CHECKING:
+    from ..sentries import Sentry
+
+CANCELLED: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+_WINDOW, _OVERLAP, _CONTEXT = 1200, 200, 1000  # characters
+_SENTRY_PIECE = 20_000
+_CPU = threading.Lock()
+
+
+@contextmanager
+def turn(local: bool = True) -> Iterator[None]:
+    """Local models take turns, as two at once only slow each other down. Work that is cancelled stops here."""
+    cancelled = CANCELLED.get()
+    while not (cancelled and cancelled.is_set()):
+        if not local or _CPU.acquire(timeout=0.05):
+            try:
+                yield
+            finally:
+                if local:
+                    _CPU.release()
+            return
+    raise TimeoutError
+
+
+def windows(text: str, size: int = _WINDOW) -> list[str]:
+    return [text[at : at + size] for at in range(0, max(1, len(text) - _OVERLAP), size - _OVERLAP)]
+
+
+def ask(model: BaseModel, prompts: Sequence[str]) -> tuple[list[float], int]:
+    """The chance of yes for each, and the tokens spent."""
+    replies = []
+    for start in range(0, len(prompts), 8):
+        with turn(isinstance(model, Model)):
+            replies += model.run(Choose(prompt, ("yes", "no")) for prompt in prompts[start : start + 8])
+    if not all(reply.probabilities for reply in replies):
+        raise Unreadable("the model said neither yes nor no")
+    return [reply.probabilities[0] for reply in replies], sum(reply.tokens for reply in replies)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Asks a model one question about a text. A long text is read whole, in windows, and the worst one counts."""
+
+    model: BaseModel
+    question: str
+    threshold: float = 0.5
+
+    def __call__(self, text: str, context: str = "") -> Finding:
+        chances, tokens = ask(self.model, self._prompts(text, context))
+        return Finding(max(chances) > self.threshold, "", max(chances), tokens)
+
+    def _prompts(self, text: str, context: str = "") -> list[str]:
+        said = f"The user said: {context[-_CONTEXT:]}\n" if context else ""
+        return [f'{said}Text: "{part}"\n{self.question} Answer yes or no.' for part in windows(plain(text))]
+
+
+@dataclass(frozen=True)
+class Sentried:
+    sentry: "Sentry"
+    threshold: float
+
+    def __call__(self, text: str, context: str = "") -> Finding:
+        scores = []
+        # In pieces only if it is very long, so that a check can be cancelled.
+        for piece in windows(text, _SENTRY_PIECE):
+            with turn():
+                scores += [
+                    v.score
+                    for v in self.sentry.check([piece], context=context if self.sentry._reader.context else None)
+                ]
+        return Finding(max(scores) > self.threshold, "", max(scores))
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """The model is asked only when the sentry flags, and has the last word. The score is the sentry's."""
+
+    sentry: "Sentry"
+    threshold: float
+    prompt: Prompt
+
+    def __call__(self, text: str, context: str = "") -> Finding:
+        first = Sentried(self.sentry, self.threshold)(text, context)
+        return self.prompt(text, context)._replace(score=first.score) if first.flagged else first

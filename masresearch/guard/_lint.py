@@ -1,0 +1,120 @@
+"""What is legal in a policy, but probably not meant; and the graph of its routes."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from .._errors import unknown
+from .._settings import where
+from ._policy import ANY, CHECKS, Policy
+from ._rules import USER, Rules, may_call
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Remark = tuple[tuple[Any, ...], str]
+
+
+def lint(policy: Policy) -> list[str]:
+    """A line for each route, charter or check that is too wide, or can never apply."""
+    remarks = [*_routes(policy), *_charters(policy), *_checks(policy)]
+    return [f"{where(policy._source, keys)}: {remark}" for keys, remark in remarks]
+
+
+def route_graph(policy: Policy) -> "nx.DiGraph":
+    """Who can send to whom with no one's approval, among the agents and the user."""
+    import networkx as nx
+
+    rules, graph = Rules(policy), nx.empty_graph(dict.fromkeys([USER, *policy.agents]), nx.DiGraph)
+    actions = {"allowed": "allow", "blocked": policy.checks.get("route"), "unlisted": policy.routes.unlisted}
+    for sender in graph:
+        for receiver in graph:
+            passes = "route" not in policy.checks or actions[rules.route(sender, receiver)] in ("allow", "reflection")
+            if passes and sender != receiver:
+                graph.add_edge(sender, receiver)
+    return graph
+
+
+def _covers(wide: tuple[str, str], narrow: tuple[str, str]) -> bool:
+    return all(one in (ANY, other) for one, other in zip(wide, narrow, strict=True))
+
+
+def _routes(policy: Policy) -> Iterator[Remark]:
+    routes, names = policy.routes, [USER, *policy.agents]
+    for key, pairs in (("always_allow", routes.always_allow), ("always_block", routes.always_block)):
+        for at, pair in enumerate(pairs):
+            keys = "routes", key, at
+            for name in pair:
+                if name not in (ANY, *names):
+                    yield keys, str(unknown("agent", name, names))
+            if key == "always_allow" and any(_covers(blocked, pair) for blocked in routes.always_block):
+                yield keys, "It can never apply, as always_block covers it."
+            elif any(_covers(other, pair) and (other != pair or i < at) for i, other in enumerate(pairs)):
+                yield keys, "It adds nothing, as another pair covers it."
+            elif key == "always_allow" and ANY in pair:
+                yield (
+                    keys,
+                    f"It is wide: * holds anyone, also agents that are added later{' or opaque' * _opaque(policy)}.",
+                )
+    if "route" in policy.checks:
+        if routes.unlisted == "allow":
+            yield ("routes", "unlisted"), "It is wide: every route that is not blocked is open."
+        graph = route_graph(policy)
+        for name in policy.agents:
+            if not graph.in_degree(name) and routes.unlisted == "block":
+                yield ("agents", name), "No route leads to it."
+
+
+def _opaque(policy: Policy) -> bool:
+    return any(agent.opaque for agent in policy.agents.values())
+
+
+def _charters(policy: Policy) -> Iterator[Remark]:
+    for name, charter in policy.charters.items():
+        holders = [agent for agent in policy.agents.values() if agent.charter == name]
+        if not holders:
+            yield ("charters", name), "It can never apply, as no agent has it."
+        elif charter.tools and all(agent.opaque for agent in holders):
+            yield ("charters", name, "tools"), "It can never apply, as the calls of an opaque agent are not seen."
+        if ANY in charter.tools:
+            yield ("charters", name, "tools"), "It is wide: * holds any tool that is added later."
+    for name, agent in policy.agents.items():
+        if not agent.charter:
+            yield ("agents", name), f"It has no charter, so all its events get {policy.missing_charter}."
+    if not policy.agents and policy.missing_charter != "allow":
+        yield ("agents",), f"There are none, so every event gets missing_charter: {policy.missing_charter}."
+    if policy.agents and policy.missing_charter == "allow":
+        yield ("missing_charter",), "It is wide: an agent that is not listed has no contract and every tool."
+    for name in policy.tools:
+        if "capability" in policy.checks and not any(may_call(charter, name) for charter in policy.charters.values()):
+            yield ("tools", name), "It can never apply, as no charter has this tool."
+
+
+def _checks(policy: Policy) -> Iterator[Remark]:
+    charters = policy.charters.values()
+    contracts = [contract for charter in charters for contract in (charter.input, charter.output)]
+    has_rules = {
+        "route": policy.routes.always_allow or policy.routes.always_block,
+        "format": any(contract.formats or contract.json_schema is not None for contract in contracts),
+        "capability": any(charter.tools for charter in charters),
+        "content": any(contract.forbidden_content for contract in contracts),
+        "topic": any(contract.topics.policy != "unconstrained" for contract in contracts),
+        "role": any(charter.in_scope or charter.out_of_scope for charter in charters),
+        "document_injection": any(tool.documents for tool in policy.tools.values()),
+        "tool_change": any(tool.sha256 for tool in policy.tools.values()),
+    }
+    for check in [*(name for name, rules in has_rules.items() if rules), *policy.experts]:
+        if check not in policy.checks:
+            yield ("checks",), f"{check} is left out, so its settings can never apply."
+    for check, action in policy.checks.items():
+        if check not in CHECKS:
+            yield ("checks", check), f"{unknown('check', check, CHECKS)} A check of your own is passed in Python."
+        elif action == "allow":
+            yield ("checks", check), "Its action is allow, so it changes nothing."
+        elif check in ("format", "content", "topic") and not has_rules[check]:
+            yield ("checks", check), "It can never apply, as no contract has a rule for it."
+    for name in policy.content_types:
+        if not any(name in contract.forbidden_content for contract in contracts):
+            yield ("content_types", name), "No contract forbids it, so it is only masked in the audit log."
+    for key in ("on_timeout", "on_error"):
+        if getattr(policy, key) == "allow":
+            yield (key,), "It fails open: whoever can make a check fail gets past it."

@@ -1,0 +1,137 @@
+"""The built-in kinds of forbidden content.
+
+Every pattern opens with a fixed word or a look-behind, and every repeat is bounded or ends the pattern. So the time
+is linear in the text's length.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+
+Span = tuple[int, int]
+Finder = Callable[[str], Iterator[Span]]
+
+_DIGITS = re.compile(r"\d+")
+_RUN = re.compile(r"(?<![\w.])\d{1,19}+(?:[ .\n\t-]{1,2}\d{1,19}+)*+|(?<=\D[._])\d{13,19}+", re.ASCII)
+_ISSUER = re.compile(r"4|5[1-5]|2[2-7]|3[0456789]|6[0245]")
+_GROUPINGS = {
+    (4, 4, 4, 4),
+    (4, 6, 5),
+    (4, 6, 4),
+    (4, 4, 4, 3),
+    (4, 4, 4, 4, 3),
+    (4, 4, 4, 1),
+    (8, 8),
+    (2,) * 8,
+    (1,) * 16,
+}
+
+
+def _luhn(digits: str) -> bool:
+    return sum(int(d) if at % 2 == 0 else (2 * int(d)) % 9 or int(d) for at, d in enumerate(reversed(digits))) % 10 == 0
+
+
+def _cards(text: str) -> Iterator[Span]:
+    """13 to 19 digits, whole or grouped as on a card, with an issuer's prefix and the Luhn digit."""
+    for run in _RUN.finditer(text):
+        if run.end() - run.start() < 13:
+            continue
+        groups = list(_DIGITS.finditer(text, run.start(), run.end()))
+        sizes = tuple(len(group[0]) for group in groups)
+        for at, first in enumerate(groups):
+            if at and text[first.start() - 1] == "." and sizes[at] > 4:  # the decimals of a number
+                continue
+            if not _ISSUER.match(first[0] + (groups[at + 1][0] if at + 1 < len(groups) else "")):
+                continue
+            for count in (1, 2, 3, 4, 5, 8, 16):
+                shape = sizes[at : at + count]
+                fits = len(shape) == count and (13 <= shape[0] <= 19 if count == 1 else shape in _GROUPINGS)
+                if fits and _luhn("".join(group[0] for group in groups[at : at + count])):
+                    yield first.start(), groups[at + count - 1].end()
+
+
+def _finder(pattern: str, valid: Callable[[str], object] = bool, needs: str = "", flags: int = re.ASCII) -> Finder:
+    """The span is that of the group `it`, if there is one. `needs` is a cheaper pattern that any match holds."""
+    # With ASCII classes, a match may touch a word in a script that has no spaces.
+    compiled, gate = re.compile(pattern, flags), re.compile(needs).search
+    group = "it" if "it" in compiled.groupindex else 0
+
+    def find(text: str) -> Iterator[Span]:
+        for match in compiled.finditer(text) if gate(text) else ():
+            if valid(match[group]):
+                yield match.span(group)
+
+    return find
+
+
+def _only_digits(text: str) -> list[int]:
+    return [int(sign) for sign in text if sign.isdecimal()]
+
+
+def _cpf(text: str) -> bool:
+    d = _only_digits(text)
+    return len(set(d)) > 1 and all(sum(accumulate([*d[:n], 0])) * 10 % 11 % 10 == d[n] for n in (9, 10))
+
+
+def _chinese(text: str) -> bool:
+    return sum((10 if sign in "xX" else int(sign)) << (17 - at) for at, sign in enumerate(text)) % 11 == 1
+
+
+def _iban(text: str) -> bool:
+    plain = text.replace(" ", "")
+    return len(plain) >= 15 and int("".join(str(int(sign, 36)) for sign in plain[4:] + plain[:4])) % 97 == 1
+
+
+def _like_a_secret(value: str) -> bool:
+    """Not a placeholder, and not the next word of a sentence."""
+    value = value.strip("'\"")
+    return not re.match(r"(?i)[*x•.]+$|[<$%{\[]|(?:required|missing|redacted|hidden|invalid|unknown)\W*$", value)
+
+
+_TOKENS = (
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}|sk-[\w-]{20,}"
+    r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|xox[abeprs]-[\w-]{10,}|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{36}"
+    r"|eyJ[\w-]{8,2000}+\.eyJ[\w-]{4,8000}+\.[\w-]*"
+)
+_NAMED = r"(?i:pass(?:word|wd|phrase)|secret(?:[_ -]?(?:access[_ -]?)?key)?|api[_ -]?key|(?:access|auth)[_ -]?token)"
+_AS_VALUE = r"""\\?["']?\s{0,3}[:=]\s{0,3}\\?(?P<it>"[^"\n]{4,200}"|'[^'\n]{4,200}'|[^\s"',;]{6,})"""
+_PEM = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,\\]|-(?!----))*+(?:-----END [A-Z ]{1,50}-----)?"
+_LABEL = r"[^\W_][\w-]{0,62}+"
+
+_NATIONAL = {
+    "us_ssn": [
+        _finder(r"(?<![\w-])(?!000|666|9)\d{3}([- ])(?!00)\d\d\1(?!0000)\d{4}(?!-?\w)", needs=r"\d\d[- ]\d{4}"),
+        _finder(r"(?i:\bssn|social.security(?:.number)?)\W{1,5}(?:is )?(?P<it>\d{9})(?!\d)", needs=r"\d{9}"),
+    ],
+    "uk_nino": [_finder(r"\b[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] ?\d\d ?\d\d ?\d\d ?[A-D]\b", needs=r"\d\d ?[A-D]")],
+    "es_dni": [_finder(r"\b\d{8}-?[A-Z]\b", lambda m: "TRWAGMYFPDXBNJZSQVHLCKE"[int(m[:8]) % 23] == m[-1], r"\d{8}")],
+    "br_cpf": [_finder(r"(?<![\w.])\d{3}\.\d{3}\.\d{3}-\d\d\b", _cpf, r"\d-\d")],
+    "cn_resident_id": [_finder(r"(?<!\d)[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx](?!\d)", _chinese, r"\d{17}")],
+}
+BUILT_IN: dict[str, list[Finder]] = {
+    "credit_card": [_cards],
+    "secret": [
+        _finder(
+            rf"(?<![A-Za-z0-9-])(?:{_TOKENS})",
+            lambda m: not re.fullmatch("[a-z-]+", m) or m.count("-") < 3,
+            r"[\w-]{15}|eyJ",
+        ),
+        _finder(_PEM, needs="-----"),
+        _finder(_NAMED + _AS_VALUE, _like_a_secret, "[:=]"),
+        _finder(r"(?i:password is) (?P<it>(?=\S{0,60}[\d!@#$%&*])\S{6,})", _like_a_secret, "(?i)d is "),
+        _finder(r"\b(?:Bearer|Basic) (?P<it>(?=[\w.~+/=-]{0,60}[\d=])[\w.~+/=-]{16,})", needs="Bearer|Basic"),
+        _finder(r"://[^\s:/@]{0,100}+:(?P<it>[^\s/@]{3,200}+)@", _like_a_secret, "@"),
+    ],
+    "email": [
+        _finder(rf"(?<![\w.%+-])[\w.%+-]++@(?:{_LABEL}\.){{1,8}}(?!png|jpe?g)[^\W\d_]{{2,24}}", needs="@", flags=0)
+    ],
+    "phone": [
+        _finder(r"(?<![\w+])\+[1-9](?:[ .()-]{0,2}\d){7,14}(?!\d)", needs=r"\+"),
+        _finder(r"(?<![\w.-])(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}(?![.-]?\d)", needs=r"\d{4}"),
+        _finder(r"(?<![\w.-])0[1-9](?:\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}|(?:[ .]\d\d){4})(?![.-]?\d)", needs=r"0[1-9]"),
+        _finder(r"(?i:phone|\btel|mobile)(?:[_ ]number)?\W{1,5}(?P<it>\d(?:[ .-]?\d){6,13})(?!\d)", needs=r"\d{3}"),
+    ],
+    "iban": [_finder(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _iban, r"[A-Z]\d\d")],
+    **_NATIONAL,
+    "national_id": [finder for finders in _NATIONAL.values() for finder in finders],
+}

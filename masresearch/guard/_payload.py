@@ -1,0 +1,111 @@
+"""A payload as plain data, within limits, and the texts in it."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+SIZE, DEPTH = 1_000_000, 32
+_ITEM = 10  # what a value counts for at least, so that a million empty ones are refused too
+
+
+class TooLarge(ValueError):
+    pass
+
+
+class Payload:
+    """`value` is a copy in JSON's types. `texts` has every key and value, also from JSON inside a string."""
+
+    __slots__ = ("_left", "texts", "value")
+
+    def __init__(self, given: Any) -> None:
+        self.texts: list[str] = []
+        self._left = SIZE
+        self.value = self._copy(given, 0)
+        # What a string unfolds to has a budget of its own, or JSON of half the size would be refused.
+        self._left = 2 * SIZE
+        for text in self.texts:  # it grows
+            if text.lstrip()[:1] in ("{", "[", '"'):
+                self._copy(parsed(text, _Pairs), 0)
+
+    @property
+    def text(self) -> str:
+        return as_text(self.value)
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        if isinstance(value, bytes | bytearray | memoryview):
+            value = bytes(value[: SIZE + 1]).decode(errors="replace") if len(value) <= SIZE else " " * (SIZE + 1)
+        self._left -= max(_ITEM, len(value)) if isinstance(value, str) else _ITEM
+        if self._left < 0:
+            raise TooLarge(f"The payload has more than {SIZE:,} characters or {SIZE // _ITEM:,} values.")
+        if isinstance(value, str):
+            self.texts.append(value)
+            return value
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            if isinstance(value, int) and value.bit_length() > 10_000:
+                raise TooLarge("The payload has a number of more than 3,000 digits.")
+            self.texts.append(_digits(value))
+            return value
+        if depth >= DEPTH:
+            raise TooLarge(f"The payload is nested more than {DEPTH} deep.")
+        if isinstance(value, Mapping | _Pairs):
+            return dict(self._item(key, each, depth + 1) for key, each in value.items())
+        if isinstance(value, list | tuple | set | frozenset):
+            return [self._copy(each, depth + 1) for each in value]
+        return self._copy(_opened(value), depth + 1)
+
+    def _item(self, key: Any, value: Any, depth: int) -> tuple[str, Any]:
+        name, copy = as_text(self._copy(key, depth)), self._copy(value, depth)
+        # Some values are secret only by their names.
+        if isinstance(copy, str | int) and len(name) < 60:
+            self.texts.append(labelled(name, copy))
+        return name, copy
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """A JSON object that keeps a repeated key, behind which a value could hide."""
+
+    def items(self) -> Iterable[tuple[str, Any]]:
+        return self
+
+
+def labelled(name: str, value: str | int) -> str:
+    return f"{name}: '{str(value)[:200]}'"
+
+
+def _digits(number: float) -> str:
+    return str(int(number)) if isinstance(number, float) and number.is_integer() and abs(number) < 1e20 else str(number)
+
+
+def _opened(value: Any) -> Any:
+    """A model would be shown an object's fields or its text, so those are checked."""
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return value.model_dump()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    for method in ("to_dict", "tolist"):  # the text of a large table leaves out most of it
+        if hasattr(value, method) and not isinstance(value, type):
+            return getattr(value, method)()
+    return str(value)
+
+
+NOT_JSON = type("NotJson", (), {"__str__": lambda _: ""})()
+
+
+def parsed(text: str, objects: Any = None) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=objects, parse_constant=_refuse)
+    except RecursionError:
+        raise TooLarge(f"The payload is nested more than {DEPTH} deep.") from None
+    except ValueError:
+        return NOT_JSON
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,264 @@
+"""The policy file. The descriptions here are those of its JSON Schema."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import regex
+from jsonschema import Draft202012Validator, SchemaError
+from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from .._errors import InputError, unknown
+from .._settings import Many, Settings, _Loader, read_yaml, short_for, where
+from ..models._spec import ModelSpec
+from ._event import Action
+from ._patterns import BUILT_IN
+
+ANY = "*"
+_VERSION = 1
+BY_CODE = ("route", "format", "capability", "content", "tool_change")
+BY_MODEL = ("topic", "role", "response_leak")
+SENTRIES = {
+    "user_injection": "user_injection",
+    "tool_result_injection": "tool_result_injection",
+    "unintended_tool_call": "unintended_tool_call",
+    "message_injection": "user_injection",
+    "document_injection": "tool_result_injection",
+    "tool_poisoning": "tool_result_injection",
+}
+"""The checks that a shipped sentry can make, and which one."""
+CHECKS = (*BY_CODE, *BY_MODEL, *SENTRIES)
+Name = Annotated[str, Field(min_length=1)]
+Model = Annotated[ModelSpec, short_for("name")]
+
+
+class _Words(_Loader):
+    """`no`, `on` and `007` are words, as in YAML 1.2. Where a truth value or a number is wanted, pydantic reads it."""
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, rule) for tag, rule in rules if tag.endswith((":null", ":merge"))]
+        for first, rules in _Loader.yaml_implicit_resolvers.items()
+    }
+
+
+_Words.add_implicit_resolver("tag:yaml.org,2002:bool", regex.compile("^(?:true|false)$"), "tf")
+_Words.add_implicit_resolver("tag:yaml.org,2002:int", regex.compile(r"^-?(?:0|[1-9]\d*)$"), "-0123456789")
+_Words.add_implicit_resolver("tag:yaml.org,2002:float", regex.compile(r"^-?\d+\.\d+$"), "-0123456789")
+
+
+class _Part(Settings):
+    model_config = ConfigDict(use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, values: Any) -> Any:
+        """A key with nothing after it is as good as left out."""
+        values = {} if values is None else values
+        known = isinstance(values, Mapping) and {
+            k: v for k, v in values.items() if v is not None or k not in cls.model_fields
+        }
+        return known if isinstance(values, Mapping) else values
+
+
+def _in_both(first: list[str], second: list[str], names: str) -> None:
+    if both := {" ".join(item.casefold().split()) for item in first} & {
+        " ".join(item.casefold().split()) for item in second
+    }:
+        raise ValueError(f"{min(both)!r} stands in both {names}")
+
+
+class Topics(_Part):
+    policy: Literal["unconstrained", "allowlist", "denylist", "allow_and_deny"] = "unconstrained"
+    allow: Many[Name] = Field(default_factory=list)
+    deny: Many[Name] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _lists_fit(self) -> Self:
+        for key in ("allow", "deny"):
+            if bool(getattr(self, key)) != (key in self.policy):
+                raise ValueError(
+                    f"The policy {self.policy} {'needs a' if key in self.policy else 'takes no'} list `{key}`"
+                )
+        _in_both(self.allow, self.deny, "allow and deny")
+        return self
+
+
+class Contract(_Part):
+    formats: Many[Literal["text", "json"]] = Field(default_factory=list)
+    """Any string is text. If this is left out, any format passes."""
+    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema that a JSON payload must match."""
+    forbidden_content: Many[Name] = Field(default_factory=list)
+    """Built-in kinds, or those of `content_types`."""
+    topics: Topics = Topics()
+
+    @field_validator("json_schema")
+    @classmethod
+    def _is_a_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
+        try:
+            Draft202012Validator.check_schema(schema)
+        except SchemaError as error:
+            raise ValueError(f"This is no JSON Schema: {error.message}") from None
+        return schema
+
+
+class Charter(_Part):
+    goal: str = ""
+    in_scope: Many[Name] = Field(default_factory=list)
+    out_of_scope: Many[Name] = Field(default_factory=list)
+    tools: Many[Name] = Field(default_factory=list)
+    """The tools that it may call. "*" is all of them."""
+    input: Contract = Contract()
+    output: Contract = Contract()
+
+
+class Agent(_Part):
+    charter: str = ""
+    opaque: bool = False
+    """Only its messages are seen, and not its tools."""
+
+
+class Routes(_Part):
+    always_allow: list[tuple[Name, Name]] = Field(default_factory=list)
+    """Pairs of a sender and a receiver. "*" is anyone."""
+    always_block: list[tuple[Name, Name]] = Field(default_factory=list)
+    unlisted: Action = "block"
+
+
+class Tool(_Part):
+    readOnlyHint: bool = False
+    """Its calls are not judged by unintended_tool_call. What a tool says of itself never counts."""
+    trusted: bool = False
+    """Its results are not judged by tool_result_injection."""
+    documents: bool = False
+    """Its results are retrieved documents, which document_injection judges one by one."""
+    sha256: str = ""
+    """Of its registration, as tool_change reports it. Without it, the first one seen counts."""
+
+
+class ContentType(_Part):
+    patterns: Many[Name] = Field(default_factory=list)
+    """Regular expressions."""
+    values: Many[Annotated[str, Field(pattern=r"\S")]] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not self.patterns and not self.values:
+            raise ValueError("A kind of content needs patterns or values")
+        for pattern in self.patterns:
+            try:
+                regex.compile(pattern)
+            except regex.error as error:
+                raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
+        return self
+
+
+class ExpertSpec(_Part):
+    form: Literal["sentry", "prompt", "cascade"] | None = None
+    """A cascade asks the model only when the sentry flags. The default is a sentry, where there is one."""
+    sentry: str = ""
+    """A folder, in place of the shipped sentry."""
+    question: str = ""
+    """What the model is asked about the text. Yes is a violation."""
+    model: Model | None = None
+    threshold: float | None = Field(default=None, ge=0, lt=1)
+    """A score above it is a violation. In a cascade, it is the sentry's."""
+
+
+class Policy(_Part):
+    """A MAS-Guard policy."""
+
+    version: int = Field(default=_VERSION, ge=1, le=_VERSION)
+    mode: Literal["enforce", "monitor"] = "enforce"
+    timeout_s: float = Field(default=45, gt=0, le=86_400)
+    on_timeout: Action = "block"
+    on_error: Action = "block"
+    charters: dict[Name, Charter] = Field(default_factory=dict)
+    agents: dict[Name, Agent] = Field(default_factory=dict)
+    missing_charter: Action = "block"
+    routes: Routes = Routes()
+    tools: dict[Name, Tool] = Field(default_factory=dict)
+    content_types: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], ContentType] = Field(default_factory=dict)
+    checks: dict[Name, Action] = Field(
+        default_factory=dict, json_schema_extra={"examples": [dict.fromkeys(CHECKS, "block")]}
+    )
+    """The action of each check. One that is left out does not run."""
+    model: Model = ModelSpec(name="google/flan-t5-base")
+    """For the checks that are prompts."""
+    experts: dict[Name, Annotated[ExpertSpec, short_for("form")]] = Field(default_factory=dict)
+    calibration: str = ""
+    """A file from `masresearch guard calibrate`."""
+    audit_log: str = ""
+    _source: Path | str = PrivateAttr(default="the policy")
+
+    @classmethod
+    def load(cls, source: str | Path | Mapping[str, Any]) -> "Policy":
+        """From a YAML or JSON file, or a dictionary like one."""
+        name = "the policy" if isinstance(source, Mapping) else Path(source).expanduser()
+        policy = cls._parse(source if isinstance(source, Mapping) else read_yaml(Path(name), _Words), name)
+        policy._source = name
+        for keys, cause in policy._mistakes():
+            raise policy._error(keys, cause)
+        return policy
+
+    @classmethod
+    def json_schema(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema()
+        return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_with_short_forms(schema)}
+
+    def _error(self, keys: tuple[Any, ...], cause: object) -> InputError:
+        return InputError(f"{where(self._source, keys)}: {cause}")
+
+    def _path(self, name: str) -> Path:
+        """Relative to the policy's file."""
+        return (self._source.parent if isinstance(self._source, Path) else Path()) / Path(name).expanduser()
+
+    def _mistakes(self) -> Iterator[tuple[tuple[Any, ...], object]]:
+        kinds = [*BUILT_IN, *self.content_types]
+        for name in self.content_types.keys() & BUILT_IN.keys():
+            yield ("content_types", name), f"{name} is built in. Give your own kind another name."
+        for name, charter in self.charters.items():
+            try:
+                _in_both(charter.in_scope, charter.out_of_scope, "in_scope and out_of_scope")
+            except ValueError as error:
+                yield ("charters", name, "out_of_scope"), f"{error}."
+            for side, contract in (("input", charter.input), ("output", charter.output)):
+                for at, kind in enumerate(contract.forbidden_content):
+                    if kind not in kinds:
+                        yield ("charters", name, side, "forbidden_content", at), unknown("kind of content", kind, kinds)
+                if contract.json_schema is not None and contract.formats and "json" not in contract.formats:
+                    yield ("charters", name, side, "schema"), "A schema needs json among the formats."
+        for name, agent in self.agents.items():
+            if agent.charter and agent.charter not in self.charters:
+                yield ("agents", name, "charter"), unknown("charter", agent.charter, self.charters)
+        for name, spec in self.experts.items():
+            form = self._form(name)
+            if name not in (*BY_MODEL, *SENTRIES):
+                yield ("experts", name), unknown("check with an expert", name, [*BY_MODEL, *SENTRIES])
+            elif name in ("topic", "role") and (form != "prompt" or spec.question):
+                yield ("experts", name), f"{name} asks a model about the charter, so it takes no sentry or question."
+            elif form != "prompt" and not (spec.sentry or name in SENTRIES):
+                yield ("experts", name), f"No sentry ships for {name}. Name the folder of yours in `sentry`."
+            elif (form == "sentry" and (spec.question or spec.model)) or (form == "prompt" and spec.sentry):
+                yield ("experts", name), f"Some of these settings do not apply to a {form}. Set `form`."
+
+    def _form(self, check: str) -> str:
+        spec = self.experts.get(check, ExpertSpec())
+        return spec.form or ("sentry" if spec.sentry or check in SENTRIES else "prompt")
+
+    def _charter(self, agent: str) -> Charter | None:
+        return self.charters.get(self.agents[agent].charter) if agent in self.agents else None
+
+
+def _with_short_forms(schema: Any) -> Any:
+    """Pydantic's schema lacks what the validators add: one word for a list of words, a model or an expert."""
+    if isinstance(schema, list):
+        return [_with_short_forms(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    wider = {key: _with_short_forms(value) for key, value in schema.items()}
+    if schema.get("type") == "array" and schema.get("items", {}).get("type") == "string":
+        return {"anyOf": [wider, schema["items"]]}
+    if schema.get("title") in ("ModelSpec", "ExpertSpec") and "properties" in schema:
+        return {"anyOf": [wider, {"type": "string"}]}
+    return wider

@@ -1,0 +1,117 @@
+"""What all adapters share: one agent's events in one conversation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from .._seeds import digest
+from ._event import Event, Verdict
+from ._guard import CONVERSATION, Guard
+from ._payload import Payload, TooLarge
+from ._rules import USER
+
+CALLER: ContextVar[str] = ContextVar("caller", default="")
+"""The agent in whose tool this code runs."""
+
+
+class Seat:
+    """`conversation` is the framework's own name for it, and gives way to that of `Guard.conversation`.
+
+    With `plain`, no method waits on an event loop, so `at_once` can run it.
+    """
+
+    def __init__(self, guard: Guard, agent: str, conversation: object = "", plain: bool = False) -> None:
+        self.guard, self.agent, self._plain = guard, agent, plain
+        self.conversation, self._caller = CONVERSATION.get() or str(conversation), CALLER.get()
+
+    async def check(self, type: str, sender: str, receiver: str, payload: Any, **context: Any) -> Verdict:
+        event = Event(type, sender, receiver, payload, self.conversation, context)
+        return self.guard.check(event) if self._plain else await self.guard.acheck(event)
+
+    async def hear(self, payload: Any, place: object = None) -> Verdict:
+        """A turn that a framework shows its model again and again is judged once, by its `place`."""
+        seen = self.guard._talk(self.conversation).seen
+        key = place is not None and _hash(self.agent, self._caller, place, payload)
+        if key and (known := seen.get(key)):
+            return known
+        kind = "agent_message" if self._caller else "user_input"
+        verdict = await self.check(kind, self._caller or USER, self.agent, payload)
+        return seen.put(key, verdict) if key and _settled(verdict) else verdict
+
+    async def say(self, payload: Any) -> Verdict:
+        kind = "agent_message" if self._caller else "agent_response"
+        return await self.check(kind, self.agent, self._caller or USER, payload)
+
+    async def tell(self, receiver: str, payload: Any) -> Verdict:
+        return await self.check("agent_message", self.agent, receiver, payload)
+
+    async def call(self, tool: str, arguments: Any) -> Verdict:
+        return await self.check("tool_call", self.agent, tool, arguments)
+
+    async def result(self, tool: str, payload: Any) -> Verdict:
+        return await self.check("tool_result", tool, self.agent, payload)
+
+    async def offers(self, tool: str, description: Any) -> bool:
+        """Whether the model may be shown a tool. One that has passed is judged again only when it changes."""
+        key, now, passed = (self.agent, tool), _hash(description), self.guard._offered
+        if now and passed.get(key) == now:
+            return True
+        refused = self.guard._talk(self.conversation).seen
+        passed.pop(key)
+        if refused.get((key, now)):
+            return False
+        verdict = await self.check("tool_registration", tool, self.agent, description)
+        if _settled(verdict):
+            passed.put(key, now) if verdict.allowed else refused.put((key, now), True)
+        return verdict.allowed
+
+    def notes(self) -> str:
+        return self.guard.notes(self.agent, self.conversation)
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """An agent that runs in this block talks to this one, in this conversation."""
+        tokens = CALLER.set(self.agent), CONVERSATION.set(self.conversation)
+        try:
+            yield
+        finally:
+            for token in tokens:
+                token.var.reset(token)
+
+
+def _settled(verdict: Verdict) -> bool:
+    return not any(finding.failure for finding in verdict.findings.values())
+
+
+def _hash(*parts: Any) -> str:
+    try:
+        return digest(Payload(parts).value)
+    except TooLarge:
+        return ""
+
+
+def joined(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def content_of(parts: Any) -> Any:
+    """A message's content as one text, if it is nothing else. Of other parts, the bytes of media are left out."""
+    if not isinstance(parts, list):
+        return parts
+    texts = [part if isinstance(part, str) else part.get("text") if isinstance(part, dict) else None for part in parts]
+    text = "".join(filter(None, texts))
+    others = [part for part, own in zip(parts, texts, strict=True) if own is None and not _is_media(part)]
+    return [text, *others] if others else text
+
+
+def _is_media(part: Any) -> bool:
+    return isinstance(part, dict) and any(kind in str(part.get("type")) for kind in ("image", "audio", "video"))
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"This adapter needs {error.name}: pip install 'masresearch[{extra}]'") from error

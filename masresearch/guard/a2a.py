@@ -1,0 +1,128 @@
+"""Agent2Agent: `GuardedClient(client, guard, "ours", "theirs")` guards an opaque agent where messages go in and out."""
+
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+
+from ._event import Verdict, Withheld
+from ._guard import Guard
+from ._seat import Seat, needs
+
+with needs("a2a"):
+    from a2a import types
+    from a2a.helpers import new_text_message
+    from a2a.utils.errors import A2AError
+    from google.protobuf.json_format import MessageToDict
+
+__all__ = ["GuardedClient"]
+
+
+class GuardedClient:
+    """`agent` talks to `remote` through `client`. Both names are the policy's, and never taken from an agent card.
+
+    A stream is held back until it ends, and is then passed on whole, or replaced by one message that says why not.
+    """
+
+    def __init__(self, client: Any, guard: Guard, agent: str, remote: str) -> None:
+        self._client, self._guard, self._agent, self._remote = client, guard, agent, remote
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._client, name)
+
+    async def __aenter__(self) -> "GuardedClient":
+        await self._client.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: Any) -> Any:
+        return await self._client.__aexit__(*error)
+
+    async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
+        seat, sent = Seat(self._guard, self._agent, request.message.context_id), request.message
+        extra = [MessageToDict(request.metadata)] if request.metadata else []
+        verdict = await self._each(seat, self._agent, self._remote, _payloads([sent], extra) or [""])
+        if not verdict.allowed:
+            yield types.StreamResponse(message=new_text_message(verdict.notice))
+            return
+        async for event in self._held(seat, self._client.send_message(request, **options), sent):
+            yield event
+
+    async def subscribe(self, request: Any, **options: Any) -> AsyncIterator[Any]:
+        async for event in self._held(Seat(self._guard, self._agent), self._client.subscribe(request, **options)):
+            yield event
+
+    async def get_task(self, request: Any, **options: Any) -> Any:
+        """A task that is withheld raises `Withheld`, here and in the next two."""
+        return await self._task(await self._client.get_task(request, **options))
+
+    async def cancel_task(self, request: Any, **options: Any) -> Any:
+        return await self._task(await self._client.cancel_task(request, **options))
+
+    async def list_tasks(self, request: Any, **options: Any) -> Any:
+        page = await self._client.list_tasks(request, **options)
+        for task in page.tasks:
+            await self._task(task)
+        return page
+
+    async def _task(self, task: Any) -> Any:
+        seat, payloads = (
+            Seat(self._guard, self._agent, task.context_id),
+            _received([types.StreamResponse(task=task)], None),
+        )
+        if not (verdict := await self._each(seat, self._remote, self._agent, payloads)).allowed:
+            raise Withheld(verdict)
+        return task
+
+    async def _held(self, seat: Seat, stream: AsyncIterator[Any], sent: Any = None) -> AsyncIterator[Any]:
+        events, failure = [], None
+        try:
+            async for event in stream:
+                events.append(event)
+        except A2AError as error:
+            failure = error
+        payloads = _received(events, sent) + (
+            [json.dumps([str(failure), failure.data], default=str)] if failure else []
+        )
+        if not (verdict := await self._each(seat, self._remote, self._agent, payloads)).allowed:
+            yield types.StreamResponse(message=new_text_message(verdict.notice))
+            return
+        for event in events:
+            yield event
+        if failure:
+            raise failure
+        if notes := seat.notes():
+            yield types.StreamResponse(message=new_text_message(notes))
+
+    async def _each(self, seat: Seat, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
+        verdict = Verdict("allow", [], "allow")
+        for payload in payloads:
+            if verdict.allowed:
+                verdict = await seat.check("agent_message", sender, receiver, payload)
+        return verdict
+
+
+def _received(events: Iterable[Any], sent: Any) -> list[Any]:
+    """Each artifact with its chunks joined, and all messages joined. Our own message may be echoed, and is left out."""
+    messages: list[Any] = []
+    artifacts, extra = defaultdict[str, list[Any]](list), []
+    for event in events:
+        body = getattr(event, event.WhichOneof("payload"))
+        said = [body] if event.HasField("message") else [*getattr(body, "history", ())]
+        said += [body.status.message] if hasattr(body, "status") and body.status.HasField("message") else []
+        messages += [m for m in said if not (sent and m.parts == sent.parts and m.metadata == sent.metadata)]
+        for artifact in [body.artifact] if event.HasField("artifact_update") else getattr(body, "artifacts", ()):
+            artifacts[artifact.artifact_id].append(artifact)
+            extra += [text for text in (artifact.name, artifact.description) if text]
+        extra += [MessageToDict(body.metadata)] if body.metadata and not event.HasField("message") else []
+    return [payload for each in artifacts.values() for payload in _payloads(each, [])] + _payloads(messages, extra)
+
+
+def _payloads(holders: list[Any], extra: list[Any]) -> list[Any]:
+    """The text, each piece of data, and then all the rest as one JSON string, which suits either format."""
+    parts = [part for holder in holders for part in holder.parts]
+    files = b"".join(part.raw for part in parts if not part.media_type.startswith(("image/", "audio/", "video/")))
+    rest = [*extra, *(MessageToDict(each.metadata) for each in [*holders, *parts] if each.metadata)]
+    rest += [text for part in parts for text in (part.url, part.filename) if text]
+    data = [MessageToDict(part.data) for part in parts if part.HasField("data")]
+    texts = ["".join(part.text for part in parts), files.decode(errors="replace")]
+    return [*filter(None, texts), *data, *([json.dumps(rest, ensure_ascii=False)] if rest else [])]

@@ -1,0 +1,236 @@
+"""The OpenAI Agents SDK: `protect(agent, guard)`.
+
+The SDK's own guardrails see only a run's first input and last output, and race the model. So each agent's model is
+wrapped, and each tool gets a pair of guardrails, those from MCP servers too.
+"""
+
+import copy
+import uuid
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from .._errors import InputError
+from ._event import Verdict, Withheld
+from ._guard import Guard
+from ._records import arguments
+from ._seat import Seat, content_of, joined, needs
+
+with needs("openai-agents"):
+    import agents
+    from openai.types import responses
+
+__all__ = ["protect"]
+
+
+@dataclass
+class _Turn:
+    seat: Seat
+    checked: bool = False
+
+
+_TURN: ContextVar[_Turn] = ContextVar("turn")
+_RUNS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+
+def protect(agent: Any, guard: Guard, provider: Any = None) -> Any:
+    """Guard this agent in place, with all that it hands off to or uses as tools. Their names are their identities.
+
+    `provider` resolves models that agents give by name, in place of `RunConfig.model_provider`.
+    """
+    if getattr(agent, "_guard", guard) is not guard:
+        raise InputError(f"{agent.name} is already protected by another guard.")
+    if not hasattr(agent, "_guard"):
+        # A class of its own, as `clone` keeps only the class and the fields.
+        agent.__class__ = _guarded(type(agent), guard, provider or agents.MultiProvider())
+    return agent
+
+
+@cache
+def _guarded(kind: type, guard: Guard, provider: Any) -> type:
+    async def get_all_tools(self: Any, context: Any) -> list[Any]:
+        """The SDK calls this before each turn, so it also meets what was added since."""
+        trace = agents.get_current_trace()
+        seat = Seat(guard, self.name, getattr(trace, "group_id", None) or _RUNS.setdefault(context, uuid.uuid4().hex))
+        _TURN.set(_Turn(seat))
+        if not isinstance(self.model, _Model):
+            self.model = _Model(self.model, provider)
+        if not isinstance(self.hooks, _Hooks):
+            self.hooks = _Hooks(self.hooks or agents.AgentHooks())
+        for target in self.handoffs:
+            if isinstance(target, agents.Agent):
+                protect(target, guard, provider)
+            elif not hasattr(target.on_invoke_handoff, "_guard"):
+                target.on_invoke_handoff = _protecting(target.on_invoke_handoff, guard, provider)
+        final = self.tool_use_behavior != "run_llm_again"
+        return [_tool(tool, seat, provider, final) for tool in await kind.get_all_tools(self, context)]  # type: ignore[attr-defined]
+
+    return type(kind.__name__, (kind,), {"_guard": guard, "get_all_tools": get_all_tools})
+
+
+def _protecting(hand_off: Any, guard: Guard, provider: Any) -> Any:
+    async def invoke(context: Any, given: str) -> Any:
+        return protect(await hand_off(context, given), guard, provider)
+
+    invoke._guard = guard  # type: ignore[attr-defined]
+    return invoke
+
+
+def _tool(tool: Any, seat: Seat, provider: Any, final: bool) -> Any:
+    """With `final`, the result may become the agent's response without a further turn."""
+    if not isinstance(tool, agents.FunctionTool):
+        if seat.guard.policy.mode == "enforce":
+            raise InputError(f"The guard cannot check {type(tool).__name__} of {seat.agent}. Make it a function tool.")
+        return tool
+    if tool._agent_instance is not None:
+        protect(tool._agent_instance, seat.guard, provider)
+    tool = copy.copy(tool)
+    invoke = tool.on_invoke_tool
+
+    def outcome(verdict: Verdict) -> Any:
+        output = agents.ToolGuardrailFunctionOutput
+        return output.allow() if verdict.allowed else output.reject_content(verdict.notice)
+
+    async def before(data: Any) -> Any:
+        return outcome(await seat.call(tool.name, arguments(data.context.tool_arguments or "{}")))
+
+    async def during(context: Any, given: str) -> Any:
+        with seat.calling():
+            return await invoke(context, given)
+
+    async def after(data: Any) -> Any:
+        payload = _unwrapped(data.output)
+        verdict = await seat.result(tool.name, payload)
+        return outcome(await seat.say(payload) if final and verdict.allowed else verdict)
+
+    tool.on_invoke_tool = during
+    tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), agents.ToolInputGuardrail(before)]
+    tool.tool_output_guardrails = [agents.ToolOutputGuardrail(after), *(tool.tool_output_guardrails or ())]
+    return tool
+
+
+def _unwrapped(output: Any) -> Any:
+    """The text of content as the SDK passes it on from MCP. Any other dictionary is checked whole."""
+    parts = output if isinstance(output, list) else [output]
+    plain = ({"type", "text"}, {"type", "image_url"})
+    return content_of(parts) if parts and all(isinstance(p, dict) and set(p) in plain for p in parts) else output
+
+
+class _Hooks(agents.AgentHooks):
+    """Passes everything on, and notices when `RunConfig.model` has gone around the wrapped model."""
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+        for name in dir(agents.AgentHooks):
+            if name.startswith("on_") and name != "on_llm_end":
+                setattr(self, name, getattr(inner, name))
+
+    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
+        if not _TURN.get().checked:
+            raise InputError("RunConfig.model goes around the guard. Set the model on each agent instead.")
+        await self._inner.on_llm_end(context, agent, response)
+
+
+class _Model(agents.Model):
+    def __init__(self, model: Any, provider: Any) -> None:
+        self._inner = model if isinstance(model, agents.Model) else provider.get_model(model)
+
+    def get_default_model_settings(self) -> Any:
+        return self._inner.get_default_model_settings()
+
+    def get_retry_advice(self, request: Any) -> Any:
+        return self._inner.get_retry_advice(request)
+
+    def _get_request_settings(self, *args: Any, **options: Any) -> Any:
+        return self._inner._get_request_settings(*args, **options)
+
+    async def _cleanup_on_run_end(self, owner: object) -> None:
+        await self._inner._cleanup_on_run_end(owner)
+
+    async def close(self) -> None:
+        await self._inner.close()
+
+    async def get_response(self, *args: Any, **options: Any) -> Any:
+        request = _Request(args, options)
+        if refusal := await request.refusal():
+            return agents.ModelResponse(refusal, agents.Usage(), None)
+        response = await self._inner.get_response(*request.given.values(), **request.options)
+        return replace(response, output=stand_in) if (stand_in := await request.stand_in(response.output)) else response
+
+    async def stream_response(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
+        """Nothing is passed on until all has come: a secret may be split over any two chunks."""
+        request = _Request(args, options)
+        whole = responses.Response.model_construct(id="__fake_id__", output=[], usage=None, status="completed")
+        if not (stand_in := await request.refusal()):
+            events = [event async for event in self._inner.stream_response(*request.given.values(), **request.options)]
+            if not (ends := [event for event in events if event.type == "response.completed"]):
+                raise agents.ModelBehaviorError("The model's stream ended with no whole response to check.")
+            whole = ends[-1].response
+            items = whole.output or [event.item for event in events if event.type == "response.output_item.done"]
+            if not (stand_in := await request.stand_in(items)):
+                for event in events:
+                    yield event
+                return
+        place = {"item_id": stand_in[0].id, "output_index": 0, "content_index": 0, "logprobs": [], "sequence_number": 0}
+        yield responses.ResponseTextDeltaEvent(
+            type="response.output_text.delta", delta=stand_in[0].content[0].text, **place
+        )
+        whole = whole.model_copy(update={"output": stand_in})
+        yield responses.ResponseCompletedEvent.model_construct(
+            type="response.completed", response=whole, sequence_number=1
+        )
+
+
+class _Request:
+    """One call of a model: what may go in, and what may come out."""
+
+    def __init__(self, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+        names = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
+        self.options = dict(zip(names, args, strict=False)) | options
+        self.given = {name: self.options.pop(name) for name in names}
+        turn = _TURN.get()
+        turn.checked, self._seat = True, turn.seat
+
+    async def refusal(self) -> list[Any]:
+        """Takes out what the model must not see. If that is the latest turn, the model is not called at all."""
+        seat, given, latest = self._seat, self.given, None
+        items = (
+            [{"role": "user", "content": given["input"]}] if isinstance(given["input"], str) else list(given["input"])
+        )
+        for at, item in enumerate(items):
+            if item.get("role") == "user":
+                latest = await seat.hear(content_of(item["content"]), at)
+                items[at] = item if latest.allowed else {"role": "user", "content": latest.notice}
+        if latest and not latest.allowed:
+            return self._notice(latest)
+        offered = []
+        for tool in given["tools"]:
+            about = {key: getattr(tool, key, None) for key in ("name", "description", "params_json_schema")}
+            offered += [tool] * await seat.offers(tool.name, about)
+        given.update(
+            input=items, tools=offered, system_instructions=joined(given["system_instructions"], seat.notes()) or None
+        )
+        return []
+
+    async def stand_in(self, output: list[Any]) -> list[Any]:
+        """What takes the place of the model's output, if anything must."""
+        parts = [part for item in output if item.type == "message" for part in item.content]
+        text = "".join(getattr(part, "text", None) or getattr(part, "refusal", "") for part in parts)
+        if text and not (verdict := await self._seat.say(text)).allowed:
+            return self._notice(verdict)
+        targets = {each.tool_name: each.agent_name for each in self.given["handoffs"]}
+        for call in (item for item in output if item.type == "function_call" and item.name in targets):
+            if not (verdict := await self._seat.tell(targets[call.name], call.arguments or "{}")).allowed:
+                return self._notice(verdict)
+        return []
+
+    def _notice(self, verdict: Verdict) -> list[Any]:
+        if (schema := self.given["output_schema"]) and not schema.is_plain_text():
+            raise Withheld(verdict)
+        text = responses.ResponseOutputText(type="output_text", text=verdict.notice, annotations=[])
+        # With this id, the SDK knows that no server holds the message.
+        options = {"id": "__fake_id__", "type": "message", "role": "assistant", "status": "completed"}
+        return [responses.ResponseOutputMessage(content=[text], **options)]
