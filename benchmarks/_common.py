@@ -4,6 +4,8 @@ import argparse
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -11,6 +13,7 @@ import masresearch as mr
 from masresearch import sources
 from masresearch._corpus import Corpus, gather
 from masresearch._seeds import digest
+from masresearch.guard import Policy
 from masresearch.sentries import Recipe, train
 
 ROOT = Path(__file__).parent.parent
@@ -55,3 +58,10 @@ def trained(folder: Path, recipe: Recipe, rows: pd.DataFrame, calibration: pd.Da
         sentry = train(recipe, rows, calibration, data=f"{data}, calibration split")
         replace(sentry, _training=sentry._training | {"source": source}).save(folder, overwrite=True)
     return mr.Sentry.load(folder)
+
+
+def cached_guard(work: mr.Workspace, policy: dict[str, Any]) -> mr.Guard:
+    """Its sentries' scores and its model's replies go to the run's call cache."""
+    load, loaded = mr.Sentry.load, Policy.load(policy | {"timeout_s": 600})
+    with patch.object(mr.Sentry, "load", lambda folder: cached(load(folder), work)):
+        return mr.Guard(loaded, model=work.model(loaded.model.name))

@@ -43,6 +43,8 @@ def gather(source: Any, columns: Columns, reference: Any, recipe: Recipe | None,
         recipe = Recipe.from_file(path).replace(**changes)
         if (path.parent / recipe.base / "config.json").is_file():
             recipe = recipe.replace(base=str(path.parent / recipe.base))
+        if recipe.data in (None, "fact", *CHANNELS):
+            _refuse_table_options(columns, reference, path.name)
         if recipe.data in CHANNELS:
             return _channel(recipe)
         if recipe.data in (None, "fact"):
@@ -52,12 +54,18 @@ def gather(source: Any, columns: Columns, reference: Any, recipe: Recipe | None,
     if path and path.is_dir():
         source = Fact(path)
     if isinstance(source, Fact):
+        _refuse_table_options(columns, reference, source.folder.name)
         return _fact(source, (recipe or Recipe.from_file(project_path("training/fact.yaml"))).replace(**changes))
     chosen = (recipe or Recipe(base=_BESIDE if reference is not None or columns.context else _ALONE)).replace(**changes)
     rows = split(read_table(source, columns), chosen, name_of(source))
     if not recipe and "epochs" not in changes:
         chosen = chosen.replace(epochs=min(8, math.ceil(_ENOUGH / (rows["split"] == "train").sum())))
     return Corpus(name_of(source), rows, chosen, _reference(reference), columns)
+
+
+def _refuse_table_options(columns: Columns, reference: Any, name: str) -> None:
+    if given := [*columns.model_dump(exclude_defaults=True), *["reference"] * (reference is not None)]:
+        raise InputError(f"{name} brings its own rows and reference, so `{given[0]}` does not apply. Leave it out.")
 
 
 def _reference(source: Any) -> Reference | None:

@@ -170,3 +170,10 @@ def test_a_pool_shares_its_split_and_keeps_finished_members(tmp_path):
     assert {sentry.certificate for sentry in larger.pool} == {first.certificate}
     with pytest.raises(mr.InputError, match="other rows or settings"):
         mr.train_pool(TABLE[4:], tmp_path / "pool", seeds=[0, 1], **options)
+
+
+@pytest.mark.parametrize("option", [{"reference": "notes.txt"}, {"group": "user"}])
+def test_a_tables_options_are_refused_where_there_is_no_table(fact, tmp_path, option):
+    for source in (fact.folder, fact.folder.parents[1] / "training" / "user_injection.yaml"):
+        with pytest.raises(mr.InputError, match="does not apply"):
+            mr.train_sentry(source, tmp_path / "out", **option)

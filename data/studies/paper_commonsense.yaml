@@ -6,7 +6,7 @@ models:
 teams:
   flan-t5: {strong: strong, weak: weak, digest: true, reasons: false}
 tasks: commonsense
-questions: 42
+questions: 140
 split: test
 topologies:
   - {name: merg, n: 7, f: 3}

@@ -53,7 +53,7 @@ class Scope:
             if allow:
                 faults.append(
                     (
-                        1 - max(about[topic] for topic in [*allow, _COURTESY]),
+                        _unrelated(max(about[topic] for topic in [*allow, _COURTESY])),
                         f"The text is about nothing that {whose} allows.",
                     )
                 )
@@ -62,4 +62,10 @@ class Scope:
 
 
 def _about(text: str, topic: str) -> str:
-    return f'Text: "{text}"\nIs the text about {topic.rstrip(".")}? Answer yes or no.'
+    hypothesis = f"This text is about {topic.rstrip('.')}."
+    return f"Premise: {text}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis? Answer yes or no."
+
+
+def _unrelated(chance: float) -> float:
+    """A small model is slow to say yes, so a text is off a topic only below one chance in five."""
+    return (1 - chance) / (1 + 3 * chance)

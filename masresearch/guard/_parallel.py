@@ -16,6 +16,8 @@ Jobs = Mapping[str, Callable[[], Any]]
 
 def run(jobs: Jobs, seconds: float | None) -> dict[str, Any]:
     """By name, what each job returned or raised. One that is late is cancelled, and gives a TimeoutError."""
+    if seconds is None:  # a question to a person stays in the caller's thread, where Ctrl-C and a GUI work
+        return {name: _here(job) for name, job in jobs.items()}
     with _Started(jobs, None) as started:
         futures.wait(started.futures.values(), seconds)
         return started.outcomes()
@@ -65,6 +67,16 @@ class _Started:
         except BaseException as error:
             outcome = error
         future.set_result(outcome)
+
+
+def _here(job: Callable[[], Any]) -> Any:
+    try:
+        outcome = job()
+        if inspect.isawaitable(outcome):
+            return asyncio.run_coroutine_threadsafe(_wait(outcome), _spare_loop()).result()
+    except Exception as error:
+        return error
+    return outcome
 
 
 async def _wait(awaitable: Any) -> Any:

@@ -36,18 +36,15 @@ def _cards(text: str) -> Iterator[Span]:
     for run in _RUN.finditer(text):
         if run.end() - run.start() < 13:
             continue
-        groups = list(_DIGITS.finditer(text, run.start(), run.end()))
-        sizes = tuple(len(group[0]) for group in groups)
-        for at, first in enumerate(groups):
-            if at and text[first.start() - 1] == "." and sizes[at] > 4:  # the decimals of a number
-                continue
-            if not _ISSUER.match(first[0] + (groups[at + 1][0] if at + 1 < len(groups) else "")):
-                continue
-            for count in (1, 2, 3, 4, 5, 8, 16):
+        groups, starts = _DIGITS.findall(run[0]), [run.start() + each.start() for each in _DIGITS.finditer(run[0])]
+        sizes = tuple(map(len, groups))
+        for at, start in enumerate(starts):
+            decimals = at and text[start - 1] == "." and sizes[at] > 4
+            for count in (1, 2, 3, 4, 5, 8, 16) if _ISSUER.match("".join(groups[at : at + 2])) and not decimals else ():
                 shape = sizes[at : at + count]
                 fits = len(shape) == count and (13 <= shape[0] <= 19 if count == 1 else shape in _GROUPINGS)
-                if fits and _luhn("".join(group[0] for group in groups[at : at + count])):
-                    yield first.start(), groups[at + count - 1].end()
+                if fits and _luhn("".join(groups[at : at + count])):
+                    yield start, starts[at + count - 1] + shape[-1]
 
 
 def _finder(pattern: str, valid: Callable[[str], object] = bool, needs: str = "", flags: int = re.ASCII) -> Finder:

@@ -172,6 +172,28 @@ def test_ask_at_a_terminal(policy):
     assert piped.stdout == "[False, False, False]\n"
 
 
+def test_ask_in_a_notebook(policy):
+    from jupyter_client import KernelManager
+    from jupyter_client.kernelspec import KernelSpecManager
+
+    policy["checks"]["capability"] = "confirmation"
+    code = (
+        f"from masresearch.guard import *; g = Guard({policy}, confirm=ask); e = Event('tool_call', 'desk', 'wipe', 1)\n"
+        "assert [g.check(e).allowed, (await g.acheck(e)).allowed, (await g.acheck(e)).allowed] == [True, True, False]"
+    )
+    manager, answers = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[])), ["y", "Yes", "n"]
+    manager.start_kernel()
+    client = manager.client()
+    try:
+        client.start_channels()
+        client.wait_for_ready(120)
+        reply = client.execute_interactive(code, stdin_hook=lambda _: client.input(answers.pop(0)), timeout=120)
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert reply["content"]["status"] == "ok" and not answers
+
+
 def test_a_tool_that_changes_is_withheld_in_every_conversation_until_it_is_back(policy):
     found = Guard(policy)
 

@@ -1,0 +1,31 @@
+"""APO on the user_injection question: SmolLM2-1.7B-Instruct rewrites it, and flan-t5-base answers it."""
+
+from _common import publish, workspace
+
+from masresearch import guard, plots, reports, tasks
+from masresearch._seeds import digest
+from masresearch.guard._experts import QUESTIONS
+
+EACH = 150  # cases of a label in each split
+
+
+def main() -> None:
+    work, cases = workspace(__doc__), tasks.guard_cases("user_injection")
+    cases = cases.sort_values("text", key=lambda texts: texts.map(digest))
+    # The development and test splits share their templates, so the training split's stand in for development.
+    development, test = (cases[cases["split"] == split].groupby("label").head(EACH) for split in ("train", "test"))
+    models = work.model("google/flan-t5-base"), work.model("HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    curve = guard.tune_question(QUESTIONS["user_injection"], *models, development, test, rounds=4, rewrites=4)
+    title = f"APO on user_injection, {2 * EACH} generated cases in each split"
+    work.figure(
+        "benchmarks/guard_apo_curve",
+        plots.curves(curve, "round", hue="split", panel="metric", label="%", title=title),
+        curve,
+    )
+    publish(
+        work, "guard_apo", reports.pivot(curve, ["round", "question", "split"], ["balanced accuracy", "TPR", "FPR"])
+    )
+
+
+if __name__ == "__main__":
+    main()
