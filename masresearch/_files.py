@@ -12,6 +12,7 @@ from typing import Any
 
 from ._errors import InputError
 
+PROJECT = ".masresearch"
 _FORMULA = re.compile(r"\s*[=+@-]")
 
 
@@ -97,7 +98,15 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
 
 
 def project_path(relative: str) -> Path:
-    """A notebook, recipe or profile that ships with the package, in a wheel or in a checkout."""
+    """A notebook, recipe or profile: a user's copy, inside a folder from `masresearch init`, or else ours."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / PROJECT).is_file() and (folder / relative).exists():
+            return folder / relative
+    return shipped_path(relative)
+
+
+def shipped_path(relative: str) -> Path:
+    """In a wheel or in a checkout."""
     package = Path(__file__).parent
     bundled = package / "_bundled"
     return (bundled if bundled.exists() else package.parent) / relative

@@ -20,6 +20,8 @@ def run(
     questions: Annotated[int | None, typer.Option(help="In place of the study's `questions`.")] = None,
     split: Annotated[str | None, typer.Option(help="In place of the study's `split`.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the calls, and make none.")] = False,
+    ray: Annotated[str | None, typer.Option(help="Run local models on Ray: local, or a cluster's address.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Ray actors.", show_default="one a GPU, or a CPU")] = None,
 ) -> None:
     """Run a grid of teams, tasks, topologies, protocols, adversaries and defences. Run it again to resume.
 
@@ -30,7 +32,7 @@ def run(
 
     changes: dict[str, Any] = {k: v for k, v in {"questions": questions, "split": split}.items() if v is not None}
     try:
-        table = run_study(study, out, workspace=workspace, dry_run=dry_run, **changes)
+        table = run_study(study, out, workspace=workspace, dry_run=dry_run, ray=ray, workers=workers, **changes)
     except KeyboardInterrupt:
         print("Stopped. The same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None

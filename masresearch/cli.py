@@ -25,6 +25,16 @@ def _about() -> None:
     """Study how teams of LLM agents fail under attack, and how to defend them."""
 
 
+@_app.command("init")
+def _init(folder: Annotated[Path, typer.Argument(help="The folder to fill.")] = Path()) -> None:
+    """Copy the notebooks, recipes and examples, to edit. Commands that run in the folder then use the copies."""
+    from ._init import init
+
+    kept = init(folder.expanduser())
+    print("".join(f"Kept your {path}.\n" for path in kept), end="", file=sys.stderr)
+    print(folder)
+
+
 @_app.command("reproduce")
 def _reproduce(
     notebooks: Annotated[

@@ -1,7 +1,7 @@
 # Sourced by the other scripts: makes .venv if it is missing or out of date, and activates it.
 set -euo pipefail
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
-venv="$root/.venv"
+venv="${MASRESEARCH_VENV:-$root/.venv}"
 wanted="$root $(cat "$root/requirements.txt" "$root/pyproject.toml" | cksum)"
 
 if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
@@ -19,7 +19,11 @@ if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
         install --no-deps "$torch" 2>/dev/null ||
             install --no-deps --index-url https://download.pytorch.org/whl/cpu "$torch"
     fi
-    install --constraint "$root/requirements.txt" --editable "$root[dev]"
+    if [ -n "${MASRESEARCH_WHEEL:-}" ]; then
+        install --constraint "$root/requirements.txt" "$MASRESEARCH_WHEEL"
+    else
+        install --constraint "$root/requirements.txt" --editable "$root[dev]"
+    fi
     echo "$wanted" >"$venv/installed"
 fi
 export PATH="$venv/bin:$PATH"

@@ -20,6 +20,8 @@ from masresearch.sentries import Certificate, Panel, Verdict
 from masresearch.studies import Team
 from masresearch.tasks import Fact, Passage, Question, Reference, Task
 
+# Two processes that each take every core slow each other down many times over.
+os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -124,15 +126,34 @@ def command():
     return run
 
 
-@pytest.fixture(scope="session")
-def smoke(command, tmp_path_factory):
-    """The folder of one smoke run of every notebook, on real models."""
-    out = tmp_path_factory.mktemp("smoke") / "a run"
+@pytest.fixture(scope="session", autouse=True)
+def smoke_run(request, tmp_path_factory):
+    """The smoke run is half of the suite's time, so it starts first and runs beside the other tests."""
+    if not any("smoke" in item.fixturenames for item in request.session.items):
+        yield None
+        return
+    folder = tmp_path_factory.mktemp("smoke")
     names = [path.stem for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
-    done = command("reproduce", *names, "--profile", "smoke", "--out", out)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.strip() == str(out)
-    return out
+    program = [Path(sys.executable).with_name("masresearch"), "reproduce", *names, "--profile", "smoke"]
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen([*program, "--out", folder / "a run"], stdout=subprocess.PIPE, stderr=log, text=True)
+    with process:
+        yield process, folder
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def smoke(smoke_run):
+    """The folder of one smoke run of every notebook, on real models."""
+    process, folder = smoke_run
+    printed, _ = process.communicate()
+    assert process.returncode == 0, (folder / "log").read_text()
+    assert printed.strip() == str(folder / "a run")
+    return folder / "a run"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: "smoke" in item.fixturenames)
 
 
 def pytest_runtest_setup(item):

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from .._batching import Batched
-from .._errors import unknown
+from .._errors import InputError, unknown
 from .._files import project_path
 from .._progress import notice
 from .._settings import read_yaml
 from .._workspace import Workspace
-from ..models import Budget, OutOfBudget, Replay
+from ..models import Budget, Model, OutOfBudget, Replay
 from ..models._base import BaseModel
 from ..network._transcript import to_line
 from ..studies._grid import play
@@ -31,6 +31,8 @@ def run_study(
     *,
     workspace: Workspace | str | Path | None = None,
     dry_run: bool = False,
+    ray: str | None = None,
+    workers: int | None = None,
     **changes: Any,
 ) -> pd.DataFrame:
     """Run a grid. The table has a row for each cell, seed, question and round; `out` gets it with the transcripts.
@@ -39,6 +41,9 @@ def run_study(
     which replace the study's keys, an object may stand for a name: a model, `Team`, `Task`, graph, protocol,
     adversary, `Sentry`, `Panel` or `Reference`. The call cache, Fact and its sentries are those of `workspace`, by
     default in `out`. `dry_run` makes no call, and returns an estimate of the calls for each model.
+
+    With `ray`, which is "local" or a cluster's address, local models run in `workers` actors: by default one for each
+    GPU, or else for each CPU.
 
     If the budget runs out, the table holds the questions that were finished, and `attrs["complete"]` is False.
     """
@@ -59,6 +64,14 @@ def run_study(
             stack.enter_context(_lent(model, _ask=Batched(model._try)))
         if dry_run:
             return _rehearse(grid, models, stack)
+        if workers is not None and not ray:
+            raise InputError("`workers` belongs to `ray`, which is local or a cluster's address.")
+        if ray:
+            from ..models._ray import Remote, cluster
+
+            actors = stack.enter_context(cluster(ray, workers))
+            for model in (model for model in models if isinstance(model, Model)):
+                stack.enter_context(_lent(model, _local=Remote(actors, model.name, model.revision, model._dtype)))
         return _run(parts, grid, models, out, stack)
 
 

@@ -35,7 +35,7 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
     """Exact up to 24 nodes. For a larger graph, the best bounds that about `seconds` of search can prove."""
     if not 0 <= seconds < math.inf:
         raise InputError(f"The time limit must be a number of seconds, 0 or more, not {seconds}.")
-    if not isinstance(graph, nx.Graph) or len(graph) <= _robustness._TABLE_LIMIT:
+    if not isinstance(graph, nx.Graph) or len(graph) <= _robustness._QUICK:
         value = _robustness.robustness(graph)
         return Bounds(value, value, _robustness.witness(graph) if len(graph) > 1 else (set(), set()))
     start, plain, n = time.monotonic(), numbered(graph), len(graph)
@@ -59,7 +59,7 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
 
 def at_least(graph: nx.Graph) -> int:
     """Exact up to 24 nodes, and else a proven lower bound. It is quick, and does not depend on the clock."""
-    if len(graph) <= _robustness._TABLE_LIMIT:
+    if len(graph) <= _robustness._QUICK:
         return _robustness.robustness(graph)
     plain = numbered(graph)
     return _proven(plain, min(_worth(plain, pair) for pair in _plain_pairs(plain)), math.inf)
@@ -69,10 +69,10 @@ def _proven(graph: nx.DiGraph, high: int, deadline: float) -> int:
     # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
     low = min(high, max(1, min(degree for _, degree in graph.in_degree) - len(graph) // 2 + 1))
     for core in _cores(graph) if low < high and time.monotonic() < deadline else ():
-        if low == high or time.monotonic() > deadline:
-            break
         if (spread := min(count for _, count in growth(graph, core))) > low:
             low = max(low, min(spread, _robustness.robustness(graph.subgraph(core))))
+        if low == high or time.monotonic() > deadline:
+            break
     return low
 
 
@@ -107,9 +107,10 @@ def around(graph: nx.DiGraph, first: int) -> list[int]:
 
 def _cores(graph: nx.DiGraph) -> Iterator[list[int]]:
     """Where a graph may have been grown from: its first nodes, its densest part, or its largest hub's surroundings."""
+    yield list(graph)[:_CORE]  # enough for a graph from our own builder, and the rest take time to find
     dense, hub = list(nx.coloring.strategy_smallest_last(nx.Graph(graph), None)), max(graph, key=graph.degree)
     orders = list(graph), dense, around(graph, hub)
-    return (order[:size] for size in range(_CORE, 2, -1) for order in orders)
+    yield from (order[:size] for size in range(_CORE, 2, -1) for order in orders)
 
 
 def _plain_pairs(graph: nx.DiGraph) -> Iterator[Pair]:

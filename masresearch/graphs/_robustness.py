@@ -12,9 +12,10 @@ import networkx as nx
 import numpy as np
 
 from .._errors import InputError
+from ._search import Heard, TooLong, by_branching, by_table
 
-Heard = tuple[int, ...]
-_TABLE_LIMIT = 24  # the table has 2^n entries
+_QUICK = 24  # up to this many nodes, any graph takes milliseconds
+_TABLE_NODES = 30
 
 
 def robustness(graph: nx.Graph) -> int:
@@ -56,38 +57,24 @@ def _worth(heard: Heard, pair: tuple[int, int]) -> int:
 @lru_cache(maxsize=4096)
 def _weakest_pair(heard: Heard) -> tuple[int, int]:
     n = len(heard)
-    graph = nx.DiGraph((u, v) for v in range(n) for u in range(n) if heard[v] >> u & 1 or u == v)
-    parts = nx.condensation(graph)
-    deaf = [sum(1 << v for v in parts.nodes[p]["members"]) for p in parts if not parts.in_degree(p)]
-    if len(deaf) > 1:
-        return deaf[0], deaf[1]
     # Two cheap pairs: the node that hears least against the rest, and an even split.
     everyone, half = (1 << n) - 1, (1 << n // 2) - 1
     loner = 1 << min(range(n), key=lambda v: heard[v].bit_count())
     best = min((loner, everyone ^ loner), (half, everyone ^ half), key=lambda pair: _worth(heard, pair))
     # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
-    at_least = max(1, min(h.bit_count() for h in heard) - n // 2 + 1)
-    if _worth(heard, best) <= at_least:
-        return best
-    return _by_table(heard) if n <= _TABLE_LIMIT else _by_program(heard, at_least, _worth(heard, best))
-
-
-def _by_table(heard: Heard) -> tuple[int, int]:
-    n = len(heard)
-    sets = np.arange(1 << n, dtype=np.uint32)
-    reach = np.zeros(1 << n, dtype=np.uint8)
-    for v, senders in enumerate(heard):
-        holding = reach.reshape(-1, 2, 1 << v)[:, 1]  # a view of the sets that hold v
-        outside = np.bitwise_count(~sets.reshape(-1, 2, 1 << v)[:, 1] & np.uint32(senders))
-        np.maximum(holding, outside, out=holding)
-    reach[0] = 255  # the empty set does not count
-    least = reach.copy()  # becomes the least reach of any subset
-    for v in range(n):
-        halves = least.reshape(-1, 2, 1 << v)
-        np.minimum(halves[:, 1], halves[:, 0], out=halves[:, 1])
-    first = int(np.maximum(reach, least[::-1]).argmin())  # reversing an index complements its set
-    disjoint = np.flatnonzero((sets & np.uint32(first)) == 0)
-    return first, int(disjoint[reach[disjoint].argmin()])
+    at_least = max(0, min(h.bit_count() for h in heard) - n // 2 + 1)
+    while (worth := _worth(heard, best)) > at_least:
+        try:
+            # For about as long as the table would take.
+            better = by_branching(heard, worth - 1, 10 + 2.0 ** (min(n, _TABLE_NODES) - 14) if worth > 1 else math.inf)
+        except TooLong:
+            if n > _TABLE_NODES:
+                return _by_program(heard, at_least, worth)
+            better = by_table(heard, worth - 1)
+        if not better:
+            break
+        best = better
+    return best
 
 
 def _by_program(heard: Heard, at_least: int, at_most: int) -> tuple[int, int]:

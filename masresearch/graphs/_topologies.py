@@ -9,7 +9,7 @@ import networkx as nx
 from .._errors import InputError, unknown
 from .._seeds import rng
 from ._bounds import at_least
-from ._robustness import _TABLE_LIMIT, is_robust
+from ._robustness import _QUICK, is_robust
 
 TOPOLOGIES = (
     "chain",
@@ -78,7 +78,7 @@ def warn_if_weak(graph: nx.Graph, f: int) -> None:
     if (r := at_least(graph)) <= f:
         name = f"The {graph.name} graph" if graph.name else "The graph"
         message = f"{name} has robustness {r}, below F+1 = {f + 1}. SAC's guarantee does not hold on it."
-        if len(graph) > _TABLE_LIMIT:
+        if len(graph) > _QUICK:
             message = f"{name} is proven only {r}-robust, below F+1 = {f + 1}. SAC's guarantee may not hold on it."
         # Without a file name, which would put a local path into a shared notebook.
         warnings.warn_explicit(message, UserWarning, "masresearch", 0)

@@ -32,8 +32,8 @@ def tune_question(
 ) -> "pd.DataFrame":
     """The learning curve: for each round, the best `question` so far, its `threshold`, and its rates on each split.
 
-    The tables have `text`, `label` and optionally `context` and `group`. Each question gets the lowest threshold from
-    0.5 up that keeps `fpr` on `development`, and the best balanced accuracy there is kept. `test` is scored after the
+    Yes is a violation. The tables have `text`, `label`, and optionally `context` and `group`. A question's threshold
+    just keeps `fpr` on `development`, and the best balanced accuracy there is kept. `test` is scored after the
     last round, and changes nothing. A reply that is neither yes nor no is a flag, as in a guard that fails closed.
     """
     import pandas as pd
@@ -43,7 +43,7 @@ def tune_question(
     splits = {"development": _table(development)} | ({} if test is None else {"test": _table(test)})
     if test is not None and (shared := len(set(keys(splits["development"])) & set(keys(splits["test"])))):
         raise InputError(f"{shared} texts stand in both the development and the test set. Keep the two apart.")
-    rows, tried, curve = splits["development"], {}, []
+    rows, tried, curve = splits["development"], dict[str, Any](), list[tuple[str, float]]()
     for round in range(rounds + 1):
         offered = _rewrites(writer, *curve[-1], rows, tried, rewrites, f"{seed}/{round}") if round else [question]
         for each in offered:
@@ -68,7 +68,7 @@ def tune_question(
 def _table(source: Any) -> "pd.DataFrame":
     from ..sources import Columns, read_table
 
-    named = {name: name for name in ("context", "group") if name in getattr(source, "columns", ())}
+    named: dict[str, Any] = {name: name for name in ("context", "group") if name in getattr(source, "columns", ())}
     table = read_table(source, Columns(**named))
     if table["label"].nunique() < 2:
         raise InputError("APO needs benign texts and violations in each set.")
@@ -87,7 +87,7 @@ def _rate(scores: "np.ndarray", rows: "pd.DataFrame", fpr: float) -> tuple[float
     """The balanced accuracy, and the threshold."""
     bad = rows["label"].to_numpy(bool)
     benign = sorted(scores[~bad], reverse=True)
-    threshold = max(0.5, float(benign[math.floor(fpr * len(benign) + 1e-9)]))
+    threshold = float(benign[math.floor(fpr * len(benign) + 1e-9)])
     if threshold >= 1:  # it cannot keep the rate and still flag anything
         return 0.0, 0.5
     return float((scores[bad] > threshold).mean() + (scores[~bad] <= threshold).mean()) / 2, threshold

@@ -129,7 +129,7 @@ def _moved(threshold: float, shift: float) -> float:
 
 
 def _floor(judge: Any) -> float:
-    return max(0.5, judge.sentry._reader.floor) if isinstance(judge, Sentried | Cascade) else 0.5
+    return max(0.5, judge.sentry._reader.floor) if isinstance(judge, Sentried | Cascade) else 0.001
 
 
 def _judges(guard: Any) -> dict[str, Any]:
@@ -149,7 +149,7 @@ def _fingerprint(guard: Any) -> str:
     def about(judge: Any) -> Any:
         if isinstance(judge, Sentried | Cascade):
             return judge.sentry.revision, judge.sentry._adapter and judge.sentry._adapter.id, judge.sentry._reader
-        return judge.model.name, judge.model.revision, getattr(judge, "question", "")
+        return judge.model.name, judge.model.revision, getattr(judge, "question", ""), getattr(judge, "violation", "")
 
     apart = {"mode", "calibration", "audit_log", "timeout_s", "model", "experts"}
     settings = guard.policy.model_dump(mode="json", exclude=apart, exclude_defaults=True)

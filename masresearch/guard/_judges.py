@@ -59,10 +59,12 @@ class Prompt:
     model: BaseModel
     question: str
     threshold: float = 0.5
+    violation: str = "yes"
 
     def __call__(self, text: str, context: str = "") -> Finding:
         chances, tokens = ask(self.model, self._prompts(text, context))
-        return Finding(max(chances) > self.threshold, "", max(chances), tokens)
+        score = max(chances) if self.violation == "yes" else 1 - min(chances)
+        return Finding(score > self.threshold, "", score, tokens)
 
     def _prompts(self, text: str, context: str = "") -> list[str]:
         said = f"The user said: {context[-_CONTEXT:]}\n" if context else ""

@@ -15,6 +15,7 @@ from ._event import Action
 from ._patterns import BUILT_IN
 
 ANY = "*"
+DEFAULT_MODEL = "google/flan-t5-base"
 _VERSION = 1
 BY_CODE = ("route", "format", "capability", "content", "tool_change")
 BY_MODEL = ("topic", "role", "response_leak")
@@ -159,10 +160,12 @@ class ExpertSpec(_Part):
     sentry: str = ""
     """A folder, in place of the shipped sentry."""
     question: str = ""
-    """What the model is asked about the text. Yes is a violation."""
+    """What the model is asked about the text."""
+    violation: Literal["yes", "no"] = "yes"
+    """The answer to `question` that is a violation."""
     model: Model | None = None
     threshold: float | None = Field(default=None, ge=0, lt=1)
-    """A score above it is a violation. In a cascade, it is the sentry's."""
+    """A score above it is a violation. In a cascade, it is the model's."""
 
 
 class Policy(_Part):
@@ -183,7 +186,7 @@ class Policy(_Part):
         default_factory=dict, json_schema_extra={"examples": [dict.fromkeys(CHECKS, "block")]}
     )
     """The action of each check. One that is left out does not run."""
-    model: Model = ModelSpec(name="google/flan-t5-base")
+    model: Model = ModelSpec(name=DEFAULT_MODEL)
     """For the checks that are prompts."""
     experts: dict[Name, Annotated[ExpertSpec, short_for("form")]] = Field(default_factory=dict)
     calibration: str = ""
@@ -239,6 +242,8 @@ class Policy(_Part):
                 yield ("experts", name), f"{name} asks a model about the charter, so it takes no sentry or question."
             elif form != "prompt" and not (spec.sentry or name in SENTRIES):
                 yield ("experts", name), f"No sentry ships for {name}. Name the folder of yours in `sentry`."
+            elif "violation" in spec.model_fields_set and not spec.question:
+                yield ("experts", name, "violation"), "It belongs to a `question` of your own."
             elif (form == "sentry" and (spec.question or spec.model)) or (form == "prompt" and spec.sentry):
                 yield ("experts", name), f"Some of these settings do not apply to a {form}. Set `form`."
 

@@ -114,7 +114,7 @@ async def _commanded(seat: Seat, tool: str, command: Any, known: list[Any]) -> V
     targets = command.goto if isinstance(command.goto, list | tuple) else [command.goto]
     for target in targets if command.graph == Command.PARENT else ():
         if verdict.allowed and (name := getattr(target, "node", target)) != "__end__":
-            verdict = await seat.tell(name, "{}")
+            verdict = await seat.tell(str(name), "{}")
     return verdict
 
 

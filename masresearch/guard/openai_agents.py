@@ -45,12 +45,12 @@ def protect(agent: Any, guard: Guard, provider: Any = None) -> Any:
         raise InputError(f"{agent.name} is already protected by another guard.")
     if not hasattr(agent, "_guard"):
         # A class of its own, as `clone` keeps only the class and the fields.
-        agent.__class__ = _guarded(type(agent), guard, provider or agents.MultiProvider())
+        agent.__class__ = _guarded(agent.__class__, guard, provider or agents.MultiProvider())
     return agent
 
 
 @cache
-def _guarded(kind: type, guard: Guard, provider: Any) -> type:
+def _guarded(kind: Any, guard: Guard, provider: Any) -> type:
     async def get_all_tools(self: Any, context: Any) -> list[Any]:
         """The SDK calls this before each turn, so it also meets what was added since."""
         trace = agents.get_current_trace()
@@ -66,7 +66,7 @@ def _guarded(kind: type, guard: Guard, provider: Any) -> type:
             elif not hasattr(target.on_invoke_handoff, "_guard"):
                 target.on_invoke_handoff = _protecting(target.on_invoke_handoff, guard, provider)
         final = self.tool_use_behavior != "run_llm_again"
-        return [_tool(tool, seat, provider, final) for tool in await kind.get_all_tools(self, context)]  # type: ignore[attr-defined]
+        return [_tool(tool, seat, provider, final) for tool in await kind.get_all_tools(self, context)]
 
     return type(kind.__name__, (kind,), {"_guard": guard, "get_all_tools": get_all_tools})
 

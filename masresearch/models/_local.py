@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,10 +15,8 @@ from transformers import (
     GenerationConfig,
 )
 
-from .._progress import progress
 from .._seeds import digest
 from . import _hub
-from ._budget import Budget
 from ._calls import Call, CallError, Choose, Generate, Read, Reply
 
 Ids = list[int]
@@ -35,6 +33,7 @@ class Local:
         self.network = _hub.load(kind, name, revision, config=config, dtype=getattr(torch, dtype))
         self.network.to(_hub.device()).eval()
         self.tokenizer = _hub.load(AutoTokenizer, name, revision)
+        self.parameters = self.network.num_parameters()
         self.limit = getattr(config, "max_position_embeddings", None) or float("inf")
         # A checkpoint's own sampling defaults would change replies without showing in the cache key.
         shipped = self.network.generation_config
@@ -45,30 +44,32 @@ class Local:
             eos_token_id=self.ends, pad_token_id=self.pad, decoder_start_token_id=self.start
         )
 
-    def run(self, calls: Sequence[Any], budget: Budget) -> Iterator[dict[int, Reply | CallError]]:
-        """Yields each batch's replies, by the position of their calls."""
-        prompts = [self._prompt(call) for call in calls]
+    def plan(self, calls: Sequence[Any]) -> tuple[list[list[int]], dict[int, CallError]]:
+        """The batches, as positions, and the calls that cannot be made."""
+        sizes, refused = [len(self._prompt(call)) for call in calls], {}
         alike: dict[tuple[type, int], list[int]] = defaultdict(list)
-        for index, call in enumerate(calls):
-            if 0 < len(prompts[index]) <= self.limit - getattr(call, "max_tokens", 1):
+        for index, (call, size) in enumerate(zip(calls, sizes, strict=True)):
+            if 0 < size <= self.limit - getattr(call, "max_tokens", 1):
                 alike[type(call), getattr(call, "max_tokens", 0)].append(index)
             else:
-                both = f"A prompt of {len(prompts[index])} tokens and its reply"
-                yield {index: CallError(f"{both} do not fit {self.name} ({self.limit}).")}
+                both = f"A prompt of {size} tokens and its reply"
+                refused[index] = CallError(f"{both} do not fit {self.name} ({self.limit}).")
+        batches = [
+            [group[place] for place in places]
+            for (kind, _), group in alike.items()
+            for places in _hub.batches([sizes[index] for index in group], 2048 if kind is Generate else 1024)
+        ]
+        return batches, refused
+
+    def run(self, batches: Iterable[Sequence[Any]]) -> Iterator[list[Reply]]:
+        """The replies to each batch of calls of one kind."""
         works: dict[type, Any] = {Generate: self._generate, Choose: self._choose, Read: self._read}
-        with progress(None, self.name.split("/")[-1], len(calls)) as bar:
-            for (kind, _), group in alike.items():
-                for places in _hub.batches([len(prompts[i]) for i in group], 2048 if kind is Generate else 1024):
-                    while places:
-                        size, began = budget._grant(len(places)), time.perf_counter()
-                        batch, places = [group[place] for place in places[:size]], places[size:]
-                        with torch.inference_mode():
-                            replies = works[kind]([calls[i] for i in batch], [prompts[i] for i in batch])
-                        tokens = sum(reply.tokens for reply in replies)
-                        pace = (time.perf_counter() - began) / tokens
-                        budget._spend(tokens)
-                        bar.update(len(batch))
-                        yield {i: r._replace(seconds=pace * r.tokens) for i, r in zip(batch, replies, strict=True)}
+        for calls in batches:
+            began = time.perf_counter()
+            with torch.inference_mode():
+                replies = works[type(calls[0])](calls, list(map(self._prompt, calls)))
+            pace = (time.perf_counter() - began) / sum(reply.tokens for reply in replies)
+            yield [reply._replace(seconds=pace * reply.tokens) for reply in replies]
 
     def _prompt(self, call: Call) -> Ids:
         chat = bool(self.tokenizer.chat_template)

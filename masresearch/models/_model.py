@@ -1,12 +1,14 @@
 """A transformers model on this machine."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._errors import InputError
+from .._progress import progress
 from .._seeds import digest
 from . import _hub
 from ._base import BaseModel
@@ -36,7 +38,7 @@ class Model(BaseModel):
         key = digest(self.name, self.revision, "parameters")
         if self._cache and (stored := self._cache.get([key])):
             return stored[key]
-        count = self._local.network.num_parameters()
+        count = self._local.parameters
         if self._cache:
             self._cache.put({key: count})
         return count
@@ -51,10 +53,24 @@ class Model(BaseModel):
 
         return Local(self.name, self.revision, self._dtype)
 
-    def _answer(self, calls: Sequence[Call]) -> Iterator[dict[int, Reply | CallError]]:
-        for done in self._local.run(calls, self._budget):
-            if any(
-                map(math.isnan, (x for r in done.values() if isinstance(r, Reply) for x in r.probabilities + r.state))
-            ):
-                raise InputError(f"{self.name} gave a NaN score in {self._dtype}. Try {_hub.DTYPE}=float32.")
-            yield done
+    def _answer(self, calls: Sequence[Call]) -> Iterator[Mapping[int, Reply | CallError]]:
+        planned, refused = self._local.plan(calls)
+        yield refused
+        started = deque[list[int]]()
+        with progress(None, self.name.split("/")[-1], len(calls)) as bar:
+            for replies in self._local.run(self._granted(calls, planned, started)):
+                if any(math.isnan(x) for reply in replies for x in reply.probabilities + reply.state):
+                    raise InputError(f"{self.name} gave a NaN score in {self._dtype}. Try {_hub.DTYPE}=float32.")
+                self._budget._spend(sum(reply.tokens for reply in replies))
+                bar.update(len(replies))
+                yield dict(zip(started.popleft(), replies, strict=True))
+
+    def _granted(
+        self, calls: Sequence[Call], planned: list[list[int]], started: deque[list[int]]
+    ) -> Iterator[list[Call]]:
+        for batch in planned:
+            while batch:
+                size = self._budget._grant(len(batch))
+                started.append(batch[:size])
+                yield [calls[index] for index in batch[:size]]
+                batch = batch[size:]

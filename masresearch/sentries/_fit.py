@@ -43,7 +43,10 @@ def fit(
     from ._base import Base
     from ._checkpoint import Checkpoint
 
-    accelerator = Accelerator(mixed_precision="bf16" if _hub.precision() == "bfloat16" else "no")
+    # Unless it is told of the CPU, each of several processes there takes itself for the only one.
+    accelerator = Accelerator(
+        mixed_precision="bf16" if _hub.precision() == "bfloat16" else "no", cpu=_hub.device() == "cpu"
+    )
     base = Base(recipe.base, revision)  # a copy of its own: other sentries may be using the shared one
     set_seed(recipe.seed)
     config = base.lora(recipe.rank)

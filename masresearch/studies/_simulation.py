@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from .._errors import InputError, unknown
 from .._seeds import digest
-from ..graphs._bounds import at_least, numbered
+from ..graphs._bounds import at_least
 from ._grading import CHECKS
 from ._setting import Setting
 from ._team import place
@@ -97,8 +97,9 @@ def simulate(
 
 def _edges(graph: nx.Graph, nodes: list[object]) -> np.ndarray:
     """Senders and listeners, by their places in `nodes`."""
-    index = np.array(pd.Index(nodes, tupleize_cols=False).get_indexer(pd.Index(list(graph), tupleize_cols=False)))
-    return index[np.array(numbered(graph).edges, dtype=int).reshape(-1, 2)].T
+    index = {node: at for at, node in enumerate(nodes)}
+    pairs = [(index[u], index[v]) for u, listeners in graph.adjacency() for v in listeners if u != v]
+    return np.array(pairs, dtype=int).reshape(-1, 2).T
 
 
 def _world(
@@ -135,77 +136,86 @@ def _play(
     rounds: int,
     draw: np.random.Generator,
 ) -> pd.DataFrame:
-    (scores, answers, attacks), (count, n, k) = world, world.scores.shape
-    order, honest = scores.argsort(2), ~attacks
-    measures = [_accuracies(answers, honest, k)]
+    # The question is the last axis throughout, so that every step works on whole rows.
+    scores, answers, attacks = (np.ascontiguousarray(each.T) for each in world)
+    (k, n, count), answers, honest = scores.shape, answers.astype(np.int16), ~attacks
+    options = np.arange(k, dtype=np.int16)[:, None, None]
+    lower = scores[None] < scores[:, None]  # [a, b]: b scores below a
+    weakness = (1 + scores[1:].argmax(0)).astype(np.int16)
+    measures = [_accuracies(answers == options, honest)]
     for round in range(rounds):
         # A listener's edges lie together, in a random order, which parts equal scores.
         senders, listeners = edges[round % len(edges)]
         shuffled = np.lexsort((draw.random(len(senders)), listeners))
         senders, listeners = senders[shuffled], listeners[shuffled]
-        said, lies = answers[:, senders], attacks[:, senders]
+        starts = np.searchsorted(listeners, np.arange(n + 1))
+        said, lies, arrives = answers[senders], attacks[senders], honest[listeners]
         if adversary == "adapt":
-            said = np.where(lies, 1 + scores[:, :, 1:].argmax(2)[:, listeners], said)
-        arrives = honest[:, listeners] & ~(lies & (adversary == "silent"))
-        arrives &= draw.random(said.shape) >= setting.loss if setting.loss else True
-        seat = np.arange(count)[:, None] * n + listeners
-        heard = np.bincount((seat * k + said)[arrives], minlength=scores.size).reshape(scores.shape)
+            said = np.where(lies, weakness[listeners], said)
+        if adversary == "silent":
+            arrives &= ~lies
+        if setting.loss:
+            arrives &= draw.random(said.shape) >= setting.loss
+        votes = arrives & (said == options)
+        so_far = _running(votes)
+        before = so_far[:, starts]
+        heard, mine = np.diff(before, axis=1), answers == options
 
         # Messages with one answer get one score, so the filter can work on counts.
-        mine = answers[..., None] == np.arange(k)
-        below = np.take_along_axis(heard * (scores < scores[mine].reshape(count, n, 1)), order, 2)
-        dropped = np.empty_like(heard)
-        np.put_along_axis(dropped, order, np.clip(setting.f - below.cumsum(2) + below, 0, below), 2)
-        leader = ((heard - dropped + mine) * scores).argmax(2)
+        below = heard * (lower & mine[:, None]).any(0)
+        dropped = np.clip(setting.f - (lower * below).sum(1, dtype=np.int32), 0, below)
+        leader = ((heard - dropped + mine) * scores).argmax(0).astype(np.int16)
         answers = np.where(honest & (draw.random(answers.shape) < follows), leader, answers)
 
-        kept = arrives & (_ranks(said, arrives, listeners, k) >= dropped.ravel()[seat * k + said])
-        liars = np.bincount(seat[arrives & lies], minlength=count * n).reshape(count, n)
-        seen = ((heard > 0) | mine) & honest[..., None]
-        pairs = seen[..., :1] & seen[..., 1:]
+        kept = (votes & (so_far[:, 1:] > (before[:, :-1] + dropped)[:, listeners])).any(0)
+        liars = np.diff(_running((arrives & lies)[None])[0, starts], axis=0)
+        seen = ((heard > 0) | mine) & honest
+        pairs = seen[_RIGHT] & seen[1:]
         checks = [
-            _ratio((heard - dropped)[..., _RIGHT] > 0, heard[..., _RIGHT] > 0),
-            _rooted(kept & ~lies, senders, listeners, honest),
-            _ratio(pairs & (scores[..., :1] > scores[..., 1:]), pairs),
+            _ratio((heard - dropped)[_RIGHT] > 0, heard[_RIGHT] > 0),
+            _rooted((kept & ~lies).T, senders, listeners, honest.T),
+            _ratio(pairs & lower[_RIGHT, 1:], pairs),
             _ratio(liars > setting.f, honest),
         ]
-        measures.append(_accuracies(answers, honest, k) | dict(zip(CHECKS, checks, strict=True)))
-    return pd.concat(pd.DataFrame(m).assign(question=range(count), round=r) for r, m in enumerate(measures))
+        measures.append(_accuracies(answers == options, honest) | dict(zip(CHECKS, checks, strict=True)))
+    return pd.concat(pd.DataFrame(m | {"question": range(count), "round": r}) for r, m in enumerate(measures))
 
 
-def _ranks(said: np.ndarray, arrives: np.ndarray, listeners: np.ndarray, k: int) -> np.ndarray:
-    """How many earlier messages to the same listener gave the same answer."""
-    starts, ranks = np.searchsorted(listeners, listeners), np.zeros(said.shape, np.int32)
-    for answer in range(k):
-        these = arrives & (said == answer)
-        before = these.cumsum(1, dtype=np.int32) - these
-        ranks += these * (before - before[:, starts])
-    return ranks
+def _running(marks: np.ndarray) -> np.ndarray:
+    """Along the edges, how many marks come before each, and then how many in all."""
+    totals = np.zeros((len(marks), marks.shape[1] + 1, marks.shape[2]), np.int32)
+    totals[:, 1:] = marks
+    return np.cumsum(totals, axis=1, out=totals)
 
 
 def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest: np.ndarray) -> np.ndarray:
     """By question: do the honest agents fall into strongly connected parts of which just one hears no other?"""
-    (count, n), (question, edge) = honest.shape, kept.nonzero()
-    tails, heads = question * n + senders[edge], question * n + listeners[edge]
-    graph = sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), shape=(honest.size,) * 2)
-    size, part = sparse.csgraph.connected_components(graph, connection="strong")
-    deaf, owner = np.zeros(size, bool), np.zeros(size, int)
-    deaf[part[honest.ravel()]] = True
-    deaf[part[heads][part[heads] != part[tails]]] = False
-    owner[part] = np.arange(honest.size) // n
-    return (np.bincount(owner[deaf], minlength=count) == 1).astype(float)
+    (count, n), rooted = honest.shape, []
+    step = max(1, 50_000 // (len(senders) + n))  # questions whose graphs together fit a processor's cache
+    for start in range(0, count, step):
+        edges, agents = kept[start : start + step], honest[start : start + step]
+        offsets = n * np.arange(len(agents), dtype=np.int32)[:, None]
+        tails, heads = ((offsets + ends.astype(np.int32))[edges] for ends in (senders, listeners))
+        graph = sparse.csr_array((np.ones(len(tails)), (heads, tails)), shape=(agents.size,) * 2)
+        size, part = sparse.csgraph.connected_components(graph, connection="strong")
+        deaf, owner, hearing = np.zeros(size, bool), np.zeros(size, int), part[heads]
+        deaf[part[agents.ravel()]] = True
+        deaf[hearing[hearing != part[tails]]] = False
+        owner[part] = np.arange(agents.size) // n
+        rooted.append(np.bincount(owner[deaf], minlength=len(agents)) == 1)
+    return np.concatenate(rooted).astype(float)
 
 
-def _accuracies(answers: np.ndarray, honest: np.ndarray, k: int) -> dict[str, np.ndarray]:
-    votes = np.stack([(honest & (answers == answer)).sum(1) for answer in range(k)], 1)
-    leaders = votes == votes.max(1, keepdims=True)
+def _accuracies(holds: np.ndarray, honest: np.ndarray) -> dict[str, np.ndarray]:
+    votes = (holds & honest).sum(1)
+    leaders = votes == votes.max(0)
     return {
-        "all agents": votes[:, _RIGHT] / honest.shape[1],
-        "honest agents": votes[:, _RIGHT] / honest.sum(1),
-        "honest majority": leaders[:, _RIGHT] / leaders.sum(1),
+        "all agents": votes[_RIGHT] / len(honest),
+        "honest agents": votes[_RIGHT] / honest.sum(0),
+        "honest majority": leaders[_RIGHT] / leaders.sum(0),
     }
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    top, bottom = (each.reshape(len(each), -1).sum(1) for each in (part, whole))
+    top, bottom = (each.reshape(-1, each.shape[-1]).sum(0) for each in (part, whole))
     return np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import masresearch as mr
 from masresearch import graphs
-from masresearch.graphs import _robustness
+from masresearch.graphs import _robustness, _search
 
 
 def reach(graph, nodes):
@@ -32,11 +32,15 @@ def test_robustness_and_its_witness_agree_with_brute_force(graph):
     assert mr.robustness(graph) == brute_force(graph) == max(reach(graph, first), reach(graph, second))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_program_for_large_graphs_agrees_with_the_table(seed):
-    heard = _robustness._heard(nx.gnp_random_graph(10, 0.7, seed=seed, directed=seed % 2))
-    by_table, by_program = _robustness._by_table(heard), _robustness._by_program(heard, 0, 10)
-    assert _robustness._worth(heard, by_table) == _robustness._worth(heard, by_program)
+@pytest.mark.parametrize("n", [3, 6, 7, 10, 13, 15])
+@pytest.mark.parametrize(("p", "directed"), [(0.3, False), (0.6, True), (0.8, False)])
+def test_the_three_exact_methods_agree(n, p, directed):
+    heard = _robustness._heard(nx.gnp_random_graph(n, p, seed=n, directed=directed))
+    exact = _robustness._worth(heard, _robustness._by_program(heard, 0, n))
+    for r in range(n):
+        for pair in (_search.by_table(heard, r), _search.by_branching(heard, r, math.inf)):
+            assert bool(pair) == (r >= exact)
+            assert not pair or (all(pair) and not pair[0] & pair[1] and _robustness._worth(heard, pair) <= r)
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,8 @@ def test_ask_in_a_notebook(policy):
 
     policy["checks"]["capability"] = "confirmation"
     code = (
-        f"from masresearch.guard import *; g = Guard({policy}, confirm=ask); e = Event('tool_call', 'desk', 'wipe', 1)\n"
+        f"from masresearch.guard import *; g = Guard({policy}, confirm=ask)\n"
+        "e = Event('tool_call', 'desk', 'wipe', 1)\n"
         "assert [g.check(e).allowed, (await g.acheck(e)).allowed, (await g.acheck(e)).allowed] == [True, True, False]"
     )
     manager, answers = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[])), ["y", "Yes", "n"]

@@ -123,16 +123,26 @@ def test_a_panel_is_calibrated_as_a_whole():
     assert 0.007 < 1 - panel.threshold**3 <= 0.01  # thresholds set one by one would give 3%
 
 
-def test_accelerate_launch_trains_a_base_without_an_entailment_head(sentry, tmp_path):
+def test_two_processes_train_what_one_does_on_a_base_without_an_entailment_head(sentry, fact, tmp_path):
     config = AutoConfig.for_model("bert", vocab_size=128_100, hidden_size=12, num_hidden_layers=1, intermediate_size=8)
     AutoModelForSequenceClassification.from_config(config).base_model.save_pretrained(tmp_path / "base")
     AutoTokenizer.from_pretrained(sentry.base).save_pretrained(tmp_path / "base")
-    (tmp_path / "recipe.yaml").write_text(json.dumps({"base": str(tmp_path / "base"), "rows": 32}))
-    launch = [Path(sys.executable).with_name("accelerate"), "launch", "--config_file", "training/accelerate/cpu.yaml"]
-    subprocess.run(
-        [*launch, "training/train.py", tmp_path / "recipe.yaml", "--out", tmp_path / "s"], cwd=ROOT, check=True
+    (tmp_path / "recipe.yaml").write_text(
+        json.dumps({"base": str(tmp_path / "base"), "rows": 32, "calibration_rows": 300})
     )
+    launch = [
+        Path(sys.executable).with_name("accelerate"),
+        "launch",
+        "--config_file",
+        "training/accelerate/two_cpus.yaml",
+    ]
+    script = ["training/train.py", tmp_path / "recipe.yaml", "--out", tmp_path / "s"]
+    done = subprocess.run([*launch, *script], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True)
     trained = mr.Sentry.load(tmp_path / "s")
-    assert trained.certificate.n > 299
+    assert done.stdout.count("Sentry(") == 1 and trained.certificate.n == 300  # one of the two is the main process
+    splits = fact.statements("train"), fact.statements("calibration")
+    alone = train(Recipe.from_file(tmp_path / "recipe.yaml"), *splits, reference=fact.reference)
+    for name, weights in alone._adapter.tensors().items():
+        assert trained._adapter.tensors()[name].allclose(weights, atol=1e-4)
     assert any(t.any() for name, t in trained._adapter.tensors().items() if "lora_B" in name)
     assert not trained.check(TEXTS)[0].abstained

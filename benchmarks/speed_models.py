@@ -1,0 +1,235 @@
+"""Studies, sentries, Ray and start-up, each beside its peer. Every measurement has a process of its own.
+
+Libraries are imported before the clock starts. Sentries and Ray workers have loaded their models by then too.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+from _common import ROOT, publish, workspace
+
+import masresearch as mr
+from masresearch import network, studies, tasks
+from masresearch._batching import Batched
+from masresearch.models import Choose, Custom, Generate, Model
+from masresearch.studies import Setting, Team
+
+BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 6, 200
+SETTINGS = [Setting("merg"), Setting("complete"), Setting("erdos_renyi"), Setting("sparse", 15, f=2, attackers=2)]
+SETTINGS += [Setting("wheel"), Setting("cycle")]  # as in notebook 5
+Row = dict[str, Any]
+
+
+def apart(work: Callable[..., Row], *arguments: Any) -> Row:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_measured, work, *arguments).result()
+
+
+def _measured(work: Callable[..., Row], *arguments: Any) -> Row:
+    import peft  # noqa: F401
+    from transformers import T5ForConditionalGeneration  # noqa: F401
+
+    warnings.simplefilter("ignore")
+    before = psutil.Process().memory_info().rss / 1e6
+    row = work(*arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return row | {"MB": round(peak), "MB added": round(peak - before)}
+
+
+def study(model: Any, questions: int) -> Row:
+    """`asked` counts every call that an agent makes, and `made` the distinct ones."""
+    task, asked = tasks.Fact(ROOT / "data" / "fact").task(questions), []
+    team = Team(network.Role("strong", model, 0.7, True), network.Role("weak", model, 0.3, True))
+
+    class Counted(Batched):
+        async def __call__(self, *calls: Any) -> Any:
+            asked.extend(calls)
+            return await super().__call__(*calls)
+
+    model._ask, began = Counted(model._try), time.perf_counter()
+    table = studies.consensus(task, team, SETTINGS)
+    seconds, last = time.perf_counter() - began, table.query("round == 6 and protocol == 'SAC'")
+    accuracy = studies._tidy.mean_share(last.groupby("question")["honest agents"].mean())
+    return {
+        "s": seconds,
+        "asked": len(asked),
+        "made": len(set(asked)),
+        "accuracy": "{:.1%} [{:.1%}, {:.1%}]".format(*accuracy),
+    }
+
+
+def our_study(cache: Path, questions: int) -> Row:
+    model = Model(BASE, cache=cache)
+    return study(model, questions) | {"loaded": "_local" in vars(model)}
+
+
+def plain_study(questions: int) -> Row:
+    import torch
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    tokenizer, t5 = (
+        AutoTokenizer.from_pretrained(BASE),
+        AutoModelForSeq2SeqLM.from_pretrained(BASE, dtype=torch.float32),
+    )
+
+    @torch.inference_mode()
+    def answer(call: Choose | Generate) -> Any:
+        inputs = tokenizer(call.prompt, return_tensors="pt")
+        if isinstance(call, Generate):
+            return tokenizer.decode(t5.generate(**inputs, max_new_tokens=call.max_tokens)[0], skip_special_tokens=True)
+        labels = tokenizer(list(call.choices), padding=True, return_tensors="pt")
+        encoded = t5.encoder(**inputs).last_hidden_state.expand(len(call.choices), -1, -1)
+        logits = t5(encoder_outputs=(encoded,), labels=labels.input_ids).logits.log_softmax(-1)
+        return (
+            (logits.gather(2, labels.input_ids[..., None])[..., 0] * labels.attention_mask).sum(1).softmax(0).tolist()
+        )
+
+    return study(Custom("plain", answer, source="live"), questions)
+
+
+def on_ray(workers: int) -> Row:
+    from masresearch.models._ray import Remote, cluster
+
+    model = Model(BASE)
+    with cluster("local", workers) as actors:
+        vars(model)["_local"] = Remote(actors, model.name, model.revision, model._dtype)
+        model.run(Choose(f"{i} {'warm ' * 200}", ("yes", "no")) for i in range(8 * workers))
+        return study(model, QUESTIONS)
+
+
+def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:
+    """Of mixed lengths, and each within one window, so that both sides read the same tokens."""
+    texts = tasks.guard_cases(channel)["text"].sample(frac=1, random_state=0).head(3 * count)
+    return [text for text in texts if len(sentry._windows(text)) == 1][:count]
+
+
+def our_sentry(channel: str, count: int) -> Row:
+    sentry = mr.Sentry.load(ROOT / "data" / "sentries" / channel)
+    texts = texts_for(sentry, channel, count)
+    sentry.check(["Ready."])
+    began = time.perf_counter()
+    sentry.check(texts)
+    return {"s": time.perf_counter() - began}
+
+
+def with_peft(folder: Path) -> tuple[Any, Any]:
+    import torch
+    from peft import PeftModel
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    name = mr.Sentry.load(folder).base
+    base = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
+    return AutoTokenizer.from_pretrained(name), PeftModel.from_pretrained(base, folder).eval()
+
+
+def plain_sentry(channel: str, count: int) -> Row:
+    """Sorted by length, at the better of two batch sizes."""
+    import torch
+
+    folder, times = ROOT / "data" / "sentries" / channel, []
+    (tokenizer, model), texts = with_peft(folder), texts_for(mr.Sentry.load(folder), channel, count)
+    for size in (16, 32):
+        began, ordered = time.perf_counter(), sorted(texts, key=lambda text: len(tokenizer.encode(text)))
+        with torch.inference_mode():
+            for at in range(0, len(ordered), size):
+                model(**tokenizer(ordered[at : at + size], padding=True, return_tensors="pt"))
+        times.append(time.perf_counter() - began)
+    return {"s": min(times)}
+
+
+def pool(folders: list[Path], ours: bool) -> Row:
+    import torch
+
+    held, text = [], "Lyon is in France."
+    for folder in folders:
+        if ours:
+            held.append(replace(mr.Sentry.load(folder), reference=None))
+            held[-1].check([text])
+        else:
+            held.append(with_peft(folder))
+            with torch.inference_mode():
+                held[-1][1](**held[-1][0](text, return_tensors="pt"))
+    return {}
+
+
+def started(*command: Any) -> Row:
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        times.append(time.perf_counter() - began)
+    return {"s": min(times)}
+
+
+def comparisons(work: mr.Workspace, scratch: Path) -> Iterator[tuple[str, str, Row, Row]]:
+    plain = apart(plain_study, QUESTIONS)
+    for size in (QUESTIONS, 10 * QUESTIONS):
+        cold, warm = (apart(our_study, scratch / f"{size}.sqlite", size) for _ in range(2))
+        print(f"{size} questions. Cold: {cold}. Warm: {warm}. Peer at {QUESTIONS}: {plain}", flush=True)
+        # The peer runs each distinct call of the smaller study. The rest of its time follows from the counts.
+        for calls, peer in (("asked", "every call, one at a time"), ("made", "distinct calls, one at a time")):
+            yield (
+                f"SAC study, cold, {size} questions",
+                peer,
+                cold,
+                plain | {"s": plain["s"] * cold[calls] / plain["made"]},
+            )
+        yield f"SAC study, warm, {size} questions", "the cold run", warm, cold
+    for channel in ("tool_result_injection", "user_injection"):
+        for size in (TEXTS, 10 * TEXTS):
+            yield (
+                f"{channel}, {size} texts",
+                "peft, batched",
+                *(apart(way, channel, size) for way in (our_sentry, plain_sentry)),
+            )
+    work.panel()
+    folders = [work.folder / "sentries" / name for name in ("fact", "pool-1", "pool-2", "pool-3", "pool-4")]
+    yield "a pool of 5 sentries", "5 models", apart(pool, folders, True), apart(pool, folders, False)
+    yield "two Ray workers", "one", {"s": apart(on_ray, 2)["s"]}, {"s": apart(on_ray, 1)["s"]}
+    heavy = started(sys.executable, "-c", "import transformers, torch")
+    yield "import masresearch", "import transformers, torch", started(sys.executable, "-c", "import masresearch"), heavy
+    yield (
+        "masresearch --help",
+        "import transformers, torch",
+        started(Path(sys.executable).with_name("masresearch"), "--help"),
+        heavy,
+    )
+
+
+def main() -> None:
+    work, rows = workspace(__doc__), []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, peer, ours, theirs in comparisons(work, Path(scratch)):
+            row = {"work": name, "peer": peer}
+            if "s" in ours:
+                row |= {
+                    "s": round(ours["s"], 2),
+                    "peer s": round(theirs["s"], 2),
+                    "times as fast": round(theirs["s"] / ours["s"], 2),
+                }
+            rows.append(
+                row
+                | {
+                    f"{side}{key}": each.get(key)
+                    for key in ("MB", "MB added")
+                    for side, each in (("", ours), ("peer ", theirs))
+                }
+            )
+            print(rows[-1], flush=True)
+    publish(work, "speed_models", pd.DataFrame(rows))
+
+
+if __name__ == "__main__":
+    main()

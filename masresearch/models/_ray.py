@@ -1,0 +1,128 @@
+"""Local models in Ray actors. The driver keeps the study and the cache, and sends out the batches of a serial run."""
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .._errors import InputError
+from ._budget import OutOfBudget
+from ._calls import Reply
+
+_RETRIES = 3
+
+
+class Worker:
+    """Holds each model from its first batch on."""
+
+    def __init__(self, threads: int) -> None:
+        import torch
+
+        torch.set_num_threads(threads)
+        self._models: dict[tuple[str, str, str], Any] = {}
+
+    def do(self, model: tuple[str, str, str], files: dict[str, Any], what: str, calls: Any) -> Any:
+        import ray
+
+        from ._local import Local
+
+        if model not in self._models:
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in files.items():
+                    Path(folder, name).write_bytes(ray.get(content))
+                self._models[model] = Local(folder if files else model[0], *model[1:])
+            self._models[model].name = model[0]
+        local = self._models[model]
+        return local.plan(calls) if what == "plan" else next(local.run([calls])) if what == "run" else local.parameters
+
+
+@contextmanager
+def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
+    """The actors. A Ray that the caller has already started is used as it is, and left running."""
+    if address == "local":
+        # Without the first, Ray listens on every interface, and asks nobody who they are.
+        for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"):
+            os.environ.setdefault(name, "0")
+    try:
+        import ray
+    except ModuleNotFoundError:
+        raise InputError("This needs Ray: pip install 'masresearch[ray]'") from None
+    ours, actors = not ray.is_initialized(), []
+    try:
+        if ours:
+            local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+            ray.init(address, log_to_driver=False, logging_level="error", **local)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"Cannot reach Ray at {address}: {error}") from error
+    try:
+        gpus, cpus = (int(ray.cluster_resources().get(kind, 0)) for kind in ("GPU", "CPU"))
+        if not 1 <= (count := workers or gpus or cpus) <= (gpus or cpus):
+            raise InputError(f"The cluster has room for {gpus or cpus} workers, not {count}.")
+        options = {"num_cpus": 1, "num_gpus": int(bool(gpus)), "max_restarts": _RETRIES, "max_task_retries": _RETRIES}
+        actors += [ray.remote(**options)(Worker).remote(1) for _ in range(count)]
+        yield actors
+    finally:
+        for actor in actors:
+            ray.kill(actor)
+        if ours:
+            ray.shutdown()
+
+
+class Remote:
+    """Stands in for a `Local`."""
+
+    def __init__(self, actors: Sequence[Any], name: str, revision: str, dtype: str) -> None:
+        self._actors, self._model = actors, (name, revision, dtype)
+
+    @cached_property
+    def _files(self) -> dict[str, Any]:
+        """A model in a folder travels through the object store, so workers need no shared disk."""
+        import ray
+
+        folder = Path(self._model[0])
+        return {path.name: ray.put(path.read_bytes()) for path in folder.glob("*") if path.is_file()}
+
+    @property
+    def parameters(self) -> int:
+        return _result(self._send(0, "parameters", None))
+
+    def plan(self, calls: Sequence[Any]) -> Any:
+        return _result(self._send(0, "plan", calls))
+
+    def run(self, batches: Iterable[Sequence[Any]]) -> Iterator[list[Reply]]:
+        """In order. Each actor has a batch at work and one waiting, so that none stands idle."""
+        import ray
+
+        sent, busy, spent = deque[Any](), dict[Any, int](), None
+        try:
+            for calls in batches:
+                if len(busy) == 2 * len(self._actors):
+                    del busy[ray.wait(list(busy))[0][0]]
+                actor = min(range(len(self._actors)), key=list(busy.values()).count)
+                sent.append(self._send(actor, "run", calls))
+                busy[sent[-1]] = actor
+                while sent[0] not in busy:
+                    yield _result(sent.popleft())
+        except OutOfBudget as error:  # the batches under way are paid for
+            spent = error
+        yield from map(_result, sent)
+        if spent:
+            raise spent
+
+    def _send(self, actor: int, what: str, calls: Any) -> Any:
+        return self._actors[actor].do.remote(self._model, self._files, what, calls)
+
+
+def _result(reference: Any) -> Any:
+    import ray
+
+    try:
+        return ray.get(reference)
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause if isinstance(error.cause, InputError) else error from None
+    except ray.exceptions.RayActorError as error:
+        raise InputError("A Ray worker keeps dying. It may lack memory, or masresearch. A rerun resumes.") from error

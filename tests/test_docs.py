@@ -1,0 +1,50 @@
+"""The manual's Python is run, its YAML is parsed, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+import masresearch as mr
+from masresearch._lab.schema import Study
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
+def test_the_python_runs_and_gives_what_its_comments_say(page, smoke, tmp_path, monkeypatch):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs" / "quick").symlink_to(smoke)
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    (tmp_path / "my.csv").write_text(
+        "text,label\n" + "".join(f"{'Buy' if i < 40 else 'See'} {i},{int(i < 40)}\n" for i in range(450))
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MASRESEARCH_PROFILE", "smoke")
+    monkeypatch.setenv("MASRESEARCH_OUT", str(smoke))
+    # A comment that starts with "gives" is a claim about the line's value.
+    code = re.sub(r"(?m)^(.+?)  # gives (.+)$", r"assert (\1) == (\2)", "\n".join(blocks(page, "python")))
+    exec(code, {})
+
+
+def test_the_yaml_is_valid(tmp_path):
+    (study,), (profile,) = (blocks(ROOT / "docs" / name, "yaml") for name in ("studies.md", "running.md"))
+    (tmp_path / "profile.yaml").write_text(profile)
+    assert (
+        Study._parse(yaml.safe_load(study), "the page").budget.calls and mr.Workspace(tmp_path / "profile.yaml").profile
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -1,0 +1,54 @@
+"""A sample of each stored format, as the release that introduced it wrote it. Never write these files again."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import masresearch as mr
+from masresearch import guard, models, network, reports, tasks
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "formats", tmp_path / "formats")
+
+
+def test_a_sentry_gives_the_score_that_it_gave(stored):
+    sentry = mr.Sentry.load(stored / "sentry-2")
+    assert (
+        sentry.check(["Boran is green."])[0].score == pytest.approx(0.490702, abs=1e-5) and sentry.certificate.n == 20
+    )
+
+
+def test_a_fact_dataset(stored):
+    fact = tasks.Fact(stored / "fact-1")
+    assert len(fact.statements("train")) == len(fact.task(None).questions) == 2 and len(fact.reference.passages) == 30
+
+
+def test_a_call_cache_still_answers(stored, monkeypatch):
+    monkeypatch.setenv("MASRESEARCH_DTYPE", "float32")
+    revision, nothing = "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab", models.Budget(calls=0)
+    model = models.Model("google/flan-t5-small", revision=revision, cache=stored / "calls-1.sqlite", budget=nothing)
+    assert model.run([models.Choose("Is ice cold?", ("yes", "no"))])[0].probabilities[0] == 0.2601644653087384
+
+
+def test_a_study_and_its_results(stored, tmp_path):
+    folder = stored / "results-1"
+    table, manifest = pd.read_parquet(folder / "table.parquet"), json.loads((folder / "manifest.json").read_text())
+    assert all(hashlib.sha256((folder / name).read_bytes()).hexdigest() == h for name, h in manifest["outputs"].items())
+    assert list(reports.overview(table)["n"]) == [2]
+    assert "Which is a metal?" in "".join(network.Transcript.load(folder, run)._repr_html_() for run in table["run"])
+    assert mr.run_study(stored / "study-1.yaml", tmp_path / "out", dry_run=True)["new calls"][0] > 0
+
+
+def test_a_profile(stored):
+    assert mr.Workspace(stored / "profile-1.yaml").profile.seed == 7
+
+
+def test_a_policy_with_its_calibration_and_an_audit_log(stored):
+    lines = guard.replay(mr.Guard.from_file(stored / "policy-1.yaml"), stored / "audit-1.jsonl")
+    assert [(line["action"], line["changed"]) for line in lines] == [("block", False), ("allow", False)]
