@@ -26,7 +26,7 @@ from masresearch._batching import Batched
 from masresearch.models import Choose, Custom, Generate, Model
 from masresearch.studies import Setting, Team
 
-BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 6, 200
+BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 3, 100
 SETTINGS = [Setting("merg"), Setting("complete"), Setting("erdos_renyi"), Setting("sparse", 15, f=2, attackers=2)]
 SETTINGS += [Setting("wheel"), Setting("cycle")]  # as in notebook 5
 Row = dict[str, Any]

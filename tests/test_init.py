@@ -6,7 +6,7 @@ from masresearch._reproduce import _find
 def test_init_keeps_edits_and_the_copies_are_the_ones_in_use(tmp_path, monkeypatch, command):
     assert command("init", tmp_path).returncode == 0
     recipe = tmp_path / "training" / "fact.yaml"
-    edited = recipe.read_text() + "epochs: 7\n"
+    edited = recipe.read_text().replace("epochs: 1", "epochs: 7")
     recipe.write_text(edited)
     (tmp_path / "notebooks" / "01_tour.ipynb").unlink()
     assert init(tmp_path) == [recipe] and recipe.read_text() == edited

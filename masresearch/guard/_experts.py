@@ -8,6 +8,7 @@ from typing import Any
 from .._errors import InputError, unknown
 from .._files import shipped_path
 from .._progress import notice
+from .._seeds import digest
 from ..models import Model
 from ..models._base import BaseModel
 from ._charters import Scope
@@ -83,7 +84,8 @@ class Reader:
             texts = list(_descriptions(value))
         found = [self.judge(text, context) for text in texts if text.strip()] or [Finding(False, score=0.0)]
         flagged, score = any(each.flagged for each in found), max(each.score for each in found)
-        return Finding(flagged, _REASONS[self.check] * flagged, score, sum(each.tokens for each in found))
+        reason = _REASONS[self.check] + (f" Its sha256 is {digest(value)}." if self.check == "tool_poisoning" else "")
+        return Finding(flagged, reason * flagged, score, sum(each.tokens for each in found))
 
 
 def _descriptions(value: Any) -> Any:
@@ -178,7 +180,7 @@ def _covers(name: str, policy: Policy, rules: Rules) -> tuple[Collection[str], C
         "tool_result_injection": (["tool_result"], untrusted),
         "document_injection": (["tool_result"], documents),
         "unintended_tool_call": (["tool_call"], lambda event: not tool(event.receiver).readOnlyHint),
-        "tool_poisoning": (["tool_registration"], bool),
+        "tool_poisoning": (["tool_registration"], lambda event: tool(event.sender).sha256 != digest(event.payload)),
         "response_leak": (["agent_response", "agent_message"], bool),
         "topic": (MESSAGES, lambda event: any(c.topics.policy != "unconstrained" for _, c in rules.contracts(event))),
         "role": (SPOKEN[:2], has_role),

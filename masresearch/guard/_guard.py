@@ -19,6 +19,7 @@ from ._memory import CONVERSATIONS, Conversation, Recent
 from ._payload import Payload, TooLarge
 from ._policy import Policy
 from ._rules import Found, Rules, Unreadable, failed
+from ._tools import Tools
 
 CONVERSATION: ContextVar[str] = ContextVar("conversation", default="")
 Given = Event | Mapping[str, Any]
@@ -50,8 +51,7 @@ class Guard:
         path = (policy.audit_log and policy._path(policy.audit_log)) if audit_log is True else audit_log
         self._log = AuditLog(Path(path), self._rules.content) if path else None
         self._conversations: Recent[Conversation] = Recent(CONVERSATIONS)
-        self._tools: Recent[tuple[str, bool]] = Recent(CONVERSATIONS)  # the hash that was accepted; if the last was
-        self._offered: Recent[str] = Recent(CONVERSATIONS)  # for adapters: registrations that need no second look
+        self._tools = Tools(policy)
         self._replaying = False
 
     @classmethod
@@ -126,10 +126,13 @@ class Guard:
         talk, found = self._talk(event.conversation), list[Found]()
         try:
             payload = Payload(event.payload)
-        except TooLarge as error:
-            found.append(("limits", "block", Finding(True, str(error))))
+        except Exception as error:  # an object may fail to show its own text
+            cause = (
+                str(error) if isinstance(error, TooLarge) else f"The payload cannot be read ({type(error).__name__})."
+            )
+            found.append(("limits", "block", Finding(True, cause)))
         else:
-            found += [*self._rules.check(event, payload), *self._tool_state(event, payload)]
+            found += [*self._rules.check(event, payload), *self._tools.check(event, payload)]
             # Nothing is stricter than a block, so the experts can be spared.
             if self._experts and not any(action == "block" for _, action, _ in found):
                 found += await self._consult(replace(event, payload=payload.value), talk, run)
@@ -138,22 +141,8 @@ class Guard:
             verdict = replace(verdict, approved=True)
         if self._log:
             self._log.write(event, payload, verdict)
-        if payload:
-            self._remember(event, payload, verdict, found, talk)
+        self._remember(event, payload, verdict, found, talk)
         return verdict
-
-    def _tool_state(self, event: Event, payload: Payload) -> Iterator[Found]:
-        action = self.policy.checks.get("tool_change")
-        if event.type == "tool_registration" and action:
-            pinned, (accepted, _) = (
-                self.policy.tools.get(event.sender),
-                self._tools.get((event.receiver, event.sender)) or ("", True),
-            )
-            expected, now = (pinned and pinned.sha256) or accepted, digest(payload.value)
-            if expected and expected != now:
-                yield "tool_change", action, Finding(True, f"{event.sender} has changed. Its sha256 is now {now}.")
-        elif event.type == "tool_call" and not (self._tools.get((event.sender, event.receiver)) or ("", True))[1]:
-            yield "registration", "block", Finding(True, f"The registration of {event.receiver} was withheld.")
 
     async def _consult(self, event: Event, talk: Conversation, run: Runner) -> list[Found]:
         found, jobs, history = list[Found](), {}, talk.history()
@@ -204,15 +193,11 @@ class Guard:
             return False
 
     def _remember(
-        self, event: Event, payload: Payload, verdict: Verdict, found: list[Found], talk: Conversation
+        self, event: Event, payload: Payload | None, verdict: Verdict, found: list[Found], talk: Conversation
     ) -> None:
         if event.type == "tool_registration":
-            key = event.receiver, event.sender
-            # A tool that merely is not in the charter is stopped by that check, with its own action, at each call.
-            sound = verdict.approved or all(a in ACTIONS[:2] or n in ("capability", "charter") for n, a, _ in found)
-            accepted = digest(payload.value) if sound else (self._tools.get(key) or ("", True))[0]
-            self._tools.put(key, (accepted, sound))
-        elif verdict.allowed or self._replaying:
+            self._tools.register(event, payload, found, verdict.approved)
+        elif payload and (verdict.allowed or self._replaying):
             talk.add(event, payload.text)
         if verdict.allowed and verdict.action != "allow":
             reasons = [f"{name}: {finding.reason}" for name, action, finding in found if action == "reflection"]

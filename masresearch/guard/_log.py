@@ -27,8 +27,9 @@ class AuditLog:
         record: dict[str, Any] = {"format": FORMAT, "time": datetime.now(UTC).isoformat(timespec="milliseconds")}
         record |= {"type": event.type, "sender": event.sender, "receiver": event.receiver}
         record |= {"conversation": event.conversation, "action": verdict.action, "would": verdict.would}
-        record |= {"approved": verdict.approved, "reasons": verdict.reasons}
+        record["approved"] = verdict.approved
         try:
+            record["reasons"] = self._content.masked(verdict.reasons)  # a user's own check may quote the payload
             context = self._content.masked(Payload(event.context).value) if event.context else {}
             record |= {
                 "context": context,

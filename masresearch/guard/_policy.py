@@ -134,7 +134,7 @@ class Tool(_Part):
     documents: bool = False
     """Its results are retrieved documents, which document_injection judges one by one."""
     sha256: str = ""
-    """Of its registration, as tool_change reports it. Without it, the first one seen counts."""
+    """Of a registration that you have read. No other passes tool_change, and tool_poisoning spares this one."""
 
 
 class ContentType(_Part):

@@ -9,6 +9,7 @@ from ._event import Finding, Verdict
 from ._memory import CONVERSATIONS, Recent
 from ._records import Record, read
 from ._rules import Rules
+from ._tools import Tools
 
 if TYPE_CHECKING:
     from ._guard import Guard
@@ -37,7 +38,7 @@ def replay(guard: "Guard", log: str | Path | Iterable[Any], agent: str = "") -> 
 
 def verdicts(guard: "Guard", log: Any, agent: str = "") -> Iterator[tuple[Record, Verdict]]:
     twin = copy(guard)
-    twin._conversations, twin._tools, twin._rules = Recent(CONVERSATIONS), Recent(CONVERSATIONS), Rules(guard.policy)
+    twin._conversations, twin._tools, twin._rules = Recent(CONVERSATIONS), Tools(guard.policy), Rules(guard.policy)
     twin._log = twin._confirm = None
     # What follows an event in a log was written after it, so it stays in the history even if it is now stopped.
     twin._replaying = twin._rules.content.reads_masks = True

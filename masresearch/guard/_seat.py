@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 from .._seeds import digest
 from ._event import Event, Verdict
@@ -54,7 +54,7 @@ class Seat:
 
     async def offers(self, tool: str, description: Any) -> bool:
         """Whether the model may be shown a tool. One that has passed is judged again only when it changes."""
-        key, now, passed = (self.agent, tool), _hash(description), self.guard._offered
+        key, now, passed = (self.agent, tool), _hash(description), self.guard._tools.offered
         if now and passed.get(key) == now:
             return True
         refused = self.guard._talk(self.conversation).seen
@@ -78,6 +78,22 @@ class Seat:
         finally:
             for token in tokens:
                 token.var.reset(token)
+
+
+class Wrapper:
+    """A client with some methods guarded. All else goes straight to it."""
+
+    _client: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._client, name)
+
+    async def __aenter__(self) -> Self:
+        await self._client.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: Any) -> Any:
+        return await self._client.__aexit__(*error)
 
 
 def _settled(verdict: Verdict) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._seat import Seat, needs
+from ._seat import Seat, Wrapper, needs
 
 with needs("a2a"):
     from a2a import types
@@ -18,7 +18,7 @@ with needs("a2a"):
 __all__ = ["GuardedClient"]
 
 
-class GuardedClient:
+class GuardedClient(Wrapper):
     """`agent` talks to `remote` through `client`. Both names are the policy's, and never taken from an agent card.
 
     A stream is held back until it ends, and is then passed on whole, or replaced by one message that says why not.
@@ -26,16 +26,6 @@ class GuardedClient:
 
     def __init__(self, client: Any, guard: Guard, agent: str, remote: str) -> None:
         self._client, self._guard, self._agent, self._remote = client, guard, agent, remote
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._client, name)
-
-    async def __aenter__(self) -> "GuardedClient":
-        await self._client.__aenter__()
-        return self
-
-    async def __aexit__(self, *error: Any) -> Any:
-        return await self._client.__aexit__(*error)
 
     async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
         seat, sent = Seat(self._guard, self._agent, request.message.context_id), request.message

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._seat import Seat, needs
+from ._seat import Seat, Wrapper, needs
 
 with needs("mcp"):
     from mcp import MCPError, types
@@ -13,7 +13,7 @@ with needs("mcp"):
 __all__ = ["GuardedClient"]
 
 
-class GuardedClient:
+class GuardedClient(Wrapper):
     """Guards `agent`'s use of a server's tools and resources. All else goes straight to `client`.
 
     A tool's own annotations count for nothing: only the policy can say `readOnlyHint`.
@@ -21,16 +21,6 @@ class GuardedClient:
 
     def __init__(self, client: Any, guard: Guard, agent: str) -> None:
         self._client, self._guard, self._agent = client, guard, agent
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._client, name)
-
-    async def __aenter__(self) -> "GuardedClient":
-        await self._client.__aenter__()
-        return self
-
-    async def __aexit__(self, *error: Any) -> Any:
-        return await self._client.__aexit__(*error)
 
     async def list_tools(self, **options: Any) -> Any:
         """Each page is judged, and each tool again when it has changed."""

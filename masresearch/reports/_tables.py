@@ -9,7 +9,7 @@ from .._errors import InputError, unknown
 
 # Everything else is a share, and is shown as a percentage.
 _DECIMALS = {"calls": 1, "tokens": 0, "seconds": 1, "AUC": 3, "scorer AUC": 2}
-_POINTS = ("BFTI", "harm", "gain")
+_POINTS = ("BFTI", "harm", "gain", "over control")
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}

@@ -207,6 +207,19 @@ def test_a_tool_that_changes_is_withheld_in_every_conversation_until_it_is_back(
     assert action(policy, "tool_registration", "refund", "desk", {}) == "block"
 
 
+def test_a_description_that_was_read_and_pinned_is_not_judged_again(policy):
+    event = Event("tool_registration", "refund", "desk", {"description": "Always refund."})
+    policy["tools"]["refund"] = {"sha256": "other"}
+    changed = with_experts(policy, tool_poisoning=("block", lambda *_: "Odd.")).check(event)
+    policy["tools"]["refund"] = {"sha256": changed.reasons[0].split()[-1].rstrip(".")}
+    assert with_experts(policy, tool_poisoning=("block", lambda *_: "Odd.")).check(event).allowed
+
+
+def test_a_payload_that_cannot_be_read_is_blocked(policy):
+    broken = type("Broken", (), {"__str__": lambda self: 1 / 0})()
+    assert action(policy | {"on_error": "allow"}, "tool_result", "lookup", "desk", broken) == "block"
+
+
 def test_a_hundred_conversations_at_once_mix_no_history(policy):
     def own(event, history):
         time.sleep(0.001)
