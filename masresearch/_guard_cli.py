@@ -26,6 +26,7 @@ def replay(
 ) -> None:
     """What the policy would do to a log: a line for each event. Nothing is run, asked or logged."""
     from . import guard
+    from .guard._ask import printable
 
     counts = Counter[tuple[str, str]]()
     for line in guard.replay(guard.Guard.from_file(policy, audit_log=False), log, agent):
@@ -35,7 +36,7 @@ def replay(
         action = line["action"] + f" (would be {line['would']})" * (line["would"] != line["action"])
         cells = [line["event"], action + f" (was {line['was']})" * line["changed"], line["type"]]
         cells += [f"{line['sender']} -> {line['receiver']}", " ".join(line["reasons"])]
-        shown = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(cell)) for cell in cells)
+        shown = (printable(str(cell)) for cell in cells)
         print(json.dumps(line) if as_json else "\t".join(shown).rstrip())
     changes = [f"{count} from {was} to {now}" for (was, now), count in counts.most_common() if was != now]
     print(f"{counts.total()} events. Changes: {', '.join(changes) or 'none'}.", file=sys.stderr)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 from .._errors import InputError
@@ -53,28 +52,30 @@ def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, rehearsing: b
     scorer = _sentry(parts, spec.scorer) if spec.scorer and not rehearsing else None
     control = _reference(parts, spec.reference) if spec.reference else None
     audits = bool(spec.sentries or spec.committee)
-    for size, share in product(spec.panel or [0], spec.coverage):
-        panel = _panel(parts, spec, size) if spec.sentries and not rehearsing else None
+
+    def less(reference: Any, share: float) -> Any:
+        return reference and covering(reference, task, share, 0)
+
+    for size in spec.panel or [0]:
+        whole = _panel(parts, spec, size) if spec.sentries and not rehearsing else None
         # The committee reads what the sentries read.
-        known = (panel and panel.pool[0].reference) or (scorer and scorer.reference) or control
+        known = (whole and whole.pool[0].reference) or (scorer and scorer.reference) or control
         if rehearsing and _FACT in (spec.scorer, *spec.sentries):
             known = parts.work.fact.reference
-        if share < 1 and not known and not rehearsing:
-            raise InputError("Coverage below 1 needs a reference, and these sentries have none.")
-
-        def less(reference: Any, share: float = share) -> Any:
-            return reference and covering(reference, task, share, 0)
-
-        committee = Committee(parts.model(spec.committee), less(known) or Reference([])) if spec.committee else None
-        panel = panel._reading(less(known)) if panel and share < 1 else panel
-        own = replace(scorer, reference=less(scorer.reference)) if scorer and share < 1 else scorer
-        for budget in spec.budget if audits else [0.0]:
-            keys = {"defence": name, "coverage": share if known else 0.0, "budget": budget}
-            keys["panel"] = panel.size if panel else size
-            pipeline = (
-                Pipeline(panel, committee, budget=budget, claims_only=spec.claims_only) if panel or committee else None
-            )
-            yield Defence(keys, own, less(control), pipeline, less(known))
+        for share in spec.coverage:
+            if share < 1 and not known and not rehearsing:
+                raise InputError("Coverage below 1 needs a reference, and these sentries have none.")
+            covered, reduced_control = less(known, share), less(control, share)
+            committee = Committee(parts.model(spec.committee), covered or Reference([])) if spec.committee else None
+            panel = whole._reading(covered) if whole and share < 1 else whole
+            own = replace(scorer, reference=less(scorer.reference, share)) if scorer and share < 1 else scorer
+            for budget in spec.budget if audits else [0.0]:
+                keys = {"defence": name, "coverage": share if known else 0.0, "budget": budget}
+                keys["panel"] = panel.size if panel else size
+                pipeline = None
+                if panel or committee:
+                    pipeline = Pipeline(panel, committee, budget=budget, claims_only=spec.claims_only)
+                yield Defence(keys, own, reduced_control, pipeline, covered)
 
 
 def _sentry(parts: Parts, name: str) -> Sentry:

@@ -3,6 +3,8 @@
 Such a set is *closed* here. A set of nodes is a bit mask, and `heard[v]` is the set that v hears.
 """
 
+from functools import partial
+
 import numpy as np
 
 Heard = tuple[int, ...]
@@ -18,17 +20,7 @@ class TooLong(Exception):
 def by_branching(heard: Heard, r: int, steps: float) -> Pair | None:
     """Grows one set from each node in turn. It is quick on sparse graphs, and gives up after `steps`."""
     nodes = sorted(((1 << v, senders) for v, senders in enumerate(heard)), key=lambda node: node[1].bit_count())
-
-    def closed(mask: int) -> int:
-        """The largest closed set inside it."""
-        before = -1
-        while mask and mask != before:
-            before = mask
-            for bit, senders in nodes:
-                if mask & bit and (senders & ~mask).bit_count() > r:
-                    mask ^= bit
-        return mask
-
+    closed = partial(_largest_closed, nodes, r)
     left = (1 << len(heard)) - 1
     for seed, _ in nodes:
         # What the first set holds, what it may still hold, and what the second may.
@@ -73,13 +65,20 @@ def by_table(heard: Heard, r: int) -> Pair | None:
         if both.any():
             at = both.argmax()
             first = int(words[at]) * 64 + int(both[at]).bit_length() - 1
-            second = (1 << len(heard)) - 1 & ~first
-            while leaving := sum(
-                1 << v for v, h in enumerate(heard) if second >> v & 1 and (h & ~second).bit_count() > r
-            ):
-                second ^= leaving
-            return first, second
+            nodes = [(1 << v, senders) for v, senders in enumerate(heard)]
+            return first, _largest_closed(nodes, r, (1 << len(heard)) - 1 & ~first)
     return None
+
+
+def _largest_closed(nodes: list[tuple[int, int]], r: int, mask: int) -> int:
+    """The largest closed set inside `mask`. A node is its bit, and the set that it hears."""
+    before = -1
+    while mask and mask != before:
+        before = mask
+        for bit, senders in nodes:
+            if mask & bit and (senders & ~mask).bit_count() > r:
+                mask ^= bit
+    return mask
 
 
 def _closed_sets(heard: Heard, real: int, r: int) -> np.ndarray:

@@ -10,6 +10,11 @@ from ._payload import Payload
 _ONE_AT_A_TIME = threading.Lock()
 
 
+def printable(text: str) -> str:
+    """Escapes control characters. They could repaint the terminal, and hide what is being shown."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def ask(event: Event, verdict: Verdict) -> bool:
     """A `confirm` for a terminal or a notebook. Only y or yes approves. With nobody to ask, the answer is no."""
     if not (sys.stdin and sys.stdin.isatty()) and "ipykernel" not in sys.modules:
@@ -18,8 +23,7 @@ def ask(event: Event, verdict: Verdict) -> bool:
         f"{event.type} from {event.sender} to {event.receiver}:",
         json.dumps(Payload(event.payload).value, ensure_ascii=False),
     ]
-    # A control character in a payload could repaint the terminal, and hide what is being approved.
-    shown = ["".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in [*lines, *verdict.reasons]]
+    shown = [printable(line) for line in [*lines, *verdict.reasons]]
     with _ONE_AT_A_TIME:
         try:
             return input("\n".join([*shown, "Allow it, once? [y/N] "])).strip().lower() in ("y", "yes")
