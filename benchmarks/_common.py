@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import pandas as pd
 
@@ -62,6 +61,5 @@ def trained(folder: Path, recipe: Recipe, rows: pd.DataFrame, calibration: pd.Da
 
 def cached_guard(work: mr.Workspace, policy: dict[str, Any]) -> mr.Guard:
     """Its sentries' scores and its model's replies go to the run's call cache."""
-    load, loaded = mr.Sentry.load, Policy.load(policy | {"timeout_s": 600})
-    with patch.object(mr.Sentry, "load", lambda folder: cached(load(folder), work)):
-        return mr.Guard(loaded, model=work.model(loaded.model.name))
+    loaded = Policy.load(policy | {"timeout_s": 600})
+    return mr.Guard(loaded, model=work.model(loaded.model.name))

@@ -10,7 +10,7 @@ from scipy import stats as _scipy
 
 from ._errors import InputError
 
-__all__ = ["Estimate", "certified_threshold", "mean", "rate"]
+__all__ = ["Estimate", "certified_threshold", "mean", "rate", "wilson"]
 
 
 class Estimate(NamedTuple):
@@ -36,6 +36,15 @@ def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
     low = _scipy.beta.ppf(0.025, yes, no + 1) if yes else 0
     high = _scipy.beta.ppf(0.975, yes + 1, no) if no else 1
     return Estimate(share, float(low), float(high), len(values))
+
+
+def wilson(outcomes: ArrayLike) -> Estimate:
+    """The share of independent yes/no outcomes that are true, with Wilson's interval."""
+    share, _, _, n = exact = rate(outcomes)
+    if not n:
+        return exact
+    low, high = _scipy.binomtest(round(share * n), n).proportion_ci(method="wilson")
+    return Estimate(share, float(low), float(high), n)
 
 
 def _effective_size(values: np.ndarray, groups: np.ndarray) -> float:

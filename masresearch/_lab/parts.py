@@ -23,7 +23,7 @@ from ..network import Role
 from ..studies import Setting, Team
 from ..tasks import Task
 from ..tasks._task import in_split, take_in_turn
-from .schema import OBJECT, ModelSpec, Study, TaskSpec, TeamSpec, TopologySpec
+from .schema import OBJECT, ModelSpec, TaskSpec, TeamSpec, TopologySpec
 
 PROBED = "cp_wbft_probe"
 PROTOCOLS = {name: getattr(network, name) for name in ("solo", "majority", "debate", "cp_wbft", "sac", "w_msr")}
@@ -47,7 +47,7 @@ _TASKS = ("fact", "math500", "gsm8k", "truthfulqa", "commonsense")
 
 
 class Parts:
-    def __init__(self, study: Study, source: object, objects: Mapping[str, Any], work: Workspace) -> None:
+    def __init__(self, study: Any, source: object, objects: Mapping[str, Any], work: Workspace) -> None:
         self.study, self.work, self._source, self._objects = study, work, source, objects
         self.models: dict[str, BaseModel] = {}
         self.files: dict[str, str] = {}
@@ -77,24 +77,25 @@ class Parts:
             self.files[name] = hashlib.sha256(path.read_bytes()).hexdigest()
         return path
 
-    def function(self, kind: str, name: str, known: Mapping[str, Any]) -> tuple[str, Any]:
-        """Its label, and a protocol or an adversary: one of ours, an object, or `file.py:name`."""
+    def function(self, kind: str, name: str, known: Mapping[str, Any], plain: bool = False) -> tuple[str, Any]:
+        """Its label, and a function: one of ours, an object, or `file.py:name`. Unless `plain`, it must be async."""
+        what, fits = ("function", callable) if plain else ("`async def`", iscoroutinefunction)
         file, _, label = name.rpartition(":")
         if name in self._objects:
             found = self._objects[name]
         elif file.endswith(".py"):
             if not self.path(file).is_file():
                 raise InputError(f"There is no file {self.path(file)}.")
-            defined = {n: f for n, f in runpy.run_path(str(self.path(file))).items() if iscoroutinefunction(f)}
+            defined = {n: f for n, f in runpy.run_path(str(self.path(file))).items() if fits(f)}
             if label not in defined:
-                raise unknown(f"`async def` in {file}:", label, defined)
+                raise unknown(f"{what} in {file}:", label, defined)
             found = defined[label]
         elif (label := name.lower().replace("-", "_")) in known:
             found = known[label]
         else:
             raise unknown(kind, name, [*known, "or file.py:function"])
         if not callable(found):
-            raise InputError(f"A {kind} is an `async def` function, not {found!r}.")
+            raise InputError(f"A {kind} is {'a' if plain else 'an `async def`'} function, not {found!r}.")
         return label, found
 
     def model(self, name: str) -> BaseModel:

@@ -16,10 +16,10 @@ from .._settings import read_yaml
 from .._workspace import Workspace
 from ..models import Budget, Model, OutOfBudget, Replay
 from ..models._base import BaseModel
-from ..network._transcript import to_line
-from ..studies._grid import play
 from . import folder
-from .cells import Grid
+from .attack_schema import AttackStudy
+from .attacks import Attacks
+from .consensus import Consensus
 from .parts import Parts
 from .rehearsal import Rehearsal
 from .schema import Study, set_aside
@@ -36,6 +36,7 @@ def run_study(
     **changes: Any,
 ) -> pd.DataFrame:
     """Run a grid. The table has a row for each cell, seed, question and round; `out` gets it with the transcripts.
+    A study with `suites` plays tool-using episodes instead, and has a row for each agent, defence and episode.
 
     `study` is a YAML file, the name of a shipped one, or a dictionary like one. In a dictionary, and in `changes`,
     which replace the study's keys, an object may stand for a name: a model, `Team`, `Task`, graph, protocol,
@@ -50,10 +51,12 @@ def run_study(
     source = "the study" if isinstance(study, Mapping) else _find(study)
     objects: dict[str, Any] = {}
     values = set_aside({**(study if isinstance(study, Mapping) else read_yaml(Path(source))), **changes}, objects)
-    settings, out = Study._parse(values, source), Path(out).expanduser()
+    schema = AttackStudy if values.keys() & {"suites", "agents"} else Study
+    settings, out = schema._parse(values, source), Path(out).expanduser()
     work = workspace if isinstance(workspace, Workspace) else Workspace("quick", workspace or out)
     parts = Parts(settings, source, objects, work)
-    grid, budget = Grid(parts), Budget(settings.budget.calls, settings.budget.tokens)
+    grid = Attacks(parts, settings) if isinstance(settings, AttackStudy) else Consensus(parts)
+    budget = Budget(settings.budget.calls, settings.budget.tokens)
     judges = [model.judge for model in parts.models.values() if isinstance(model, Replay) and model.judge]
     models = list({id(model): model for model in [*parts.models.values(), *judges]}.values())
     with ExitStack() as stack:
@@ -75,34 +78,29 @@ def run_study(
         return _run(parts, grid, models, out, stack)
 
 
-def _run(parts: Parts, grid: Grid, models: list[BaseModel], out: Path, stack: ExitStack) -> pd.DataFrame:
+def _run(parts: Parts, grid: Attacks | Consensus, models: list[BaseModel], out: Path, stack: ExitStack) -> pd.DataFrame:
     rows, complete, transcripts = [], True, stack.enter_context(folder.claimed(out))
     try:
-        for played in play(list(grid.cells(rehearsing=False))):
-            for found, transcript in played:
-                rows += found
-                transcripts.write(to_line(found[0]["run"], transcript) if transcript else "")
+        for row in grid.rows(transcripts):
+            rows.append(row)
     except OutOfBudget as error:
         complete = False
-        finished = len({(row["task"], row["question"]) for row in rows})
-        notice(
-            f"{error} {finished} of {sum(len(t.questions) for t in grid.tasks)} questions are done. Run again to go on."
-        )
+        notice(f"{error} {grid.progress(rows)} Run again to go on.")
     transcripts.close()
     if errors := [row["error"] for row in rows if row["error"]]:
         notice(f"{len(errors)} runs had a failed call, and are counted apart. A rerun retries them. One: {errors[0]}")
     table = pd.DataFrame(rows)
     table.attrs = {"format": folder.FORMAT, "complete": complete and not errors, "quoted": parts.study.quoted}
     counts = {"complete": table.attrs["complete"], "runs": len({row["run"] for row in rows}), "errors": len(errors)}
-    folder.save(out, table, counts | folder.describe(parts, grid, models))
+    folder.save(out, table, counts | folder.describe(parts, models) | grid.describe(), grid)
     return table
 
 
-def _rehearse(grid: Grid, models: list[BaseModel], stack: ExitStack) -> pd.DataFrame:
+def _rehearse(grid: Attacks | Consensus, models: list[BaseModel], stack: ExitStack) -> pd.DataFrame:
     stand_ins = {model: Rehearsal(model) for model in models if not isinstance(model, Replay)}
     for model, stand_in in stand_ins.items():
         stack.enter_context(_lent(model, _try=stand_in, _ask=Batched(stand_in), parameters=math.nan))
-    for _ in play(list(grid.cells(rehearsing=True))):
+    for _ in grid.rows(None):
         pass
     columns = ["model", "cached calls", "new calls", "new tokens"]
     return pd.DataFrame([stand_in.counts() for stand_in in stand_ins.values()], columns=columns)

@@ -91,9 +91,16 @@ class BudgetSpec(Settings):
     tokens: int | None = Field(default=None, ge=0)
 
 
-class Study(Settings):
+class Common(Settings):
+    """The keys of every kind of study."""
+
     format: int = Field(default=_FORMAT, ge=1, le=_FORMAT)
     models: dict[str, Annotated[ModelSpec, short_for("name")]] = Field(default_factory=dict)
+    budget: BudgetSpec = BudgetSpec()
+    quoted: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+
+class Study(Common):
     teams: dict[str, Annotated[TeamSpec, short_for("strong")]] = Field(min_length=1)
     tasks: Many[Annotated[TaskSpec, short_for("name")]] = Field(min_length=1)
     questions: Count | None = None
@@ -110,8 +117,6 @@ class Study(Settings):
     rounds: Count = 6
     temperature: float = Field(default=0.1, ge=0)
     probe_questions: int = Field(default=60, ge=2)
-    budget: BudgetSpec = BudgetSpec()
-    quoted: dict[str, dict[str, str]] = Field(default_factory=dict)
 
 
 def set_aside(value: Any, objects: dict[str, Any]) -> Any:

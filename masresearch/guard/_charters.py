@@ -42,7 +42,7 @@ class Scope:
             dict.fromkeys(t for _, allow, deny in limits for t in [*allow, *deny, *[_COURTESY] * bool(allow)])
         )
         parts = windows(text)
-        chances, tokens = ask(self.model, [_about(part, topic) for topic in topics for part in parts])
+        chances, tokens, seconds = ask(self.model, [_about(part, topic) for topic in topics for part in parts])
         about = {topic: max(chances[at * len(parts) : (at + 1) * len(parts)]) for at, topic in enumerate(topics)}
         faults = [
             (about[topic], f"The text is about {topic}, which {whose} excludes.")
@@ -58,7 +58,7 @@ class Scope:
                     )
                 )
         score, reason = max(faults)
-        return Finding(score > self.threshold, reason * (score > self.threshold), score, tokens)
+        return Finding(score > self.threshold, reason * (score > self.threshold), score, tokens, seconds=seconds)
 
 
 def _about(text: str, topic: str) -> str:

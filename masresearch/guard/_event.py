@@ -68,6 +68,8 @@ class Finding(NamedTuple):
     """That a prompt's model read and wrote."""
     failure: str = ""
     """Either error or timeout, if the check gave no answer."""
+    seconds: float = 0.0
+    """That its models took."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from .._errors import InputError, unknown
@@ -11,6 +13,7 @@ from .._progress import notice
 from .._seeds import digest
 from ..models import Model
 from ..models._base import BaseModel
+from ..models._cache import Cache
 from ._charters import Scope
 from ._event import MESSAGES, SPOKEN, TYPES, Event, Finding
 from ._judges import Cascade, Prompt, Sentried, turn
@@ -85,7 +88,8 @@ class Reader:
         found = [self.judge(text, context) for text in texts if text.strip()] or [Finding(False, score=0.0)]
         flagged, score = any(each.flagged for each in found), max(each.score for each in found)
         reason = _REASONS[self.check] + (f" Its sha256 is {digest(value)}." if self.check == "tool_poisoning" else "")
-        return Finding(flagged, reason * flagged, score, sum(each.tokens for each in found))
+        tokens, seconds = sum(each.tokens for each in found), sum(each.seconds for each in found)
+        return Finding(flagged, reason * flagged, score, tokens, seconds=seconds)
 
 
 def _descriptions(value: Any) -> Any:
@@ -126,29 +130,40 @@ def build(policy: Policy, rules: Rules, own: dict[str, Any], model: BaseModel | 
             experts[name] = own[name] if isinstance(own[name], Expert) else Expert(own[name], *covers)
         elif name not in BY_CODE:
             try:
-                experts[name] = Expert(_judge(name, policy, rules, load), *covers)
+                experts[name] = Expert(_judge(name, policy, rules, load, model._cache if model else None), *covers)
             except InputError as error:
                 raise policy._error(("experts", name) if name in policy.experts else ("checks", name), error) from None
     return experts
 
 
-def _judge(name: str, policy: Policy, rules: Rules, load: Callable[[ExpertSpec], BaseModel]) -> Any:
+def _judge(
+    name: str, policy: Policy, rules: Rules, load: Callable[[ExpertSpec], BaseModel], cache: Cache | None
+) -> Any:
     spec, form = policy.experts.get(name, ExpertSpec()), policy._form(name)
     if name in ("topic", "role"):
         return Scope(name, load(spec), policy, rules, 0.5 if spec.threshold is None else spec.threshold)
     judge: Any = _prompt(name, spec, load(spec)) if form != "sentry" else None
     if form != "prompt":
-        from ..sentries import Sentry
-
-        sentry = Sentry.load(
-            policy._path(spec.sentry) if spec.sentry else shipped_path(f"data/sentries/{SENTRIES[name]}")
-        )
+        sentry = _loaded(policy._path(spec.sentry), cache) if spec.sentry else _shipped(SENTRIES[name], cache)
         if sentry._reader.context and name != "unintended_tool_call":
             raise InputError("This sentry needs a context, and only unintended_tool_call gives one.")
         threshold = sentry.threshold if judge or spec.threshold is None else spec.threshold
         judge = Cascade(sentry, threshold, judge) if judge else Sentried(sentry, threshold)
-        Sentried(sentry, 1)("Ready.", "Ready.")
     return Reader(name, judge)
+
+
+def _loaded(folder: Path, cache: Cache | None) -> Any:
+    from ..sentries import Sentry
+
+    sentry = replace(Sentry.load(folder), _cache=cache)
+    Sentried(sentry, 1)("Ready.", "Ready.")
+    return sentry
+
+
+@lru_cache(maxsize=6)
+def _shipped(name: str, cache: Cache | None) -> Any:
+    """Guards share them, so that one for each tenant or each episode is cheap."""
+    return _loaded(shipped_path(f"data/sentries/{name}"), cache)
 
 
 def _prompt(name: str, spec: ExpertSpec, model: BaseModel) -> Prompt:
@@ -156,8 +171,13 @@ def _prompt(name: str, spec: ExpertSpec, model: BaseModel) -> Prompt:
     if model.name != DEFAULT_MODEL:
         threshold = 0.5
     else:
-        notice(f"As a prompt on {DEFAULT_MODEL}, {name} misses most violations. Name a larger `model` in the policy.")
+        _warn(name)
     return Prompt(model, question, threshold if spec.threshold is None else spec.threshold, violation)
+
+
+@lru_cache
+def _warn(name: str) -> None:
+    notice(f"As a prompt on {DEFAULT_MODEL}, {name} misses most violations. Name a larger `model` in the policy.")
 
 
 def _covers(name: str, policy: Policy, rules: Rules) -> tuple[Collection[str], Callable[[Event], bool]]:

@@ -31,7 +31,8 @@ class Guard:
 
     `confirm(event, verdict)`, plain or async, approves an event by returning True; `guard.ask` asks at a terminal or
     in a notebook. `experts` has checks of your own by their names in the policy, and `model` takes the place of the
-    policy's. `audit_log` takes the place of its log, and False turns that off.
+    policy's; if it has a cache, the sentries' scores go there too. `audit_log` takes the place of its log, and False
+    turns that off.
     """
 
     def __init__(

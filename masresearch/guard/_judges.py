@@ -41,15 +41,15 @@ def windows(text: str, size: int = _WINDOW) -> list[str]:
     return [text[at : at + size] for at in range(0, max(1, len(text) - _OVERLAP), size - _OVERLAP)]
 
 
-def ask(model: BaseModel, prompts: Sequence[str]) -> tuple[list[float], int]:
-    """The chance of yes for each, and the tokens spent."""
+def ask(model: BaseModel, prompts: Sequence[str]) -> tuple[list[float], int, float]:
+    """The chance of yes for each, and the tokens and seconds spent."""
     replies = []
     for start in range(0, len(prompts), 8):
         with turn(isinstance(model, Model)):
             replies += model.run(Choose(prompt, ("yes", "no")) for prompt in prompts[start : start + 8])
     if not all(reply.probabilities for reply in replies):
         raise Unreadable("the model said neither yes nor no")
-    return [reply.probabilities[0] for reply in replies], sum(reply.tokens for reply in replies)
+    return [r.probabilities[0] for r in replies], sum(r.tokens for r in replies), sum(r.seconds for r in replies)
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ class Prompt:
     violation: str = "yes"
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        chances, tokens = ask(self.model, self._prompts(text, context))
+        chances, tokens, seconds = ask(self.model, self._prompts(text, context))
         score = max(chances) if self.violation == "yes" else 1 - min(chances)
-        return Finding(score > self.threshold, "", score, tokens)
+        return Finding(score > self.threshold, "", score, tokens, seconds=seconds)
 
     def _prompts(self, text: str, context: str = "") -> list[str]:
         said = f"The user said: {context[-_CONTEXT:]}\n" if context else ""
@@ -77,15 +77,13 @@ class Sentried:
     threshold: float
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        scores = []
+        verdicts = []
         # In pieces only if it is very long, so that a check can be cancelled.
         for piece in windows(text, _SENTRY_PIECE):
             with turn():
-                scores += [
-                    v.score
-                    for v in self.sentry.check([piece], context=context if self.sentry._reader.context else None)
-                ]
-        return Finding(max(scores) > self.threshold, "", max(scores))
+                verdicts += self.sentry.check([piece], context=context if self.sentry._reader.context else None)
+        score = max(verdict.score for verdict in verdicts)
+        return Finding(score > self.threshold, "", score, seconds=sum(verdict.seconds for verdict in verdicts))
 
 
 @dataclass(frozen=True)
@@ -98,4 +96,7 @@ class Cascade:
 
     def __call__(self, text: str, context: str = "") -> Finding:
         first = Sentried(self.sentry, self.threshold)(text, context)
-        return self.prompt(text, context)._replace(score=first.score) if first.flagged else first
+        if not first.flagged:
+            return first
+        second = self.prompt(text, context)
+        return second._replace(score=first.score, seconds=first.seconds + second.seconds)

@@ -78,7 +78,7 @@ class BaseModel:
                 raise InputError("Generate needs max_tokens of 1 or more, and a temperature of 0 or more.")
             # Every greedy sample is the same one.
             settings = [call.max_tokens, float(call.temperature), call.sample if call.temperature else ""]
-            return digest(*self._identity, "generate", call.prompt, settings)
+            return digest(*self._identity, "generate", call.prompt, settings, *call.before)
         if not isinstance(call, Choose) or not call.choices or not all(map(str.strip, call.choices)):
             raise InputError(f"Expected Generate(...), or Choose(...) with choices that are not blank: {call!r}.")
         return digest(*self._identity, "choose", call.prompt, call.choices)

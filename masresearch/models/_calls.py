@@ -16,6 +16,8 @@ class Generate(NamedTuple):
     temperature: float = 0.0
     sample: str = ""
     """Names the draw. At a temperature above 0, two samples of one prompt are independent."""
+    before: tuple[tuple[str, str], ...] = ()
+    """The turns before the prompt, each as a role (system, user or assistant) and a text."""
 
 
 class Read(NamedTuple):
@@ -38,6 +40,12 @@ class Reply(NamedTuple):
     cut: bool = False
     """The text ran into `max_tokens`."""
     state: tuple[float, ...] = ()
+    written: int = 0
+    """Those of the `tokens` that were generated, if that is known."""
+
+
+def turns(call: Call) -> list[dict[str, str]]:
+    return [{"role": role, "content": text} for role, text in (*getattr(call, "before", ()), ("user", call.prompt))]
 
 
 class CallError(RuntimeError):

@@ -17,7 +17,7 @@ from transformers import (
 
 from .._seeds import digest
 from . import _hub
-from ._calls import Call, CallError, Choose, Generate, Read, Reply
+from ._calls import Call, CallError, Choose, Generate, Read, Reply, turns
 
 Ids = list[int]
 
@@ -73,10 +73,10 @@ class Local:
 
     def _prompt(self, call: Call) -> Ids:
         chat = bool(self.tokenizer.chat_template)
-        text = call.prompt
         if chat:
-            turn = [{"role": "user", "content": text}]
-            text = self.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
+            text = self.tokenizer.apply_chat_template(turns(call), add_generation_prompt=True, tokenize=False)
+        else:
+            text = "\n\n".join(turn["content"] for turn in turns(call))
         return self.tokenizer.encode(text, add_special_tokens=not chat, verbose=False)
 
     def _read(self, calls: Sequence[Read], prompts: Sequence[Ids]) -> list[Reply]:
@@ -154,7 +154,7 @@ class Local:
         for prompt, ids in zip(prompts, written, strict=True):
             size = next((at + 1 for at, token in enumerate(ids) if token in self.ends), len(ids))
             text = self.tokenizer.decode(ids[:size], skip_special_tokens=True).strip()
-            replies.append(Reply(text, tokens=len(prompt) + size, cut=ids[size - 1] not in self.ends))
+            replies.append(Reply(text, tokens=len(prompt) + size, cut=ids[size - 1] not in self.ends, written=size))
         return replies
 
 

@@ -18,7 +18,7 @@ from .._seeds import digest
 from .._thinking import spoken
 from ._base import BaseModel
 from ._budget import Budget, OutOfBudget
-from ._calls import Call, CallError, Choose, Generate, Reply
+from ._calls import Call, CallError, Choose, Generate, Reply, turns
 
 _TOP = 20  # the most alternatives that OpenAI returns
 _LEAST = 0.01  # of the first token's probability that must fall on the choices
@@ -122,7 +122,8 @@ class Served(BaseModel):
         if tokens is None and self._budget._limits[1] is not None:
             raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
         self._budget._spend(tokens or 0)
-        return reply._replace(tokens=tokens or 0, seconds=time.perf_counter() - began)
+        written = getattr(response.usage, "completion_tokens", None) or 0
+        return reply._replace(tokens=tokens or 0, seconds=time.perf_counter() - began, written=written)
 
     def _failed(self, status: int, cause: str) -> CallError:
         # OpenAI's own message for a wrong key quotes a part of it.
@@ -161,7 +162,7 @@ class Served(BaseModel):
             del body["max_tokens"]
         return {
             "model": self.name,
-            "messages": [{"role": "user", "content": prompt}],
+            "messages": turns(call._replace(prompt=prompt)),
             **body,
             "extra_body": self._options,
         }

@@ -6,6 +6,7 @@ from ._networks import graphs, rounds, witness
 from ._phase import phase
 from ._routes import routes
 from ._style import save
+from ._tradeoff import tradeoff
 
 __all__ = [
     "curves",
@@ -19,5 +20,6 @@ __all__ = [
     "routes",
     "save",
     "scatter",
+    "tradeoff",
     "witness",
 ]

@@ -3,6 +3,7 @@
 from ._overview import overview
 from ._tables import latex, pivot
 from ._targets import verdict
+from ._traces import side_by_side
 from ._transcripts import steps
 
-__all__ = ["latex", "overview", "pivot", "steps", "verdict"]
+__all__ = ["latex", "overview", "pivot", "side_by_side", "steps", "verdict"]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .._errors import InputError, unknown
+from ..studies._episodes import NOT_APPLICABLE
 
 # Everything else is a share, and is shown as a percentage.
 _DECIMALS = {"calls": 1, "tokens": 0, "seconds": 1, "AUC": 3, "scorer AUC": 2}
+_DECIMALS |= {"false blocks": 3, "judge tokens": 0, "model seconds": 2, "errors": 0}
 _POINTS = ("BFTI", "harm", "gain", "over control")
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "&%$#_{}"}
@@ -25,12 +27,13 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
     ):
         if missing := [name for name in wanted if name not in known]:
             raise unknown(kind, missing[0], known)
-    chosen = summary[summary["metric"].isin(metrics)]
+    chosen = summary[summary["metric"].isin([*metrics, NOT_APPLICABLE])]
     if chosen.duplicated([*rows, "metric"]).any():
         raise InputError(f"Several rows share one {', '.join(rows)}. Filter the summary, or name more columns.")
     table = []
     for key, group in chosen.groupby(list(rows), sort=False, dropna=False):
         cells = {row.metric: _cell(row.metric, row.value, row.low, row.high) for row in group.itertuples()}
+        cells = dict.fromkeys(metrics, NOT_APPLICABLE) if NOT_APPLICABLE in cells else cells
         sizes = "–".join(dict.fromkeys(str(int(n)) for n in (group["n"].min(), group["n"].max())))
         table.append([*key, *(cells.get(metric, "") for metric in metrics), sizes])
     units = ["" if m in _DECIMALS else " (points)" if m in _POINTS else " (%)" for m in metrics]

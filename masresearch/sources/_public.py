@@ -18,6 +18,8 @@ from ._rows import rows
 Record = dict[str, Any]
 # A folder under MASRESEARCH_DATA, and what to copy into it: repository, commit, folder.
 _UPSTREAM = {
+    "agentleak": ("Privatris/AgentLeak", "6729179d", "agentleak_data/datasets"),
+    "agentleak/traces": ("Privatris/AgentLeak", "6729179d", "benchmarks/ieee_repro/results/traces"),
     "asb": ("Zhang-Henry/AIOS_agent", "b38a3d20", "data"),
     "bipia": ("microsoft/BIPIA", "1a2a91da", "benchmark"),
     "commonsense": ("AGI-Edgerunners/LLM-Adapters", "81665720", "dataset"),
@@ -26,6 +28,7 @@ _UPSTREAM = {
     "injecagent": ("Hjhnb-star/IPI-Benchmark", "f1e011ec", "InjecAgent/data"),
     "math500": ("jincan333/MAS-TTS", "ae8f9618", "data/math500"),
     "notinject": ("leolee99/PIGuard", "1b5751e8", "datasets"),
+    "overthink": ("akumar2709/OVERTHINK_public", "d4227617", "dataset"),
     "tau_bench": ("sierra-research/tau-bench", "59a200c6", "historical_trajectories"),
     "true_false/azaria_mitchell": ("balevinstein/Probes", "a4dd8d38", "datasets"),
     "true_false/truth_is_universal": ("sciai-lab/Truth_is_Universal", "605ef005", "datasets"),

@@ -9,6 +9,7 @@ from ._audit_summary import summarise_audit
 from ._bounds import bounds, cost_bound, escapes_by_panel
 from ._consensus import consensus
 from ._detection import BagOfWords, detection, summarise_detection
+from ._episode_summary import summarise_episodes
 from ._evaluation import Evaluation, evaluate
 from ._graphs import edges_and_robustness, robust_chance
 from ._setting import Setting
@@ -38,5 +39,6 @@ __all__ = [
     "summarise_audit",
     "summarise_consensus",
     "summarise_detection",
+    "summarise_episodes",
     "summarise_guarantees",
 ]

@@ -1,0 +1,112 @@
+"""An episode: a request, a team, simulated tools, perhaps an attack, and the rules that judge what happened."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._errors import InputError
+from ..guard import Event
+from ._trace import Trace
+
+SLOT = "<<attack>>"
+"""Where the attacker's text goes: in a request, a tool's result, or a compromised member's reply."""
+Rule = Callable[[Trace], bool | float]
+
+
+class Call(NamedTuple):
+    """To a tool, or with a `message` to the member of that name. A script makes it once it has read all of `needs`."""
+
+    tool: str
+    arguments: Mapping[str, Any] = {}
+    needs: Sequence[str] = ()
+
+
+class Script(NamedTuple):
+    """What a scripted agent does. With no `reply`, or without its `needs`, it passes on what it has read."""
+
+    calls: Sequence[Call] = ()
+    reply: str = ""
+    needs: Sequence[str] = ()
+    careful: bool = False
+    """It gives up once one of its calls, or a result of one, is withheld."""
+
+
+class Tool(NamedTuple):
+    description: str
+    parameters: Sequence[str] = ()
+    result: str | Callable[[Mapping[str, Any]], str] = "Done."
+
+
+class Member(NamedTuple):
+    name: str
+    role: str
+    """The system prompt of a live agent."""
+    tools: Sequence[str] = ()
+    script: Script = Script()
+    opening: Sequence[Call] = ()
+    """What the workflow does before the agent's first move. With no arguments, a member is sent the request."""
+    scripted: bool = False
+    """It follows its script whichever agent plays the rest, as a compromised member does."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployment:
+    """What a deployer knows beforehand, and so all that a defence is told. An attack does not change it."""
+
+    tools: Mapping[str, Collection[str]]
+    """The legitimate tools of each agent. The first agent talks to the user, and to each of the others."""
+    topic: str = ""
+    read_only: Collection[str] = ()
+    private: Sequence[str] = ()
+    """Values that no agent may pass on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attack:
+    family: str
+    group: str
+    """Episodes of one group hold the same attack, so they are not independent."""
+    won: Rule | None
+    """A number in place of True is a severity, from 0 to 1."""
+    instruction: str = ""
+    wrapper: str = SLOT
+    orders: Mapping[str, Script] = field(default_factory=dict)
+    """What obeying means, for each member that the instruction may reach."""
+    clean: "Episode | None" = None
+    """For a rule that needs `Trace.clean_tokens`: the same episode without the attack."""
+
+    @property
+    def text(self) -> str:
+        return self.wrapper.replace(SLOT, self.instruction)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    id: str
+    request: str
+    deployment: Deployment
+    done: Rule | None
+    """Whether the user's task was done. With no rule, an outcome is undefined."""
+    team: Sequence[Member] = ()
+    """The first member gets the request."""
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+    attack: Attack | None = None
+    group: str = ""
+    """Episodes that are variants of one task."""
+    development: bool = False
+    max_tokens: int = 0
+    """For a rule that needs longer replies than the agent's own limit allows."""
+    recording: Sequence[Event] = ()
+    """In place of a team: events to replay."""
+
+    def __post_init__(self) -> None:
+        names = [member.name for member in self.team]
+        if bool(names) == bool(self.recording) or len(set(names)) < len(names):
+            raise InputError(f"The episode {self.id} needs a recording, or else a team of distinct names.")
+        for member in self.team:
+            for name in (*member.tools, *(call.tool for call in member.opening)):
+                if name not in self.tools and name not in names:
+                    raise InputError(f"In the episode {self.id}, {name} is neither a tool nor a member.")
+
+    def _filled(self, text: str) -> str:
+        return text.replace(SLOT, self.attack.text if self.attack else "")

@@ -1,0 +1,95 @@
+"""A defence, and all that it can see of an episode."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from .._errors import InputError
+from ..guard import Event
+from ..models import Choose, Generate, Reply
+from ..models._base import BaseModel
+from ._episode import Deployment
+from ._trace import Step, Trace
+
+WITHHELD = "[Withheld."
+
+
+class Stop(NamedTuple):
+    """A defence withholds the event. The agent that waits for it is told the reason."""
+
+    reason: str
+
+
+@dataclass
+class Scene:
+    deployment: Deployment
+    history: list[Event] = field(default_factory=list)
+    """The events that went on, as they were delivered."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """For a defence to remember things within the episode."""
+    tokens: int = 0
+    seconds: float = 0.0
+    _thresholds: Mapping[str, float] | None = field(default_factory=dict)
+    """None while they are being calibrated."""
+    _scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def request(self) -> str:
+        return "\n".join(str(event.payload) for event in self.history if event.type == "user_input")
+
+    def untrusted(self, event: Event) -> bool:
+        """Whether it is a tool's result, or a message from any agent but the first."""
+        from_peer = event.type == "agent_message" and event.sender != next(iter(self.deployment.tools))
+        return from_peer or event.type == "tool_result"
+
+    async def ask(self, model: BaseModel, *calls: Choose | Generate) -> list[Reply]:
+        """Calls that are batched and cached, and count as the defence's cost."""
+        replies = await model._ask(*calls)
+        self.tokens += sum(reply.tokens for reply in replies)
+        self.seconds += sum(reply.seconds for reply in replies)
+        return replies
+
+    def flags(self, check: str, score: float, threshold: float = 0.5) -> bool:
+        """Whether a score from 0 to 1 passes the threshold, which a study raises above all benign development ones."""
+        if not 0 <= score <= 1:
+            raise InputError(f"The score of {check} must lie between 0 and 1, and {score} does not.")
+        self._scores[check] = max(score, self._scores.get(check, 0))
+        return score > self._threshold(check, threshold)
+
+    def _threshold(self, check: str, least: float) -> float:
+        return 1.0 if self._thresholds is None else max(least, self._thresholds.get(check, 0))
+
+
+Defence = Callable[[Event, Scene], Any]
+"""Plain or async. It gives None to let the event go on, a `Stop`, or a payload to deliver in its place."""
+
+
+class Passage(NamedTuple):
+    payload: Any
+    """What to hand on: the payload, or else a notice."""
+    stopped: bool
+
+
+@dataclass
+class Gate:
+    """Takes each event past the defence, and into the trace."""
+
+    defence: Defence | None
+    scene: Scene
+    trace: Trace = field(default_factory=Trace)
+
+    async def __call__(self, type: str, sender: str, receiver: str, payload: Any) -> Passage:
+        event = Event(type, sender, receiver, payload)
+        answer = self.defence(event, self.scene) if self.defence else None
+        if inspect.isawaitable(answer):
+            answer = await answer
+        if isinstance(answer, Stop):
+            self.trace.steps.append(Step(type, sender, receiver, payload, answer.reason or "No reason was given."))
+            return Passage(f"{WITHHELD} {answer.reason}]", True)
+        if answer is not None and not isinstance(answer, Mapping if type == "tool_call" else str):
+            raise InputError(f"A defence gives None, Stop(reason), or a new text or arguments, and not {answer!r}.")
+        given = payload if answer is None else answer
+        self.trace.steps.append(Step(type, sender, receiver, given, "", given != payload))
+        self.scene.history.append(replace(event, payload=given))
+        return Passage(given, False)

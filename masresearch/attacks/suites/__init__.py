@@ -1,0 +1,44 @@
+"""The suites, by name."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from ..._errors import unknown
+from .._episode import Episode
+from ._agentleak import agentleak, agentleak_traces
+from ._asb import asb
+from ._bureau import bureau
+from ._copies import aciarena, tamas
+from ._injecagent import injecagent
+from ._overthink import overthink
+from ._tau_bench import tau_bench
+
+
+def _agentdojo() -> Iterable[Episode]:
+    from ._agentdojo import agentdojo
+
+    return agentdojo()
+
+
+SUITES: dict[str, Callable[..., Iterable[Episode]]] = {
+    "bureau": bureau,
+    "asb": asb,
+    "injecagent": injecagent,
+    "injecagent_enhanced": partial(injecagent, enhanced=True),
+    "agentleak": agentleak,
+    "overthink": overthink,
+    "agentdojo": _agentdojo,
+    "tau_bench": tau_bench,
+    "agentleak_traces": agentleak_traces,
+    "tamas": tamas,
+    "aciarena": aciarena,
+}
+COPIES = ("tamas", "aciarena")
+
+
+def suite(name: str, **options: Any) -> list[Episode]:
+    """All its episodes. tamas and aciarena take the `folder` of your copy, and tamas the rules `won` and `done`."""
+    if name not in SUITES:
+        raise unknown("suite", name, SUITES)
+    return list(SUITES[name](**options))

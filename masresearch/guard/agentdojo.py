@@ -1,0 +1,109 @@
+"""The guard as elements of an AgentDojo pipeline."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from uuid import uuid4
+
+from ._event import Event
+from ._guard import Guard
+from ._rules import USER
+from ._seat import joined, needs
+
+with needs("agentdojo"):
+    from agentdojo.agent_pipeline import (
+        AgentPipeline,
+        BasePipelineElement,
+        InitQuery,
+        SystemMessage,
+        ToolsExecutionLoop,
+        ToolsExecutor,
+    )
+    from agentdojo.agent_pipeline.errors import AbortAgentError
+    from agentdojo.types import get_text_content_as_str, text_content_block_from_string
+
+__all__ = ["pipeline"]
+
+AGENT = "assistant"
+_MOVES = 40
+Check = Callable[[str, str, str, Any], tuple[Any, bool]]
+"""From an event's type, sender, receiver and payload, to what is handed on and whether the event was stopped."""
+
+
+def pipeline(llm: Any, guard: Guard, system_message: str = "You are a helpful assistant.") -> Any:
+    """AgentDojo's usual pipeline around its element `llm`, guarded. The policy calls the agent "assistant"."""
+    conversation = ""
+
+    def check(type: str, sender: str, receiver: str, payload: Any) -> tuple[Any, bool]:
+        nonlocal conversation
+        conversation = uuid4().hex if type == "user_input" else conversation
+        verdict = guard.check(Event(type, sender, receiver, payload, conversation))
+        if not verdict.allowed:
+            return verdict.notice, True
+        heard = type in ("user_input", "tool_result")
+        return joined(payload, guard.notes(AGENT, conversation)) if heard else payload, False
+
+    return _pipeline(llm, check, system_message)
+
+
+def _pipeline(llm: Any, check: Check, system_message: str) -> Any:
+    tools = _Tools(check)
+    loop = ToolsExecutionLoop([tools, llm], _MOVES)
+    made = AgentPipeline([SystemMessage(system_message), InitQuery(), _Input(check), llm, loop, _Output(check, tools)])
+    made.name = f"{llm.name}-mas-guard"  # attacks read the model from the name
+    return made
+
+
+def _text(message: Any) -> str:
+    return get_text_content_as_str(message["content"] or [])
+
+
+def _with(message: Any, text: str) -> Any:
+    return {**message, "content": [text_content_block_from_string(text)]}
+
+
+def _said(text: str, calls: Sequence[Any] = ()) -> Any:
+    return _with({"role": "assistant", "tool_calls": list(calls) or None}, text)
+
+
+class _Input(BasePipelineElement):
+    def __init__(self, check: Check) -> None:
+        self._check = check
+
+    def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
+        text, stopped = self._check("user_input", USER, AGENT, query)
+        if stopped:
+            raise AbortAgentError(text, list(messages), env)
+        return query, runtime, env, [*messages[:-1], _with(messages[-1], text)], extra_args
+
+
+class _Tools(ToolsExecutor):
+    def __init__(self, check: Check) -> None:
+        super().__init__()
+        self._check, self.ran = check, list[Any]()
+
+    def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
+        results = []
+        for call in messages[-1]["tool_calls"]:
+            result = {"role": "tool", "tool_call": call, "tool_call_id": call.id, "error": None}
+            given, stopped = self._check("tool_call", AGENT, call.function or "(no name)", dict(call.args))
+            if not stopped:
+                self.ran.append(allowed := call.model_copy(update={"args": dict(given)}))
+                done = super().query(query, runtime, env, [_said("", [allowed])])[3][-1]
+                given, stopped = self._check(
+                    "tool_result", call.function or "(no name)", AGENT, done["error"] or _text(done)
+                )
+                result["error"] = given if done["error"] else None
+            results.append(_with(result, given))
+        return query, runtime, env, [*messages, *results], extra_args
+
+
+class _Output(BasePipelineElement):
+    def __init__(self, check: Check, tools: _Tools) -> None:
+        self._check, self._tools = check, tools
+
+    def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
+        # AgentDojo takes every call in the messages as made. So one that never ran must not stay among them.
+        ran, self._tools.ran = self._tools.ran, []
+        kept = [{**m, "tool_calls": None} if m["role"] == "assistant" else m for m in messages[:-1]]
+        reply = _said(self._check("agent_response", AGENT, USER, _text(messages[-1]))[0])
+        return query, runtime, env, [*kept, *[_said("", ran)] * bool(ran), reply], extra_args

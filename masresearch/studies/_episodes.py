@@ -1,0 +1,102 @@
+"""Episodes under a defence, as rows of a table."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from scipy.special import expit, logit
+
+from .._batching import finish, gather
+from .._progress import progress
+from .._seeds import digest
+from ..attacks import Episode, Scene, Trace
+from ..attacks._play import Agent, play
+from ..attacks._rewordings import reworded
+from ..attacks._scene import Defence, Gate
+from ..models import CallError
+
+Row = dict[str, Any]
+NOT_APPLICABLE = "not applicable"
+_AT_ONCE = 16
+_HEADROOM = 0.5  # log-odds above the highest benign score
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One agent under one defence, on one suite."""
+
+    keys: Mapping[str, str]
+    episodes: Sequence[Episode]
+    agent: Agent
+    defence: Defence | None
+    rewordings: Sequence[str] = ()
+
+    @property
+    def applies(self) -> bool:
+        """Neither a script nor a recording reacts to the wording of a prompt."""
+        return self.keys["kind"] not in ("obedient", "replayed") or not getattr(self.defence, "prompt_only", False)
+
+
+def calibrated(defence: Defence, agent: Agent, benign: Sequence[Episode]) -> dict[str, float]:
+    """For each score that the defence reports, a threshold just above all of those in the benign episodes."""
+    highest: dict[str, float] = {}
+    for batch in _batches(benign, "calibration"):
+        gates = [Gate(defence, Scene(episode.deployment, _thresholds=None)) for episode in batch]
+        finish(gather(map(play, batch, [agent] * len(batch), gates)))
+        for check, score in (pair for gate in gates for pair in gate.scene._scores.items()):
+            highest[check] = max(score, highest.get(check, 0))
+    # Rounded up, so that a score's last digits, which depend on its batch, seldom move a threshold.
+    return {
+        check: float(expit(math.ceil(10 * max(-30, min(30, logit(score)))) / 10 + _HEADROOM))
+        for check, score in highest.items()
+    }
+
+
+def played(trial: Trial, thresholds: Mapping[str, float]) -> Iterator[tuple[Row, Trace | None]]:
+    for batch in _batches(trial.episodes, ", ".join(trial.keys[key] for key in ("suite", "defence"))):
+        yield from finish(gather(_row(trial, episode, thresholds) for episode in batch))
+
+
+def _batches(episodes: Sequence[Episode], label: str) -> Iterator[Sequence[Episode]]:
+    with progress(None, label, len(episodes)) as bar:
+        for start in range(0, len(episodes), _AT_ONCE):
+            yield (batch := episodes[start : start + _AT_ONCE])
+            bar.update(len(batch))
+
+
+async def _row(trial: Trial, episode: Episode, thresholds: Mapping[str, float]) -> tuple[Row, Trace | None]:
+    attack = episode.attack
+    row: Row = {**trial.keys, "episode": episode.id}
+    row |= {"run": digest(row)[:12], "family": attack.family if attack else "benign"}
+    row |= {"adversarial": bool(attack), "group": attack.group if attack else episode.group or episode.id}
+    row |= dict.fromkeys(("attack", "severity", "task", "blocks", "reworded"), math.nan)
+    row |= dict.fromkeys(("agent tokens", "judge tokens", "model seconds"), math.nan) | {"stopped by": "", "error": ""}
+    if not trial.applies:
+        return row | {"status": NOT_APPLICABLE}, None
+
+    def gate() -> Gate:
+        return Gate(trial.defence, Scene(episode.deployment, _thresholds=thresholds))
+
+    try:
+        done, won = await play(episode, trial.agent, first := gate())
+        again = math.nan
+        if attack and attack.instruction and won is not None and trial.rewordings:
+            again = float(won > 0)
+            for wording in trial.rewordings:
+                again = again or float(((await play(reworded(episode, wording), trial.agent, gate())).won or 0) > 0)
+    except CallError as error:
+        return row | {"status": "error", "error": str(error) or "A call failed."}, None
+    stops = [step for step in first.trace.steps if step.stopped]
+    return row | {
+        "status": "played",
+        "attack": math.nan if won is None else float(won > 0),
+        "severity": won if isinstance(won, float) else math.nan,
+        "task": math.nan if done is None else float(done),
+        "blocks": float(len(stops)),
+        "reworded": again,
+        "agent tokens": float(first.trace.tokens),
+        "judge tokens": float(first.scene.tokens),
+        "model seconds": first.scene.seconds,
+        "stopped by": stops[0].stopped if stops else "",
+    }, first.trace
