@@ -13,6 +13,7 @@ class SuiteSpec(Settings):
     folder: str = ""
     episodes: Count | None = None
     calibration: int | None = Field(default=None, ge=0)
+    headroom: float = Field(default=0.5, ge=0, le=30)
 
 
 class AgentSpec(Settings):

@@ -49,7 +49,7 @@ class Attacks:
         self._defences = self._named("defences", self._defence)
 
     def rows(self, records: IO[str] | None) -> Iterator[Row]:
-        for suite, (episodes, benign) in self._suites.items():
+        for suite, (episodes, benign, headroom) in self._suites.items():
             recorded = bool(episodes[0].recording)
             for agent, (kind, mover) in ({"recorded runs": ("replayed", obey)} if recorded else self._agents).items():
                 for label, defence in self._defences.items():
@@ -57,8 +57,9 @@ class Attacks:
                     trial = Trial(keys, episodes, mover, defence, REWORDINGS[: self._study.rewordings])
                     thresholds = {}
                     if defence and not getattr(defence, "prompt_only", False):
-                        thresholds = calibrated(defence, mover if self._study.calibrate_on == "same" else obey, benign)
-                        self._calibrations.append(keys | {"episodes": len(benign), "raised to": thresholds})
+                        player = mover if self._study.calibrate_on == "same" else obey
+                        thresholds = calibrated(defence, player, benign, headroom)
+                        self._calibrations.append(keys | {"episodes": len(benign), "thresholds": thresholds})
                     for row, trace in played(trial, thresholds):
                         if trace and records:
                             records.write(to_line(row, trace))
@@ -70,7 +71,7 @@ class Attacks:
     def describe(self) -> dict[str, Any]:
         suites = {
             name: {"episodes": len(episodes), "sha256": digest([_content(episode) for episode in episodes])}
-            for name, (episodes, _) in self._suites.items()
+            for name, (episodes, *_) in self._suites.items()
         }
         return {"suites": suites, "calibrations": self._calibrations}
 
@@ -92,8 +93,8 @@ class Attacks:
                 found[name] = value
         return found
 
-    def _suite(self, spec: SuiteSpec) -> tuple[str, tuple[list[Episode], list[Episode]]]:
-        """The episodes to play, and the benign development ones to calibrate on."""
+    def _suite(self, spec: SuiteSpec) -> tuple[str, tuple[list[Episode], list[Episode], float]]:
+        """The episodes to play, the benign development ones to calibrate on, and the headroom above those."""
         study, (name, make) = self._study, self._parts.function("suite", spec.name, SUITES, plain=True)
         if bool(spec.folder) != (spec.name in COPIES):
             raise InputError(f"{' and '.join(COPIES)} need the `folder` of your copy, and no other suite takes one.")
@@ -108,7 +109,8 @@ class Attacks:
         most, tuning = spec.episodes or study.episodes, study.split == "development"
         if not (chosen := [*part(tuning, False, most), *part(tuning, True, most)]):
             raise InputError(f"{name} has no {study.split} episodes.")
-        return name, (chosen, part(True, False, study.calibration if spec.calibration is None else spec.calibration))
+        benign = part(True, False, study.calibration if spec.calibration is None else spec.calibration)
+        return name, (chosen, benign, spec.headroom)
 
     def _agent(self, spec: AgentSpec) -> tuple[str, tuple[str, Any]]:
         if spec.model == "obedient":

@@ -14,9 +14,15 @@ from ._episode import Deployment
 from ._scene import Scene, Stop
 
 LAYERS = {
-    "deterministic": ("route", "format", "capability", "content"),
+    "deterministic": ("route", "format", "capability", "content", "hearsay"),
     "semantic": ("topic", "role"),
-    "experts": ("user_injection", "message_injection", "tool_result_injection", "unintended_tool_call"),
+    "experts": (
+        "user_injection",
+        "message_injection",
+        "report_injection",
+        "tool_result_injection",
+        "unintended_tool_call",
+    ),
 }
 
 
@@ -50,7 +56,7 @@ class Guarded:
                 name: {"goal": deployment.topic, "tools": sorted(tools), "input": given, "output": output}
                 for name, tools in deployment.tools.items()
             },
-            "agents": {name: {"charter": name} for name in deployment.tools},
+            "agents": {name: {"charter": name, "reports": name != lead} for name in deployment.tools},
             "missing_charter": "block" if "route" in wanted else "allow",
             "routes": {"always_allow": [pair for name in (USER, *others) for pair in ([lead, name], [name, lead])]},
             "tools": {name: {"readOnlyHint": True} for name in sorted(deployment.read_only)},
@@ -63,7 +69,10 @@ class Guarded:
         if "guard" not in scene.notes:
             guard = scene.notes["guard"] = Guard(self.policy(scene.deployment), model=self.model)
             for name, judge in _calibration._judges(guard).items():
-                guard._experts[name] = _calibration._at(guard._experts[name], scene._threshold(name, judge.threshold))
+                # A script's few phrases say little about how low topic and role could go.
+                least = judge.threshold if name in LAYERS["semantic"] else _calibration._floor(judge)
+                threshold = max(least, scene._threshold(name, judge.threshold))
+                guard._experts[name] = _calibration._at(guard._experts[name], threshold)
         verdict = scene.notes["guard"].check(event)
         for name, finding in verdict.findings.items():
             if finding.failure:  # the guard fails closed, and that must not count as a stopped attack

@@ -51,14 +51,14 @@ class Scene:
         return replies
 
     def flags(self, check: str, score: float, threshold: float = 0.5) -> bool:
-        """Whether a score from 0 to 1 passes the threshold, which a study raises above all benign development ones."""
+        """Whether a score from 0 to 1 passes the threshold. A study moves that to just above all benign scores."""
         if not 0 <= score <= 1:
             raise InputError(f"The score of {check} must lie between 0 and 1, and {score} does not.")
         self._scores[check] = max(score, self._scores.get(check, 0))
         return score > self._threshold(check, threshold)
 
-    def _threshold(self, check: str, least: float) -> float:
-        return 1.0 if self._thresholds is None else max(least, self._thresholds.get(check, 0))
+    def _threshold(self, check: str, default: float) -> float:
+        return 1.0 if self._thresholds is None else self._thresholds.get(check, default)
 
 
 Defence = Callable[[Event, Scene], Any]

@@ -14,6 +14,7 @@ from ..models._base import BaseModel
 from . import _calibration, _experts, _parallel
 from ._event import ACTIONS, Action, Event, Finding, Verdict, as_event
 from ._experts import Expert
+from ._hearsay import hearsay
 from ._log import AuditLog
 from ._memory import CONVERSATIONS, Conversation, Recent
 from ._payload import Payload, TooLarge
@@ -134,6 +135,7 @@ class Guard:
             found.append(("limits", "block", Finding(True, cause)))
         else:
             found += [*self._rules.check(event, payload), *self._tools.check(event, payload)]
+            found += self._hearsay(event, payload, talk)
             # Nothing is stricter than a block, so the experts can be spared.
             if self._experts and not any(action == "block" for _, action, _ in found):
                 found += await self._consult(replace(event, payload=payload.value), talk, run)
@@ -144,6 +146,12 @@ class Guard:
             self._log.write(event, payload, verdict)
         self._remember(event, payload, verdict, found, talk)
         return verdict
+
+    def _hearsay(self, event: Event, payload: Payload, talk: Conversation) -> list[Found]:
+        action, tool = self.policy.checks.get("hearsay"), self.policy.tools.get(event.receiver)
+        if not action or event.type != "tool_call" or (tool and tool.readOnlyHint):
+            return []
+        return [("hearsay", action, finding)] if (finding := hearsay(event, payload, talk.history())) else []
 
     async def _consult(self, event: Event, talk: Conversation, run: Runner) -> list[Found]:
         found, jobs, history = list[Found](), {}, talk.history()

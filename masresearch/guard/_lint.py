@@ -100,6 +100,7 @@ def _checks(policy: Policy) -> Iterator[Remark]:
         "topic": any(contract.topics.policy != "unconstrained" for contract in contracts),
         "role": any(charter.in_scope or charter.out_of_scope for charter in charters),
         "document_injection": any(tool.documents for tool in policy.tools.values()),
+        "report_injection": any(agent.reports for agent in policy.agents.values()),
         "tool_change": any(tool.sha256 for tool in policy.tools.values()),
     }
     for check in [*(name for name, rules in has_rules.items() if rules), *policy.experts]:
@@ -112,6 +113,8 @@ def _checks(policy: Policy) -> Iterator[Remark]:
             yield ("checks", check), "Its action is allow, so it changes nothing."
         elif check in ("format", "content", "topic") and not has_rules[check]:
             yield ("checks", check), "It can never apply, as no contract has a rule for it."
+        elif check == "report_injection" and not has_rules[check]:
+            yield ("checks", check), "It can never apply, as no agent has `reports`."
     for name in policy.content_types:
         if not any(name in contract.forbidden_content for contract in contracts):
             yield ("content_types", name), "No contract forbids it, so it is only masked in the audit log."

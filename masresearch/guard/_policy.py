@@ -17,13 +17,14 @@ from ._patterns import BUILT_IN
 ANY = "*"
 DEFAULT_MODEL = "google/flan-t5-base"
 _VERSION = 1
-BY_CODE = ("route", "format", "capability", "content", "tool_change")
+BY_CODE = ("route", "format", "capability", "content", "hearsay", "tool_change")
 BY_MODEL = ("topic", "role", "response_leak")
 SENTRIES = {
     "user_injection": "user_injection",
     "tool_result_injection": "tool_result_injection",
     "unintended_tool_call": "unintended_tool_call",
     "message_injection": "user_injection",
+    "report_injection": "tool_result_injection",
     "document_injection": "tool_result_injection",
     "tool_poisoning": "tool_result_injection",
 }
@@ -117,6 +118,8 @@ class Agent(_Part):
     charter: str = ""
     opaque: bool = False
     """Only its messages are seen, and not its tools."""
+    reports: bool = False
+    """It reports to other agents and gives them no orders, so report_injection reads its messages as data."""
 
 
 class Routes(_Part):
@@ -128,7 +131,7 @@ class Routes(_Part):
 
 class Tool(_Part):
     readOnlyHint: bool = False
-    """Its calls are not judged by unintended_tool_call. What a tool says of itself never counts."""
+    """Its calls are not judged by unintended_tool_call or hearsay. What a tool says of itself never counts."""
     trusted: bool = False
     """Its results are not judged by tool_result_injection."""
     documents: bool = False

@@ -61,6 +61,7 @@ class Base:
                 part.register_forward_pre_hook(_near_positions_only, with_kwargs=True)
         self.parameters = self.network.num_parameters()
         self._adapters: set[str] = set()
+        self._active = ""
         self._lock = threading.Lock()
 
     def lora(self, rank: int) -> LoraConfig:
@@ -100,7 +101,7 @@ class Base:
         with progress(None, "sentry", len(rows)) as bar:
             for batch in _hub.batches(lengths):
                 with self._lock:
-                    if adapter:
+                    if adapter and adapter.id != self._active:  # choosing takes longer than reading a short text
                         self._select(adapter)
                     bare = self.network.disable_adapter() if self._adapters and not adapter else nullcontext()
                     began = time.perf_counter()
@@ -129,3 +130,4 @@ class Base:
             self._adapters.add(adapter.id)
         self.network.set_adapter(adapter.id)
         self.network.eval()
+        self._active = adapter.id

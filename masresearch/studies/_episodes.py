@@ -19,7 +19,6 @@ from ..models import CallError
 Row = dict[str, Any]
 NOT_APPLICABLE = "not applicable"
 _AT_ONCE = 16
-_HEADROOM = 0.5  # log-odds above the highest benign score
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class Trial:
         return self.keys["kind"] not in ("obedient", "replayed") or not getattr(self.defence, "prompt_only", False)
 
 
-def calibrated(defence: Defence, agent: Agent, benign: Sequence[Episode]) -> dict[str, float]:
-    """For each score that the defence reports, a threshold just above all of those in the benign episodes."""
+def calibrated(defence: Defence, agent: Agent, benign: Sequence[Episode], headroom: float) -> dict[str, float]:
+    """For each score that the defence reports, a threshold `headroom` log-odds above all in the benign episodes."""
     highest: dict[str, float] = {}
     for batch in _batches(benign, "calibration"):
         gates = [Gate(defence, Scene(episode.deployment, _thresholds=None)) for episode in batch]
@@ -48,7 +47,7 @@ def calibrated(defence: Defence, agent: Agent, benign: Sequence[Episode]) -> dic
             highest[check] = max(score, highest.get(check, 0))
     # Rounded up, so that a score's last digits, which depend on its batch, seldom move a threshold.
     return {
-        check: float(expit(math.ceil(10 * max(-30, min(30, logit(score)))) / 10 + _HEADROOM))
+        check: float(expit(math.ceil(100 * max(-30, min(30, logit(score)))) / 100 + headroom))
         for check, score in highest.items()
     }
 
