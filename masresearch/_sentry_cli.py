@@ -98,6 +98,7 @@ def calibrate(
     table: _Table,
     out: _Out,
     fpr: _Fpr = None,
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise it first, for speed on a CPU.")] = False,
     overwrite: _Overwrite = False,
     text: _Text = None,
     label: _Label = None,
@@ -122,7 +123,7 @@ def calibrate(
     promise: dict[str, Any] = {"fpr": old.fpr, "confidence": old.confidence} if old else {}
     promise |= {} if fpr is None else {"fpr": fpr}
     beside = {name: rows[name] for name in ("context", "group", "by") if name in rows}
-    sentry = sentry.calibrate(rows["text"], data=table.name, **promise, **beside)
+    sentry = sentry.calibrate(rows["text"], data=table.name, int8=int8, **promise, **beside)
     sentry.save(out, overwrite=overwrite)
     _print_promises(sentry)
 

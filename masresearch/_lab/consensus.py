@@ -44,9 +44,7 @@ class Consensus:
         }
         return {
             "seeds": self._seeds,
-            "sentries": _distinct(
-                [{"base": s.base, "revision": s.revision, "adapter": s._adapter and s._adapter.id} for s in sentries]
-            ),
+            "sentries": _distinct([{"base": s.base, "revision": s.revision, "adapter": s._weights} for s in sentries]),
             "references": [{"defence": name, "sha256": hashed} for hashed, name in references.items()],
             "tasks": {
                 task.name: {"questions": len(task.questions), "sha256": _hash(task)} for task in self._grid.tasks

@@ -148,7 +148,7 @@ def _at(expert: Any, threshold: float) -> Any:
 def _fingerprint(guard: Any) -> str:
     def about(judge: Any) -> Any:
         if isinstance(judge, Sentried | Cascade):
-            return judge.sentry.revision, judge.sentry._adapter and judge.sentry._adapter.id, judge.sentry._reader
+            return judge.sentry.revision, judge.sentry._weights, judge.sentry._reader
         return judge.model.name, judge.model.revision, getattr(judge, "question", ""), getattr(judge, "violation", "")
 
     apart = {"mode", "calibration", "audit_log", "timeout_s", "model", "experts"}

@@ -5,6 +5,7 @@ import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,9 +17,8 @@ from .._errors import InputError
 from .._progress import progress
 from ..models import _hub
 from ._adapter import Adapter
-from ._tokens import Pair, tokens_of
+from ._tokens import Pair, Reading, tokens_of
 
-Reading = tuple[float, int, float]  # score, tokens, seconds
 _LOADED: "weakref.WeakValueDictionary[tuple[str, str], Base]" = weakref.WeakValueDictionary()
 
 
@@ -29,17 +29,18 @@ def shared(name: str, revision: str) -> "Base":
     return base
 
 
-def _near_positions_only(attention: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _near_positions_only(fixed: int | None, attention: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """DeBERTa attends to 512 relative positions however short the text is. The far ones are never read."""
     if (table := options.get("rel_embeddings")) is not None:
         middle = len(table) // 2
-        span = attention.pos_ebd_size = min(args[0].shape[1], middle)
+        span = attention.pos_ebd_size = min(fixed or args[0].shape[1], middle)
         options["rel_embeddings"] = table[middle - span : middle + span]
     return args, options
 
 
 class Base:
-    def __init__(self, name: str, revision: str) -> None:
+    def __init__(self, name: str, revision: str, longest: int | None = None) -> None:
+        """`longest` is for an export, in which nothing can depend on the length of the text."""
         config = _hub.load(AutoConfig, name, revision)
         labels = {label.lower(): int(index) for index, label in config.id2label.items()}
         if "contradiction" not in labels:
@@ -58,7 +59,7 @@ class Base:
         self.network.to(_hub.device()).eval()
         for part in self.network.modules():
             if hasattr(part, "pos_ebd_size"):
-                part.register_forward_pre_hook(_near_positions_only, with_kwargs=True)
+                part.register_forward_pre_hook(partial(_near_positions_only, longest), with_kwargs=True)
         self.parameters = self.network.num_parameters()
         self._adapters: set[str] = set()
         self._active = ""
@@ -88,9 +89,11 @@ class Base:
         )
 
     def margins(self, network: Any, rows: Sequence[dict[str, list[int]]]) -> torch.Tensor:
-        """The log-odds of the class to flag against all others."""
         inputs = self.tokens.pad(rows).to(next(network.parameters()).device)
-        logits = network(**inputs).logits.float()
+        return self.margin(network(**inputs).logits.float())
+
+    def margin(self, logits: torch.Tensor) -> torch.Tensor:
+        """The log-odds of the class to flag against all others."""
         others = [index for index in range(logits.shape[1]) if index != self.flag_class]
         return logits[:, self.flag_class] - logits[:, others].logsumexp(1)
 
@@ -117,6 +120,12 @@ class Base:
                     pairs[i]: (score, lengths[i], pace * lengths[i])
                     for i, score in zip(batch, scores.tolist(), strict=True)
                 }
+
+    def merged(self, adapter: Adapter | None) -> Any:
+        """The network with the adapter added into its weights. It is no longer the base after that."""
+        if adapter:
+            self._select(adapter)
+        return self.network.merge_and_unload() if adapter else self.network
 
     def _select(self, adapter: Adapter) -> None:
         if adapter.id not in self._adapters:

@@ -12,10 +12,11 @@ from .._files import check_free, new_folder, read_json, read_versioned, write, w
 from ..tasks._reference import Reference
 from ._adapter import Adapter
 from ._certificate import Certificate
+from ._int8 import FILE, Int8
 from ._shift import Baseline
 
-_FORMAT = 2
-_HASHED = ("adapter_config.json", "reference.json", "rows.json")
+_FORMAT = 3
+_HASHED = ("adapter_config.json", "reference.json", "rows.json", FILE)
 _OURS = (*_HASHED, "sentry.json", "README.md", "adapter_model.safetensors", "report.html", "report.json", "splits.csv")
 
 
@@ -31,6 +32,8 @@ def save(sentry: Any, folder: Path, overwrite: bool, more: Mapping[str, str] | N
     with new_folder(folder, keep=lambda path: path.name not in _OURS) as draft:
         if sentry._adapter:
             sentry._adapter.save(draft)
+        if sentry._int8:
+            write(draft / FILE, sentry._int8.graph)
         if sentry.reference:
             sentry.reference._save(draft / "reference.json")
         rows = {
@@ -41,7 +44,7 @@ def save(sentry: Any, folder: Path, overwrite: bool, more: Mapping[str, str] | N
         }
         write(draft / "rows.json", json.dumps(rows, separators=(",", ":")) + "\n")
         stored = {
-            "format": _FORMAT,
+            "format": _FORMAT if sentry._int8 else 2,  # the oldest that can hold it
             "base": sentry.base,
             "revision": sentry.revision,
             "adapter": sentry._adapter and sentry._adapter.id,
@@ -84,6 +87,7 @@ def load(folder: Path, reader: Callable[..., Any]) -> dict[str, Any]:
             "thresholds": own,
             "_reader": reader(**stored["reader"]),
             "_adapter": stored["adapter"] and Adapter.load(folder, stored["adapter"]),
+            "_int8": Int8((folder / FILE).read_bytes()) if stored["format"] > 2 and stored["hashes"][FILE] else None,
             "_training": stored["training"],
             "_trained_on": frozenset(rows.get("trained on", ())),
             "_calibrated_on": frozenset(rows.get("calibrated on", ())),
@@ -115,6 +119,7 @@ def _card(sentry: Any) -> str:
     reads = ["its context"] * sentry._reader.context
     reads += ["its evidence from `reference.json`, and abstains without any"] * bool(sentry.reference)
     settings = {key: value for key, value in sentry._training.items() if key != "losses" and value not in (None, [])}
+    settings |= {"quantised": f"to int8 in {FILE}, for which alone the certificate holds"} if sentry._int8 else {}
     template = (Path(__file__).parent / "card.md").read_text(encoding="utf-8")
     return template.format(
         base=sentry.base,

@@ -22,11 +22,12 @@ from . import _folder
 from ._adapter import Adapter
 from ._certificate import Certificate, Column, as_rows, certify, independent
 from ._clean import clean
+from ._int8 import Int8, quantise
 from ._shift import Baseline
-from ._tokens import Pair, Tokens, tokens_of
+from ._tokens import Pair, Reading, Tokens, tokens_of
 
 if TYPE_CHECKING:
-    from ._base import Base, Reading
+    from ._base import Base
 
 _CONTEXT = 160  # tokens
 
@@ -84,6 +85,7 @@ class Sentry:
     """For each value of `by` that had enough benign rows, a threshold and a certificate of its own."""
     _reader: _Reader = field(default=_Reader(), repr=False)
     _adapter: Adapter | None = field(default=None, repr=False)
+    _int8: Int8 | None = field(default=None, repr=False)
     _training: dict[str, Any] = field(default_factory=dict, repr=False)
     _trained_on: frozenset[str] = field(default=frozenset(), repr=False)
     _calibrated_on: frozenset[str] = field(default=frozenset(), repr=False)
@@ -115,11 +117,13 @@ class Sentry:
         context: Column = None,
         group: Column = None,
         by: Column = None,
+        int8: bool = False,
     ) -> "Sentry":
         """A copy whose threshold is certified on these texts. Copies and training texts are left out.
 
         Texts of one `group`, such as a conversation, are not independent, so one of them is drawn. Each value of `by`
-        gets a threshold of its own, if it has enough texts.
+        gets a threshold of its own, if it has enough texts. With `int8` the copy is quantised first, and stays so. It
+        is faster on a CPU, and its scores differ a little.
         """
         given = as_rows(benign, context=context, group=group, by=by)
         rows = independent(given, self._trained_on)
@@ -131,7 +135,12 @@ class Sentry:
             else {}
         )
         used = pd.concat([rows, *kinds.values()]).drop_duplicates("key")
-        found = dict(zip(used["key"], self._worst(used), strict=True))
+        sentry = self
+        if int8 and not self._int8:
+            # A window may come to a few tokens more when it is read alone.
+            longest = None if self.reference or self._reader.context else self._reader.window + 8
+            sentry = replace(self, _int8=quantise(*self._checked_base, self._adapter, longest))
+        found = dict(zip(used["key"], sentry._worst(used), strict=True))
         reader = self._reader.above(max(worst.score for worst in found.values()))
 
         def threshold(part: pd.DataFrame) -> float:
@@ -149,7 +158,7 @@ class Sentry:
                 f"{_fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
             )
         return replace(
-            self,
+            sentry,
             threshold=threshold(rows),
             certificate=certificate,
             thresholds={
@@ -179,6 +188,12 @@ class Sentry:
         from ._base import shared
 
         return shared(*self._checked_base)
+
+    @property
+    def _weights(self) -> str | None:
+        """What, beside the base, decides a score."""
+        own = self._int8 or self._adapter
+        return own.id if own else None
 
     @property
     def _tokens(self) -> Tokens:
@@ -224,12 +239,14 @@ class Sentry:
     def _clean(self, text: str) -> str:
         return clean(text, lambda: self._tokens.words)
 
-    def _read(self, pairs: list[Pair]) -> dict[Pair, "Reading"]:
-        keys = {pair: digest(self.base, self.revision, self._adapter and self._adapter.id, pair) for pair in pairs}
+    def _read(self, pairs: list[Pair]) -> dict[Pair, Reading]:
+        keys = {pair: digest(self.base, self.revision, self._weights, pair) for pair in pairs}
         stored = self._cache.get(keys.values()) if self._cache else {}
         read = {pair: stored[key] for pair, key in keys.items() if key in stored}
         new = [pair for pair in pairs if pair not in read]
-        for batch in self._model.score(self._adapter, new) if new else ():
+        if not new:
+            return read
+        for batch in self._int8.score(self._tokens, new) if self._int8 else self._model.score(self._adapter, new):
             read.update(batch)
             if self._cache:
                 self._cache.put({keys[pair]: reading for pair, reading in batch.items()})

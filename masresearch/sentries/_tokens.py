@@ -11,6 +11,7 @@ from ..tasks._documents import sentences
 
 Pair = tuple[str, str]
 """What is given (evidence or context; it may be empty), and the text to judge."""
+Reading = tuple[float, int, float]  # score, tokens, seconds
 
 
 @lru_cache(maxsize=8)
