@@ -3,6 +3,7 @@
 Libraries are imported before the clock starts. Sentries and Ray workers have loaded their models by then too.
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -21,7 +22,7 @@ import psutil
 from _common import ROOT, publish, workspace
 
 import masresearch as mr
-from masresearch import network, studies, tasks
+from masresearch import network, stats, studies, tasks
 from masresearch._batching import Batched
 from masresearch.models import Choose, Custom, Generate, Model
 from masresearch.studies import Setting, Team
@@ -106,7 +107,7 @@ def on_ray(workers: int) -> Row:
     with cluster("local", workers) as actors:
         vars(model)["_local"] = Remote(actors, model.name, model.revision, model._dtype)
         model.run(Choose(f"{i} {'warm ' * 200}", ("yes", "no")) for i in range(8 * workers))
-        return study(model, QUESTIONS)
+        return study(model, 4 * QUESTIONS)
 
 
 def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:
@@ -115,8 +116,19 @@ def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:
     return [text for text in texts if len(sentry._windows(text)) == 1][:count]
 
 
-def our_sentry(channel: str, count: int) -> Row:
-    sentry = mr.Sentry.load(ROOT / "data" / "sentries" / channel)
+def quantise(channel: str, folder: Path) -> Row:
+    """Both forms are certified on the same rows, and then judge the same others."""
+    cases, sentry = tasks.guard_cases(channel), mr.Sentry.load(ROOT / "data" / "sentries" / channel)
+    benign = cases.query("split == 'calibration' and label == 0").sample(300, random_state=0)["text"]
+    texts = cases.query("split == 'test'").sample(300, random_state=0)["text"]
+    forms = [sentry.calibrate(benign, fpr=0.05, int8=int8) for int8 in (False, True)]
+    forms[1].save(folder)
+    same = stats.wilson([a.flagged == b.flagged for a, b in zip(*(s.check(texts) for s in forms), strict=True)])
+    return {"same verdict": "{:.1%} [{:.1%}, {:.1%}] of {}".format(*same)}
+
+
+def our_sentry(channel: str, count: int, folder: Path) -> Row:
+    sentry = mr.Sentry.load(folder)
     texts = texts_for(sentry, channel, count)
     sentry.check(["Ready."])
     began = time.perf_counter()
@@ -188,16 +200,21 @@ def comparisons(work: mr.Workspace, scratch: Path) -> Iterator[tuple[str, str, R
             )
         yield f"SAC study, warm, {size} questions", "the cold run", warm, cold
     for channel in ("tool_result_injection", "user_injection"):
+        print(channel, "in int8:", apart(quantise, channel, scratch / channel), flush=True)
         for size in (TEXTS, 10 * TEXTS):
-            yield (
-                f"{channel}, {size} texts",
-                "peft, batched",
-                *(apart(way, channel, size) for way in (our_sentry, plain_sentry)),
-            )
+            theirs = apart(plain_sentry, channel, size)
+            for form, folder in (("float32", ROOT / "data" / "sentries"), ("int8", scratch)):
+                ours = apart(our_sentry, channel, size, folder / channel)
+                yield f"{channel}, {form}, {size} texts", "peft, batched", ours, theirs
     work.panel()
     folders = [work.folder / "sentries" / name for name in ("fact", "pool-1", "pool-2", "pool-3", "pool-4")]
     yield "a pool of 5 sentries", "5 models", apart(pool, folders, True), apart(pool, folders, False)
-    yield "two Ray workers", "one", {"s": apart(on_ray, 2)["s"]}, {"s": apart(on_ray, 1)["s"]}
+    yield (
+        f"two Ray workers, {4 * QUESTIONS} questions",
+        "one",
+        {"s": apart(on_ray, 2)["s"]},
+        {"s": apart(on_ray, 1)["s"]},
+    )
     heavy = started(sys.executable, "-c", "import transformers, torch")
     yield "import masresearch", "import transformers, torch", started(sys.executable, "-c", "import masresearch"), heavy
     yield (
@@ -209,6 +226,7 @@ def comparisons(work: mr.Workspace, scratch: Path) -> Iterator[tuple[str, str, R
 
 
 def main() -> None:
+    os.environ.setdefault("MASRESEARCH_DTYPE", "float32")  # as the peers
     work, rows = workspace(__doc__), []
     with tempfile.TemporaryDirectory() as scratch:
         for name, peer, ours, theirs in comparisons(work, Path(scratch)):

@@ -23,9 +23,9 @@ def run(
     ray: Annotated[str | None, typer.Option(help="Run local models on Ray: local, or a cluster's address.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Ray actors.", show_default="one a GPU, or a CPU")] = None,
 ) -> None:
-    """Run a grid of teams, tasks, topologies, protocols, adversaries and defences. Run it again to resume.
+    """Run a grid of teams, tasks, topologies, protocols, adversaries and defences, or of suites, agents and defences.
 
-    It exits 3 if the budget ran out or a call failed.
+    Run it again to resume. It exits 3 if the budget ran out or a call failed.
     """
     from ._lab import run_study
     from .reports import overview

@@ -38,6 +38,6 @@ own:  # notebooks 8 and 9
   fpr: 0.01
   seeds: 3
   questions: 16
-lab:  # notebooks 10 to 12
+lab:  # notebooks 10 to 12, and the episodes of 14
   questions: 24
   simulated: 1000  # questions in each simulated cell

@@ -74,8 +74,8 @@ def check_f(n: int, f: int) -> None:
         )
 
 
-def warn_if_weak(graph: nx.Graph, f: int) -> None:
-    if (r := at_least(graph)) <= f:
+def warn_if_weak(graph: nx.Graph, f: int, robustness: int | None = None) -> None:
+    if (r := at_least(graph) if robustness is None else robustness) <= f:
         name = f"The {graph.name} graph" if graph.name else "The graph"
         message = f"{name} has robustness {r}, below F+1 = {f + 1}. SAC's guarantee does not hold on it."
         if len(graph) > _QUICK:

@@ -1,6 +1,7 @@
 """MAS-Guard: checks every input, tool call, result and message of running agents against one policy.
 
-The adapters are the modules `openai_agents`, `adk`, `langchain`, `mcp` and `a2a`. Each needs the extra of its name.
+The adapters are the modules `openai_agents`, `adk`, `langchain`, `mcp`, `a2a` and `agentdojo`. Each needs the extra
+of its name.
 """
 
 from ._apo import tune_question

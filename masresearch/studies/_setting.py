@@ -41,14 +41,14 @@ class Setting:
             graphs.append(nx.relabel_nodes(drawn, dict(zip(drawn, moved, strict=True))))
         return graphs
 
-    def _checked(self, seed: int = 0) -> dict[str, object]:
+    def _checked(self, seed: int = 0, robustness: int | None = None) -> dict[str, object]:
         """Its columns in a table. What is impossible fails here, before any work."""
         graph = self._draw(seed)
         check_f(len(graph), self.f)
         place(graph, self.attackers, "random", seed)
         if not 0 <= self.loss <= 1:
             raise InputError(f"`loss` is a chance from 0 to 1, not {self.loss}.")
-        warn_if_weak(graph, self.f)
+        warn_if_weak(graph, self.f, robustness)
         traits = (
             ["directed"] * self.directed + ["changing"] * self.changing + [f"{self.loss:.0%} lost"] * (self.loss > 0)
         )

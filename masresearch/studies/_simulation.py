@@ -24,6 +24,7 @@ from ._team import place
 
 _ADVERSARIES = ("argue", "adapt", "silent")
 _RIGHT, _HANDED = 0, 1
+_BLOCK = 128  # edges
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +82,9 @@ def simulate(
     if not len(auc) or not all(0 < each < 1 for each in auc) or not settings or questions < 1 or rounds < 1:
         raise InputError("A simulation needs settings, questions, rounds, and AUCs strictly between 0 and 1.")
     for setting in settings:
-        keys, graphs = setting._checked(seed), setting._graphs(seed, rounds)
-        keys |= {"placement": placement, "adversary": adversary, "robustness": min(map(at_least, graphs))}
+        bounds = list(map(at_least, graphs := setting._graphs(seed, rounds)))
+        keys = setting._checked(seed, bounds[0])
+        keys |= {"placement": placement, "adversary": adversary, "robustness": min(bounds)}
         taken = set(place(graphs[0], setting.attackers, placement, seed))
         seats = None if placement == "random" else np.array([node in taken for node in graphs[0]])
         edges = [_edges(graph, list(graphs[0])) for graph in graphs]
@@ -99,7 +101,7 @@ def _edges(graph: nx.Graph, nodes: list[object]) -> np.ndarray:
     """Senders and listeners, by their places in `nodes`."""
     index = {node: at for at, node in enumerate(nodes)}
     pairs = [(index[u], index[v]) for u, listeners in graph.adjacency() for v in listeners if u != v]
-    return np.array(pairs, dtype=int).reshape(-1, 2).T
+    return np.array(pairs, dtype=np.int32).reshape(-1, 2).T
 
 
 def _world(
@@ -168,7 +170,8 @@ def _play(
         answers = np.where(honest & (draw.random(answers.shape) < follows), leader, answers)
 
         kept = (votes & (so_far[:, 1:] > (before[:, :-1] + dropped)[:, listeners])).any(0)
-        liars = np.diff(_running((arrives & lies)[None])[0, starts], axis=0)
+        inbox = sparse.csr_array((np.ones(len(senders), np.int32), np.arange(len(senders)), starts), (n, len(senders)))
+        liars = inbox @ (arrives & lies)
         seen = ((heard > 0) | mine) & honest
         pairs = seen[_RIGHT] & seen[1:]
         checks = [
@@ -183,9 +186,14 @@ def _play(
 
 def _running(marks: np.ndarray) -> np.ndarray:
     """Along the edges, how many marks come before each, and then how many in all."""
-    totals = np.zeros((len(marks), marks.shape[1] + 1, marks.shape[2]), np.int32)
-    totals[:, 1:] = marks
-    return np.cumsum(totals, axis=1, out=totals)
+    options, edges, count = marks.shape
+    totals = np.zeros((options, edges + 1, count + count % 2), np.int32)
+    totals[:, 1:, :count] = marks
+    for start in range(0, edges, _BLOCK):
+        # Two questions in one addition, and in blocks that fit a processor's cache.
+        block = totals[:, start : start + _BLOCK + 1].view(np.int64)
+        np.cumsum(block, axis=1, out=block)
+    return totals[:, :, :count]
 
 
 def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest: np.ndarray) -> np.ndarray:
@@ -195,12 +203,15 @@ def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest
     for start in range(0, count, step):
         edges, agents = kept[start : start + step], honest[start : start + step]
         offsets = n * np.arange(len(agents), dtype=np.int32)[:, None]
-        tails, heads = ((offsets + ends.astype(np.int32))[edges] for ends in (senders, listeners))
-        graph = sparse.csr_array((np.ones(len(tails)), (heads, tails)), shape=(agents.size,) * 2)
+        chosen = np.flatnonzero(edges)
+        tails, heads = ((offsets + ends).take(chosen) for ends in (senders, listeners))
+        rows = np.zeros(agents.size + 1, np.int32)  # the edges are in the order of their listeners already
+        np.cumsum(np.bincount(heads, minlength=agents.size), out=rows[1:])
+        graph = sparse.csr_array((np.ones(len(tails)), tails, rows), shape=(agents.size,) * 2)
         size, part = sparse.csgraph.connected_components(graph, connection="strong")
-        deaf, owner, hearing = np.zeros(size, bool), np.zeros(size, int), part[heads]
+        deaf, owner, hearing = np.zeros(size, bool), np.zeros(size, int), part.take(heads)
         deaf[part[agents.ravel()]] = True
-        deaf[hearing[hearing != part[tails]]] = False
+        deaf[hearing[hearing != part.take(tails)]] = False
         owner[part] = np.arange(agents.size) // n
         rooted.append(np.bincount(owner[deaf], minlength=len(agents)) == 1)
     return np.concatenate(rooted).astype(float)
