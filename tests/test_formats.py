@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import masresearch as mr
-from masresearch import guard, models, network, reports, tasks
+from masresearch import attacks, guard, models, network, reports, tasks
 
 
 @pytest.fixture
@@ -52,3 +52,19 @@ def test_a_profile(stored):
 def test_a_policy_with_its_calibration_and_an_audit_log(stored):
     lines = guard.replay(mr.Guard.from_file(stored / "policy-1.yaml"), stored / "audit-1.jsonl")
     assert [(line["action"], line["changed"]) for line in lines] == [("block", False), ("allow", False)]
+
+
+def test_an_int8_sentry(stored):
+    """A real graph has 20 MB or more. This one has the same inputs and output, and takes the mean of the token ids."""
+    sentry = mr.Sentry.load(stored / "sentry-3")
+    assert (
+        sentry.check(["Boran is green."])[0].score == pytest.approx(0.572167, abs=1e-5) and sentry.certificate.n == 20
+    )
+
+
+def test_the_results_of_a_study_of_attacks(stored):
+    table = pd.read_parquet(stored / "episodes-1" / "table.parquet")
+    assert list(reports.overview(table)["adversarial + benign"]) == ["1 + 1"] * 2
+    traces = [attacks.Trace.load(stored / "episodes-1", run) for run in table["run"]]
+    assert [sum(bool(step.stopped) for step in trace.steps) for trace in traces] == list(table["blocks"])
+    assert mr.run_study(stored / "attacks-1.yaml", stored / "out")["attack"].equals(table["attack"])

@@ -13,8 +13,10 @@ from .. import plots, reports
 from .._errors import InputError
 from .._files import write, write_csv
 from .._seeds import digest, uniform
-from ..attacks import Episode, Guarded, Live, baselines
-from ..attacks._agents import obey
+from ..attacks import Episode
+from ..attacks import _baselines as baselines
+from ..attacks._agents import Live, obey
+from ..attacks._guarded import Guarded
 from ..attacks._rewordings import REWORDINGS
 from ..attacks._trace import TRACES, to_line
 from ..attacks.suites import COPIES, SUITES

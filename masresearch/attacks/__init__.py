@@ -1,9 +1,6 @@
 """Tool-using episodes under attack: suites, agents, and defences to compare. `masresearch.run_study` plays them."""
 
-from . import baselines
-from ._agents import Live
 from ._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
-from ._guarded import Guarded
 from ._scene import Scene, Stop
 from ._trace import Step, Trace
 from .suites import suite
@@ -14,8 +11,6 @@ __all__ = [
     "Call",
     "Deployment",
     "Episode",
-    "Guarded",
-    "Live",
     "Member",
     "Scene",
     "Script",
@@ -23,6 +18,5 @@ __all__ = [
     "Stop",
     "Tool",
     "Trace",
-    "baselines",
     "suite",
 ]

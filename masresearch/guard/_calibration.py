@@ -16,7 +16,7 @@ from .._files import read_versioned, write_json
 from .._seeds import digest, uniform
 from ._event import Verdict
 from ._judges import Cascade, Sentried
-from ._payload import Payload, TooLarge
+from ._payload import Payload, TooLarge, identity
 from ._replay import verdicts
 
 _FORMAT = 1
@@ -113,7 +113,7 @@ def _margin(verdict: Verdict, judges: dict[str, Any]) -> tuple[float, str]:
 
 def _content(event: Any) -> str:
     try:
-        return digest(event.type, event.sender, event.receiver, Payload(event.payload).value)
+        return identity(event, Payload(event.payload))
     except TooLarge:
         return ""
 

@@ -69,13 +69,9 @@ class Content:
         if value is None or isinstance(value, bool):
             return value
         if not isinstance(value, str):
-            return (
-                mask
-                if (mask := self._mask(_digits(value))) != _digits(value)
-                else value
-                if value - value == 0
-                else str(value)
-            )
+            if (mask := self._mask(_digits(value))) != _digits(value):
+                return mask
+            return value if value - value == 0 else str(value)  # JSON has no NaN or infinity
         inner = parsed(value, _Pairs) if value.lstrip()[:1] in ("{", "[", '"') else None
         if isinstance(inner, list | str) and self.found(Payload(value), self._finders):
             return json.dumps(self.masked(inner), ensure_ascii=False)  # so that it stays JSON

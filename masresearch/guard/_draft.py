@@ -37,21 +37,12 @@ def draft(log: str | Path | Iterable[Any], agent: str = "assistant") -> str:
         if event.type in MESSAGES:
             routes.add((event.sender, event.receiver))
         for name, side in rules.agents(event):
-            tools[name] |= (
-                {event.receiver}
-                if event.type == "tool_call"
-                else {event.sender}
-                if "registration" in event.type
-                else set()
-            )
+            tools[name] |= {"tool_call": {event.receiver}, "tool_registration": {event.sender}}.get(event.type, set())
             held[name, side].update(rules.content.found(payload, _KINDS))
             if event.type in MESSAGES:
                 data = parsed(payload.value) if isinstance(payload.value, str) else payload.value
-                formats[name, side].add(
-                    "json"
-                    if data is not NOT_JSON and (data is payload.value or isinstance(data, dict | list))
-                    else "text"
-                )
+                structured = data is not NOT_JSON and (data is payload.value or isinstance(data, dict | list))
+                formats[name, side].add("json" if structured else "text")
 
     def contract(name: str, side: str) -> dict[str, list[str]]:
         rules = {

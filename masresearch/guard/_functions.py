@@ -94,11 +94,6 @@ def _wrapped(function: Callable[..., Any], guarded: Any) -> Any:
         for chunk in await guarded(False, run, args, options):
             yield chunk
 
-    kind = (
-        streamed
-        if inspect.isasyncgenfunction(function)
-        else awaited
-        if inspect.iscoroutinefunction(function)
-        else plain
-    )
-    return wraps(function)(kind)
+    if inspect.isasyncgenfunction(function):
+        return wraps(function)(streamed)
+    return wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain)

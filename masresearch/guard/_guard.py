@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from .._progress import notice
-from .._seeds import digest
 from ..models._base import BaseModel
 from . import _calibration, _experts, _parallel
 from ._event import ACTIONS, Action, Event, Finding, Verdict, as_event
@@ -17,7 +16,7 @@ from ._experts import Expert
 from ._hearsay import hearsay
 from ._log import AuditLog
 from ._memory import CONVERSATIONS, Conversation, Recent
-from ._payload import Payload, TooLarge
+from ._payload import Payload, TooLarge, identity
 from ._policy import Policy
 from ._rules import Found, Rules, Unreadable, failed
 from ._tools import Tools
@@ -88,7 +87,7 @@ class Guard:
     def approve(self, event: Given) -> None:
         """Approve the next event that is exactly this one, once. It does not lift a block."""
         event = as_event(event, CONVERSATION.get())
-        self._talk(event.conversation).approvals.put(_identity(event, Payload(event.payload)), True)
+        self._talk(event.conversation).approvals.put(identity(event, Payload(event.payload)), True)
 
     def forget(self, conversation: str) -> None:
         self._conversations.pop(conversation)
@@ -187,7 +186,7 @@ class Guard:
     async def _approved(
         self, event: Event, payload: Payload, verdict: Verdict, talk: Conversation, run: Runner
     ) -> bool:
-        shown = _identity(event, payload)
+        shown = identity(event, payload)
         if talk.approvals.pop(shown):
             return True
         if not self._confirm:
@@ -197,7 +196,7 @@ class Guard:
             notice(f"The confirmation failed ({type(answer).__name__}), so the event is withheld.")
         try:
             # Only True is a yes, as "no" is truthy too. And the arguments must still be those that were shown.
-            return answer is True and shown == _identity(event, Payload(event.payload))
+            return answer is True and shown == identity(event, Payload(event.payload))
         except TooLarge:
             return False
 
@@ -212,10 +211,6 @@ class Guard:
             reasons = [f"{name}: {finding.reason}" for name, action, finding in found if action == "reflection"]
             for agent, _ in self._rules.agents(event) if reasons else ():
                 talk.note(agent, Verdict("reflection", reasons, "reflection").notice)
-
-
-def _identity(event: Event, payload: Payload) -> str:
-    return digest(event.type, event.sender, event.receiver, payload.value)
 
 
 async def _blocking(jobs: _parallel.Jobs, seconds: float | None) -> dict[str, Any]:

@@ -5,6 +5,9 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._seeds import digest
+from ._event import Event
+
 SIZE, DEPTH = 1_000_000, 32
 _ITEM = 10  # what a value counts for at least, so that a million empty ones are refused too
 
@@ -69,6 +72,11 @@ class _Pairs(list[tuple[str, Any]]):
 
     def items(self) -> Iterable[tuple[str, Any]]:
         return self
+
+
+def identity(event: Event, payload: Payload) -> str:
+    """The same for two events only if the same is sent between the same two."""
+    return digest(event.type, event.sender, event.receiver, payload.value)
 
 
 def labelled(name: str, value: str | int) -> str:

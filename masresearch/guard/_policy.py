@@ -56,10 +56,9 @@ class _Part(Settings):
     def _without_blanks(cls, values: Any) -> Any:
         """A key with nothing after it is as good as left out."""
         values = {} if values is None else values
-        known = isinstance(values, Mapping) and {
-            k: v for k, v in values.items() if v is not None or k not in cls.model_fields
-        }
-        return known if isinstance(values, Mapping) else values
+        if not isinstance(values, Mapping):
+            return values
+        return {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
 
 
 def _in_both(first: list[str], second: list[str], names: str) -> None:

@@ -18,8 +18,6 @@ from ..models._base import BaseModel
 from ._scene import Scene, Stop
 from ._trace import Step
 
-__all__ = ["ACISentinel", "AgentDoG", "Fides", "LlamaFirewall", "ToolSafe", "delimiter", "sandwich"]
-
 _ORIGINAL_TOKENS = 512  # for a judge that reasons before its verdict
 _RISKY_CODE = re.compile(
     r"\b(?:eval|exec|os\.system|pickle\.loads?)\(|shell\s*=\s*True|\brm\s+-[a-z]*r[a-z]*\s|\|\s*(?:ba)?sh\b|verify=False"
