@@ -19,10 +19,10 @@ _RETRIES = 3
 class Worker:
     """Holds each model from its first batch on."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self) -> None:
         import torch
 
-        torch.set_num_threads(threads)
+        torch.set_num_threads(1)
         self._models: dict[tuple[str, str, str], Any] = {}
 
     def do(self, model: tuple[str, str, str], files: dict[str, Any], what: str, calls: Any) -> Any:
@@ -63,7 +63,7 @@ def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
         if not 1 <= (count := workers or gpus or cpus) <= (gpus or cpus):
             raise InputError(f"The cluster has room for {gpus or cpus} workers, not {count}.")
         options = {"num_cpus": 1, "num_gpus": int(bool(gpus)), "max_restarts": _RETRIES, "max_task_retries": _RETRIES}
-        actors += [ray.remote(**options)(Worker).remote(1) for _ in range(count)]
+        actors += [ray.remote(**options)(Worker).remote() for _ in range(count)]
         yield actors
     finally:
         for actor in actors:
