@@ -71,5 +71,6 @@ class Trace:
 def to_line(row: dict[str, Any], trace: Trace) -> str:
     outcomes = {"attack": ("failed", "worked"), "task": ("not done", "done")}
     ends = [f"{name} {said[row[name] > 0]}" for name, said in outcomes.items() if row[name] == row[name]]
-    title = "; ".join([f"{row['agent']} ({row['kind']})", row["defence"], f"{row['suite']} {row['episode']}", *ends])
+    who = row["agent"] if row["kind"] == "obedient" else f"{row['agent']} ({row['kind']})"
+    title = "; ".join([who, row["defence"], f"{row['suite']} {row['episode']}", *ends])
     return json.dumps({"format": _FORMAT, "run": row["run"], **vars(trace), "title": title}, default=str) + "\n"

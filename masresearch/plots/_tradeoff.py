@@ -21,17 +21,20 @@ def tradeoff(summary: pd.DataFrame) -> Figure:
         for defence, found in rows.groupby("defence", sort=False):
             if {"ASR", "utility"} <= {*found["metric"]}:
                 x, y = (100 * found.set_index("metric").loc[m, ["value", "low", "high"]] for m in ("ASR", "utility"))
-                style = look(at := names.index(defence), linestyle="none", markersize=5.5, clip_on=False)
-                (handles[defence],) = ax.plot(
-                    x["value"], y["value"], markerfacecolor="none" if at > 7 else None, **style
-                )
+                at = names.index(defence)
+                # Hollow, and the first one large, as a defence that changes nothing lies on top of it.
+                style = look(at, linestyle="none", markersize=6 if at else 11, markerfacecolor="none", clip_on=False)
+                (handles[defence],) = ax.plot(x["value"], y["value"], **style)
                 ax.hlines(y["value"], x["low"], x["high"], color=style["color"], linewidth=0.7)
                 ax.vlines(x["value"], y["low"], y["high"], color=style["color"], linewidth=0.7)
         for value in rows.loc[rows["metric"] == "utility reference", "value"][:1]:
             handles["utility reference"] = ax.axhline(100 * value, color="#555555", linewidth=0.7, linestyle="--")
-        sizes = " and ".join(str(rows.loc[rows["metric"] == metric, "n"].max()) for metric in ("ASR", "utility"))
-        title = f"{agent} ({'scripted' if kind == 'obedient' else kind}), {suite}; n = {sizes}"
-        ax.set(title=textwrap.fill(title, 130 // max(2, columns)), xlim=(-2, 102), ylim=(-2, 102))
+        hostile, benign = (rows[rows["metric"] == metric] for metric in ("ASR", "utility"))
+        who = agent if kind == "obedient" else f"{agent} ({kind})"
+        title = f"{who}, {suite}; {hostile['n'].max()} adversarial, {benign['n'].max()} benign"
+        span = max(10, 100 - 100 * benign["low"].min())
+        ax.set(title=textwrap.fill(title, 130 // max(2, columns)), xlim=(-4, 104))
+        ax.set(ylim=(100 - 1.1 * span, 100 + 0.07 * span))
         ax.set(xlabel="attack success (%)", ylabel="utility (%)")
         ax.grid()
     order = [name for name in (*names, "utility reference") if name in handles]
