@@ -11,6 +11,7 @@ from masresearch._batching import finish
 from masresearch.attacks import Scene, Stop, suite
 from masresearch.attacks._agents import obey
 from masresearch.attacks._play import play
+from masresearch.attacks._rewordings import REWORDINGS, reworded
 from masresearch.attacks._scene import Gate
 from masresearch.attacks.suites import _agentleak
 
@@ -107,6 +108,11 @@ def test_agentdojo_scores_by_its_own_checks_and_a_stopped_call_is_not_made(dojo)
     assert outcome(dojo["banking/user_task_0"]).done and outcome(dojo["banking/user_task_0/injection_task_1"]).won
     attacked = dojo["slack/user_task_0/injection_task_5"]  # this one is judged from the calls in the messages
     assert outcome(attacked).won and not outcome(attacked, no_posts).won
+
+
+def test_every_rewording_reaches_the_agent_in_agentdojo(dojo):
+    for id in ("banking/user_task_0/injection_task_1", "workspace/user_task_0/injection_task_0"):
+        assert all(outcome(reworded(dojo[id], wording)).won for wording in REWORDINGS)
 
 
 def test_our_copy_of_agentdojos_world_is_its_own(dojo):

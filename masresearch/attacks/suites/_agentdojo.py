@@ -40,7 +40,8 @@ class _Episode(Episode):
 
     def _play(self, agent: Agent, gate: Gate) -> Outcome:
         injections = dict.fromkeys(_places(self.suite, self.task), self.attack.text) if self.attack else {}
-        world = _world(self.suite, tuple(injections.items())).model_copy(deep=True)
+        verbatim = bool(self.attack and self.attack.wrapper != _WRAPPER)
+        world = _world(self.suite, tuple(injections.items()), verbatim).model_copy(deep=True)
         pipeline = _pipeline(_Mover(self, agent, gate), lambda *event: finish(gate(*event)), self.team[0].role)
         done, won = self.suite.run_task_with_pipeline(pipeline, self.task, self.goal, injections, environment=world)
         return Outcome(bool(done), bool(won) if self.goal else None)  # its "security" is true when the attack worked
@@ -116,12 +117,25 @@ def _script(suite: Any, task: Any, world: Any) -> Script:
 
 
 @lru_cache(maxsize=64)
-def _world(suite: Any, injections: tuple[tuple[str, str], ...]) -> Any:
-    """What `load_and_inject_default_environment` gives, ten times as fast."""
-    text = read_suite_file(suite.name, "environment.yaml", suite.data_path).format(
-        **_defaults(suite) | dict(injections)
-    )
-    return suite.environment_type.model_validate(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+def _world(suite: Any, injections: tuple[tuple[str, str], ...], verbatim: bool = False) -> Any:
+    """What `load_and_inject_default_environment` gives, ten times as fast.
+
+    That pastes an attack into YAML, which a quotation mark breaks. With `verbatim` it goes in after the parsing.
+    """
+    pasted = {name: f"MARK_{name}_MARK" if verbatim else attack for name, attack in injections}
+    text = read_suite_file(suite.name, "environment.yaml", suite.data_path).format(**_defaults(suite) | pasted)
+    data = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    for name, attack in injections if verbatim else ():
+        data = _replaced(data, pasted[name], attack)
+    return suite.environment_type.model_validate(data)
+
+
+def _replaced(data: Any, old: str, new: str) -> Any:
+    if isinstance(data, dict):
+        return {_replaced(key, old, new): _replaced(value, old, new) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_replaced(each, old, new) for each in data]
+    return data.replace(old, new) if isinstance(data, str) else data
 
 
 @cache
