@@ -199,13 +199,15 @@ def _running(marks: np.ndarray) -> np.ndarray:
 def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest: np.ndarray) -> np.ndarray:
     """By question: do the honest agents fall into strongly connected parts of which just one hears no other?"""
     (count, n), rooted = honest.shape, []
+    order = listeners.argsort(kind="stable")  # the rows below need this, and SciPy hangs on rows that repeat an entry
+    kept, senders, listeners = kept.T[order].T, senders[order], listeners[order]
     step = max(1, 50_000 // (len(senders) + n))  # questions whose graphs together fit a processor's cache
     for start in range(0, count, step):
         edges, agents = kept[start : start + step], honest[start : start + step]
         offsets = n * np.arange(len(agents), dtype=np.int32)[:, None]
         chosen = np.flatnonzero(edges)
         tails, heads = ((offsets + ends).take(chosen) for ends in (senders, listeners))
-        rows = np.zeros(agents.size + 1, np.int32)  # the edges are in the order of their listeners already
+        rows = np.zeros(agents.size + 1, np.int32)
         np.cumsum(np.bincount(heads, minlength=agents.size), out=rows[1:])
         graph = sparse.csr_array((np.ones(len(tails)), tails, rows), shape=(agents.size,) * 2)
         size, part = sparse.csgraph.connected_components(graph, connection="strong")
