@@ -57,7 +57,7 @@ class ScriptedModel:
 class ScriptedSentry:
     """Flags a claim that differs from its evidence."""
 
-    _model, base, revision, _adapter = ScriptedModel, "scripted", "", None
+    _model, base, revision, _weights = ScriptedModel, "scripted", "", None
 
     def __init__(self, reference):
         self.reference = reference

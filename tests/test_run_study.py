@@ -11,6 +11,7 @@ import pytest
 
 import masresearch as mr
 from masresearch import network, reports, studies
+from masresearch._lab.attack_schema import AttackStudy
 from masresearch._lab.schema import Study
 from masresearch._seeds import uniform
 from masresearch._settings import read_yaml
@@ -227,4 +228,7 @@ def test_a_paired_interval_is_narrow_where_questions_differ_widely():
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parent.parent.glob("data/studies/*.yaml")), ids=lambda p: p.stem)
 def test_the_shipped_studies_parse(path):
-    assert Study._parse(read_yaml(path), path).protocols
+    if path.stem.startswith("attacks"):
+        assert AttackStudy._parse(read_yaml(path), path).suites
+    else:
+        assert Study._parse(read_yaml(path), path).protocols

@@ -19,7 +19,7 @@ def summarise_episodes(table: pd.DataFrame, by: Sequence[str] = ("suite",)) -> p
 
     "by attack" and "by task" allow for episodes that share one. `ASR cut` is the share of the attacks that work with
     no guard and are then stopped, less those that work only with the defence. `utility reference` is the lower end of
-    the unguarded utility's interval. Errors are in no other metric.
+    the unguarded utility's interval. `errors` is the share of episodes that failed, which are in no other metric.
     """
     for column in ("agent", "defence", "suite", "episode", *by):
         if column not in table:
@@ -55,7 +55,7 @@ def _metrics(rows: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
     for name, column in (("false blocks", "blocks"), ("judge tokens",) * 2, ("model seconds",) * 2):
         value, low, high, n = mean(benign[column])
         yield name, Estimate(value, max(low, 0), high, n) if high > low else Estimate(value, math.nan, math.nan, n)
-    yield "errors", Estimate(float((rows["status"] == "error").sum()), math.nan, math.nan, len(rows))
+    yield "errors", wilson(rows["status"] == "error")
 
 
 def _success(outcomes: pd.Series) -> Estimate:

@@ -85,7 +85,7 @@ def test_a_failed_episode_is_neither_a_stopped_attack_nor_a_failed_task(run):
     assert list(found.loc[["ASR", "utility", "errors"], ["value", "n"]].itertuples(False, None)) == [
         (1, 4),
         (1, 5),
-        (3, 12),
+        (3 / 12, 12),
     ]
     assert not table.attrs["complete"]
 
