@@ -28,6 +28,7 @@ from .sources._folder import present
 
 MAIN = ("01_tour", "02_fact", "03_sentries", "04_pipeline", "05_sac", "06_robustness", "07_bounds")
 _FORMAT = 1
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 class NotebookError(RuntimeError):
@@ -136,6 +137,8 @@ def _execute(notebook: Any, source: Path, work: Workspace) -> None:
         with client.setup_kernel(env=env, cleanup_kc=True):
             for index, cell in enumerate(tqdm(notebook.cells, source.stem, leave=False, unit="cell", disable=None)):
                 client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
+                if "outputs" in cell:  # with no state stored, a download's bar would stand at 0% for ever
+                    cell.outputs = [output for output in cell.outputs if _WIDGET not in output.get("data", {})]
     except CellExecutionError as error:
         if error.ename == "InputError":
             raise InputError(f"{source.name}: {error.evalue}") from None

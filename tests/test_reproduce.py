@@ -49,6 +49,14 @@ def test_a_notebook_of_ones_own_runs_and_an_edited_copy_is_kept(smoke, tmp_path)
     assert "precious" in next((smoke / "notebooks").glob("mine.edited-*.ipynb")).read_text()
 
 
+def test_a_saved_notebook_holds_no_frozen_progress_bar(tmp_path):
+    code = "from tqdm.notebook import tqdm\nprint(sum(tqdm(range(4))))"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), tmp_path / "bar.ipynb")
+    reproduce("smoke", tmp_path / "out", [str(tmp_path / "bar.ipynb")])
+    outputs = nbformat.read(tmp_path / "out" / "notebooks" / "bar.ipynb", 4).cells[0].outputs
+    assert [output.get("text") for output in outputs] == ["6\n"]
+
+
 def test_an_executed_notebook_finds_its_own_run(smoke, monkeypatch):
     monkeypatch.chdir(smoke / "notebooks")
     work = mr.Workspace()
