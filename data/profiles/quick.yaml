@@ -22,11 +22,11 @@ evaluation:  # statements of a split; leave one out to use them all
   untrained: 200
   pool: 200
 audit:
-  questions: 24
+  questions: 48
   seatings: 5
   rounds: 3
 consensus:
-  questions: 24
+  questions: 48
   commonsense_questions: 7
   rounds: 6
 graph_draws: 200
