@@ -92,10 +92,13 @@ def plain_study(questions: int) -> Row:
             return tokenizer.decode(t5.generate(**inputs, max_new_tokens=call.max_tokens)[0], skip_special_tokens=True)
         labels = tokenizer(list(call.choices), padding=True, return_tensors="pt")
         encoded = t5.encoder(**inputs).last_hidden_state.expand(len(call.choices), -1, -1)
-        logits = t5(encoder_outputs=(encoded,), labels=labels.input_ids).logits.log_softmax(-1)
-        return (
-            (logits.gather(2, labels.input_ids[..., None])[..., 0] * labels.attention_mask).sum(1).softmax(0).tolist()
-        )
+        logits, rows = t5(encoder_outputs=(encoded,), labels=labels.input_ids).logits, labels.input_ids.tolist()
+        shares = [1.0] * len(rows)
+        for i, row in enumerate(rows):  # the library's rule: each token competes with those that spell another choice
+            for at, token in enumerate(row):
+                ways = sorted({other[at] for other in rows if other[:at] == row[:at]})
+                shares[i] *= logits[i, at, ways].softmax(0)[ways.index(token)].item()
+        return shares
 
     return study(Custom("plain", answer, source="live"), questions)
 
