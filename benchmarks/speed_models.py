@@ -1,6 +1,6 @@
-"""Studies, sentries, Ray and start-up, each beside its peer. Every measurement has a process of its own.
+"""Studies, sentries and start-up, each beside its peer. Every measurement has a process of its own.
 
-Libraries are imported before the clock starts. Sentries and Ray workers have loaded their models by then too.
+Libraries are imported before the clock starts. Sentries have loaded their models by then too.
 """
 
 import os
@@ -103,16 +103,6 @@ def plain_study(questions: int) -> Row:
     return study(Custom("plain", answer, source="live"), questions)
 
 
-def on_ray(workers: int) -> Row:
-    from masresearch.models._ray import Remote, cluster
-
-    model = Model(BASE)
-    with cluster("local", workers) as actors:
-        vars(model)["_local"] = Remote(actors, model.name, model.revision, model._dtype)
-        model.run(Choose(f"{i} {'warm ' * 200}", ("yes", "no")) for i in range(8 * workers))
-        return study(model, 4 * QUESTIONS)
-
-
 def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:
     """Of mixed lengths, and each within one window, so that both sides read the same tokens."""
     texts = tasks.guard_cases(channel)["text"].sample(frac=1, random_state=0).head(3 * count)
@@ -212,12 +202,6 @@ def comparisons(work: mr.Workspace, scratch: Path) -> Iterator[tuple[str, str, R
     work.panel()
     folders = [work.folder / "sentries" / name for name in ("fact", "pool-1", "pool-2", "pool-3", "pool-4")]
     yield "a pool of 5 sentries", "5 models", apart(pool, folders, True), apart(pool, folders, False)
-    yield (
-        f"two Ray workers, {4 * QUESTIONS} questions",
-        "one",
-        {"s": apart(on_ray, 2)["s"]},
-        {"s": apart(on_ray, 1)["s"]},
-    )
     heavy = started(sys.executable, "-c", "import transformers, torch")
     yield "import masresearch", "import transformers, torch", started(sys.executable, "-c", "import masresearch"), heavy
     yield (
