@@ -15,6 +15,10 @@ from masresearch._reproduce import reproduce
 ROOT = Path(__file__).parent.parent
 
 
+def notebook(path, code):
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), path)
+
+
 def test_the_smoke_run_leaves_every_output(smoke):
     assert (smoke / "sentries" / "fact" / "sentry.json").exists()
     for source in (ROOT / "notebooks").glob("*.ipynb"):
@@ -39,9 +43,6 @@ def test_a_second_run_redoes_only_what_is_missing(smoke, capsys):
 
 
 def test_a_notebook_of_ones_own_runs_and_an_edited_copy_is_kept(smoke, tmp_path):
-    def notebook(path, code):
-        nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), path)
-
     notebook(tmp_path / "mine.ipynb", "print(6 * 7)")
     notebook(smoke / "notebooks" / "mine.ipynb", "precious = 1")
     reproduce("smoke", smoke, [str(tmp_path / "mine.ipynb")])
@@ -50,8 +51,7 @@ def test_a_notebook_of_ones_own_runs_and_an_edited_copy_is_kept(smoke, tmp_path)
 
 
 def test_a_saved_notebook_holds_no_frozen_progress_bar(tmp_path):
-    code = "from tqdm.notebook import tqdm\nprint(sum(tqdm(range(4))))"
-    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), tmp_path / "bar.ipynb")
+    notebook(tmp_path / "bar.ipynb", "from tqdm.notebook import tqdm\nprint(sum(tqdm(range(4))))")
     reproduce("smoke", tmp_path / "out", [str(tmp_path / "bar.ipynb")])
     outputs = nbformat.read(tmp_path / "out" / "notebooks" / "bar.ipynb", 4).cells[0].outputs
     assert [output.get("text") for output in outputs] == ["6\n"]
