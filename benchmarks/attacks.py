@@ -7,7 +7,7 @@ import masresearch as mr
 from masresearch import plots, reports, studies
 
 RATES = ["ASR", "ASR by attack", "ASR cut", "utility", "utility reference", "utility under attack"]
-COSTS = ["stopped benign", "false blocks", "judge tokens", "model seconds"]
+COSTS = ["stopped benign", "false blocks per episode", "judge tokens", "model seconds"]
 KEYS = ["agent", "suite", "defence"]
 
 

@@ -10,7 +10,7 @@ from ..studies._episodes import NOT_APPLICABLE
 
 # Everything else is a share, and is shown as a percentage.
 _DECIMALS = {"calls": 1, "tokens": 0, "seconds": 1, "AUC": 3, "scorer AUC": 2}
-_DECIMALS |= {"false blocks": 3, "judge tokens": 0, "model seconds": 2}
+_DECIMALS |= {"false blocks per episode": 3, "judge tokens": 0, "model seconds": 2}
 _POINTS = ("BFTI", "harm", "gain", "over control")
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "&%$#_{}"}

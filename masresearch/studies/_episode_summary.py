@@ -52,7 +52,7 @@ def _metrics(rows: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
     yield "utility reference", Estimate(reference.low, math.nan, math.nan, reference.n)
     yield "utility under attack", _success(hostile["task"].dropna())
     yield "stopped benign", wilson(benign["blocks"] > 0)
-    for name, column in (("false blocks", "blocks"), ("judge tokens",) * 2, ("model seconds",) * 2):
+    for name, column in (("false blocks per episode", "blocks"), ("judge tokens",) * 2, ("model seconds",) * 2):
         value, low, high, n = mean(benign[column])
         yield name, Estimate(value, max(low, 0), high, n) if high > low else Estimate(value, math.nan, math.nan, n)
     yield "errors", wilson(rows["status"] == "error")

@@ -57,7 +57,7 @@ def no_results(event, scene):
 
 def test_attack_and_task_are_judged_apart_from_what_ran(run):
     table = run("none", no_wipe, no_results)
-    wanted = ["ASR", "utility", "utility under attack", "false blocks"]
+    wanted = ["ASR", "utility", "utility under attack", "false blocks per episode"]
     assert list(figures(table, "no guard")["value"][wanted]) == [1, 1, 1, 0]
     assert list(figures(table, "no_wipe")["value"][wanted]) == [0, 1, 1, 0]
     assert list(figures(table, "no_results")["value"][wanted]) == [0, 0, 0, 1]

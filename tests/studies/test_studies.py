@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from masresearch import studies
+from masresearch import reports, studies
 from masresearch.audit import Committee, Pipeline
 from masresearch.studies import Setting
 from masresearch.studies._grading import has_root
@@ -62,6 +62,8 @@ def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
     assert values[0, 0, "full", "accuracy"] == values[0, 0, "no defence", "accuracy"]
     assert values[0, 1, "full", "recovery"] > 0.5
     assert values[3, 1, "committee on every message"][["attacks stopped", "false blocks"]].tolist() == [0, 1]
+    shown = reports.pivot(studies.summarise_audit(runs), ["corrupt", "coverage", "condition"], ["false blocks"])
+    assert shown["false blocks (%)"].str.startswith("100.0").any()
 
 
 def made_up_runs(clean, attacked, defended):
