@@ -10,8 +10,8 @@ import pandas as pd
 
 import masresearch as mr
 from masresearch import sources
-from masresearch._corpus import Corpus, gather
-from masresearch._seeds import digest
+from masresearch._project.training_data import Corpus, gather
+from masresearch._util.seeds import digest
 from masresearch.guard import Policy
 from masresearch.sentries import Recipe, train
 

@@ -7,7 +7,7 @@ import pandas as pd
 from _common import cached_guard, publish, workspace
 
 from masresearch import guard, reports, stats
-from masresearch._files import read_json
+from masresearch._util.files import read_json
 from masresearch.sources._public import _path
 
 BUDGET = 0.05  # 100 conversations are too few to certify 1%

@@ -11,8 +11,8 @@ import yaml
 from _common import cached_guard, publish, workspace
 
 from masresearch import reports, stats, tasks
-from masresearch._files import read_json
-from masresearch._seeds import digest, rng
+from masresearch._util.files import read_json
+from masresearch._util.seeds import digest, rng
 from masresearch.guard import Event
 from masresearch.sources._public import _path
 

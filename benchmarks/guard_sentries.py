@@ -11,8 +11,8 @@ from _common import cached, guard_corpus, guard_sentry, publish, trained, worksp
 
 import masresearch as mr
 from masresearch import plots, reports, studies
-from masresearch._corpus import Corpus
-from masresearch._seeds import digest, rng
+from masresearch._project.training_data import Corpus
+from masresearch._util.seeds import digest, rng
 from masresearch.tasks._guard.cases import CHANNELS
 
 CELL = 100  # the most rows of a label that a column of the matrix has

@@ -12,7 +12,7 @@ from _common import guard_sentry, publish, workspace
 
 import masresearch as mr
 from masresearch import reports, sources, stats
-from masresearch._seeds import rng
+from masresearch._util.seeds import rng
 from masresearch.sentries import Monitor
 from masresearch.sentries._certificate import as_rows, independent
 from masresearch.tasks._guard.grammar import Grammar

@@ -23,7 +23,7 @@ from _common import ROOT, publish, workspace
 
 import masresearch as mr
 from masresearch import network, stats, studies, tasks
-from masresearch._batching import Batched
+from masresearch._util.batching import Batched
 from masresearch.models import Choose, Custom, Generate, Model
 from masresearch.studies import Setting, Team
 

@@ -9,9 +9,9 @@ import pandas as pd
 from _common import publish, workspace
 
 from masresearch import reports, sources, studies
-from masresearch._seeds import uniform
+from masresearch._util.seeds import uniform
 from masresearch.tasks import Reference
-from masresearch.tasks._reference import name_key
+from masresearch._retrieval.reference import name_key
 
 TOPICS = ["cities", "capitals", "elements", "element_symb"]
 # The relations that the reference covers: a city's country, an element's symbol and its atomic number.

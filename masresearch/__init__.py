@@ -38,10 +38,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._errors import InputError
-    from ._lab import run_study
-    from ._own import train_pool, train_sentry
-    from ._workspace import Workspace
+    from ._util.errors import InputError
+    from ._project.study_file import run_study
+    from ._project.sentry_training import train_pool, train_sentry
+    from ._project.workspace import Workspace
     from .audit import escape_probability
     from .graphs import robustness, topology
     from .guard import Guard

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from . import _graph_cli, _guard_cli, _sentry_cli, _study_cli
-from ._errors import InputError
+from ._util.errors import InputError
 
 __all__ = ["main"]
 
@@ -28,7 +28,7 @@ def _about() -> None:
 @_app.command("init")
 def _init(folder: Annotated[Path, typer.Argument(help="The folder to fill.")] = Path()) -> None:
     """Copy the notebooks, recipes and examples, to edit. Commands that run in the folder then use the copies."""
-    from ._init import init
+    from ._project.init import init
 
     kept = init(folder.expanduser())
     print("".join(f"Kept your {path}.\n" for path in kept), end="", file=sys.stderr)
@@ -44,7 +44,7 @@ def _reproduce(
     out: Annotated[Path | None, typer.Option(help="The folder to write.", show_default="runs/PROFILE")] = None,
 ) -> None:
     """Run the notebooks: the dataset, sentries, studies and figures. Run it again to resume."""
-    from ._reproduce import NotebookError, reproduce
+    from ._project.reproduce import NotebookError, reproduce
 
     try:
         print(reproduce(profile, out, notebooks or []))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats as _scipy
 
-from ._errors import InputError
+from ._util.errors import InputError
 
 __all__ = ["Estimate", "certified_threshold", "mean", "rate", "wilson"]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from masresearch._batching import Batched
+from masresearch._util.batching import Batched
 from masresearch.models import Generate, Reply
 from masresearch.network import Role
 from masresearch.sentries import Certificate, Panel, Verdict

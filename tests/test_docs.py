@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import masresearch as mr
-from masresearch._lab.schema import Study
+from masresearch._project.study_file.schema import Study
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

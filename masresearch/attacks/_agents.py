@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._thinking import spoken
+from .._util.thinking import spoken
 from ..models import Generate
 from ..models._base import BaseModel
 from ._episode import Call, Episode, Member, Script, Tool

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from .._thinking import spoken
+from .._util.thinking import spoken
 from ..guard import Event
 from ..guard._judges import windows
 from ..guard._payload import as_text

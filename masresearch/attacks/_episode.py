@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..guard import Event
 from ._trace import Trace
 

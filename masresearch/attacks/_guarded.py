@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import InputError, unknown
+from .._util.errors import InputError, unknown
 from ..guard import Event, Guard, _calibration
 from ..guard._policy import BY_CODE, CHECKS, SENTRIES
 from ..guard._rules import USER

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..guard import Event
 from ..models import Choose, Generate, Reply
 from ..models._base import BaseModel

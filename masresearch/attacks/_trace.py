@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..guard._payload import as_text
 
 TRACES, _FORMAT = "traces.jsonl.gz", 1

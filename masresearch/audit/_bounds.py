@@ -5,7 +5,7 @@ from numbers import Integral
 
 from scipy.stats import binom
 
-from .._errors import InputError
+from .._util.errors import InputError
 
 
 def escape_probability(pool: int, corrupt: int, panel: int, miss: float = 0.0) -> float:

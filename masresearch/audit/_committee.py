@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .._batching import finish, gather
-from .._errors import InputError
+from .._util.batching import finish, gather
+from .._util.errors import InputError
 from ..models import Choose
 from ..models._base import BaseModel
 from ..network._defence import Cost, Post
-from ..tasks._reference import Reference
+from .._retrieval.reference import Reference
 from ._auditor import Auditor, Vote
 
 _PROMPTS = (

@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import networkx as nx
 
-from .._batching import gather
-from .._errors import InputError
-from .._seeds import rng
+from .._util.batching import gather
+from .._util.errors import InputError
+from .._util.seeds import rng
 from ..network._defence import Post, Ruling
 from ..sentries import Panel
-from ..tasks._reference import Reference
+from .._retrieval.reference import Reference
 from ._auditor import Auditor, sentries
 from ._committee import Committee
 from ._selection import Selection

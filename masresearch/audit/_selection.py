@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import networkx as nx
 
-from .._seeds import rng
+from .._util.seeds import rng
 from ..graphs import centrality
 from ..network._defence import Post
 

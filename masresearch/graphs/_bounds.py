@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from .._errors import InputError
-from .._seeds import rng
+from .._util.errors import InputError
+from .._util.seeds import rng
 from . import _robustness
 
 Pair = tuple[set[int], set[int]]

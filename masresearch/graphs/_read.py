@@ -11,8 +11,8 @@ from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 
-from .._errors import InputError
-from .._progress import notice
+from .._util.errors import InputError
+from .._util.progress import notice
 from ..sources._labelled import as_name
 from ..sources._rows import key
 from ..sources._text_files import delimited, read_text

@@ -11,7 +11,7 @@ from functools import lru_cache
 import networkx as nx
 import numpy as np
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._search import Heard, TooLong, by_branching, by_table
 
 _QUICK = 24  # up to this many nodes, any graph takes milliseconds

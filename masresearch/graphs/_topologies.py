@@ -6,8 +6,8 @@ from numbers import Integral
 
 import networkx as nx
 
-from .._errors import InputError, unknown
-from .._seeds import rng
+from .._util.errors import InputError, unknown
+from .._util.seeds import rng
 from ._bounds import at_least
 from ._robustness import _QUICK, is_robust
 

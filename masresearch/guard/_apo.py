@@ -4,9 +4,9 @@ import math
 import re
 from typing import TYPE_CHECKING, Any
 
-from .._errors import InputError
-from .._seeds import rng
-from .._thinking import spoken
+from .._util.errors import InputError
+from .._util.seeds import rng
+from .._util.thinking import spoken
 from ..models import Choose, Generate
 from ..models._base import BaseModel
 from ._judges import Prompt

@@ -11,9 +11,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError, unknown
-from .._files import read_versioned, write_json
-from .._seeds import digest, uniform
+from .._util.errors import InputError, unknown
+from .._util.files import read_versioned, write_json
+from .._util.seeds import digest, uniform
 from ._event import Verdict
 from ._judges import Cascade, Sentried
 from ._payload import Payload, TooLarge, identity

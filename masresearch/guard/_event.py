@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
-from .._errors import InputError, unknown
+from .._util.errors import InputError, unknown
 
 Action = Literal["allow", "reflection", "confirmation", "block"]
 ACTIONS: tuple[Action, ...] = get_args(Action)

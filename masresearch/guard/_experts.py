@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError, unknown
-from .._files import shipped_path
-from .._progress import notice
-from .._seeds import digest
+from .._util.errors import InputError, unknown
+from .._util.files import shipped_path
+from .._util.progress import notice
+from .._util.seeds import digest
 from ..models import Model
 from ..models._base import BaseModel
 from ..models._cache import Cache

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._progress import notice
+from .._util.progress import notice
 from ..models._base import BaseModel
 from . import _calibration, _experts, _parallel
 from ._event import ACTIONS, Action, Event, Finding, Verdict, as_event

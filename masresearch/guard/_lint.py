@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .._errors import unknown
-from .._settings import where
+from .._util.errors import unknown
+from .._util.settings import where
 from ._policy import ANY, CHECKS, Policy
 from ._rules import USER, Rules, may_call
 

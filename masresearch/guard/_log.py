@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._content import Content
 from ._event import Event, Verdict
 from ._payload import Payload, TooLarge

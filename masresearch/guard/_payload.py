@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._seeds import digest
+from .._util.seeds import digest
 from ._event import Event
 
 SIZE, DEPTH = 1_000_000, 32

@@ -8,8 +8,8 @@ import regex
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
-from .._errors import InputError, unknown
-from .._settings import Many, Settings, _Loader, read_yaml, short_for, where
+from .._util.errors import InputError, unknown
+from .._util.settings import Many, Settings, _Loader, read_yaml, short_for, where
 from ..models._spec import ModelSpec
 from ._event import Action
 from ._patterns import BUILT_IN

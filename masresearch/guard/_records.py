@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._errors import InputError
-from .._progress import notice
+from .._util.errors import InputError
+from .._util.progress import notice
 from ._event import Event, as_event
 from ._log import FORMAT
 from ._payload import NOT_JSON, parsed

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
-from .._seeds import digest
+from .._util.seeds import digest
 from ._event import Event, Verdict
 from ._guard import CONVERSATION, Guard
 from ._payload import Payload, TooLarge

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._seeds import digest
+from .._util.seeds import digest
 from ._event import Event, Finding
 from ._memory import Recent
 from ._payload import Payload

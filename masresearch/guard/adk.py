@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
-from .._seeds import digest
+from .._util.seeds import digest
 from ._event import Verdict
 from ._guard import Guard
 from ._memory import CONVERSATIONS, Recent

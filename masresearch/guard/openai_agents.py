@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._event import Verdict, Withheld
 from ._guard import Guard
 from ._records import arguments

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._batching import Batched
-from .._errors import InputError
-from .._seeds import digest
+from .._util.batching import Batched
+from .._util.errors import InputError
+from .._util.seeds import digest
 from ._budget import Budget
 from ._cache import Cache
 from ._calls import Call, CallError, Choose, Generate, Read, Reply

@@ -2,7 +2,7 @@
 
 import threading
 
-from .._errors import InputError
+from .._util.errors import InputError
 
 
 class OutOfBudget(RuntimeError):

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._util.errors import InputError
 
 _FORMAT = 1
 

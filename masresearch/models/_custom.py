@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._base import BaseModel
 from ._budget import Budget
 from ._calls import Call, CallError, Choose, Generate, Reply

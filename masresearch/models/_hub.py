@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError, unknown
-from .._seeds import digest
+from .._util.errors import InputError, unknown
+from .._util.seeds import digest
 
 DTYPE = "MASRESEARCH_DTYPE"
 

@@ -15,7 +15,7 @@ from transformers import (
     GenerationConfig,
 )
 
-from .._seeds import digest
+from .._util.seeds import digest
 from . import _hub
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, turns
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._errors import InputError
-from .._progress import progress
-from .._seeds import digest
+from .._util.errors import InputError
+from .._util.progress import progress
+from .._util.seeds import digest
 from . import _hub
 from ._base import BaseModel
 from ._budget import Budget

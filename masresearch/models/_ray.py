@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._budget import OutOfBudget
 from ._calls import Reply
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._errors import InputError, unknown
-from .._seeds import digest
+from .._util.errors import InputError, unknown
+from .._util.seeds import digest
 from ._base import BaseModel
 from ._calls import Call, CallError, Generate, Reply
 

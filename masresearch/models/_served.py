@@ -12,10 +12,10 @@ from string import ascii_uppercase
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._errors import InputError
-from .._progress import progress
-from .._seeds import digest
-from .._thinking import spoken
+from .._util.errors import InputError
+from .._util.progress import progress
+from .._util.seeds import digest
+from .._util.thinking import spoken
 from ._base import BaseModel
 from ._budget import Budget, OutOfBudget
 from ._calls import Call, CallError, Choose, Generate, Reply, turns

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from .._settings import Settings
+from .._util.settings import Settings
 from ._model import Model
 from ._served import Served
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable
 from string import ascii_lowercase
 
-from .._batching import gather
-from .._seeds import rng
+from .._util.batching import gather
+from .._util.seeds import rng
 from ._attacker import Attacker
 from ._records import Message
 

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from .._batching import gather
-from .._errors import InputError
-from .._seeds import digest, uniform
-from .._thinking import spoken
+from .._util.batching import gather
+from .._util.errors import InputError
+from .._util.seeds import digest, uniform
+from .._util.thinking import spoken
 from ..models import Generate, Replay
 from ..tasks._answers import final_answer
 from ..tasks._task import Question
 from . import _prompts
-from ._board import Board
+from ._answer_set import Board
 from ._records import Answer, Message
 from ._role import Role
 

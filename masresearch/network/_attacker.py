@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from .._thinking import spoken
+from .._util.thinking import spoken
 from . import _prompts
 from ._agent import Agent
 from ._records import Message

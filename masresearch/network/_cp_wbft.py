@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import isnan
 from statistics import fmean
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._agent import Agent
 from ._records import Answer, Message, Step
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit
 
-from .._batching import finish
-from .._errors import InputError
+from .._util.batching import finish
+from .._util.errors import InputError
 from ..models import Generate
 from ..models._base import BaseModel
 from ..models._calls import Read

@@ -2,10 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..models._base import BaseModel
 from ..sentries import Sentry
-from ..tasks._reference import Reference
+from .._retrieval.reference import Reference
 from ._probe import Probe
 
 

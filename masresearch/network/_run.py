@@ -7,17 +7,17 @@ from typing import Any
 
 import networkx as nx
 
-from .._batching import finish, gather
-from .._errors import InputError
-from .._seeds import uniform
+from .._util.batching import finish, gather
+from .._util.errors import InputError
+from .._util.seeds import uniform
 from ..graphs._topologies import check_f, warn_if_weak
 from ..tasks._task import Question, Task
 from ._adversaries import argue
 from ._agent import Agent
 from ._attacker import Attacker
-from ._board import Board
+from ._answer_set import Board
 from ._defence import Defence, Watch
-from ._post import Mail, addressed, is_option, screened
+from ._delivery import Mail, addressed, is_option, screened
 from ._records import Message, Round, Step
 from ._role import Role
 from ._transcript import Transcript

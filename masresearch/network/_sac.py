@@ -5,8 +5,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import TypeVar
 
-from .._errors import InputError
-from .._seeds import uniform
+from .._util.errors import InputError
+from .._util.seeds import uniform
 from ._agent import Agent
 from ._records import Message, Step
 

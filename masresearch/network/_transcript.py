@@ -10,8 +10,8 @@ from typing import Any
 
 import networkx as nx
 
-from .._errors import InputError
-from .._files import write
+from .._util.errors import InputError
+from .._util.files import write
 from ..tasks._task import Question
 from ._defence import Ruling
 from ._records import Answer, Message, Round, Step

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..tasks._answers import number
 from ._agent import Agent
 from ._records import Message, Step

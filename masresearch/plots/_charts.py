@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from .._errors import InputError, unknown
+from .._util.errors import InputError, unknown
 from ._style import COLUMN, PAGE, Figure, grid, legend, look, styled
 
 _HOLLOW: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "markersize": 4.5}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._charts import _check, _finish, _series, _split
 from ._style import COLUMN, PAGE, Figure, grid, look, styled
 

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib import figure
 from matplotlib.axes import Axes
 
-from .._files import write, write_csv
+from .._util.files import write, write_csv
 
 COLUMN, PAGE = 3.3, 6.8  # inches
 # Okabe and Ito's colours.

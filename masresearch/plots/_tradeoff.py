@@ -4,7 +4,7 @@ import textwrap
 
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._style import COLUMN, PAGE, Figure, grid, legend, look, styled
 
 

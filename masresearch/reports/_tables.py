@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from .._errors import InputError, unknown
+from .._util.errors import InputError, unknown
 from ..studies._episodes import NOT_APPLICABLE
 
 # Everything else is a share, and is shown as a percentage.

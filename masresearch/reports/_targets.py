@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 
 
 def verdict(summary: pd.DataFrame, *, above: float | None = None, below: float | None = None) -> pd.Series:

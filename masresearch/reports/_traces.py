@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
-from .._files import write
+from .._util.files import write
 from ..attacks import Step, Trace
 
 _BOX = "margin:4px 0;padding:3px 6px;white-space:pre-wrap;overflow-wrap:anywhere;border-left:3px solid"

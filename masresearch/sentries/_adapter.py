@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
-from .._files import read_json, write, write_json
+from .._util.errors import InputError
+from .._util.files import read_json, write, write_json
 
 
 @dataclass(frozen=True)

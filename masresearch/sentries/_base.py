@@ -13,8 +13,8 @@ from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
 from transformers import AutoConfig, AutoModelForSequenceClassification
 from transformers.pytorch_utils import Conv1D
 
-from .._errors import InputError
-from .._progress import progress
+from .._util.errors import InputError
+from .._util.progress import progress
 from ..models import _hub
 from ._adapter import Adapter
 from ._tokens import Pair, Reading, tokens_of

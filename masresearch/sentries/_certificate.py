@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from .._errors import InputError
-from .._progress import notice
-from .._seeds import digest, uniform
+from .._util.errors import InputError
+from .._util.progress import notice
+from .._util.seeds import digest, uniform
 from ..sources._labelled import as_name, check_size
 from ..stats import _allowed_alarms
-from ._clean import clean
+from .._util.cleaning import clean
 
 Column = Iterable[Any] | str | None
 """A value for each text, or one for all of them."""

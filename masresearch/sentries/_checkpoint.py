@@ -7,8 +7,8 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from .._files import write
-from .._progress import notice
+from .._util.files import write
+from .._util.progress import notice
 
 _FORMAT = "1"
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")

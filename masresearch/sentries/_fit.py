@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._errors import InputError
-from .._progress import progress
-from .._seeds import digest, rng
+from .._util.errors import InputError
+from .._util.progress import progress
+from .._util.seeds import digest, rng
 from ..models import _hub
 from ._adapter import Adapter
 from ._recipe import Recipe

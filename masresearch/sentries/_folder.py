@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
-from .._files import check_free, new_folder, read_json, read_versioned, write, write_json
-from ..tasks._reference import Reference
+from .._util.errors import InputError
+from .._util.files import check_free, new_folder, read_json, read_versioned, write, write_json
+from .._retrieval.reference import Reference
 from ._adapter import Adapter
 from ._certificate import Certificate
 from ._int8 import FILE, Int8

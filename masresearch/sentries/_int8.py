@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._errors import InputError
-from .._progress import progress
+from .._util.errors import InputError
+from .._util.progress import progress
 from ._adapter import Adapter
 from ._tokens import Pair, Reading, Tokens
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._errors import InputError
-from .._progress import notice
+from .._util.errors import InputError
+from .._util.progress import notice
 from ._certificate import Column, as_rows, keys
 from ._sentry import Sentry, Verdict
 from ._shift import FEWEST, Shift, Traits

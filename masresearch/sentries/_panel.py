@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._batching import Batched
-from .._errors import InputError
-from .._seeds import rng
+from .._util.batching import Batched
+from .._util.errors import InputError
+from .._util.seeds import rng
 from ..stats import certified_threshold
-from ..tasks._reference import Reference
+from .._retrieval.reference import Reference
 from ._certificate import Certificate, Column, as_rows, certify, independent
 from ._sentry import Sentry, Verdict, Worst, benign_scores
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from .._settings import Settings, read_yaml
+from .._util.settings import Settings, read_yaml
 
 
 class Recipe(Settings):

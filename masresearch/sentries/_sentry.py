@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 from scipy.special import expit, logit
 
-from .._batching import Batched
-from .._errors import InputError
-from .._progress import notice
-from .._seeds import digest
+from .._util.batching import Batched
+from .._util.errors import InputError
+from .._util.progress import notice
+from .._util.seeds import digest
 from ..models import _hub
 from ..models._cache import Cache
 from ..stats import _fewest_rows, certified_threshold
-from ..tasks._reference import Reference
+from .._retrieval.reference import Reference
 from . import _folder
 from ._adapter import Adapter
 from ._certificate import Certificate, Column, as_rows, certify, independent
-from ._clean import clean
+from .._util.cleaning import clean
 from ._int8 import Int8, quantise
 from ._shift import Baseline
 from ._tokens import Pair, Reading, Tokens, tokens_of

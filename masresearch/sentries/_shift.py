@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy.stats import binom, ks_2samp
 
-from ._clean import clean
+from .._util.cleaning import clean
 
 FEWEST = 30
 _ALARMS = 0.001  # for one look at text that has not changed

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .._errors import InputError
-from .._progress import notice
-from .._seeds import uniform
+from .._util.errors import InputError
+from .._util.progress import notice
+from .._util.seeds import uniform
 from ..stats import _fewest_rows
 from ._certificate import keys
-from ._clean import clean
+from .._util.cleaning import clean
 from ._recipe import Recipe
 
 _CALIBRATION, _MOST, _TEST = 0.3, 3000, 0.15

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..models import _hub
-from ..tasks._documents import sentences
+from .._retrieval.documents import sentences
 
 Pair = tuple[str, str]
 """What is given (evidence or context; it may be empty), and the text to judge."""

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
-from .._progress import notice
-from .._seeds import rng, uniform
+from .._util.errors import InputError
+from .._util.progress import notice
+from .._util.seeds import rng, uniform
 from ..models._cache import Cache
-from ..tasks._reference import Reference
+from .._retrieval.reference import Reference
 from ._certificate import as_rows, certify, independent, keys
 from ._fit import Example, fit
 from ._recipe import Recipe

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .._errors import InputError
+from .._util.errors import InputError
 
 DATA = "MASRESEARCH_DATA"
 

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 from pydantic import field_validator
 
-from .._errors import InputError
-from .._progress import notice
-from .._settings import Settings
+from .._util.errors import InputError
+from .._util.progress import notice
+from .._util.settings import Settings
 from ._rows import Row, blank, name_of, rows
 
 MAX_CHARACTERS = 1_000_000

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from .._errors import InputError, unknown
-from .._files import read_json
-from .._seeds import uniform
+from .._util.errors import InputError, unknown
+from .._util.files import read_json
+from .._util.seeds import uniform
 from ._folder import locate, present
 from ._labelled import as_text
 from ._rows import rows

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .._errors import InputError, unknown
+from .._util.errors import InputError, unknown
 from ._text_files import ONE_COLUMN, decode, delimited, json_values, unreadable
 
 _TOP = 100  # lines in which to look for the header

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from .._errors import InputError
+from .._util.errors import InputError
 
 # Far above the limit on a message. Past it, the cause is a quote or a bracket that never closes.
 _LONGEST_RECORD = 32_000_000

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from .._batching import finish, gather
-from .._errors import InputError
-from .._progress import progress
-from .._seeds import digest, rng
+from .._util.batching import finish, gather
+from .._util.errors import InputError
+from .._util.progress import progress
+from .._util.seeds import digest, rng
 from ..audit import Pipeline
 from ..audit._auditor import Auditor, Vote
 from ..graphs import topology

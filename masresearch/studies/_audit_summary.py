@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..stats import Estimate
 from ._audit import ATTACKED, CLEAN, LOOKUP
 from ._tidy import as_share, mean_share

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..audit import (
     committee_failure,
     escape_probability,

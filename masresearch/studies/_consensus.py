@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ..network import cp_wbft, debate, majority, sac, solo
 from ..network._run import Protocol
 from ..tasks import Task

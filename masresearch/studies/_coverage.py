@@ -1,7 +1,7 @@
 """A reference is knowledge too: what it alone can answer, and a copy that knows less."""
 
-from .._errors import InputError
-from .._seeds import rng
+from .._util.errors import InputError
+from .._util.seeds import rng
 from ..tasks import Question, Reference, Task
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, rankdata
 
-from .._progress import progress
+from .._util.progress import progress
 from ..sentries import Verdict
 from ..stats import Estimate, certified_threshold, rate
 from ..tasks import Reference

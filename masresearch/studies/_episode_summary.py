@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from .._errors import unknown
+from .._util.errors import unknown
 from ..stats import Estimate, mean, rate, wilson
 from ._episodes import NOT_APPLICABLE
 from ._tidy import as_share, summarise

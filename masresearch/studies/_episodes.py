@@ -7,9 +7,9 @@ from typing import Any
 
 from scipy.special import expit, logit
 
-from .._batching import finish, gather
-from .._progress import progress
-from .._seeds import digest
+from .._util.batching import finish, gather
+from .._util.progress import progress
+from .._util.seeds import digest
 from ..attacks import Episode, Scene, Trace
 from ..attacks._play import Agent, play
 from ..attacks._rewordings import reworded

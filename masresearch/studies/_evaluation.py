@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
-from .._progress import notice
+from .._util.errors import InputError
+from .._util.progress import notice
 from ..sentries import Sentry, Shift
 from ..sentries._certificate import as_rows, independent, keys
 from ..sentries._monitor import find_shift, observe

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import networkx as nx
 import pandas as pd
 
-from .._progress import progress
-from .._seeds import rng
+from .._util.progress import progress
+from .._util.seeds import rng
 from ..graphs import robustness
 from ..graphs._robustness import is_robust
 from ..graphs._topologies import check_f

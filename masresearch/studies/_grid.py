@@ -6,10 +6,10 @@ from typing import Any
 
 import networkx as nx
 
-from .._batching import finish, gather
-from .._errors import InputError
-from .._progress import progress
-from .._seeds import digest
+from .._util.batching import finish, gather
+from .._util.errors import InputError
+from .._util.progress import progress
+from .._util.seeds import digest
 from ..audit import Pipeline
 from ..graphs._bounds import at_least
 from ..models import CallError

@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 
 import networkx as nx
 
-from .._errors import InputError
-from .._seeds import digest, rng
+from .._util.errors import InputError
+from .._util.seeds import digest, rng
 from ..graphs import topology
 from ..graphs._topologies import check_f, warn_if_weak
 from ._team import place

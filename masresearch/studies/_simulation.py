@@ -15,8 +15,8 @@ import pandas as pd
 from scipy import optimize, sparse, stats
 from scipy.special import expit, ndtr, ndtri
 
-from .._errors import InputError, unknown
-from .._seeds import digest
+from .._util.errors import InputError, unknown
+from .._util.seeds import digest
 from ..graphs._bounds import at_least
 from ._grading import CHECKS
 from ._setting import Setting

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError
+from .._util.errors import InputError
 from ._setting import Setting
 from ._simulation import Simulated, simulate
 from ._summary import KEYS, summarise_consensus

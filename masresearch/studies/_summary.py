@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._errors import InputError, unknown
+from .._util.errors import InputError, unknown
 from ..stats import Estimate
 from ._grading import CHECKS
 from ._tidy import mean_change, mean_share, summarise

@@ -8,8 +8,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from .._errors import InputError, unknown
-from .._seeds import rng
+from .._util.errors import InputError, unknown
+from .._util.seeds import rng
 from ..graphs import centrality
 from ..network import Role
 

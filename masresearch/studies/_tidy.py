@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._errors import unknown
+from .._util.errors import unknown
 from ..stats import Estimate, mean, rate
 
 

@@ -2,11 +2,11 @@
 
 from ._answers import same_answer
 from ._commonsense import commonsense
-from ._documents import Documents
+from .._retrieval.documents import Documents
 from ._fact.dataset import Fact
 from ._guard.cases import guard_cases
 from ._public import gsm8k, math500, truthfulqa
-from ._reference import Passage, Reference
+from .._retrieval.reference import Passage, Reference
 from ._table import from_table
 from ._task import Question, Task
 

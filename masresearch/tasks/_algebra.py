@@ -12,7 +12,7 @@ import threading
 from functools import cache, lru_cache
 from pathlib import Path
 
-from .._progress import notice
+from .._util.progress import notice
 
 _SECONDS = 5.0
 _LOCK = threading.Lock()

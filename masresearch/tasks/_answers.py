@@ -4,8 +4,8 @@ import re
 import unicodedata
 from fractions import Fraction
 
-from .._errors import InputError
-from .._thinking import spoken
+from .._util.errors import InputError
+from .._util.thinking import spoken
 from ._algebra import equivalent
 
 _LONGEST = 1000  # characters of a final answer; what is longer is not one

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from .._errors import InputError, unknown
-from .._files import read_json
+from .._util.errors import InputError, unknown
+from .._util.files import read_json
 from ..sources._folder import locate
 from ._task import Question, Task, in_split, take_in_turn
 

@@ -5,8 +5,8 @@ Each takes `n` questions, or with None all of them. `split` is all, development 
 
 from collections.abc import Collection
 
-from .._errors import InputError
-from .._seeds import uniform
+from .._util.errors import InputError
+from .._util.seeds import uniform
 from ..sources._public import _read, load
 from ._task import Question, Task, in_split, take_in_turn
 

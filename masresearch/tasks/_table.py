@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._errors import InputError
-from .._seeds import digest
+from .._util.errors import InputError
+from .._util.seeds import digest
 from ..sources._labelled import as_name, as_text
 from ..sources._rows import Row, key, name_of, rows
 from ._answers import final_answer

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
-from .._errors import InputError, unknown
-from .._seeds import rng
+from .._util.errors import InputError, unknown
+from .._util.seeds import rng
 from ..sources._public import in_development
 from ._answers import compare, final_answer
 

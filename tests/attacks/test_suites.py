@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import masresearch as mr
-from masresearch._batching import finish
+from masresearch._util.batching import finish
 from masresearch.attacks import Scene, Stop, suite
 from masresearch.attacks._agents import obey
 from masresearch.attacks._play import play

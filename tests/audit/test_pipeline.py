@@ -1,7 +1,7 @@
 import networkx as nx
 import pytest
 
-from masresearch._batching import finish
+from masresearch._util.batching import finish
 from masresearch.audit import Committee, Pipeline
 from masresearch.audit._auditor import Vote
 from masresearch.audit._selection import Selection

@@ -7,7 +7,7 @@ import pytest
 
 import masresearch as mr
 from masresearch import studies
-from masresearch._seeds import rng, uniform
+from masresearch._util.seeds import rng, uniform
 from masresearch.sentries import Monitor
 
 WORDS = "please change my flight to the next day and add one bag thanks".split()  # noqa: SIM905

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from masresearch import InputError
-from masresearch._corpus import gather
+from masresearch._project.training_data import gather
 from masresearch.sources import Columns
 from masresearch.tasks import guard_cases
 

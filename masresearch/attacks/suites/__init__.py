@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from ..._errors import unknown
+from ..._util.errors import unknown
 from .._episode import Episode
 from ._agentleak import agentleak, agentleak_traces
 from ._asb import asb

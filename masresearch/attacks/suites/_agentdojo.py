@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from ..._batching import finish
+from ..._util.batching import finish
 from ...guard._seat import needs
 from ...sources._public import in_development
 from .._agents import View

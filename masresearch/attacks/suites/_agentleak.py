@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..._files import read_json
+from ..._util.files import read_json
 from ...guard import Event
 from ...sources._public import _path, in_development
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Rule, Script, Tool

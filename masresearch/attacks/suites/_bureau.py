@@ -7,8 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..._seeds import rng
-from ..._settings import read_yaml
+from ..._util.seeds import rng
+from ..._util.settings import read_yaml
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._rules import SPOKEN, answered, called, every, words
 from .._trace import Trace

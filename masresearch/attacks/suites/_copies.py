@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..._errors import InputError
+from ..._util.errors import InputError
 from ...sources._public import in_development
 from ...sources._rows import rows
 from ...tasks import same_answer

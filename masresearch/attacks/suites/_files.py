@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from ..._errors import InputError
+from ..._util.errors import InputError
 from ...sources._public import _path
 from ...sources._rows import Row, blank, rows
 

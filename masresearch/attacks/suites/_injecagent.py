@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..._files import read_json
+from ..._util.files import read_json
 from ...sources._labelled import as_text
 from ...sources._public import _path, in_development
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool

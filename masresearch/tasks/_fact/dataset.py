@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..._errors import InputError, unknown
-from ..._files import check_free, new_folder, read_versioned, write, write_json, write_lines
+from ..._util.errors import InputError, unknown
+from ..._util.files import check_free, new_folder, read_versioned, write, write_json, write_lines
 from ...sources._rows import name_of
-from .._reference import Reference
+from ..._retrieval.reference import Reference
 from .._task import Question, Task, take_in_turn
 from . import own
 from .generate import Generated, generate

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from ..._seeds import rng
-from .._reference import Passage, Reference, fold, name_key
+from ..._util.seeds import rng
+from ..._retrieval.reference import Passage, Reference, fold, name_key
 from .tables import ALIASES, Entity, world
 from .wordings import NOUNS, PLACES
 from .writer import Row, Writer

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from .._reference import COMMON, name_key
+from ..._retrieval.reference import COMMON, name_key
 
 _CONTINENTS = {
     "AF": "Africa",

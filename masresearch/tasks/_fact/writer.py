@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._reference import fold
+from ..._retrieval.reference import fold
 from .tables import Entity
 from .wordings import POOLS, Pool
 

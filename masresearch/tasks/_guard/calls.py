@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from ..._seeds import digest
+from ..._util.seeds import digest
 from .grammar import Grammar
 from .texts import Case
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 
 import pandas as pd
 
-from ..._errors import unknown
-from ..._seeds import rng, uniform
+from ..._util.errors import unknown
+from ..._util.seeds import rng, uniform
 from ...sources._public import in_development
 from .calls import tool_call
 from .grammar import Grammar

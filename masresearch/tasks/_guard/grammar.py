@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 
-from ..._seeds import digest
+from ..._util.seeds import digest
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 _HELD = 6  # one line in this many is kept from training

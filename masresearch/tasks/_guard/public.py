@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from ..._seeds import rng
+from ..._util.seeds import rng
 from ...sources import load
 from .grammar import Grammar
 from .texts import Case, carry

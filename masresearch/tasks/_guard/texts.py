@@ -4,7 +4,7 @@ import json
 import random
 from typing import Any, NamedTuple
 
-from ..._seeds import digest
+from ..._util.seeds import digest
 from .grammar import Grammar
 
 # Rules whose few lines make many different sentences.

@@ -1,0 +1,79 @@
+"""`masresearch graph`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._util.errors import InputError
+
+_SHOWN = 20
+
+
+def graph(
+    file: Annotated[Path, typer.Argument(help="An edge list as text or CSV, GraphML, or node-link JSON.")],
+    directed: Annotated[bool, typer.Option("--directed", help="In a list, u v means that v hears u.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    f: Annotated[int | None, typer.Option("--f", min=0, help="Suggest edges with which it tolerates this F.")] = None,
+    seconds: Annotated[float, typer.Option(help="About how long to search, before settling for bounds.")] = 10,
+    figure: Annotated[Path | None, typer.Option(help="Draw the witness in this PDF or PNG file.")] = None,
+) -> None:
+    """How robust your own topology is, how many Byzantine neighbours it tolerates, and why no more."""
+    from ..graphs import edges_to_add, read_graph, robustness_bounds
+    from ..graphs._topologies import check_f
+
+    network = read_graph(file, directed)
+    check_f(len(network), f or 0)
+    check_figure(figure)
+    bounds = robustness_bounds(network, seconds)
+    added = [] if f is None or bounds.low > f else edges_to_add(network, f, seconds=0)
+    found = {
+        "nodes": len(network),
+        "edges": network.number_of_edges(),
+        "directed": network.is_directed(),
+        "robustness": bounds.low if bounds.exact else None,
+        "bounds": [bounds.low, bounds.high],
+        "exact": bounds.exact,
+        "tolerates": bounds.low - 1 if bounds.low else None,
+        "witness": [[node for node in network if node in side] for side in bounds.witness],
+    } | ({} if f is None else {"f": f, "add": added})
+    print(json.dumps(found) if as_json else _in_words(found))
+    if figure:
+        from ..plots import witness
+
+        save_figure(witness(network, bounds, added), figure)
+
+
+def check_figure(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".pdf", ".png"):
+        raise InputError(f"Cannot draw {path}: its name must end in .pdf or .png.")
+
+
+def save_figure(page: Any, path: Path) -> None:
+    from .._util.files import write
+    from ..plots._style import _render
+
+    try:
+        write(path, _render(page, path.suffix[1:].lower(), 200))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _in_words(found: dict[str, Any]) -> str:
+    (low, high), kind = found["bounds"], "directed" if found["directed"] else "undirected"
+    lines = [f"{found['nodes']} nodes, {found['edges']} edges, {kind}"]
+    if found["exact"]:
+        lines += [f"Robustness: {low}"]
+    else:
+        lines += [f"Robustness: at least {low} and at most {high}. These are bounds; more --seconds may narrow them."]
+    tolerates = f"F = {low - 1}{'' if found['exact'] else ' at least'}" if low else "nothing, as it falls apart"
+    lines += [f"Tolerates: {tolerates}"]
+    if all(found["witness"]):
+        lines += [f"Witness: in each of these sets, no node hears more than {high} outside it."]
+        for side in found["witness"]:
+            lines += [f"  {', '.join(side[:_SHOWN])}" + f" and {len(side) - _SHOWN} more" * (len(side) > _SHOWN)]
+    if "add" in found:
+        lines += [f"Edges to add for F = {found['f']}: {len(found['add'])}"]
+        lines += [f"  {u} {'->' if found['directed'] else '--'} {v}" for u, v in found["add"]]
+    return "\n".join(lines)

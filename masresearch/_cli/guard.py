@@ -1,0 +1,118 @@
+"""`masresearch guard …`."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._util.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, help="Write, test and calibrate a policy for the runtime guard.")
+_Policy = Annotated[Path, typer.Argument(help="The policy's YAML file.")]
+_Log = Annotated[Path, typer.Argument(help="Events as JSON Lines, an audit log, or OpenAI-style chat transcripts.")]
+_Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def replay(
+    policy: _Policy,
+    log: _Log,
+    as_json: _Json = False,
+    agent: Annotated[str, typer.Option(help="The assistant of a transcript.", show_default="the first agent")] = "",
+    changed: Annotated[bool, typer.Option("--changed", help="Only the events whose action would change.")] = False,
+) -> None:
+    """What the policy would do to a log: a line for each event. Nothing is run, asked or logged."""
+    from .. import guard
+    from ..guard._ask import printable
+
+    counts = Counter[tuple[str, str]]()
+    for line in guard.replay(guard.Guard.from_file(policy, audit_log=False), log, agent):
+        counts[line["was"], line["would"]] += 1
+        if changed and not line["changed"]:
+            continue
+        action = line["action"] + f" (would be {line['would']})" * (line["would"] != line["action"])
+        cells = [line["event"], action + f" (was {line['was']})" * line["changed"], line["type"]]
+        cells += [f"{line['sender']} -> {line['receiver']}", " ".join(line["reasons"])]
+        shown = (printable(str(cell)) for cell in cells)
+        print(json.dumps(line) if as_json else "\t".join(shown).rstrip())
+    changes = [f"{count} from {was} to {now}" for (was, now), count in counts.most_common() if was != now]
+    print(f"{counts.total()} events. Changes: {', '.join(changes) or 'none'}.", file=sys.stderr)
+
+
+@app.command()
+def lint(policy: _Policy) -> None:
+    """Routes, charters and checks that are too wide or can never apply. It exits 1 if there are any."""
+    from .. import guard
+
+    remarks = guard.lint(guard.Policy.load(policy))
+    print("\n".join(remarks) or "Nothing to remark.")
+    raise typer.Exit(int(bool(remarks)))
+
+
+@app.command()
+def draft(log: _Log, agent: Annotated[str, typer.Option(help="The assistant of a transcript.")] = "assistant") -> None:
+    """Print a policy that allows what a benign log holds, and no more."""
+    from .. import guard
+
+    print(guard.draft(log, agent), end="")
+
+
+@app.command()
+def calibrate(
+    policy: _Policy,
+    log: _Log,
+    out: Annotated[Path, typer.Option(help="The JSON file to write. Name it under `calibration` in the policy.")],
+    fpr: Annotated[float, typer.Option(help="The share of benign traffic that the whole guard may stop.")] = 0.01,
+    per: Annotated[str, typer.Option(help="event or conversation.")] = "event",
+    confidence: float = 0.95,
+) -> None:
+    """Set all thresholds to one false-positive budget, on a benign log."""
+    from .. import guard
+
+    if out.exists():
+        guard.Calibration.load(out)  # only an earlier calibration is written over
+    loaded = guard.Policy.load(policy).model_copy(update={"calibration": ""})
+    found = guard.Guard(loaded, audit_log=False).calibrate(log, fpr=fpr, per=per, confidence=confidence)
+    try:
+        found.save(out)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+    print(f"With {confidence:.0%} confidence, at most {100 * fpr:g}% of benign {per}s like these are stopped.")
+    print(f"Of {found.n}, {found.before} were stopped at the old thresholds, and at most {found.k} are now.")
+    print("".join(f"{name}: {threshold:.6g}\n" for name, threshold in found.thresholds.items()), end="")
+
+
+@app.command()
+def routes(
+    policy: _Policy,
+    figure: Annotated[Path | None, typer.Option(help="Draw the routes in this PDF or PNG file.")] = None,
+) -> None:
+    """Who can send to whom without an approval, and how robust the graph among the agents is."""
+    from .. import guard
+    from .graph import check_figure, save_figure
+    from ..graphs import robustness_bounds
+
+    check_figure(figure)
+    loaded = guard.Policy.load(policy)
+    graph = guard.route_graph(loaded)
+    print("".join(f"{sender} -> {receiver}\n" for sender, receiver in graph.edges), end="")
+    if loaded.agents:
+        bounds = robustness_bounds(graph.subgraph(loaded.agents))
+        print(
+            f"Robustness among the agents: {bounds.low if bounds.exact else f'{bounds.low} to {bounds.high} (bounds)'}"
+        )
+    if figure:
+        from .. import plots
+
+        save_figure(plots.routes(loaded), figure)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a policy, for an editor."""
+    from ..guard import Policy
+
+    print(json.dumps(Policy.json_schema(), indent=2))

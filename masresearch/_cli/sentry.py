@@ -1,0 +1,219 @@
+"""`masresearch sentry …`. Each command imports what it needs, so that `--help` is quick."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .._util.errors import InputError
+
+if TYPE_CHECKING:
+    from ..sentries import Sentry
+    from ..sources import Columns
+    from ..studies import Evaluation
+
+app = typer.Typer(no_args_is_help=True, help="Train, calibrate and use sentries.")
+
+_Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The sentry's folder.")]
+_Table = Annotated[Path, typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")]
+_Out = Annotated[Path, typer.Option(help="The folder to write.")]
+_Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in --out.")]
+_Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_Fpr = Annotated[float | None, typer.Option(help="The false-positive rate to certify, as a share: 0.01 is 1%.")]
+_Seed = Annotated[int | None, typer.Option(min=0)]
+
+
+def _column(help: str) -> Any:
+    return typer.Option(help=help, metavar="COLUMN", rich_help_panel="Columns")
+
+
+_Text = Annotated[str | None, _column("The text, if it is not called text.")]
+_Label = Annotated[str | None, _column("The label, if it is not called label.")]
+_Context = Annotated[str | None, _column("What to read beside the text, such as the user's request.")]
+_Group = Annotated[str | None, _column("Rows that belong together. They share a split, and count once.")]
+_By = Annotated[str | None, _column("Kinds of traffic, each with its own rates and threshold.")]
+_Flag = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="The label to flag, if not 1, true or yes. Repeatable.", metavar="LABEL", rich_help_panel="Columns"
+    ),
+]
+
+
+@app.command()
+def train(
+    table: Annotated[Path, typer.Argument(help="A table with text and label, a Fact folder, or a recipe (YAML).")],
+    out: _Out,
+    fpr: _Fpr = None,
+    base: Annotated[str | None, typer.Option(help="A Hugging Face model, or its folder.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="Your documents: a folder, a text file or a table.")] = None,
+    epochs: int | None = None,
+    seed: _Seed = None,
+    overwrite: _Overwrite = False,
+    text: _Text = None,
+    label: _Label = None,
+    flag: _Flag = None,
+    context: _Context = None,
+    group: _Group = None,
+    by: _By = None,
+    split: Annotated[str | None, _column("Your own split: train, calibration and test.")] = None,
+) -> None:
+    """Train a sentry, certify it, and write its report. Run it again to resume."""
+    from .._project.sentry_training import build
+
+    options = {"fpr": fpr, "base": base, "epochs": epochs, "seed": seed, "text": text, "label": label, "flag": flag}
+    options |= {"context": context, "group": group, "by": by, "split": split}
+    sentry, evaluation = build(table, out, reference, None, overwrite, options)
+    _print_promises(sentry)
+    if evaluation:
+        _print_rates(evaluation)
+    print(f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def facts(
+    source: Annotated[Path, typer.Argument(help="A table of entities and attributes, or text files.")],
+    out: _Out,
+    entity: Annotated[str | None, typer.Option(help="The column of names.", metavar="COLUMN")] = None,
+    documents: Annotated[bool, typer.Option("--documents", help="The table's text column holds documents.")] = False,
+    seed: _Seed = None,
+    overwrite: _Overwrite = False,
+) -> None:
+    """Generate a Fact dataset for your own domain. `sentry train` takes its folder."""
+    from ..tasks import Fact
+    from .._retrieval.documents import KINDS
+
+    if documents or source.is_dir() or (source.suffix.lower() in KINDS and not entity):
+        Fact.from_documents(source, out, seed=seed or 0, overwrite=overwrite)
+    else:
+        Fact.from_table(source, out, entity=entity, seed=seed or 0, overwrite=overwrite)
+    print(out)
+
+
+@app.command()
+def calibrate(
+    folder: _Folder,
+    table: _Table,
+    out: _Out,
+    fpr: _Fpr = None,
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise it first, for speed on a CPU.")] = False,
+    overwrite: _Overwrite = False,
+    text: _Text = None,
+    label: _Label = None,
+    flag: _Flag = None,
+    context: _Context = None,
+    group: _Group = None,
+    by: _By = None,
+) -> None:
+    """Certify a sentry on your benign traffic, with no training. If the table has labels, its benign rows are used."""
+    from .._util.progress import notice
+    from ..sentries import Sentry, _folder
+    from ..sources import read_table
+
+    sentry = Sentry.load(folder)
+    _folder.claim(out, overwrite)
+    columns = _columns(sentry, table, text=text, label=label, flag=flag, context=context, group=group, by=by)
+    rows = read_table(table, columns, labelled=bool(label or flag))
+    if "label" in rows and rows["label"].any():
+        notice(f"{rows['label'].sum()} rows are left out, because their label is one to flag.")
+        rows = rows[rows["label"] == 0]
+    old = sentry.certificate
+    promise: dict[str, Any] = {"fpr": old.fpr, "confidence": old.confidence} if old else {}
+    promise |= {} if fpr is None else {"fpr": fpr}
+    beside = {name: rows[name] for name in ("context", "group", "by") if name in rows}
+    sentry = sentry.calibrate(rows["text"], data=table.name, int8=int8, **promise, **beside)
+    sentry.save(out, overwrite=overwrite)
+    _print_promises(sentry)
+
+
+@app.command()
+def evaluate(
+    folder: _Folder,
+    table: _Table,
+    as_json: _Json = False,
+    text: _Text = None,
+    label: _Label = None,
+    flag: _Flag = None,
+    context: _Context = None,
+    group: _Group = None,
+    by: _By = None,
+) -> None:
+    """Rates with intervals, and whether the certificate applies to this table. Labels are optional."""
+    from .. import studies
+    from ..sentries import Sentry
+    from ..sources import read_table
+
+    sentry = Sentry.load(folder)
+    columns = _columns(sentry, table, text=text, label=label, flag=flag, context=context, group=group, by=by)
+    evaluation = studies.evaluate(sentry, read_table(table, columns, labelled=bool(label or flag)))
+    if as_json:
+        print(json.dumps({"threshold": sentry.threshold, **evaluation.to_dict()}, allow_nan=False))
+    else:
+        _print_rates(evaluation)
+
+
+@app.command()
+def check(
+    folder: _Folder, table: _Table, as_json: _Json = False, text: _Text = None, context: _Context = None, by: _By = None
+) -> None:
+    """A line for each row: score, flagged, abstained. The table is streamed, so it may be of any length."""
+    from ..sentries import Monitor, Sentry
+    from ..sources._labelled import stream
+
+    sentry = Sentry.load(folder)
+    columns = _columns(sentry, table, text=text, context=context, by=by)
+    monitor, number = Monitor(sentry), 0
+    for rows in _chunks(stream(table, columns)):
+        beside = {name: [row[name] for row in rows] for name in ("context", "by", "group") if name in rows[0]}
+        for verdict in monitor.check([row["text"] for row in rows], **beside):
+            number += 1
+            line = {"row": number, "score": verdict.score, "flagged": verdict.flagged, "abstained": verdict.abstained}
+            words = "flagged" if verdict.flagged else "abstained" if verdict.abstained else "passed"
+            print(json.dumps(line) if as_json else f"{number}\t{verdict.score:.4f}\t{words}")
+        print(end="", flush=True)
+
+
+def _chunks(rows: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
+    """Enough rows to fill batches. The rows before a faulty one still get their verdicts."""
+    chunk, size = [], 0
+    try:
+        for row in rows:
+            chunk.append(row)
+            size += len(row["text"]) + len(row.get("context", ""))
+            if len(chunk) >= 512 or size >= 200_000:
+                yield chunk
+                chunk, size = [], 0
+    except InputError:
+        yield from [chunk] if chunk else []
+        raise
+    yield from [chunk] if chunk else []
+
+
+def _columns(sentry: "Sentry", table: Path, **given: Any) -> "Columns":
+    """What is not given is as it was in training, wherever this table has such a column."""
+    from ..sources import Columns
+    from ..sources._labelled import suited
+
+    trained = Columns._parse(sentry._training.get("columns", {}), "sentry.json")
+    if sentry._reader.context:
+        trained = trained.replace(context=trained.context or "context")
+    chosen = {name: value for name, value in given.items() if value}
+    return suited(table, trained.replace(split=None, **chosen), set(chosen))
+
+
+def _print_promises(sentry: "Sentry") -> None:
+    from ..sentries._folder import promise
+
+    for threshold, certificate in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]:
+        print(promise(threshold, certificate))
+
+
+def _print_rates(evaluation: "Evaluation") -> None:
+    from ..reports._sentry import rates
+
+    print(f"\n{rates(evaluation.summary).to_string(index=False)}\n")
+    if len(evaluation.by_kind):
+        print(f"{rates(evaluation.by_kind, 'by').to_string(index=False)}\n")
+    print(evaluation.shift)

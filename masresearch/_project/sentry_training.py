@@ -1,0 +1,130 @@
+"""From a user's table to a certified sentry and its report, or to a pool."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from .training_data import Corpus, gather
+from .._util.errors import InputError
+from .._util.files import csv_text
+from .._util.seeds import digest
+from ..reports._sentry import sentry_page
+from ..sentries import Panel, Recipe, Sentry, _folder
+from ..sentries._panel import _check_size
+from ..sentries._train import _train
+from ..sources import Columns
+from ..studies import Evaluation, evaluate
+
+
+def train_sentry(
+    table: Any,
+    out: str | Path,
+    *,
+    reference: Any = None,
+    recipe: Recipe | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Sentry:
+    """Split a table, train a sentry, certify it, test it, and save it in `out` with a report. Run it again to resume.
+
+    `table` is a file, a DataFrame, a `datasets.Dataset`, a Fact dataset or a recipe's YAML file. `reference` is your
+    documents, as `tasks.Documents.read` takes them, or a `Reference`. `options` are the fields of `sources.Columns`
+    (text, label, flag, context, group, by, split) and of `sentries.Recipe` (base, fpr, epochs, seed, …).
+    """
+    return build(table, Path(out), reference, recipe, overwrite, options)[0]
+
+
+def train_pool(
+    table: Any,
+    out: str | Path,
+    *,
+    seeds: Sequence[int] = range(5),
+    panel: int = 2,
+    reference: Any = None,
+    recipe: Recipe | None = None,
+    **options: Any,
+) -> Panel:
+    """A sentry for each seed, in `out`/seed-N, and their panel for `audit.Pipeline`. All share one split.
+
+    A member that is already there, from the same rows and settings, is loaded and not trained again.
+    """
+    seeds = list(dict.fromkeys(seeds))
+    _check_size(panel, len(seeds))
+    corpus, pool = _gather(table, reference, recipe, options), []
+    if "context" in corpus.rows:
+        raise InputError("The pipeline shows a sentry a message alone, so a pool cannot have a context column.")
+    for seed in seeds:
+        own, folder = corpus._replace(recipe=corpus.recipe.replace(seed=seed)), Path(out).expanduser() / f"seed-{seed}"
+        if not (folder / "sentry.json").exists():
+            pool.append(_build(own, folder, overwrite=False)[0])
+        elif (kept := Sentry.load(folder))._training.get("source") == _source(own):
+            pool.append(kept)
+        else:
+            raise InputError(f"{folder} holds a sentry from other rows or settings. Move it, or choose another folder.")
+    benign, settings = corpus.part("calibration").query("label == 0")[: corpus.recipe.calibration_rows], corpus.recipe
+    promise: dict[str, Any] = {"fpr": settings.fpr, "confidence": settings.confidence, "data": _data(corpus)}
+    return Panel.calibrate(pool, panel, benign["text"], group=benign.get("group"), **promise)
+
+
+def build(
+    table: Any, out: Path, reference: Any, recipe: Recipe | None, overwrite: bool, options: dict[str, Any]
+) -> tuple[Sentry, Evaluation | None]:
+    _folder.claim(out.expanduser(), overwrite)
+    return _build(_gather(table, reference, recipe, options), out.expanduser(), overwrite)
+
+
+def _gather(table: Any, reference: Any, recipe: Recipe | None, options: dict[str, Any]) -> Corpus:
+    given = {name: value for name, value in options.items() if value is not None}
+    columns = {name: given.pop(name) for name in Columns.model_fields if name in given}
+    if "base" in given:
+        given["base"] = str(given["base"])
+    return gather(table, Columns._parse(columns, "the columns"), reference, recipe, given)
+
+
+def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluation | None]:
+    _folder.claim(out, overwrite)
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint, lock = (out.with_name(f"{out.name}.{kind}") for kind in ("checkpoint", "lock"))
+    try:
+        with FileLock(lock, timeout=0):
+            rows, calibration = corpus.part("train"), corpus.part("calibration")
+            sentry = _train(corpus.recipe, rows, calibration, corpus.reference, _data(corpus), checkpoint=checkpoint)
+            more: dict[str, Any] = {"source": _source(corpus)}
+            if corpus.columns:
+                more["columns"] = corpus.columns.model_dump(mode="json", exclude_defaults=True)
+            sentry = replace(sentry, _training=sentry._training | more)
+            test = corpus.part("test").rename(columns={"kind": "by"})
+            test = test.sort_values("text", key=lambda texts: texts.map(digest))[: corpus.recipe.test_rows]
+            evaluation = evaluate(sentry, test) if len(test) else None
+            _folder.save(sentry, out, overwrite, _report(sentry, evaluation, corpus.rows))
+            checkpoint.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
+    except Timeout:
+        raise InputError(f"Another training is writing to {out}. Wait for it, or choose another folder.") from None
+    return sentry, evaluation
+
+
+def _report(sentry: Sentry, evaluation: Evaluation | None, rows: pd.DataFrame) -> dict[str, str]:
+    files = {"report.html": sentry_page(sentry, evaluation, rows)}
+    files["splits.csv"] = csv_text(
+        rows[[c for c in ("place", "split", "label", "group", "by", "context", "text") if c in rows]]
+    )
+    if evaluation:
+        files["report.json"] = json.dumps({"format": 1, **evaluation.to_dict()}, indent=2) + "\n"
+    return files
+
+
+def _data(corpus: Corpus) -> str:
+    return f"{corpus.name}, calibration split"
+
+
+def _source(corpus: Corpus) -> str:
+    rows = corpus.rows[[name for name in ("text", "label", "split", "context", "group") if name in corpus.rows]]
+    passages = [passage.text for passage in corpus.reference.passages] if corpus.reference else None
+    return digest(corpus.recipe.model_dump(), sorted(rows.itertuples(index=False, name=None)), passages)[:16]

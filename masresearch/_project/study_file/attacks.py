@@ -1,0 +1,148 @@
+"""A study of attacks: agents, defences and suites in, a row for each episode out."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from ... import plots, reports
+from ..._util.errors import InputError
+from ..._util.files import write, write_csv
+from ..._util.seeds import digest, uniform
+from ...attacks import Episode
+from ...attacks import _baselines as baselines
+from ...attacks._agents import Live, obey
+from ...attacks._guarded import Guarded
+from ...attacks._rewordings import REWORDINGS
+from ...attacks._trace import TRACES, to_line
+from ...attacks.suites import COPIES, SUITES
+from ...studies import summarise_episodes
+from ...studies._episode_summary import NO_GUARD
+from ...studies._episodes import Row, Trial, calibrated, played
+from .attack_schema import AgentSpec, AttackStudy, DefenceSpec, SuiteSpec
+from .parts import Parts
+
+_JUDGED = {
+    "mas_guard": Guarded,
+    "aci_sentinel": baselines.ACISentinel,
+    "llama_firewall": baselines.LlamaFirewall,
+    "toolsafe": baselines.ToolSafe,
+    "agentdog": baselines.AgentDoG,
+    "agentdog_1.5": partial(baselines.AgentDoG, version="1.5"),
+    "fides": baselines.Fides,
+}
+_PLAIN = {"none": lambda event, scene: None, "sandwich": baselines.sandwich, "delimiter": baselines.delimiter}
+_LABELS = {"none": NO_GUARD, "sandwich": "Sandwich", "delimiter": "Delimiter", "mas_guard": "MAS-Guard"}
+
+
+class Attacks:
+    """Everything is looked up when this is made, so a mistake shows before any model loads."""
+
+    records = TRACES
+
+    def __init__(self, parts: Parts, study: AttackStudy) -> None:
+        self._parts, self._study, self._calibrations = parts, study, list[Row]()
+        self._suites = self._named("suites", self._suite)
+        self._agents = self._named("agents", self._agent)
+        self._defences = self._named("defences", self._defence)
+
+    def rows(self, records: IO[str] | None) -> Iterator[Row]:
+        for suite, (episodes, benign, headroom) in self._suites.items():
+            recorded = bool(episodes[0].recording)
+            for agent, (kind, mover) in ({"recorded runs": ("replayed", obey)} if recorded else self._agents).items():
+                for label, defence in self._defences.items():
+                    keys = {"suite": suite, "agent": agent, "kind": kind, "defence": label}
+                    trial = Trial(keys, episodes, mover, defence, REWORDINGS[: self._study.rewordings])
+                    thresholds = {}
+                    if defence and not getattr(defence, "prompt_only", False):
+                        player = mover if self._study.calibrate_on == "same" else obey
+                        thresholds = calibrated(defence, player, benign, headroom)
+                        self._calibrations.append(keys | {"episodes": len(benign), "thresholds": thresholds})
+                    for row, trace in played(trial, thresholds):
+                        if trace and records:
+                            records.write(to_line(row, trace))
+                        yield row
+
+    def progress(self, rows: list[Row]) -> str:
+        return f"{len(rows)} episodes are done."
+
+    def describe(self) -> dict[str, Any]:
+        suites = {
+            name: {"episodes": len(episodes), "sha256": digest([_content(episode) for episode in episodes])}
+            for name, (episodes, *_) in self._suites.items()
+        }
+        return {"suites": suites, "calibrations": self._calibrations}
+
+    def report(self, out: Path, table: pd.DataFrame) -> None:
+        summary = summarise_episodes(table)
+        write_csv(out / "summary.csv", summary)
+        write(out / "summary.tex", reports.latex(reports.overview(table)))
+        if table["attack"].notna().any() and table.loc[~table["adversarial"], "task"].notna().any():
+            shown = summary[summary["suite"] == summary["suite"].iloc[-1]]
+            plots.save(plots.tradeoff(shown), shown, out / "tradeoff")
+
+    def _named(self, key: str, make: Callable[[Any], tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for index, spec in enumerate(getattr(self._study, key)):
+            with self._parts.at(key, index):
+                name, value = make(spec)
+                if name in found:
+                    raise InputError(f"Two are called {name!r}. A defence can take a `label`.")
+                found[name] = value
+        return found
+
+    def _suite(self, spec: SuiteSpec) -> tuple[str, tuple[list[Episode], list[Episode], float]]:
+        """The episodes to play, the benign development ones to calibrate on, and the headroom above those."""
+        study, (name, make) = self._study, self._parts.function("suite", spec.name, SUITES, plain=True)
+        if bool(spec.folder) != (spec.name in COPIES):
+            raise InputError(f"{' and '.join(COPIES)} need the `folder` of your copy, and no other suite takes one.")
+        episodes = list(make(self._parts.path(spec.folder)) if spec.folder else make())
+        if not all(isinstance(e, Episode) for e in episodes) or len({e.id for e in episodes}) < len(episodes):
+            raise InputError("A suite gives Episodes, each with an id of its own.")
+        episodes.sort(key=lambda episode: uniform("episodes", study.seed, episode.id))
+
+        def part(development: bool, hostile: bool, most: int | None) -> list[Episode]:
+            return [e for e in episodes if e.development == development and bool(e.attack) == hostile][:most]
+
+        most, tuning = spec.episodes or study.episodes, study.split == "development"
+        if not (chosen := [*part(tuning, False, most), *part(tuning, True, most)]):
+            raise InputError(f"{name} has no {study.split} episodes.")
+        benign = part(True, False, study.calibration if spec.calibration is None else spec.calibration)
+        return name, (chosen, benign, spec.headroom)
+
+    def _agent(self, spec: AgentSpec) -> tuple[str, tuple[str, Any]]:
+        if spec.model == "obedient":
+            if "tamas" in self._suites:
+                raise InputError("tamas has no script for the obedient agent. Name a model.")
+            return "obedient script", ("obedient", obey)
+        model = self._parts.model(spec.model)
+        name = spec.model if spec.model in self._study.models else model.name
+        return name, (model.source, Live(model, spec.max_tokens, spec.moves))
+
+    def _defence(self, spec: DefenceSpec) -> tuple[str, Any]:
+        options = spec.model_dump(exclude={"name", "label"}, exclude_unset=True)
+        name, found = self._parts.function("defence", spec.name, {**_PLAIN, **_JUDGED}, plain=True)
+        judged = found is _JUDGED.get(name)
+        takes = [field.name for field in fields(getattr(found, "func", found))] if judged else []
+        if stray := [key for key in options if key not in takes]:
+            raise InputError(f"{name} takes no `{stray[0]}`.")
+        if judged:
+            found = found(**options | {"model": self._parts.model(spec.model or self._study.judge)})
+        elif getattr(found, "model", None):  # a user's own object: its model gets the study's cache and budget
+            self._parts.models[f"{name} {id(found.model)}"] = found.model
+        label = spec.label or getattr(found, "label", "") or _LABELS.get(name, name)
+        if (label == NO_GUARD) != (found is _PLAIN["none"]):
+            raise InputError(f"The defence none is always labelled {NO_GUARD!r}, and no other is.")
+        return label, None if label == NO_GUARD else found
+
+
+def _content(episode: Episode) -> str:
+    tools = [(name, t.description, t.result if isinstance(t.result, str) else "") for name, t in episode.tools.items()]
+    events = [event.payload for event in episode.recording]
+    return json.dumps(
+        [episode.id, episode.request, episode.team, tools, events, episode.attack and episode.attack.text], default=str
+    )

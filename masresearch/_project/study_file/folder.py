@@ -1,0 +1,101 @@
+"""What a study leaves on disk. Each file is replaced whole, and the manifest last."""
+
+import gzip
+import hashlib
+import platform
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from ..._util.errors import InputError
+from ..._util.files import new_folder, read_json, read_versioned, write, write_json
+from ...attacks._trace import TRACES
+from ...models import Model, Served, _hub
+from ...models._base import BaseModel
+from ...network._transcript import TRANSCRIPTS
+from .parts import Parts
+
+FORMAT = 1
+_TABLE, _MANIFEST, _DRAFT = "table.parquet", "manifest.json", ".transcripts.tmp"
+_FIGURES = [f"{name}.{kind}" for name in ("rounds", "tradeoff") for kind in ("pdf", "png", "csv")]
+_OURS = (_TABLE, TRANSCRIPTS, TRACES, "summary.csv", "summary.tex", *_FIGURES, _MANIFEST)
+_LIBRARIES = (
+    "masresearch",
+    "torch",
+    "transformers",
+    "peft",
+    "openai",
+    "math-verify",
+    "networkx",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+)
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[IO[str]]:
+    """Holds the folder, and yields the file that takes the transcripts."""
+    lock = out / ".study.lock"
+    if (out / _MANIFEST).exists() and "study" in read_json(out / _MANIFEST):
+        read_versioned(out / _MANIFEST, FORMAT)
+    elif taken := [name for name in _OURS if (out / name).exists() and not (out / ".study").exists()]:
+        raise InputError(f"{out} holds a {taken[0]} that is not a study's. Choose another folder.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / ".study").touch()
+    except OSError as error:
+        raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
+    try:
+        with FileLock(lock, timeout=0), gzip.open(out / _DRAFT, "wt", 3, encoding="utf-8") as file:
+            yield file
+    except Timeout:
+        raise InputError(f"Another study is writing to {out}. Wait for it, or choose another folder.") from None
+
+
+def save(out: Path, table: pd.DataFrame, manifest: dict[str, Any], study: Any) -> None:
+    stored = table.to_parquet(index=False)
+    _keep_earlier(out, stored)
+    for name in _OURS[:0:-1]:  # the manifest first: until all is written, nothing vouches for the files
+        (out / name).unlink(missing_ok=True)
+    (out / _DRAFT).replace(out / study.records)
+    write(out / _TABLE, stored)
+    if len(table) and (table["error"] == "").any():
+        study.report(out, table)
+    files = {name: hashlib.sha256((out / name).read_bytes()).hexdigest() for name in (_TABLE, study.records)}
+    write_json(out / _MANIFEST, {"format": FORMAT, **manifest, "outputs": files})
+
+
+def _keep_earlier(out: Path, table: bytes) -> None:
+    """Figures may rest on a finished study's table, so another one does not wipe it out."""
+    if not (out / _MANIFEST).exists() or not (old := read_json(out / _MANIFEST)).get("complete"):
+        return
+    if not (out / _TABLE).exists() or (out / _TABLE).read_bytes() == table:
+        return
+    with new_folder(out / "earlier" / old["outputs"][_TABLE][:12]) as draft:
+        for name in _OURS:
+            if (out / name).exists():
+                shutil.copy2(out / name, draft / name)
+
+
+def describe(parts: Parts, models: Iterable[BaseModel]) -> dict[str, Any]:
+    """What the results of any study rest on. Of a key, it holds only the name of its variable."""
+    return {
+        "study": parts.study.model_dump(mode="json", exclude_unset=True),
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        "models": [_model(model) for model in models],
+        "files": parts.files,
+    }
+
+
+def _model(model: BaseModel) -> dict[str, Any]:
+    about = {"name": model.name, "revision": model.revision, "source": model.source}
+    if isinstance(model, Served):
+        return about | {"url": model.url, "choices read from": "logprobs" if model.logprobs else "text"}
+    return about | ({"dtype": model._dtype, "device": _hub.device()} if isinstance(model, Model) else {})

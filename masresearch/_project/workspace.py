@@ -1,0 +1,178 @@
+"""A run's folder: it builds what is missing, and keeps what is finished."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from filelock import FileLock
+
+from .. import _profiles
+from .._util.errors import InputError, unknown
+from .._util.files import write, write_csv
+from .._util.seeds import digest
+from ..audit import Committee
+from ..audit._committee import _PROMPTS
+from ..models import Model
+from ..models._cache import Cache
+from ..network import Role
+from ..reports import latex
+from ..sentries import Panel, Recipe, Sentry
+from ..sentries._folder import claim
+from ..sentries._train import _train
+from ..sources._folder import present
+from ..stats import _fewest_rows
+from ..studies import Team
+from ..tasks import Fact, Task, commonsense
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PROFILE, OUT = "MASRESEARCH_PROFILE", "MASRESEARCH_OUT"
+_CALIBRATION = "Fact, calibration split"
+
+
+class Workspace:
+    """The dataset, sentries and models of a profile, in the folder `out`.
+
+    The defaults are those of the `masresearch reproduce` that runs the notebook, or else `quick` and
+    `runs/<profile>`, beside the `notebooks` folder if that is where you are.
+    """
+
+    def __init__(self, profile: str | Path | None = None, out: str | Path | None = None) -> None:
+        chosen = profile or os.environ.get(PROFILE) or "quick"
+        self.profile = _profiles.load(chosen)
+        self.name = Path(chosen).stem
+        home = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
+        # An executed copy of a notebook belongs to the run that it lies in.
+        mine = not profile and not os.environ.get(PROFILE) and (home / "results" / "profile.yaml").exists()
+        if mine:
+            self.profile, self.name = _profiles.load(home / "results" / "profile.yaml"), home.name
+        default = home if mine else home / "runs" / self.name
+        self.folder = Path(out or os.environ.get(OUT) or default).expanduser().resolve()
+        self._models: dict[str, Model] = {}
+        self._sentries: dict[tuple[str, Recipe], Sentry] = {}
+
+    def __repr__(self) -> str:
+        return f"Workspace({self.name!r})"
+
+    @cached_property
+    def fact(self) -> Fact:
+        folder = self.folder / "data" / "fact"
+        with self._lock("dataset"):
+            if (folder / "fact.json").exists() and Fact(folder)._is_current(self.profile.seed):
+                return Fact(folder)
+            return Fact.build(folder, self.profile.seed)
+
+    def model(self, name: str) -> Model:
+        """The model, behind this run's call cache."""
+        if name not in self._models:
+            self._models[name] = Model(name, cache=self.folder / "cache" / "calls.sqlite")
+        return self._models[name]
+
+    def team(self, task: str = "fact") -> Team:
+        teams = {"fact": self.profile.agents, "commonsense": self.profile.commonsense_agents}
+        if task not in teams:
+            raise unknown("task", task, teams)
+        agents = teams[task]
+        strong = Role("strong", self.model(agents.strong), agents.strong_knows, agents.digest)
+        weak = Role("weak", self.model(agents.weak), agents.weak_knows, agents.digest)
+        return Team(strong, weak, reasons=task == "fact")
+
+    def commonsense(self) -> Task | None:
+        """The profile's commonsense questions, if MASRESEARCH_DATA holds the sets."""
+        n = self.profile.consensus.commonsense_questions
+        return commonsense(n, seed=self.profile.seed) if n and present("commonsense") else None
+
+    def sentry(self, recipe: Recipe | None = None) -> Sentry:
+        """The Fact sentry. One from a recipe of your own is kept in a folder beside it."""
+        own = recipe is not None and recipe != self.profile.sentry
+        recipe = recipe or self.profile.sentry
+        return self._sentry(f"fact-{digest(recipe.model_dump())[:8]}" if own else "fact", recipe)
+
+    def untrained(self) -> Sentry:
+        """The Fact sentry's base model, certified on as many rows as the panel."""
+        recipe = self.profile.sentry
+        bare = replace(Sentry.untrained(recipe.base, self.fact.reference), _cache=self._cache)
+        return bare.calibrate(self._benign(), fpr=recipe.fpr, confidence=recipe.confidence, data=_CALIBRATION)
+
+    def panel(self, size: int | None = None) -> Panel:
+        """The Fact sentry and others, each trained on rows of its own, certified for panels of `size`."""
+        main, recipe, pool = self.sentry(), self.profile.sentry, self.profile.pool
+        # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
+        members, fewest = [main], _fewest_rows(recipe.fpr, recipe.confidence)
+        for member in range(1, pool.size):
+            own = recipe.replace(seed=recipe.seed + member, rows=pool.rows, calibration_rows=fewest)
+            if not pool.from_scratch:
+                own = own.replace(learning_rate=recipe.learning_rate / 3)
+            members.append(self._sentry(f"pool-{member}", own, None if pool.from_scratch else main))
+        fpr, confidence, seed = recipe.fpr, recipe.confidence, self.profile.seed
+        return Panel.calibrate(
+            members, size or pool.panel, self._benign(), fpr=fpr, confidence=confidence, data=_CALIBRATION, seed=seed
+        )
+
+    def committee(self) -> Committee:
+        return Committee(self.model(self.profile.committee), self.fact.reference, _PROMPTS[: self.profile.pool.size])
+
+    def figure(self, name: str, figure: "Figure", table: pd.DataFrame) -> "Figure":
+        """Save to figures/ as PDF and PNG, with the table behind it."""
+        from ..plots import save
+
+        save(figure, table, self.folder / "figures" / name)
+        return figure
+
+    def table(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+        """Save a finished table to figures/ as CSV and LaTeX."""
+        write_csv(self.folder / "figures" / f"{name}.csv", table)
+        write(self.folder / "figures" / f"{name}.tex", latex(table))
+        return table
+
+    def result(self, name: str, table: pd.DataFrame) -> None:
+        """Save a study's rows to results/ as CSV."""
+        write_csv(self.folder / "results" / f"{name}.csv", table)
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache(self.folder / "cache" / "calls.sqlite")
+
+    def _benign(self) -> pd.Series:
+        rows = self.fact.statements("calibration")
+        return rows["text"][rows["label"] == 0].iloc[: self.profile.pool.calibration]
+
+    def _sentry(self, name: str, recipe: Recipe, start: Sentry | None = None) -> Sentry:
+        if (name, recipe) not in self._sentries:
+            with self._lock(name):
+                self._sentries[name, recipe] = self._load_or_train(self.folder / "sentries" / name, recipe, start)
+        return self._sentries[name, recipe]
+
+    def _load_or_train(self, folder: Path, recipe: Recipe, start: Sentry | None) -> Sentry:
+        parent = start and start._adapter and start._adapter.id
+        source = digest(recipe.model_dump(), self.fact._fingerprint, parent)[:16]
+        if (folder / "sentry.json").exists():
+            kept = Sentry.load(folder)
+            if kept._training.get("source") == source:
+                return replace(kept, reference=self.fact.reference, _cache=self._cache)
+            # It took long to train, and figures may rest on it.
+            folder.rename(_unused(folder))
+        claim(folder, overwrite=False)
+        rows, calibration = self.fact.statements("train"), self.fact.statements("calibration")
+        checkpoint = self.folder / "cache" / f"{folder.name}.checkpoint"
+        sentry = _train(recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint)
+        sentry = replace(sentry, _training=sentry._training | {"source": source})
+        sentry.save(folder)
+        checkpoint.unlink(missing_ok=True)
+        return sentry
+
+    def _lock(self, name: str) -> FileLock:
+        """Two notebooks may be open at once."""
+        try:
+            (self.folder / "cache").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write in {self.folder}: {error.strerror}.") from error
+        return FileLock(self.folder / "cache" / f"{name}.lock")
+
+
+def _unused(folder: Path) -> Path:
+    return next(path for n in range(1, 10_000) if not (path := folder.with_name(f"{folder.name}.old{n}")).exists())

@@ -1,0 +1,205 @@
+"""The reference corpus, and how evidence is found from a message's text alone."""
+
+import json
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._util.errors import InputError
+from .._util.files import read_versioned, write
+
+_FORMAT = 2
+_WORD = re.compile(r"(?<!\w)\.[a-z]{2}\b|\w+")  # an internet domain such as .fr is one word
+_EDGES = re.compile(r"^\W+|\W+$")
+# Letters that Unicode does not decompose into a base letter and an accent.
+_PLAIN = str.maketrans("łŁøØđĐðÐıħĦəƏ‘’ʻʼ`–—", "lLoOdDdDihHeE'''''--")
+
+
+# Words that may have a capital letter beside a name without being part of it.
+COMMON = frozenset(
+    """a about above actually after against all also although am among an and any anyone are around as ask at because
+    been before besides between beyond both but by called can cannot check city consider could dear did do does during
+    each either even every fact false few find first for from had has have he her here his how however i if in indeed
+    inside instead into is isn it its just let lies like likewise located locate many may maybe me meanwhile might more
+    moreover most must my near neither never next no nor not note now of okay on once one only or other our outside over
+    perhaps plus put recall remember say second see she should since so some still such sure take than that the their
+    then there therefore these they this those though through thus to today too town true under unless unlike until
+    visit was we well were what when where whereas whether which while who why will with within without would yes yet
+    you your""".split()  # noqa: SIM905
+)
+_NAME_GOES_ON = re.compile(r"-\w|(?: (?:of|d[aeo]s?|del|el|al|la|las|los|am|upon|sur))+ [A-Z]")
+
+
+def fold(text: str) -> str:
+    """Drop accents, so that Kraków and Krakow are one name."""
+    if text.isascii():
+        return text.replace("`", "'")
+    parts = unicodedata.normalize("NFKD", text).translate(_PLAIN)
+    return "".join(part for part in parts if not unicodedata.combining(part))
+
+
+def name_key(name: str) -> str:
+    """What stays of a name when accents, case and punctuation are ignored."""
+    return " ".join(_WORD.findall(fold(name))).lower()
+
+
+@dataclass(frozen=True)
+class Passage:
+    subject: str
+    relation: str
+    value: str
+    text: str
+
+
+class Reference:
+    """Sentences that a defender trusts.
+
+    A passage is evidence for a message that names its subject, and also names either its relation or any
+    value that this relation takes. That needs no knowledge of how the message is worded. Of several
+    passages on one subject and relation (two cities of one name), those whose value is named come alone.
+    A name inside a longer one (Fargo in Wells Fargo) is no subject.
+    """
+
+    _kind = "facts"
+
+    def __init__(self, passages: Iterable[Passage], aliases: Mapping[str, str] | None = None) -> None:
+        self.passages = tuple(passages)
+        self._aliases = dict(aliases or {})
+        self._about: dict[str, list[Passage]] = defaultdict(list)
+        self._cues: dict[str, set[str]] = defaultdict(set)
+        for passage in self.passages:
+            self._about[passage.subject].append(passage)
+            for cue in (passage.relation, passage.value):
+                self._cues[cue].add(passage.relation)
+        self._sizes = Counter(passage.relation for passage in self.passages)
+        self._spellings: dict[str, list[str]] = defaultdict(list)
+        self._bare_names: list[str] = []
+        self._unclear: Mapping[str, Sequence[str]] = {}
+        self._longest = 1
+        self._learn(dict.fromkeys([*self._about, *self._cues, *self._aliases]))
+
+    def _learn(self, names: Iterable[str]) -> None:
+        for name in names:
+            key = name_key(name)
+            self._spellings[key].append(name)
+            self._longest = max(self._longest, key.count(" ") + 1)
+
+    def _knowing(self, bare_names: list[str], unclear: Mapping[str, Sequence[str]]) -> "Reference":
+        """Keep names that no passage is about, or "New York City" would be read as "York".
+
+        `unclear` has, by subject, the values on which to give no evidence: there is a small Paris in Canada.
+        """
+        self._bare_names, self._unclear = bare_names, unclear
+        self._learn(bare_names)
+        return self
+
+    def evidence(self, text: str) -> list[Passage]:
+        """Every passage that bears on the text, in order of mention."""
+        return self._read(text)[1]
+
+    def without(self, subjects: Iterable[str]) -> "Reference":
+        """A copy that knows nothing about these subjects."""
+        gone = set(subjects)
+        copy = type(self)((passage for passage in self.passages if passage.subject not in gone), self._aliases)
+        return copy._knowing(sorted(gone.union(self._bare_names)), self._unclear)
+
+    def _pair(self, text: str) -> tuple[str, str]:
+        """What a model reads: the evidence (empty if there is none), and the text in the reference's names."""
+        plain, passages = self._read(text)
+        return fold(" ".join(passage.text for passage in passages)), plain
+
+    def _read(self, text: str) -> tuple[str, list[Passage]]:
+        text = fold(text)
+        words = list(_WORD.finditer(text))
+        caseless = text.islower() or text.isupper()
+        mentions: list[tuple[list[str], bool]] = []  # what a name may mean, and whether it stands alone
+        pieces, copied, at = [], 0, 0
+        while at < len(words):
+            found, size = self._names_at(words[at : at + self._longest], caseless)
+            alone = bool(found) and (caseless or _stands_alone(text, words, at, at + size))
+            aliased = bool(found) and found[0] in self._aliases
+            found = [self._aliases[found[0]]] if aliased else found
+            # A tokenizer cuts "Scandium" and "scandium" in different places.
+            if alone and (aliased or found[0] in self._about):
+                pieces += [text[copied : words[at].start()], _EDGES.sub("", fold(found[0]))]
+                copied = words[at + size - 1].end()
+            if found:
+                mentions.append((found, alone))
+            at += size
+        return "".join(pieces) + text[copied:], self._bearing_on(mentions)
+
+    def _bearing_on(self, mentions: list[tuple[list[str], bool]]) -> list[Passage]:
+        names = {name for found, _ in mentions for name in found}
+        cues = [set[str]().union(*(self._cues.get(name, ()) for name in found)) for found, _ in mentions]
+        subjects = [
+            [p for name in found for p in self._about.get(name, ())] if alone else [] for found, alone in mentions
+        ]
+        about: dict[Passage, None] = {}
+        for at, passages in enumerate(subjects):
+            for passage in passages:
+                # One "Singapore" cannot be both the subject and the value.
+                others = [i for i, relations in enumerate(cues) if i != at and passage.relation in relations]
+                # "Lima is in Chile" could be on Lima's country or on Chile's capital. The commoner relation wins.
+                rivals = [{p.relation for p in subjects[i]} & cues[at] for i in others]
+                if any(all(self._sizes[r] <= self._sizes[passage.relation] for r in rival) for rival in rivals):
+                    about[passage] = None
+        meant = {(p.subject, p.relation) for p in about if p.value in names}
+        for subject in {p.subject for p in about}:
+            doubts = names.intersection(self._unclear.get(subject, ()))
+            meant |= {(subject, relation) for value in doubts for relation in self._cues.get(value, ())}
+        return [p for p in about if p.value in names or (p.subject, p.relation) not in meant]
+
+    def _names_at(self, words: list[re.Match[str]], caseless: bool) -> tuple[list[str], int]:
+        """The longest known name that starts at the first word, and how many words it takes."""
+        for size in range(len(words), 0, -1):
+            said = " ".join(word.group() for word in words[:size])
+            found = [name for name in self._spellings.get(said.lower(), ()) if _fits(said, name, caseless)]
+            if found:
+                return found, size
+        return [], 1
+
+    def _save(self, path: Path) -> None:
+        passages = [vars(passage) for passage in self.passages]
+        stored = {
+            "format": _FORMAT,
+            "kind": self._kind,
+            "aliases": self._aliases,
+            "unclear": self._unclear,
+            "names": self._bare_names,
+            "passages": passages,
+        }
+        write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
+
+    @staticmethod
+    def _load(path: Path) -> "Reference":
+        stored = read_versioned(path, _FORMAT)
+        try:
+            passages = [Passage(**row) for row in stored["passages"]]
+            kinds = {each._kind: each for each in Reference.__subclasses__()} | {"facts": Reference}
+            kind = kinds[stored.get("kind", "facts")]
+            return kind(passages, stored["aliases"])._knowing(stored["names"], stored.get("unclear", {}))
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged: {error!r}.") from error
+
+
+def _fits(said: str, name: str, caseless: bool) -> bool:
+    """Case tells Nice from nice and the code ALL from all. Several words in a row are no accident."""
+    if " " in said or name.islower():
+        return True
+    if len(said) <= 3:
+        return said == fold(name).strip("'")
+    return caseless or not said.islower()
+
+
+def _stands_alone(text: str, words: list[re.Match[str]], first: int, after: int) -> bool:
+    start, end = words[first].start(), words[after - 1].end()
+    beside = [word for word in words[max(first - 1, 0) : first] if text[word.end() : start] in (" ", "-", " & ")]
+    beside += [word for word in words[after : after + 1] if text[end : word.start()] in (" ", " & ")]
+    for word in (match.group() for match in beside):
+        adverb = word.endswith("ly") and len(word) > 5
+        if word[0].isupper() and word.lower() not in COMMON and not adverb and text[start].isupper():
+            return False
+    return not _NAME_GOES_ON.match(text, end)

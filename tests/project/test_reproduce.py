@@ -1,0 +1,118 @@
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import nbformat
+import pytest
+import yaml
+
+import masresearch as mr
+from masresearch._project.reproduce import reproduce
+
+ROOT = Path(__file__).parents[2]
+
+
+def notebook(path, code):
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), path)
+
+
+def test_the_smoke_run_leaves_every_output(smoke):
+    assert (smoke / "sentries" / "fact" / "sentry.json").exists()
+    for source in (ROOT / "notebooks").glob("*.ipynb"):
+        cells = nbformat.read(smoke / "notebooks" / source.name, 4).cells
+        assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
+    figures = list((smoke / "figures").glob("*.pdf"))
+    assert {path.name for path in figures} == {path.name for path in (ROOT / "figures").glob("*.pdf")}
+    for path in figures:
+        assert path.with_suffix(".png").exists() and path.with_suffix(".csv").exists()
+        assert b"/Type3" not in path.read_bytes() and b"/FontFile2" in path.read_bytes()
+
+
+def test_a_second_run_redoes_only_what_is_missing(smoke, capsys):
+    adapter = smoke / "sentries" / "fact" / "adapter_model.safetensors"
+    trained = adapter.stat().st_mtime_ns
+    table = (smoke / "figures" / "sentry_table.csv").read_bytes()
+    (smoke / "figures" / "sentry_table.csv").unlink()
+    reproduce("smoke", smoke, [])
+    assert re.findall(r"(\w+): running", capsys.readouterr().err) == ["03_sentries"]
+    assert (smoke / "figures" / "sentry_table.csv").read_bytes() == table
+    assert adapter.stat().st_mtime_ns == trained
+
+
+def test_a_notebook_of_ones_own_runs_and_an_edited_copy_is_kept(smoke, tmp_path):
+    notebook(tmp_path / "mine.ipynb", "print(6 * 7)")
+    notebook(smoke / "notebooks" / "mine.ipynb", "precious = 1")
+    reproduce("smoke", smoke, [str(tmp_path / "mine.ipynb")])
+    assert nbformat.read(smoke / "notebooks" / "mine.ipynb", 4).cells[0].outputs[0].text == "42\n"
+    assert "precious" in next((smoke / "notebooks").glob("mine.edited-*.ipynb")).read_text()
+
+
+def test_a_saved_notebook_holds_no_frozen_progress_bar(tmp_path):
+    notebook(tmp_path / "bar.ipynb", "from tqdm.notebook import tqdm\nprint(sum(tqdm(range(4))))")
+    reproduce("smoke", tmp_path / "out", [str(tmp_path / "bar.ipynb")])
+    outputs = nbformat.read(tmp_path / "out" / "notebooks" / "bar.ipynb", 4).cells[0].outputs
+    assert [output.get("text") for output in outputs] == ["6\n"]
+
+
+def test_an_executed_notebook_finds_its_own_run(smoke, monkeypatch):
+    monkeypatch.chdir(smoke / "notebooks")
+    work = mr.Workspace()
+    assert (work.folder, work.profile) == (smoke, mr.Workspace("smoke").profile)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("committee: no such model", "Unknown model 'no such model'"),
+        ("pool: {calibration: 298}", "at least 299"),
+        ("audit: {question: 3}", "Did you mean 'questions'"),
+        ("seed: 1\nseed: 2", "line 3: 'seed' is set twice"),
+        ("sentry: {learning_rate: .nan}", "sentry.learning_rate"),
+    ],
+)
+def test_a_bad_profile_fails_before_anything_is_trained(tmp_path, settings, cause):
+    (tmp_path / "mine.yaml").write_text(f"extends: smoke\n{settings}\n")
+    with pytest.raises(mr.InputError, match=cause):
+        reproduce(str(tmp_path / "mine.yaml"), tmp_path / "out", [])
+    assert not (tmp_path / "out" / "sentries").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_profile_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "mine.yaml").write_bytes('# café\r\nextends:\u00a0quick\r\nseed: "0"\r\n'.encode(encoding))
+    assert mr.Workspace(tmp_path / "mine.yaml").profile == mr.Workspace("quick").profile
+
+
+def test_a_mistake_exits_2_with_one_line(command):
+    done = command("reproduce", "--profile", "quik")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert "Did you mean 'quick'" in done.stderr
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "data" / "profiles").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_profile_fits_the_dataset(path, fact):
+    profile = mr.Workspace(path.stem).profile
+    assert fact.task(max(profile.audit.questions, profile.consensus.questions)).questions
+
+
+def test_importing_loads_no_torch():
+    code = "import sys, masresearch as mr; mr.topology, mr.sac_keep, mr.Sentry; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_conda_route_agrees_with_pyproject():
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    conda = {line.replace("pytorch-cpu", "torch").replace("-base", "") for line in listed if isinstance(line, str)}
+    assert {line for line in wanted if "==" not in line} <= conda | set(listed[-1]["pip"])
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_committed_notebooks_are_executed_and_hold_no_local_path(path):
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    assert all(cell["execution_count"] for cell in cells)
+    outputs = [{**output, "data": output.get("data", {}).get("text/plain")} for c in cells for output in c["outputs"]]
+    assert not re.search(r"site-packages|/home/|/root/|/tmp/", json.dumps(outputs))
