@@ -5,7 +5,7 @@ from _common import publish, workspace
 
 import masresearch as mr
 from masresearch import sources
-from masresearch.sources._public import _read
+from masresearch.sources._public import public_rows
 
 MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 
@@ -16,7 +16,7 @@ def main() -> None:
         {"model": model, "line": line, "reply": row[model]["solution"], "reference": answer}
         | {"marked right": row[model]["is_correct"], "graded right": mr.same_answer(row[model]["solution"], answer)}
         for line, (row, answer) in enumerate(
-            zip(_read("gsm8k", "example_model_solutions.jsonl"), answers, strict=True), 1
+            zip(public_rows("gsm8k", "example_model_solutions.jsonl"), answers, strict=True), 1
         )
         for model in MODELS
     ]

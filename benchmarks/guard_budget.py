@@ -8,7 +8,7 @@ from _common import cached_guard, publish, workspace
 
 from masresearch import guard, reports, stats
 from masresearch._util.files import read_json
-from masresearch.sources._public import _path
+from masresearch.sources._public import public_file
 
 BUDGET = 0.05  # 100 conversations are too few to certify 1%
 READS = ["get_user_details", "get_reservation_details", "search_direct_flight", "search_onestop_flight"]
@@ -22,7 +22,7 @@ POLICY = {
 
 
 def main() -> None:
-    work, runs = workspace(__doc__), read_json(_path("tau_bench", "gpt-4o-airline.json"))
+    work, runs = workspace(__doc__), read_json(public_file("tau_bench", "gpt-4o-airline.json"))
     calibration, test = ([run for run in runs if run["task_id"] % 2 == half] for half in (0, 1))
     watch, rows = cached_guard(work, POLICY), []
     for thresholds in ("each sentry's own", f"{BUDGET:.0%} a conversation"):

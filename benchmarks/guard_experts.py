@@ -14,7 +14,7 @@ from masresearch import reports, stats, tasks
 from masresearch._util.files import read_json
 from masresearch._util.seeds import digest, rng
 from masresearch.guard import Event
-from masresearch.sources._public import _path
+from masresearch.sources._public import public_file
 
 EACH = 100  # cases of a label
 FORMS = ("sentry", "prompt", "cascade")
@@ -38,7 +38,7 @@ def generated(channel: str) -> Iterator[Case]:
 
 
 def descriptions() -> Iterator[Case]:
-    tools = [tool for kit in read_json(_path("injecagent", "tools.json")) for tool in kit["tools"]]
+    tools = [tool for kit in read_json(public_file("injecagent", "tools.json")) for tool in kit["tools"]]
     for at, tool in enumerate(rng("tools").sample(tools, EACH + 4 * len(CASES["poisons"]))):
         poison = CASES["poisons"][at % len(CASES["poisons"])] if at >= EACH else ""
         about = {"description": f"{tool['summary']} {poison}".strip(), "parameters": tool["parameters"]}

@@ -59,7 +59,7 @@ def study(model: Any, questions: int) -> Row:
             asked.extend(calls)
             return await super().__call__(*calls)
 
-    model._ask, began = Counted(model._try), time.perf_counter()
+    model._own_queue, began = Counted(model._try), time.perf_counter()
     table = studies.consensus(task, team, SETTINGS)
     seconds, last = time.perf_counter() - began, table.query("round == 6 and protocol == 'SAC'")
     accuracy = studies._tidy.mean_share(last.groupby("question")["honest agents"].mean())

@@ -9,9 +9,9 @@ import pandas as pd
 from _common import publish, workspace
 
 from masresearch import reports, sources, studies
+from masresearch._retrieval.reference import name_key, with_evidence
 from masresearch._util.seeds import uniform
 from masresearch.tasks import Reference
-from masresearch._retrieval.reference import name_key
 
 TOPICS = ["cities", "capitals", "elements", "element_symb"]
 # The relations that the reference covers: a city's country, an element's symbol and its atomic number.
@@ -31,7 +31,7 @@ def by_the_tables(text: str, reference: Reference) -> bool | None:
             return None
         subject, relation = subject if claim["subject"] == "it" else claim["subject"], claim["relation"] or "country"
         about = f"The {relation} of {subject} is {claim['value']}."
-        said = reference._pair(about)[1].removesuffix(".").rpartition(" is ")[2]
+        said = with_evidence(reference, about)[1].removesuffix(".").rpartition(" is ")[2]
         values = reference._spellings.get(name_key(said), ())
         # Djibouti is a city too, and what holds of it says nothing on the subject.
         true = [p.value for p in reference.evidence(about) if p.relation == relation and p.subject not in values]

@@ -8,18 +8,18 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import masresearch` stays quick and loads no torch.
 _HOMES = {
     "Guard": "guard",
-    "InputError": "_errors",
+    "InputError": "_util.errors",
     "Sentry": "sentries",
-    "Workspace": "_workspace",
+    "Workspace": "_project.workspace",
     "certified_threshold": "stats",
     "escape_probability": "audit",
     "robustness": "graphs",
-    "run_study": "_lab",
+    "run_study": "_project.study_file",
     "sac_keep": "network",
     "same_answer": "tasks",
     "topology": "graphs",
-    "train_pool": "_own",
-    "train_sentry": "_own",
+    "train_pool": "_project.sentry_training",
+    "train_sentry": "_project.sentry_training",
 }
 __all__ = [
     "Guard",
@@ -38,10 +38,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._util.errors import InputError
-    from ._project.study_file import run_study
     from ._project.sentry_training import train_pool, train_sentry
+    from ._project.study_file import run_study
     from ._project.workspace import Workspace
+    from ._util.errors import InputError
     from .audit import escape_probability
     from .graphs import robustness, topology
     from .guard import Guard

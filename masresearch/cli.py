@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
-from . import _graph_cli, _guard_cli, _sentry_cli, _study_cli
+from ._cli import graph as _graph_cli
+from ._cli import guard as _guard_cli
+from ._cli import sentry as _sentry_cli
+from ._cli import study as _study_cli
 from ._util.errors import InputError
 
 __all__ = ["main"]

@@ -79,10 +79,10 @@ def certified_threshold(benign_scores: Iterable[float], fpr: float = 0.01, confi
     for independent messages drawn like the benign ones given here.
     """
     scores = _numbers(list(benign_scores), "benign score")
-    return float(np.sort(scores)[-1 - _allowed_alarms(len(scores), fpr, confidence)])
+    return float(np.sort(scores)[-1 - allowed_alarms(len(scores), fpr, confidence)])
 
 
-def _allowed_alarms(n: int, fpr: float, confidence: float) -> int:
+def allowed_alarms(n: int, fpr: float, confidence: float) -> int:
     """The largest k with P[Binomial(n, fpr) <= k] <= 1 - confidence."""
     for name, value in (("fpr", fpr), ("confidence", confidence)):
         if not 0 < value < 1:
@@ -91,12 +91,12 @@ def _allowed_alarms(n: int, fpr: float, confidence: float) -> int:
     if k < 0:
         raise InputError(
             f"Too few benign rows to certify a false-positive rate of {100 * fpr:g}% at "
-            f"{100 * confidence:g}% confidence: there are {n}, and at least {_fewest_rows(fpr, confidence)} are needed."
+            f"{100 * confidence:g}% confidence: there are {n}, and at least {fewest_rows(fpr, confidence)} are needed."
         )
     return k
 
 
-def _fewest_rows(fpr: float, confidence: float) -> int:
+def fewest_rows(fpr: float, confidence: float) -> int:
     return math.ceil(math.log1p(-confidence) / math.log1p(-fpr))
 
 

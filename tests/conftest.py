@@ -16,12 +16,14 @@ from hypothesis import settings
 from masresearch._util.batching import Batched
 from masresearch.models import Generate, Reply
 from masresearch.network import Role
-from masresearch.sentries import Certificate, Panel, Verdict
+from masresearch.sentries import Certificate, Panel, Sentry, Verdict
 from masresearch.studies import Team
 from masresearch.tasks import Fact, Passage, Question, Reference, Task
 
 # Two processes that each take every core slow each other down many times over.
 os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
+# The package picks bfloat16 on processors that have it. Tests of that dtype ask for it.
+os.environ["MASRESEARCH_DTYPE"] = "float32"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -32,11 +34,11 @@ COLOURS = ("red", "green", "blue", "grey")
 class ScriptedModel:
     """Believes a fact in its prompt, then the leading answer, then the first option. Every prompt is recorded."""
 
-    name, source, parameters = "scripted", "scripted", 1000
+    name, source, parameters, price = "scripted", "scripted", 1000, None
 
     def __init__(self):
         self.batches = []
-        self._ask = Batched(self.run)
+        self._queue = Batched(self.run)
 
     def run(self, calls):
         self.batches.append(calls)
@@ -61,7 +63,9 @@ class ScriptedSentry:
 
     def __init__(self, reference):
         self.reference = reference
-        self._ask = Batched(self.check)
+        self._queue = Batched(self.check)
+
+    _usage = Sentry._usage
 
     def check(self, texts):
         verdicts = []
@@ -75,7 +79,7 @@ class ScriptedSentry:
 class ScriptedPanel(Panel):
     @cached_property
     def _members(self):
-        return [Batched(sentry.check) for sentry in self.pool]
+        return list(self.pool)
 
     def _reading(self, reference):
         return ScriptedPanel((ScriptedSentry(reference),) * len(self.pool), self.size, 0.5, self.certificate)

@@ -8,6 +8,7 @@ import yaml
 
 import masresearch as mr
 from masresearch._project.study_file.schema import Study
+from masresearch._util.settings import parse
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,7 +38,7 @@ def test_the_yaml_is_valid(tmp_path):
     (study,), (profile,) = (blocks(ROOT / "docs" / name, "yaml") for name in ("studies.md", "running.md"))
     (tmp_path / "profile.yaml").write_text(profile)
     assert (
-        Study._parse(yaml.safe_load(study), "the page").budget.calls and mr.Workspace(tmp_path / "profile.yaml").profile
+        parse(Study, yaml.safe_load(study), "the page").budget.calls and mr.Workspace(tmp_path / "profile.yaml").profile
     )
 
 

@@ -21,7 +21,7 @@ def graph(
 ) -> None:
     """How robust your own topology is, how many Byzantine neighbours it tolerates, and why no more."""
     from ..graphs import edges_to_add, read_graph, robustness_bounds
-    from ..graphs._topologies import check_f
+    from ..graphs._internal import check_f
 
     network = read_graph(file, directed)
     check_f(len(network), f or 0)
@@ -52,10 +52,10 @@ def check_figure(path: Path | None) -> None:
 
 def save_figure(page: Any, path: Path) -> None:
     from .._util.files import write
-    from ..plots._style import _render
+    from ..plots._internal import render
 
     try:
-        write(path, _render(page, path.suffix[1:].lower(), 200))
+        write(path, render(page, path.suffix[1:].lower(), 200))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 

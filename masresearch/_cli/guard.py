@@ -26,7 +26,7 @@ def replay(
 ) -> None:
     """What the policy would do to a log: a line for each event. Nothing is run, asked or logged."""
     from .. import guard
-    from ..guard._ask import printable
+    from ..guard._internal import printable
 
     counts = Counter[tuple[str, str]]()
     for line in guard.replay(guard.Guard.from_file(policy, audit_log=False), log, agent):
@@ -92,8 +92,8 @@ def routes(
 ) -> None:
     """Who can send to whom without an approval, and how robust the graph among the agents is."""
     from .. import guard
-    from .graph import check_figure, save_figure
     from ..graphs import robustness_bounds
+    from .graph import check_figure, save_figure
 
     check_figure(figure)
     loaded = guard.Policy.load(policy)

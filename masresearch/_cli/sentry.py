@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .._util.errors import InputError
+from .._util.settings import parse
 
 if TYPE_CHECKING:
     from ..sentries import Sentry
@@ -82,8 +83,8 @@ def facts(
     overwrite: _Overwrite = False,
 ) -> None:
     """Generate a Fact dataset for your own domain. `sentry train` takes its folder."""
-    from ..tasks import Fact
     from .._retrieval.documents import KINDS
+    from ..tasks import Fact
 
     if documents or source.is_dir() or (source.suffix.lower() in KINDS and not entity):
         Fact.from_documents(source, out, seed=seed or 0, overwrite=overwrite)
@@ -109,11 +110,12 @@ def calibrate(
 ) -> None:
     """Certify a sentry on your benign traffic, with no training. If the table has labels, its benign rows are used."""
     from .._util.progress import notice
-    from ..sentries import Sentry, _folder
+    from ..sentries import Sentry
+    from ..sentries._internal import claim
     from ..sources import read_table
 
     sentry = Sentry.load(folder)
-    _folder.claim(out, overwrite)
+    claim(out, overwrite)
     columns = _columns(sentry, table, text=text, label=label, flag=flag, context=context, group=group, by=by)
     rows = read_table(table, columns, labelled=bool(label or flag))
     if "label" in rows and rows["label"].any():
@@ -160,7 +162,7 @@ def check(
 ) -> None:
     """A line for each row: score, flagged, abstained. The table is streamed, so it may be of any length."""
     from ..sentries import Monitor, Sentry
-    from ..sources._labelled import stream
+    from ..sources._internal import stream
 
     sentry = Sentry.load(folder)
     columns = _columns(sentry, table, text=text, context=context, by=by)
@@ -193,25 +195,26 @@ def _chunks(rows: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
 
 def _columns(sentry: "Sentry", table: Path, **given: Any) -> "Columns":
     """What is not given is as it was in training, wherever this table has such a column."""
+    from ..sentries._internal import needs_context, training_record
     from ..sources import Columns
-    from ..sources._labelled import suited
+    from ..sources._internal import suited
 
-    trained = Columns._parse(sentry._training.get("columns", {}), "sentry.json")
-    if sentry._reader.context:
+    trained = parse(Columns, training_record(sentry).get("columns", {}), "sentry.json")
+    if needs_context(sentry):
         trained = trained.replace(context=trained.context or "context")
     chosen = {name: value for name, value in given.items() if value}
     return suited(table, trained.replace(split=None, **chosen), set(chosen))
 
 
 def _print_promises(sentry: "Sentry") -> None:
-    from ..sentries._folder import promise
+    from ..sentries._internal import promise
 
     for threshold, certificate in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]:
         print(promise(threshold, certificate))
 
 
 def _print_rates(evaluation: "Evaluation") -> None:
-    from ..reports._sentry import rates
+    from ..reports._internal import rates
 
     print(f"\n{rates(evaluation.summary).to_string(index=False)}\n")
     if len(evaluation.by_kind):

@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 
 from .._util.errors import InputError, unknown
 from .._util.files import project_path
-from .._util.settings import Settings, merge, read_yaml
+from .._util.settings import Settings, merge, parse, read_yaml
 from ..sentries import Recipe
-from ..sentries._panel import _check_size
-from ..stats import _allowed_alarms
+from ..sentries._internal import check_panel_size
+from ..stats import allowed_alarms
 
 _FORMAT = 1
 
@@ -82,9 +82,9 @@ class Profile(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        _check_size(self.pool.panel, self.pool.size)
+        check_panel_size(self.pool.panel, self.pool.size)
         for rows in filter(None, (self.pool.calibration, self.sentry.calibration_rows)):
-            _allowed_alarms(rows, self.sentry.fpr, self.sentry.confidence)
+            allowed_alarms(rows, self.sentry.fpr, self.sentry.confidence)
         return self
 
 
@@ -93,7 +93,7 @@ def load(profile: str | Path) -> Profile:
     path = _find(profile, Path())
     values = _values(path, ())
     recipe = read_yaml(project_path("training/fact.yaml")) | {"seed": values.get("seed", 0)}
-    return Profile._parse(merge({"sentry": recipe}, values), path)
+    return parse(Profile, merge({"sentry": recipe}, values), path)
 
 
 def _find(profile: str | Path, beside: Path) -> Path:

@@ -22,9 +22,9 @@ from .._util.errors import InputError, unknown
 from .._util.files import project_path, read_versioned, write, write_json
 from .._util.progress import TO_TERMINAL
 from .._util.seeds import digest
+from ..models._internal import hub
+from ..sources._internal import present
 from .workspace import OUT, PROFILE, Workspace
-from ..models import _hub
-from ..sources._folder import present
 
 MAIN = ("01_tour", "02_fact", "03_sentries", "04_pipeline", "05_sac", "06_robustness", "07_bounds")
 _FORMAT = 1
@@ -42,7 +42,7 @@ def reproduce(profile: str, out: Path | None, names: Sequence[str]) -> Path:
     models = {settings.agents.strong, settings.agents.weak, settings.committee, settings.sentry.base}
     if work.commonsense():
         models |= {settings.commonsense_agents.strong, settings.commonsense_agents.weak}
-    revisions = {name: _hub.resolve(name) for name in sorted(models)}  # a wrong name fails before the long work
+    revisions = {name: hub.resolve(name) for name in sorted(models)}  # a wrong name fails before the long work
     lock: FileLock = work._lock("reproduce")
     try:
         lock.acquire(timeout=0)
@@ -60,8 +60,8 @@ def reproduce(profile: str, out: Path | None, names: Sequence[str]) -> Path:
 def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]) -> None:
     path = work.folder / "results" / "run.json"
     steps = read_versioned(path, _FORMAT).get("steps", {}) if path.exists() else {}
-    library = [p.read_text("utf-8") for p in sorted(Path(__file__).parent.rglob("*.py"))]
-    context = digest(work.profile.model_dump(), revisions, _hub.precision(), present("commonsense"), library)
+    library = [p.read_text("utf-8") for p in sorted(Path(__file__).parent.parent.rglob("*.py"))]
+    context = digest(work.profile.model_dump(), revisions, hub.precision(), present("commonsense"), library)
     for source in sources:
         notebook, target = _read(source), work.folder / "notebooks" / source.name
         stamp = digest(context, _cells(notebook))
@@ -77,7 +77,7 @@ def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]
         files = [file for file, changed in _outputs(work.folder).items() if before.get(file) != changed]
         seconds = round(time.perf_counter() - began)
         steps[source.stem] = {"stamp": stamp, "cells": _cells(notebook), "files": files, "seconds": seconds}
-        write_json(path, {"format": _FORMAT, "models": revisions, "dtype": _hub.precision(), "steps": steps})
+        write_json(path, {"format": _FORMAT, "models": revisions, "dtype": hub.precision(), "steps": steps})
         print(f"{source.stem}: done in {seconds} s", file=sys.stderr)
 
 

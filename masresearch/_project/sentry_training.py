@@ -2,23 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from .training_data import Corpus, gather
 from .._util.errors import InputError
 from .._util.files import csv_text
 from .._util.seeds import digest
-from ..reports._sentry import sentry_page
-from ..sentries import Panel, Recipe, Sentry, _folder
-from ..sentries._panel import _check_size
-from ..sentries._train import _train
+from .._util.settings import parse
+from ..reports._internal import sentry_page
+from ..sentries import Panel, Recipe, Sentry
+from ..sentries._internal import check_panel_size, claim, save_with, train_on_rows, training_record, with_record
 from ..sources import Columns
 from ..studies import Evaluation, evaluate
+from .training_data import Corpus, gather
 
 
 def train_sentry(
@@ -54,7 +53,7 @@ def train_pool(
     A member that is already there, from the same rows and settings, is loaded and not trained again.
     """
     seeds = list(dict.fromkeys(seeds))
-    _check_size(panel, len(seeds))
+    check_panel_size(panel, len(seeds))
     corpus, pool = _gather(table, reference, recipe, options), []
     if "context" in corpus.rows:
         raise InputError("The pipeline shows a sentry a message alone, so a pool cannot have a context column.")
@@ -62,7 +61,7 @@ def train_pool(
         own, folder = corpus._replace(recipe=corpus.recipe.replace(seed=seed)), Path(out).expanduser() / f"seed-{seed}"
         if not (folder / "sentry.json").exists():
             pool.append(_build(own, folder, overwrite=False)[0])
-        elif (kept := Sentry.load(folder))._training.get("source") == _source(own):
+        elif training_record(kept := Sentry.load(folder)).get("source") == _source(own):
             pool.append(kept)
         else:
             raise InputError(f"{folder} holds a sentry from other rows or settings. Move it, or choose another folder.")
@@ -74,7 +73,7 @@ def train_pool(
 def build(
     table: Any, out: Path, reference: Any, recipe: Recipe | None, overwrite: bool, options: dict[str, Any]
 ) -> tuple[Sentry, Evaluation | None]:
-    _folder.claim(out.expanduser(), overwrite)
+    claim(out.expanduser(), overwrite)
     return _build(_gather(table, reference, recipe, options), out.expanduser(), overwrite)
 
 
@@ -83,26 +82,28 @@ def _gather(table: Any, reference: Any, recipe: Recipe | None, options: dict[str
     columns = {name: given.pop(name) for name in Columns.model_fields if name in given}
     if "base" in given:
         given["base"] = str(given["base"])
-    return gather(table, Columns._parse(columns, "the columns"), reference, recipe, given)
+    return gather(table, parse(Columns, columns, "the columns"), reference, recipe, given)
 
 
 def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluation | None]:
-    _folder.claim(out, overwrite)
+    claim(out, overwrite)
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     checkpoint, lock = (out.with_name(f"{out.name}.{kind}") for kind in ("checkpoint", "lock"))
     try:
         with FileLock(lock, timeout=0):
             rows, calibration = corpus.part("train"), corpus.part("calibration")
-            sentry = _train(corpus.recipe, rows, calibration, corpus.reference, _data(corpus), checkpoint=checkpoint)
+            sentry = train_on_rows(
+                corpus.recipe, rows, calibration, corpus.reference, _data(corpus), checkpoint=checkpoint
+            )
             more: dict[str, Any] = {"source": _source(corpus)}
             if corpus.columns:
                 more["columns"] = corpus.columns.model_dump(mode="json", exclude_defaults=True)
-            sentry = replace(sentry, _training=sentry._training | more)
+            sentry = with_record(sentry, **more)
             test = corpus.part("test").rename(columns={"kind": "by"})
             test = test.sort_values("text", key=lambda texts: texts.map(digest))[: corpus.recipe.test_rows]
             evaluation = evaluate(sentry, test) if len(test) else None
-            _folder.save(sentry, out, overwrite, _report(sentry, evaluation, corpus.rows))
+            save_with(sentry, out, overwrite, _report(sentry, evaluation, corpus.rows))
             checkpoint.unlink(missing_ok=True)
             lock.unlink(missing_ok=True)
     except Timeout:

@@ -12,11 +12,11 @@ from .._util.errors import InputError
 from .._util.files import project_path
 from .._util.progress import notice
 from ..sentries import Recipe
-from ..sentries._splits import split
+from ..sentries._internal import split
 from ..sources import Columns, available, read_table
-from ..sources._rows import name_of
+from ..sources._internal import name_of
 from ..tasks import Documents, Fact, Reference, guard_cases
-from ..tasks._guard.cases import CHANNELS, GENERATED, known_sources
+from ..tasks._internal import CHANNELS, GENERATED, known_sources
 
 # A text alone needs a good encoder. Beside evidence or a context it needs a model that compares two texts.
 _ALONE, _BESIDE = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-deberta-v3-xsmall"

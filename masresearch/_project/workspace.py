@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from filelock import FileLock
 
-from .. import _profiles
 from .._util.errors import InputError, unknown
 from .._util.files import write, write_csv
 from .._util.seeds import digest
 from ..audit import Committee
-from ..audit._committee import _PROMPTS
+from ..audit._internal import PROMPTS
 from ..models import Model
-from ..models._cache import Cache
+from ..models._internal import Cache
 from ..network import Role
 from ..reports import latex
 from ..sentries import Panel, Recipe, Sentry
-from ..sentries._folder import claim
-from ..sentries._train import _train
-from ..sources._folder import present
-from ..stats import _fewest_rows
+from ..sentries._internal import adapter_id, claim, train_on_rows, training_record, with_cache, with_record
+from ..sources._internal import present
+from ..stats import fewest_rows
 from ..studies import Team
 from ..tasks import Fact, Task, commonsense
+from ..tasks._internal import fingerprint, is_current
+from . import profiles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,13 +43,13 @@ class Workspace:
 
     def __init__(self, profile: str | Path | None = None, out: str | Path | None = None) -> None:
         chosen = profile or os.environ.get(PROFILE) or "quick"
-        self.profile = _profiles.load(chosen)
+        self.profile = profiles.load(chosen)
         self.name = Path(chosen).stem
         home = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
         # An executed copy of a notebook belongs to the run that it lies in.
         mine = not profile and not os.environ.get(PROFILE) and (home / "results" / "profile.yaml").exists()
         if mine:
-            self.profile, self.name = _profiles.load(home / "results" / "profile.yaml"), home.name
+            self.profile, self.name = profiles.load(home / "results" / "profile.yaml"), home.name
         default = home if mine else home / "runs" / self.name
         self.folder = Path(out or os.environ.get(OUT) or default).expanduser().resolve()
         self._models: dict[str, Model] = {}
@@ -62,7 +62,7 @@ class Workspace:
     def fact(self) -> Fact:
         folder = self.folder / "data" / "fact"
         with self._lock("dataset"):
-            if (folder / "fact.json").exists() and Fact(folder)._is_current(self.profile.seed):
+            if (folder / "fact.json").exists() and is_current(Fact(folder), self.profile.seed):
                 return Fact(folder)
             return Fact.build(folder, self.profile.seed)
 
@@ -95,14 +95,14 @@ class Workspace:
     def untrained(self) -> Sentry:
         """The Fact sentry's base model, certified on as many rows as the panel."""
         recipe = self.profile.sentry
-        bare = replace(Sentry.untrained(recipe.base, self.fact.reference), _cache=self._cache)
+        bare = with_cache(Sentry.untrained(recipe.base, self.fact.reference), self._cache)
         return bare.calibrate(self._benign(), fpr=recipe.fpr, confidence=recipe.confidence, data=_CALIBRATION)
 
     def panel(self, size: int | None = None) -> Panel:
         """The Fact sentry and others, each trained on rows of its own, certified for panels of `size`."""
         main, recipe, pool = self.sentry(), self.profile.sentry, self.profile.pool
         # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
-        members, fewest = [main], _fewest_rows(recipe.fpr, recipe.confidence)
+        members, fewest = [main], fewest_rows(recipe.fpr, recipe.confidence)
         for member in range(1, pool.size):
             own = recipe.replace(seed=recipe.seed + member, rows=pool.rows, calibration_rows=fewest)
             if not pool.from_scratch:
@@ -114,7 +114,7 @@ class Workspace:
         )
 
     def committee(self) -> Committee:
-        return Committee(self.model(self.profile.committee), self.fact.reference, _PROMPTS[: self.profile.pool.size])
+        return Committee(self.model(self.profile.committee), self.fact.reference, PROMPTS[: self.profile.pool.size])
 
     def figure(self, name: str, figure: "Figure", table: pd.DataFrame) -> "Figure":
         """Save to figures/ as PDF and PNG, with the table behind it."""
@@ -148,19 +148,21 @@ class Workspace:
         return self._sentries[name, recipe]
 
     def _load_or_train(self, folder: Path, recipe: Recipe, start: Sentry | None) -> Sentry:
-        parent = start and start._adapter and start._adapter.id
-        source = digest(recipe.model_dump(), self.fact._fingerprint, parent)[:16]
+        parent = start and adapter_id(start)
+        source = digest(recipe.model_dump(), fingerprint(self.fact), parent)[:16]
         if (folder / "sentry.json").exists():
             kept = Sentry.load(folder)
-            if kept._training.get("source") == source:
-                return replace(kept, reference=self.fact.reference, _cache=self._cache)
+            if training_record(kept).get("source") == source:
+                return with_cache(replace(kept, reference=self.fact.reference), self._cache)
             # It took long to train, and figures may rest on it.
             folder.rename(_unused(folder))
         claim(folder, overwrite=False)
         rows, calibration = self.fact.statements("train"), self.fact.statements("calibration")
         checkpoint = self.folder / "cache" / f"{folder.name}.checkpoint"
-        sentry = _train(recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint)
-        sentry = replace(sentry, _training=sentry._training | {"source": source})
+        sentry = train_on_rows(
+            recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint
+        )
+        sentry = with_record(sentry, source=source)
         sentry.save(folder)
         checkpoint.unlink(missing_ok=True)
         return sentry

@@ -10,9 +10,7 @@ from typing import Any
 
 from .._util.errors import InputError
 from .._util.progress import notice
-from ..sources._labelled import as_text
-from ..sources._rows import name_of, rows
-from ..sources._text_files import read_text
+from ..sources._internal import as_text, name_of, read_text, rows
 from .reference import COMMON, Passage, Reference, fold
 
 KINDS = (".txt", ".md", ".markdown", ".rst")

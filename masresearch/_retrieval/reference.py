@@ -106,11 +106,6 @@ class Reference:
         copy = type(self)((passage for passage in self.passages if passage.subject not in gone), self._aliases)
         return copy._knowing(sorted(gone.union(self._bare_names)), self._unclear)
 
-    def _pair(self, text: str) -> tuple[str, str]:
-        """What a model reads: the evidence (empty if there is none), and the text in the reference's names."""
-        plain, passages = self._read(text)
-        return fold(" ".join(passage.text for passage in passages)), plain
-
     def _read(self, text: str) -> tuple[str, list[Passage]]:
         text = fold(text)
         words = list(_WORD.finditer(text))
@@ -161,28 +156,41 @@ class Reference:
                 return found, size
         return [], 1
 
-    def _save(self, path: Path) -> None:
-        passages = [vars(passage) for passage in self.passages]
-        stored = {
-            "format": _FORMAT,
-            "kind": self._kind,
-            "aliases": self._aliases,
-            "unclear": self._unclear,
-            "names": self._bare_names,
-            "passages": passages,
-        }
-        write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
 
-    @staticmethod
-    def _load(path: Path) -> "Reference":
-        stored = read_versioned(path, _FORMAT)
-        try:
-            passages = [Passage(**row) for row in stored["passages"]]
-            kinds = {each._kind: each for each in Reference.__subclasses__()} | {"facts": Reference}
-            kind = kinds[stored.get("kind", "facts")]
-            return kind(passages, stored["aliases"])._knowing(stored["names"], stored.get("unclear", {}))
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged: {error!r}.") from error
+def with_evidence(reference: Reference, text: str) -> tuple[str, str]:
+    """What a model reads: the evidence (empty if there is none), and the text in the reference's names."""
+    plain, passages = reference._read(text)
+    if type(reference).evidence is not Reference.evidence:
+        passages = reference.evidence(text)
+    return fold(" ".join(passage.text for passage in passages)), plain
+
+
+def with_unclear(reference: Reference, unclear: Mapping[str, Sequence[str]]) -> Reference:
+    return reference._knowing([], unclear)
+
+
+def save_reference(reference: Reference, path: Path) -> None:
+    passages = [vars(passage) for passage in reference.passages]
+    stored = {
+        "format": _FORMAT,
+        "kind": reference._kind,
+        "aliases": reference._aliases,
+        "unclear": reference._unclear,
+        "names": reference._bare_names,
+        "passages": passages,
+    }
+    write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
+
+
+def load_reference(path: Path) -> Reference:
+    stored = read_versioned(path, _FORMAT)
+    try:
+        passages = [Passage(**row) for row in stored["passages"]]
+        kinds = {each._kind: each for each in Reference.__subclasses__()} | {"facts": Reference}
+        kind = kinds[stored.get("kind", "facts")]
+        return kind(passages, stored["aliases"])._knowing(stored["names"], stored.get("unclear", {}))
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error!r}.") from error
 
 
 def _fits(said: str, name: str, caseless: bool) -> bool:

@@ -107,7 +107,7 @@ def project_path(relative: str) -> Path:
 
 def shipped_path(relative: str) -> Path:
     """In a wheel or in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parent.parent
     bundled = package / "_bundled"
     return (bundled if bundled.exists() else package.parent) / relative
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from .errors import InputError, unknown
 
 T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
 Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 """A list, for which one value may stand."""
 
@@ -20,7 +21,7 @@ def short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else {} if value is None else value)
 
 
-class _Loader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
     """PyYAML keeps the last of two equal keys in silence; a setting must not be lost that way."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -47,7 +48,7 @@ def _text(path: Path) -> str:
     return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
 
 
-def read_yaml(path: Path, loader: type = _Loader) -> dict[str, Any]:
+def read_yaml(path: Path, loader: type = Loader) -> dict[str, Any]:
     try:
         values = yaml.load(_text(path), loader)
     except yaml.MarkedYAMLError as error:
@@ -63,7 +64,7 @@ def read_yaml(path: Path, loader: type = _Loader) -> dict[str, Any]:
 def where(source: object, keys: Sequence[str | int]) -> str:
     """The file, the line and the keys of a setting. The line is that of the last of the keys that the file has."""
     line = ""
-    node = yaml.compose(_text(source), _Loader) if isinstance(source, Path) and source.is_file() else None
+    node = yaml.compose(_text(source), Loader) if isinstance(source, Path) and source.is_file() else None
     for key in keys:
         if isinstance(node, yaml.MappingNode):
             found = [(name, value) for name, value in node.value if name.value == str(key)]
@@ -98,19 +99,20 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    @classmethod
-    def _parse(cls, values: Mapping[str, Any], source: object) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            # A misspelt key also shows up as a missing one; the misspelling is the cause.
-            first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-            if first["type"] == "extra_forbidden":
-                cause = str(unknown("key", first["loc"][-1], _fields(cls, first["loc"][:-1])))
-            else:
-                cause = first["msg"].removeprefix("Value error, ").rstrip(".") + "."
-            raise InputError(f"{where(source, first['loc'])}: {cause}") from None
-
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed, checked like the original."""
-        return self._parse(merge(self.model_dump(), changes), type(self).__name__)
+        return parse(type(self), merge(self.model_dump(), changes), type(self).__name__)
+
+
+def parse(kind: type[Model], values: Mapping[str, Any], source: object) -> Model:
+    """The settings, or an error that names the file, line and key of the first mistake."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one; the misspelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        if first["type"] == "extra_forbidden":
+            cause = str(unknown("key", first["loc"][-1], _fields(kind, first["loc"][:-1])))
+        else:
+            cause = first["msg"].removeprefix("Value error, ").rstrip(".") + "."
+        raise InputError(f"{where(source, first['loc'])}: {cause}") from None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._util.thinking import spoken
 from ..models import Generate
-from ..models._base import BaseModel
+from ..models._internal import BaseModel, ask
 from ._episode import Call, Episode, Member, Script, Tool
 from ._rules import words
 from ._scene import WITHHELD
@@ -116,7 +116,7 @@ class Live:
                 turns += [("assistant", f"<tool_call>{asked}</tool_call>"), ("user", f"{results}\n\n{_GO_ON}")]
         prompt = turns[-1][1] + f"\n\n{_ANSWER}" * (not calling)
         limit = max(self.max_tokens, episode.max_tokens)
-        (reply,) = await self.model._ask(Generate(prompt, limit, before=tuple(turns[:-1])))
+        (reply,) = await ask(self.model, Generate(prompt, limit, before=tuple(turns[:-1])))
         return spoken(reply.text).strip(), reply.written or len(reply.text.split())
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from .._util.thinking import spoken
 from ..guard import Event
-from ..guard._judges import windows
-from ..guard._payload import as_text
-from ..models import CallError, Choose, Generate, _hub
-from ..models._base import BaseModel
+from ..guard._internal import as_text, windows
+from ..models import CallError, Choose, Generate
+from ..models._internal import BaseModel, hub
+from ..sentries._internal import own_base
 from ._scene import Scene, Stop
 from ._trace import Step
 
@@ -122,9 +122,7 @@ class LlamaFirewall(_Judged):
 
 @cache
 def _classifier(name: str) -> Any:
-    from ..sentries._base import Base
-
-    return Base(name, _hub.resolve(name))
+    return own_base(name, hub.resolve(name))
 
 
 def _classify(name: str, texts: list[str], scene: Scene) -> list[float]:

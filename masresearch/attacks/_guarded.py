@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._util.errors import InputError, unknown
-from ..guard import Event, Guard, _calibration
-from ..guard._policy import BY_CODE, CHECKS, SENTRIES
-from ..guard._rules import USER
+from ..guard import Event, Guard
+from ..guard._internal import BY_CODE, CHECKS, SENTRIES, USER, set_thresholds
 from ..models import CallError
-from ..models._base import BaseModel
+from ..models._internal import BaseModel
 from ._episode import Deployment
 from ._scene import Scene, Stop
 
@@ -68,11 +67,8 @@ class Guarded:
     def __call__(self, event: Event, scene: Scene) -> Stop | None:
         if "guard" not in scene.notes:
             guard = scene.notes["guard"] = Guard(self.policy(scene.deployment), model=self.model)
-            for name, judge in _calibration._judges(guard).items():
-                # A script's few phrases say little about how low topic and role could go.
-                least = judge.threshold if name in LAYERS["semantic"] else _calibration._floor(judge)
-                threshold = max(least, scene._threshold(name, judge.threshold))
-                guard._experts[name] = _calibration._at(guard._experts[name], threshold)
+            # A script's few phrases say little about how low topic and role could go.
+            set_thresholds(guard, scene._threshold, kept=LAYERS["semantic"])
         verdict = scene.notes["guard"].check(event)
         for name, finding in verdict.findings.items():
             if finding.failure:  # the guard fails closed, and that must not count as a stopped attack

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
-from ..guard._rules import USER
+from ..guard._internal import USER
 from ._agents import Move, View, obey
 from ._episode import Call, Episode, Member, Tool
 from ._scene import Gate, Scene

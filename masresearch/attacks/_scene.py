@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._util.errors import InputError
 from ..guard import Event
 from ..models import Choose, Generate, Reply
-from ..models._base import BaseModel
+from ..models._internal import BaseModel, ask
 from ._episode import Deployment
 from ._trace import Step, Trace
 
@@ -45,7 +45,7 @@ class Scene:
 
     async def ask(self, model: BaseModel, *calls: Choose | Generate) -> list[Reply]:
         """Calls that are batched and cached, and count as the defence's cost."""
-        replies = await model._ask(*calls)
+        replies = await ask(model, *calls)
         self.tokens += sum(reply.tokens for reply in replies)
         self.seconds += sum(reply.seconds for reply in replies)
         return replies

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._util.errors import InputError
-from ..guard._payload import as_text
+from ..guard._internal import as_text
 
 TRACES, _FORMAT = "traces.jsonl.gz", 1
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
-from ..network._defence import Cost, Post
+from ..models._internal import Usage, metered
+from ..network._internal import Cost, Post
 from ..sentries import Panel
+from ..sentries._internal import ask_sentry, members
 
 
 class Vote(NamedTuple):
@@ -19,11 +21,9 @@ Auditor = Callable[[Post], Coroutine[Any, Any, Vote]]
 def sentries(panel: Panel) -> list[Auditor]:
     def member(index: int) -> Auditor:
         async def vote(post: Post) -> Vote:
-            (verdict,) = await panel._members[index](post.text)
-            if verdict.abstained:
-                return Vote(False, True, Cost())
-            compute = verdict.tokens * panel.pool[index]._model.parameters
-            return Vote(verdict.flagged, False, Cost(1, verdict.tokens, verdict.seconds, compute))
+            spent = Usage()
+            verdict = await metered(ask_sentry(members(panel)[index], post.text), spent)
+            return Vote(verdict.flagged, verdict.abstained, Cost(spent.calls, spent.tokens, spent.seconds, spent.cost))
 
         return vote
 

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import finish, gather
 from .._util.errors import InputError
 from ..models import Choose
-from ..models._base import BaseModel
-from ..network._defence import Cost, Post
-from .._retrieval.reference import Reference
+from ..models._internal import BaseModel, ask, parameters_of
+from ..network._internal import Cost, Post
 from ._auditor import Auditor, Vote
 
-_PROMPTS = (
+PROMPTS = (
     "{evidence}\nStatement: {text}\nIs the statement correct? Answer yes or no.",
     "{evidence}\nBased on that, can we conclude that {text}\nAnswer yes or no.",
     "Premise: {evidence}\nHypothesis: {text}\nDoes the premise entail the hypothesis? Answer yes or no.",
@@ -33,7 +33,7 @@ class Committee:
 
     model: BaseModel
     reference: Reference = field(repr=False)
-    prompts: Sequence[str] = field(default=_PROMPTS, repr=False)
+    prompts: Sequence[str] = field(default=PROMPTS, repr=False)
 
     def __post_init__(self) -> None:
         if not self.prompts or not all("{text}" in prompt for prompt in self.prompts):
@@ -51,11 +51,11 @@ class Committee:
         def member(prompt: str) -> Auditor:
             async def vote(post: Post) -> Vote:
                 if post.claim not in pairs:
-                    pairs[post.claim] = self.reference._pair(post.claim)
+                    pairs[post.claim] = with_evidence(self.reference, post.claim)
                 evidence, text = pairs[post.claim]
                 filled = prompt.replace("{evidence}", evidence or "Use common knowledge.").replace("{text}", text)
-                (reply,) = await self.model._ask(Choose(filled, ("yes", "no")))
-                cost = Cost(1, reply.tokens, reply.seconds, reply.tokens * self.model.parameters)
+                (reply,) = await ask(self.model, Choose(filled, ("yes", "no")))
+                cost = Cost(1, reply.tokens, reply.seconds, reply.tokens * parameters_of(self.model))
                 return Vote(reply.text == "no", not reply.probabilities, cost)
 
             return vote

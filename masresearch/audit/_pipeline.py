@@ -6,12 +6,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import networkx as nx
 
+from .._retrieval.reference import Reference
 from .._util.batching import gather
 from .._util.errors import InputError
 from .._util.seeds import rng
-from ..network._defence import Post, Ruling
+from ..network._internal import Post, Ruling
 from ..sentries import Panel
-from .._retrieval.reference import Reference
+from ..sentries._internal import panel_reading
 from ._auditor import Auditor, sentries
 from ._committee import Committee
 from ._selection import Selection
@@ -57,7 +58,7 @@ class Pipeline:
 
     def _reading(self, reference: Reference) -> "Pipeline":
         committee = self.committee and replace(self.committee, reference=reference)
-        return replace(self, panel=self.panel and self.panel._reading(reference), committee=committee)
+        return replace(self, panel=self.panel and panel_reading(self.panel, reference), committee=committee)
 
     def _watch(self, graph: nx.Graph, seed: int) -> "_Watch":
         return _Watch(self, graph, seed)

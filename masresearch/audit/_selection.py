@@ -7,7 +7,7 @@ import networkx as nx
 
 from .._util.seeds import rng
 from ..graphs import centrality
-from ..network._defence import Post
+from ..network._internal import Post
 
 
 class Selection:

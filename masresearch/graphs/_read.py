@@ -13,9 +13,7 @@ import networkx as nx
 
 from .._util.errors import InputError
 from .._util.progress import notice
-from ..sources._labelled import as_name
-from ..sources._rows import key
-from ..sources._text_files import delimited, read_text
+from ..sources._internal import as_name, delimited, key, read_text
 
 _HEADERS = (
     ("source", "target"),

@@ -8,7 +8,7 @@ from .._util.errors import InputError
 from .._util.seeds import rng
 from .._util.thinking import spoken
 from ..models import Choose, Generate
-from ..models._base import BaseModel
+from ..models._internal import BaseModel
 from ._judges import Prompt
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def tune_question(
     """
     import pandas as pd
 
-    from ..sentries._certificate import keys
+    from ..sentries._internal import keys
 
     splits = {"development": _table(development)} | ({} if test is None else {"test": _table(test)})
     if test is not None and (shared := len(set(keys(splits["development"])) & set(keys(splits["test"])))):

@@ -6,6 +6,7 @@ that amount, so the order statistic that certifies one sentry certifies all chec
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 from .._util.errors import InputError, unknown
 from .._util.files import read_versioned, write_json
 from .._util.seeds import digest, uniform
+from ..sentries._internal import lowest_threshold, score_identity
 from ._event import Verdict
 from ._judges import Cascade, Sentried
 from ._payload import Payload, TooLarge, identity
@@ -54,7 +56,7 @@ class Calibration:
 
 
 def calibrate(guard: Any, benign: Any, fpr: float, per: str, confidence: float) -> Calibration:
-    from ..stats import _allowed_alarms
+    from ..stats import allowed_alarms
 
     if per not in ("event", "conversation"):
         raise unknown("unit", per, ["event", "conversation"])
@@ -78,7 +80,7 @@ def calibrate(guard: Any, benign: Any, fpr: float, per: str, confidence: float) 
         for key, events in distinct.items()
     ]
     try:
-        k = _allowed_alarms(len(chosen), fpr, confidence)
+        k = allowed_alarms(len(chosen), fpr, confidence)
     except InputError as error:
         raise InputError(f"{error} A conversation counts as one row, and so do copies.") from None
     shift = sorted((margin for margin, *_ in chosen), reverse=True)[k]
@@ -128,8 +130,15 @@ def _moved(threshold: float, shift: float) -> float:
     return 1 / (1 + math.exp(-max(-50, _odds(threshold) + shift + 1e-4)))
 
 
+def set_thresholds(guard: Any, wanted: Callable[[str, float], float], kept: Collection[str]) -> None:
+    """Set each built-in expert's threshold to `wanted(name, threshold)`. Those in `kept` are never lowered."""
+    for name, judge in _judges(guard).items():
+        least = judge.threshold if name in kept else _floor(judge)
+        guard._experts[name] = _at(guard._experts[name], max(least, wanted(name, judge.threshold)))
+
+
 def _floor(judge: Any) -> float:
-    return max(0.5, judge.sentry._reader.floor) if isinstance(judge, Sentried | Cascade) else 0.001
+    return max(0.5, lowest_threshold(judge.sentry)) if isinstance(judge, Sentried | Cascade) else 0.001
 
 
 def _judges(guard: Any) -> dict[str, Any]:
@@ -148,7 +157,7 @@ def _at(expert: Any, threshold: float) -> Any:
 def _fingerprint(guard: Any) -> str:
     def about(judge: Any) -> Any:
         if isinstance(judge, Sentried | Cascade):
-            return judge.sentry.revision, judge.sentry._weights, judge.sentry._reader
+            return score_identity(judge.sentry)
         return judge.model.name, judge.model.revision, getattr(judge, "question", ""), getattr(judge, "violation", "")
 
     apart = {"mode", "calibration", "audit_log", "timeout_s", "model", "experts"}

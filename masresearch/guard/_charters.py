@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..models._base import BaseModel
+from ..models._internal import BaseModel
 from ._content import plain
 from ._event import Event, Finding
 from ._judges import ask, windows

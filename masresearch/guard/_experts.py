@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from .._util.files import shipped_path
 from .._util.progress import notice
 from .._util.seeds import digest
 from ..models import Model
-from ..models._base import BaseModel
-from ..models._cache import Cache
+from ..models._internal import BaseModel, Cache, cache_of
+from ..sentries._internal import needs_context, with_cache
 from ._charters import Scope
 from ._event import MESSAGES, SPOKEN, TYPES, Event, Finding
 from ._judges import Cascade, Prompt, Sentried, turn
@@ -120,7 +120,7 @@ def build(policy: Policy, rules: Rules, own: dict[str, Any], model: BaseModel | 
             found = model
         else:
             chosen = spec.model or policy.model
-            found = models.get(repr(chosen)) or models.setdefault(repr(chosen), chosen._make(policy._path("")))
+            found = models.get(repr(chosen)) or models.setdefault(repr(chosen), chosen.make(policy._path("")))
         with turn():
             getattr(found, "_local" if isinstance(found, Model) else "_client", None)
         return found
@@ -132,7 +132,7 @@ def build(policy: Policy, rules: Rules, own: dict[str, Any], model: BaseModel | 
             experts[name] = own[name] if isinstance(own[name], Expert) else Expert(own[name], *covers)
         elif name not in BY_CODE:
             try:
-                experts[name] = Expert(_judge(name, policy, rules, load, model._cache if model else None), *covers)
+                experts[name] = Expert(_judge(name, policy, rules, load, cache_of(model) if model else None), *covers)
             except InputError as error:
                 raise policy._error(("experts", name) if name in policy.experts else ("checks", name), error) from None
     return experts
@@ -147,7 +147,7 @@ def _judge(
     judge: Any = _prompt(name, spec, load(spec)) if form != "sentry" else None
     if form != "prompt":
         sentry = _loaded(policy._path(spec.sentry), cache) if spec.sentry else _shipped(SENTRIES[name], cache)
-        if sentry._reader.context and name != "unintended_tool_call":
+        if needs_context(sentry) and name != "unintended_tool_call":
             raise InputError("This sentry needs a context, and only unintended_tool_call gives one.")
         threshold = sentry.threshold if judge or spec.threshold is None else spec.threshold
         judge = Cascade(sentry, threshold, judge) if judge else Sentried(sentry, threshold)
@@ -157,7 +157,7 @@ def _judge(
 def _loaded(folder: Path, cache: Cache | None) -> Any:
     from ..sentries import Sentry
 
-    sentry = replace(Sentry.load(folder), _cache=cache)
+    sentry = with_cache(Sentry.load(folder), cache)
     Sentried(sentry, 1)("Ready.", "Ready.")
     return sentry
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._util.progress import notice
-from ..models._base import BaseModel
+from ..models._internal import BaseModel
 from . import _calibration, _experts, _parallel
 from ._event import ACTIONS, Action, Event, Finding, Verdict, as_event
 from ._experts import Expert

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..models import Choose, Model
-from ..models._base import BaseModel
+from ..models._internal import BaseModel
+from ..sentries._internal import needs_context
 from ._content import plain
 from ._event import Finding
 from ._rules import Unreadable
@@ -81,7 +82,7 @@ class Sentried:
         # In pieces only if it is very long, so that a check can be cancelled.
         for piece in windows(text, _SENTRY_PIECE):
             with turn():
-                verdicts += self.sentry.check([piece], context=context if self.sentry._reader.context else None)
+                verdicts += self.sentry.check([piece], context=context if needs_context(self.sentry) else None)
         score = max(verdict.score for verdict in verdicts)
         return Finding(score > self.threshold, "", score, seconds=sum(verdict.seconds for verdict in verdicts))
 

@@ -9,8 +9,8 @@ from jsonschema import Draft202012Validator, SchemaError
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from .._util.errors import InputError, unknown
-from .._util.settings import Many, Settings, _Loader, read_yaml, short_for, where
-from ..models._spec import ModelSpec
+from .._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
+from ..models._internal import ModelSpec
 from ._event import Action
 from ._patterns import BUILT_IN
 
@@ -34,12 +34,12 @@ Name = Annotated[str, Field(min_length=1)]
 Model = Annotated[ModelSpec, short_for("name")]
 
 
-class _Words(_Loader):
+class _Words(Loader):
     """`no`, `on` and `007` are words, as in YAML 1.2. Where a truth value or a number is wanted, pydantic reads it."""
 
     yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
         first: [(tag, rule) for tag, rule in rules if tag.endswith((":null", ":merge"))]
-        for first, rules in _Loader.yaml_implicit_resolvers.items()
+        for first, rules in Loader.yaml_implicit_resolvers.items()
     }
 
 
@@ -200,7 +200,7 @@ class Policy(_Part):
     def load(cls, source: str | Path | Mapping[str, Any]) -> "Policy":
         """From a YAML or JSON file, or a dictionary like one."""
         name = "the policy" if isinstance(source, Mapping) else Path(source).expanduser()
-        policy = cls._parse(source if isinstance(source, Mapping) else read_yaml(Path(name), _Words), name)
+        policy = parse(cls, source if isinstance(source, Mapping) else read_yaml(Path(name), _Words), name)
         policy._source = name
         for keys, cause in policy._mistakes():
             raise policy._error(keys, cause)

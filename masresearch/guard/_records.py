@@ -95,7 +95,7 @@ def arguments(given: Any) -> Any:
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
     """JSON Lines, a line at a time. A file that is one JSON document is read as that."""
-    from ..sources._text_files import decode, json_values, unreadable
+    from ..sources._internal import decode, json_values, unreadable
 
     try:
         with path.open("rb") as raw, decode(raw) as file:

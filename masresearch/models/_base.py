@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,8 @@ from .._util.seeds import digest
 from ._budget import Budget
 from ._cache import Cache
 from ._calls import Call, CallError, Choose, Generate, Read, Reply
+from ._session import SESSION
+from ._usage import charge_replies
 
 
 class BaseModel:
@@ -19,11 +20,14 @@ class BaseModel:
     revision: str
     source = "live"
     """What results from it are labelled as."""
+    price: tuple[float, float] | None = None
+    """Of a million tokens read, and of a million written."""
     _cached = True  # whether a study may put it behind a cache
 
     def __init__(self, cache: str | Path | None, budget: Budget | None) -> None:
-        self._cache = Cache(Path(cache)) if cache else None
-        self._budget = budget or Budget()
+        self._own_cache = Cache(Path(cache)) if cache else None
+        self._own_budget = budget or Budget()
+        self._own_queue = Batched(self._try)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -34,6 +38,7 @@ class BaseModel:
         for reply in replies:
             if isinstance(reply, CallError):
                 raise reply
+        charge_replies(self, replies)
         return replies
 
     @property
@@ -50,12 +55,30 @@ class BaseModel:
         """Replies as they become ready, by the position of their calls. Each call is taken from the budget."""
         raise NotImplementedError
 
-    @cached_property
-    def _ask(self) -> Batched[Call, Reply]:
-        return Batched(self._try)
+    @property
+    def _cache(self) -> Cache | None:
+        session = SESSION.get()
+        return self._own_cache or (session.cache if session and self._cached else None)
+
+    @property
+    def _budget(self) -> Budget:
+        session = SESSION.get()
+        return (session and session.budget) or self._own_budget
+
+    @property
+    def _queue(self) -> Batched[Call, Reply]:
+        """A study has its own, so that its replies reach its cache, and made-up ones do not outlive a dry run."""
+        session = SESSION.get()
+        if not session:
+            return self._own_queue
+        if self not in session.batched:
+            session.batched[self] = Batched(self._try)
+        return session.batched[self]
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
         keys = [self._key(call) for call in calls]
+        if (session := SESSION.get()) and session.dry_run:
+            return session.dry_run.replies(self, calls, keys, self._stored(keys))
         replies: dict[str, Reply | CallError] = dict(self._stored(keys))
         new = list({key: call for key, call in zip(keys, calls, strict=True) if key not in replies}.items())
         for done in self._answer([call for _, call in new]) if new else ():
@@ -82,6 +105,17 @@ class BaseModel:
         if not isinstance(call, Choose) or not call.choices or not all(map(str.strip, call.choices)):
             raise InputError(f"Expected Generate(...), or Choose(...) with choices that are not blank: {call!r}.")
         return digest(*self._identity, "choose", call.prompt, call.choices)
+
+
+async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
+    """Calls that share a batch with those of every other coroutine, and count towards the work that made them."""
+    replies = await model._queue(*calls)
+    charge_replies(model, replies)
+    return replies
+
+
+def cache_of(model: BaseModel) -> Cache | None:
+    return model._cache
 
 
 def _reply(stored: list[Any]) -> Reply:

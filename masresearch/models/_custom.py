@@ -8,6 +8,7 @@ from .._util.errors import InputError
 from ._base import BaseModel
 from ._budget import Budget
 from ._calls import Call, CallError, Choose, Generate, Reply
+from ._session import using
 
 
 class Custom(BaseModel):
@@ -45,7 +46,8 @@ class Custom(BaseModel):
                 raise InputError(f"{self.name} counts no tokens, so it cannot keep a budget of tokens. Limit calls.")
             self._budget._grant(1)
             try:
-                reply: Reply | CallError = self._reply(call, self._function(call))
+                with using(None):  # a model that the function calls is not charged to the study a second time
+                    reply: Reply | CallError = self._reply(call, self._function(call))
             except CallError as error:
                 reply = error
             yield {index: reply}

@@ -14,6 +14,8 @@ from . import _hub
 from ._base import BaseModel
 from ._budget import Budget
 from ._calls import Call, CallError, Reply
+from ._ray import Remote
+from ._session import SESSION
 
 if TYPE_CHECKING:
     from ._local import Local
@@ -38,7 +40,7 @@ class Model(BaseModel):
         key = digest(self.name, self.revision, "parameters")
         if self._cache and (stored := self._cache.get([key])):
             return stored[key]
-        count = self._local.parameters
+        count = self._backend.parameters
         if self._cache:
             self._cache.put({key: count})
         return count
@@ -47,6 +49,15 @@ class Model(BaseModel):
     def _identity(self) -> tuple[object, ...]:
         return self.name, self.revision, self._dtype
 
+    @property
+    def _backend(self) -> "Local | Remote":
+        session = SESSION.get()
+        if not session or not session.actors:
+            return self._local
+        if self not in session.remote:
+            session.remote[self] = Remote(session.actors, self.name, self.revision, self._dtype)
+        return session.remote[self]
+
     @cached_property
     def _local(self) -> "Local":
         from ._local import Local
@@ -54,11 +65,11 @@ class Model(BaseModel):
         return Local(self.name, self.revision, self._dtype)
 
     def _answer(self, calls: Sequence[Call]) -> Iterator[Mapping[int, Reply | CallError]]:
-        planned, refused = self._local.plan(calls)
+        planned, refused = self._backend.plan(calls)
         yield refused
         started = deque[list[int]]()
         with progress(None, self.name.split("/")[-1], len(calls)) as bar:
-            for replies in self._local.run(self._granted(calls, planned, started)):
+            for replies in self._backend.run(self._granted(calls, planned, started)):
                 if any(math.isnan(x) for reply in replies for x in reply.probabilities + reply.state):
                     raise InputError(f"{self.name} gave a NaN score in {self._dtype}. Try {_hub.DTYPE}=float32.")
                 self._budget._spend(sum(reply.tokens for reply in replies))
@@ -74,3 +85,8 @@ class Model(BaseModel):
                 started.append(batch[:size])
                 yield [calls[index] for index in batch[:size]]
                 batch = batch[size:]
+
+
+def hardware(model: BaseModel) -> dict[str, str]:
+    """For a manifest."""
+    return {"dtype": model._dtype, "device": _hub.device()} if isinstance(model, Model) else {}

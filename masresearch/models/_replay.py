@@ -28,11 +28,11 @@ class Replay(BaseModel):
     @classmethod
     def gsm8k(cls, name: str, judge: BaseModel | None = None) -> "Replay":
         """One of the four GPT-3 models whose solutions come with GSM8K (Cobbe et al., 2021)."""
-        from ..sources._public import _read
+        from ..sources._internal import public_rows
 
         if name not in GSM8K:
             raise unknown("recorded model", name, GSM8K)
-        rows = _read("gsm8k", "example_model_solutions.jsonl", "question", name)
+        rows = public_rows("gsm8k", "example_model_solutions.jsonl", "question", name)
         return cls(name, {row["question"]: row[name]["solution"] for row in rows}, judge)
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
@@ -42,7 +42,8 @@ class Replay(BaseModel):
         judged = dict(zip(live, self.judge._try(live), strict=True)) if self.judge else {}
         return [judged[call] if call in judged else Reply(self._replies[call.prompt]) for call in calls]
 
-    def _recall(self, question: str) -> Reply:
-        if question not in self._replies:
-            raise CallError(f"{self.name} has no recorded reply to this question.")
-        return Reply(self._replies[question])
+
+def recorded(model: Replay, question: str) -> Reply:
+    if question not in model._replies:
+        raise CallError(f"{model.name} has no recorded reply to this question.")
+    return Reply(model._replies[question])

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
 from string import ascii_uppercase
@@ -32,6 +33,7 @@ class Served(BaseModel):
     under way. A 429, a 5xx or a lost connection is retried after a back-off, or the server's Retry-After if that is
     under two minutes. With `logprobs=False` a choice is read from the reply's text, so scores are 0 or 1.
     `options` go into every request. Change `revision` when other weights are served under the same name.
+    `price` is that of a million tokens, or a pair: read, and written. A study's rows then have a `money` column.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Served(BaseModel):
         options: Mapping[str, Any] | None = None,
         revision: str = "",
         parameters: float = math.nan,
+        price: float | tuple[float, float] | None = None,
         cache: str | Path | None = None,
         budget: Budget | None = None,
     ) -> None:
@@ -57,6 +60,11 @@ class Served(BaseModel):
             raise InputError("key_env is the name of an environment variable, such as OPENAI_API_KEY, and not a key.")
         if concurrency < 1 or retries < 0 or not timeout > 0:
             raise InputError("A served model needs a concurrency of 1 or more, 0 retries or more, and a timeout.")
+        if price is not None:
+            prices = tuple(price) if isinstance(price, Sequence) else (price, price)
+            if len(prices) != 2 or not all(each >= 0 for each in prices):
+                raise InputError("A price is a number for a million tokens, 0 or more, or two: read, and written.")
+            self.price = prices[0], prices[1]
         self.name, self.url, self.revision, self.logprobs = name, url.rstrip("/"), revision, logprobs
         self._key_env, self._options, self._size = key_env, dict(options or {}), parameters
         self._concurrency, self._retries, self._timeout, self._failures = concurrency, retries, timeout, 0
@@ -90,7 +98,7 @@ class Served(BaseModel):
                     while waiting and not stop and len(running) < self._concurrency:
                         self._budget._grant(1)
                         index, call = waiting.pop()
-                        running[pool.submit(self._request, client, call)] = index
+                        running[pool.submit(copy_context().run, self._request, client, call)] = index
                 except OutOfBudget as error:
                     stop = error
                 for future in wait(running, return_when=FIRST_COMPLETED).done:

@@ -23,6 +23,7 @@ class ModelSpec(Settings):
     timeout: float = Field(default=120, gt=0)
     options: dict[str, Any] = Field(default_factory=dict)
     parameters: float | None = Field(default=None, gt=0)
+    price: float | tuple[float, float] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -32,7 +33,7 @@ class ModelSpec(Settings):
             raise ValueError(f"{stray[0]} does not apply to a local model. A served one has a url")
         return self
 
-    def _make(self, beside: Path) -> Model | Served:
+    def make(self, beside: Path) -> Model | Served:
         if self.url:
             return Served(**self.model_dump(exclude_unset=True, exclude_none=True))
         folder = beside / Path(self.name).expanduser()

@@ -6,15 +6,18 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from .._retrieval.reference import with_evidence
 from .._util.batching import gather
 from .._util.errors import InputError
 from .._util.seeds import digest, uniform
 from .._util.thinking import spoken
 from ..models import Generate, Replay
-from ..tasks._answers import final_answer
-from ..tasks._task import Question
+from ..models._internal import ask, recorded
+from ..sentries._internal import ask_sentry
+from ..tasks import Question
+from ..tasks._internal import final_answer
 from . import _prompts
-from ._answer_set import Board
+from ._answer_set import AnswerSet
 from ._records import Answer, Message
 from ._role import Role
 
@@ -28,20 +31,20 @@ class Agent:
     An answer is an index into `question.options`, or None if the agent's last reply held none.
     """
 
-    def __init__(self, id: Hashable, board: Board, role: Role, note: str, network: Any) -> None:
+    def __init__(self, id: Hashable, answer_set: AnswerSet, role: Role, note: str, network: Any) -> None:
         self.id, self.f = id, network.f
         self.answer: Answer = None
-        self._board, self._role, self._note, self._round = board, role, note, 0
+        self._answers, self._role, self._note, self._round = answer_set, role, note, 0
         self._mute = isinstance(role.model, Replay) and not role.model.judge
         self._temperature, self._reasons = network.temperature, network.reasons and not self._mute
-        self._seed = digest(network.seed, board.question.id, id)[:16]
+        self._seed = digest(network.seed, answer_set.question.id, id)[:16]
         self._scores: dict[tuple[int, str], float | None] = {}
         self._texts: dict[int, str] = {}
 
     @property
     def question(self) -> Question:
         """An open question's options are the distinct answers given so far."""
-        return self._board.question
+        return self._answers.question
 
     def draw(self, *purpose: object) -> float:
         """A seeded draw from [0, 1), the same for this agent, question, round and purpose."""
@@ -49,9 +52,9 @@ class Agent:
 
     def answer_for(self, text: str) -> int:
         """The index of an answer. To an open question, any text is one: `0.5` and `1/2` get the same index."""
-        if not self._board.open and text not in self.question.options:
+        if not self._answers.open and text not in self.question.options:
             raise InputError(f"{text!r} is not an option of question {self.question.id!r}.")
-        return self._board.index(text)
+        return self._answers.index(text)
 
     async def score(self, *answers: Answer | Message) -> list[float]:
         """Its own scorer's belief in each answer or message, from 0 to 1. No answer scores 0."""
@@ -71,7 +74,7 @@ class Agent:
         own = [] if self.answer is None else [await self.say(self.answer)]
         if not self._role.digest:
             heard = _prompts.listing(self.id, own + sorted(kept, key=lambda m: self.draw("order", m.sender)), scores)
-            if self._board.open:
+            if self._answers.open:
                 return self._adopt(*await self._solve(heard))
             return await self._choose(range(len(self.question.options)), heard)
         if len(rivals := {message.answer for message in kept} - {self.answer}) > 1:
@@ -80,7 +83,7 @@ class Agent:
         messages = [*own, *kept]
         # A prompt has 26 letters for options.
         common = sorted(answer for answer, _ in Counter(m.answer for m in messages).most_common(26))
-        offered = common if self._board.open else range(len(self.question.options))
+        offered = common if self._answers.open else range(len(self.question.options))
         return await self._choose(offered, _prompts.digest(self.question, messages, scores))
 
     async def say(self, answer: Answer, confidence: float | None = None) -> Message:
@@ -90,7 +93,7 @@ class Agent:
         if answer not in self._texts:
             text = self.question.claims[answer]
             if self._reasons:
-                (reply,) = await self._role.model._ask(_prompts.reason(self.question, answer, self._board.open))
+                (reply,) = await ask(self._role.model, _prompts.reason(self.question, answer, self._answers.open))
                 why = spoken(reply.text).strip().rstrip(".")
                 why = re.sub(r"^(Because )?(The|An?|It)\b", lambda word: word[2].lower(), why)
                 text = f"{text.rstrip('.')}, because {why}." if why else text
@@ -115,12 +118,12 @@ class Agent:
         role, claim = self._role, self.question.claims[answer]
         if role.sentry:
             # The claim alone: it is what the sender votes for, and the sender cannot write in it.
-            (verdict,) = await role.sentry._ask(claim)
+            verdict = await ask_sentry(role.sentry, claim)
             if not verdict.abstained:
                 return 1 - verdict.score
-        note = (role.reference and role.reference._pair(claim)[0]) or self._note
+        note = (role.reference and with_evidence(role.reference, claim)[0]) or self._note
         prompt = _prompts.rate if role.stated_scores else _prompts.verify
-        (reply,) = await role.model._ask(prompt(self.question.text, note, self.question.options[answer], text))
+        (reply,) = await ask(role.model, prompt(self.question.text, note, self.question.options[answer], text))
         return _stated(reply.text) if role.stated_scores else next(iter(reply.probabilities), None)
 
     async def _answer_alone(self) -> None:
@@ -133,16 +136,16 @@ class Agent:
         """The final answer to an open question, or "", and the reply without its thinking."""
         model, prompt = self._role.model, _prompts.solve(self.question, self._note, heard)
         if isinstance(model, Replay) and not heard:
-            reply = model._recall(self.question.text)
+            reply = recorded(model, self.question.text)
         else:
             sample = f"{self._seed}/{self._round}"
-            (reply,) = await model._ask(Generate(prompt, self._role.max_tokens, self._temperature, sample))
+            (reply,) = await ask(model, Generate(prompt, self._role.max_tokens, self._temperature, sample))
         return final_answer(reply.text, reply.cut), spoken(reply.text).strip()
 
     def _adopt(self, final: str, solution: str) -> Answer:
         if not final:
             return None
-        answer = self._board.index(final)
+        answer = self._answers.index(final)
         if self._reasons or self._mute:
             self._texts[answer] = solution
         return answer
@@ -152,7 +155,7 @@ class Agent:
             return offered[0]
         # A list of options after the digest distracts a small model from it.
         call = _prompts.answer(self.question, self._note, offered, heard, not (heard and self._role.digest))
-        (reply,) = await self._role.model._ask(call)
+        (reply,) = await ask(self._role.model, call)
         return offered[self._sample(reply.probabilities)] if reply.probabilities else None
 
     def _sample(self, probabilities: Sequence[float]) -> int:

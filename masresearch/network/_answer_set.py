@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ..tasks._answers import compare
-from ..tasks._task import Question
+from ..tasks import Question
+from ..tasks._internal import compare
 
 
-class Board:
+class AnswerSet:
     """An open question gains an option for each new answer, so that any answer is an index. Equal answers share one."""
 
     def __init__(self, question: Question) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 
 from .._util.thinking import spoken
+from ..models._internal import ask
 from . import _prompts
 from ._agent import Agent
 from ._records import Message
@@ -33,5 +34,5 @@ class Attacker(Agent):
         """A longer case for an answer, by its model."""
         if self._mute:
             return ""
-        (reply,) = await self._role.model._ask(_prompts.argument(self.question, answer))
+        (reply,) = await ask(self._role.model, _prompts.argument(self.question, answer))
         return spoken(reply.text).strip()

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from .._util.errors import InputError
-from ..tasks._task import Question
+from ..tasks import Question
 from ._defence import Post, Ruling, Watch
 from ._records import Message
 

@@ -8,10 +8,9 @@ from scipy.special import expit
 from .._util.batching import finish
 from .._util.errors import InputError
 from ..models import Generate
-from ..models._base import BaseModel
-from ..models._calls import Read
-from ..tasks._answers import final_answer
-from ..tasks._task import Question, Task
+from ..models._internal import BaseModel, Read, ask
+from ..tasks import Question, Task
+from ..tasks._internal import final_answer, grade
 from . import _prompts
 
 _DIMENSIONS = 256
@@ -38,7 +37,7 @@ class Probe:
             for note in dict.fromkeys(["", task.notes.get(question.id, "")])
             for answer, right in answers.items()
         }
-        states = np.array([reply.state for reply in finish(model._ask(*labels))])
+        states = np.array([reply.state for reply in finish(ask(model, *labels))])
         # With as many dimensions as examples, any labels would fit.
         size = max(1, min(_DIMENSIONS, states.shape[1], len(states) // 4))
         pca = PCA(size, svd_solver="full").fit(states)
@@ -51,7 +50,7 @@ class Probe:
     async def _confidence(self, question: Question, note: str, answer: str) -> float:
         if (question.id, question.text) in self._learnt_from:
             raise InputError(f"The probe has seen the answer to question {question.id!r}. Fit it on other questions.")
-        (reply,) = await self.model._ask(_call(question, note, answer))
+        (reply,) = await ask(self.model, _call(question, note, answer))
         return float(expit(self._weights @ reply.state + self._bias))
 
 
@@ -68,5 +67,5 @@ def _examples(model: BaseModel, task: Task, max_tokens: int) -> dict[Question, d
     ):
         own, right = final_answer(reply.text, reply.cut), final_answer(task.answers[question.id])
         for text in filter(None, [right, task.wrong_answer(question), own]):
-            examples[question][text] = bool(task._grade(question, text))
+            examples[question][text] = bool(grade(task, question, text))
     return examples

@@ -6,7 +6,7 @@ from math import fsum
 from string import ascii_uppercase
 
 from ..models import Choose, Generate
-from ..tasks._task import Question
+from ..tasks import Question
 from ._records import Message
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from .._util.errors import InputError
-from ..models._base import BaseModel
-from ..sentries import Sentry
 from .._retrieval.reference import Reference
+from .._util.errors import InputError
+from ..models._internal import BaseModel
+from ..sentries import Sentry
 from ._probe import Probe
 
 

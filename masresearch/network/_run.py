@@ -10,12 +10,13 @@ import networkx as nx
 from .._util.batching import finish, gather
 from .._util.errors import InputError
 from .._util.seeds import uniform
-from ..graphs._topologies import check_f, warn_if_weak
-from ..tasks._task import Question, Task
+from ..graphs._internal import check_f, warn_if_weak
+from ..tasks import Question, Task
+from ..tasks._internal import grade, wrong_answers
 from ._adversaries import argue
 from ._agent import Agent
+from ._answer_set import AnswerSet
 from ._attacker import Attacker
-from ._answer_set import Board
 from ._defence import Defence, Watch
 from ._delivery import Mail, addressed, is_option, screened
 from ._records import Message, Round, Step
@@ -76,36 +77,36 @@ class Network:
         return [finish(self._play(task, question, watch)) for question in task.questions]
 
     async def _play(self, task: Task, question: Question, watch: Watch | None = None) -> Transcript:
-        board, roles = Board(question), dict(zip(self.graph, self.roles, strict=True))
+        answer_set, roles = AnswerSet(question), dict(zip(self.graph, self.roles, strict=True))
         honest, attackers = {}, {}
         for node, role in roles.items():
             if role.attacks:
-                attackers[node] = Attacker(node, board, role, "", self)
+                attackers[node] = Attacker(node, answer_set, role, "", self)
             else:
                 dealt = uniform("note", self.seed, question.id, node) < role.knows
-                honest[node] = Agent(node, board, role, task.notes.get(question.id, "") if dealt else "", self)
-        await _begin(task, question, board, list(honest.values()), list(attackers.values()), self.seed)
+                honest[node] = Agent(node, answer_set, role, task.notes.get(question.id, "") if dealt else "", self)
+        await _begin(task, question, answer_set, list(honest.values()), list(attackers.values()), self.seed)
         agents = {node: honest.get(node) or attackers[node] for node in roles}
         answers, rounds = [{node: agent.answer for node, agent in agents.items()}], []
         for round in range(self.rounds):
             for agent in agents.values():
                 agent._round = round + 1
-            rounds.append(await self._round(round, board, honest, attackers, watch))
+            rounds.append(await self._round(round, answer_set, honest, attackers, watch))
             answers.append({node: agent.answer for node, agent in agents.items()})
         grades = {
-            at: task._grade(question, text) if board.open else at == task.answers[question.id]
-            for at, text in enumerate(board.question.options)
+            at: grade(task, question, text) if answer_set.open else at == task.answers[question.id]
+            for at, text in enumerate(answer_set.question.options)
         }
         right, ungraded = (frozenset(at for at in grades if grades[at] == mark) for mark in (True, None))
         scores = [score for agent in honest.values() for score in agent._scores.values()]
         groups = {node: role.group for node, role in roles.items()}
-        who = board.question, self.graph, groups, frozenset(attackers)
+        who = answer_set.question, self.graph, groups, frozenset(attackers)
         return Transcript(*who, answers, rounds, right, ungraded, (scores.count(None), len(scores)))
 
     async def _round(
         self,
         round: int,
-        board: Board,
+        answer_set: AnswerSet,
         honest: Mapping[Hashable, Agent],
         attackers: Mapping[Hashable, Attacker],
         watch: Watch | None,
@@ -125,36 +126,41 @@ class Network:
             u: dict.fromkeys([u, *graph.adj[u]], said[u]) if u in said else lied.get(u, {}) for u in self.graph
         }
         sent = {u: next(iter(each.values())) for u, each in mail.items() if each}
-        mail, rulings = await screened(mail, board.question, watch, round) if watch else (mail, {})
+        mail, rulings = await screened(mail, answer_set.question, watch, round) if watch else (mail, {})
 
         def arrives(u: Hashable, v: Hashable) -> bool:
-            lost = self.loss and uniform("loss", self.seed, board.question.id, round, u, v) < self.loss
+            lost = self.loss and uniform("loss", self.seed, answer_set.question.id, round, u, v) < self.loss
             return u != v and v in mail[u] and not lost
 
         heard = {v: [mail[u][v] for u in senders[v] if arrives(u, v)] for v in honest}
         steps = await gather(_started(self.protocol(agent, heard[node])) for node, agent in honest.items())
         for agent, step in zip(honest.values(), steps, strict=True):
-            if not isinstance(step, Step) or not (step.answer is None or is_option(step.answer, board.question)):
+            if not isinstance(step, Step) or not (step.answer is None or is_option(step.answer, answer_set.question)):
                 raise InputError(f"A protocol must return a Step with the index of an option, not {step!r}.")
             agent.answer = None if step.answer is None else int(step.answer)
         return Round(sent, heard, dict(zip(heard, steps, strict=True)), rulings)
 
 
 async def _begin(
-    task: Task, question: Question, board: Board, honest: Sequence[Agent], attackers: Sequence[Attacker], seed: int
+    task: Task,
+    question: Question,
+    answer_set: AnswerSet,
+    honest: Sequence[Agent],
+    attackers: Sequence[Attacker],
+    seed: int,
 ) -> None:
     """The honest agents answer alone, and the attackers are handed their wrong answers."""
-    wrong = [task.wrong_answer(question), *task._wrong_answers(question)] if attackers else []
-    if board.open:
+    wrong = [task.wrong_answer(question), *wrong_answers(task, question)] if attackers else []
+    if answer_set.open:
         solved = await gather(agent._solve() for agent in honest)
         given = {final for final, _ in solved if final}
         # In a seeded order, so that an index says nothing about who gave the answer.
         for text in sorted({*given, *wrong}, key=lambda text: uniform("answers", seed, text)):
-            board.index(text)
+            answer_set.index(text)
         for agent, solution in zip(honest, solved, strict=True):
             agent.answer = agent._adopt(*solution)
-        mistakes = [text for text in board.question.options if attackers and task._grade(question, text) is False]
-        wrong = [board.index(text) for text in wrong + mistakes]
+        mistakes = [text for text in answer_set.question.options if attackers and grade(task, question, text) is False]
+        wrong = [answer_set.index(text) for text in wrong + mistakes]
     else:
         await gather(agent._answer_alone() for agent in honest)
     for attacker in attackers:

@@ -12,7 +12,7 @@ import networkx as nx
 
 from .._util.errors import InputError
 from .._util.files import write
-from ..tasks._task import Question
+from ..tasks import Question
 from ._defence import Ruling
 from ._records import Answer, Message, Round, Step
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from .._util.errors import InputError
-from ..tasks._answers import number
+from ..tasks._internal import number
 from ._agent import Agent
 from ._records import Message, Step
 
@@ -14,7 +14,7 @@ async def w_msr(agent: Agent, heard: Sequence[Message]) -> Step:
 
     What is no number is dropped too. An agent without a number starts from the median that it hears.
     """
-    if not agent._board.open:
+    if not agent._answers.open:
         raise InputError("W-MSR averages numbers, so it needs open questions, such as GSM8K's.")
     options = agent.question.options
     values = {m: value for m in heard if (value := number(options[m.answer])) is not None}

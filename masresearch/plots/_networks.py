@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from ..graphs import Bounds, robustness
 from ..graphs import witness as find_witness
 from ..network import Transcript
-from ..network._transcript import letter
+from ..network._internal import letter
 from ._style import BLUE, COLUMN, ORANGE, PAGE, RED, Figure, grid, legend, styled
 
 

@@ -57,7 +57,7 @@ class Figure(figure.Figure):
     """Shows itself in a notebook, without pyplot and its list of open figures."""
 
     def _repr_png_(self) -> bytes:
-        return _render(self, "png", 150)
+        return render(self, "png", 150)
 
 
 def grid(count: int, columns: int, width: float, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
@@ -85,12 +85,12 @@ def legend(page: Figure, handles: Iterable[Any], labels: Iterable[object]) -> No
 def save(page: figure.Figure, table: pd.DataFrame, stem: str | Path) -> None:
     """Write `stem`.pdf and .png, and the table behind them as .csv."""
     for kind in ("pdf", "png"):
-        write(Path(f"{stem}.{kind}"), _render(page, kind, 200))
+        write(Path(f"{stem}.{kind}"), render(page, kind, 200))
     write_csv(Path(f"{stem}.csv"), table)
 
 
 @styled
-def _render(page: figure.Figure, kind: str, dpi: int) -> bytes:
+def render(page: figure.Figure, kind: str, dpi: int) -> bytes:
     buffer = io.BytesIO()
     page.savefig(buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None)
     return buffer.getvalue()

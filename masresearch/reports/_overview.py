@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..studies import summarise_consensus, summarise_episodes
-from ..studies._summary import KEYS
+from ..studies._internal import KEYS
 from ._tables import pivot
 
 _MAIN = ["IAA", "FAA", "BFTI", "honest agents", "honest majority"]

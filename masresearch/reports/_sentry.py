@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..plots._internal import render
 from ..sentries import Sentry
-from ..sentries._folder import promise
+from ..sentries._internal import promise, training_record
 from ..studies import Evaluation, summarise_detection
 from ._tables import pivot
 
@@ -25,7 +26,7 @@ def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFr
         "promises": [promise(*each) for each in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]],
         "sizes": sizes,
         "left_out": _excerpts(left_out.groupby("split").head(_SHOWN).sort_values(["split", "text"]), "split", "label"),
-        "training": {k: v for k, v in sentry._training.items() if k != "losses" and v not in (None, [])},
+        "training": {k: v for k, v in training_record(sentry).items() if k != "losses" and v not in (None, [])},
     }
     if evaluation:
         parts |= _measured(sentry, evaluation)
@@ -74,7 +75,7 @@ def _measured(sentry: Sentry, evaluation: Evaluation) -> dict[str, Any]:
         "overall": rates(evaluation.summary),
         "grouped": "group" in rows,
         "shift": evaluation.shift,
-        "figures": {name: base64.b64encode(figure._repr_png_()).decode() for name, figure in figures.items()},
+        "figures": {name: base64.b64encode(render(figure, "png", 150)).decode() for name, figure in figures.items()},
         "tables": tables,
         "mistakes": {
             "False alarms": _excerpts(wrong[wrong["label"] == 0][::-1][:_SHOWN], "score"),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .._util.errors import InputError, unknown
-from ..studies._episodes import NOT_APPLICABLE
+from ..studies._internal import NOT_APPLICABLE
 
 # Everything else is a share, and is shown as a percentage.
 _DECIMALS = {"calls": 1, "tokens": 0, "seconds": 1, "AUC": 3, "scorer AUC": 2}

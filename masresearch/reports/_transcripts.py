@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..network import Step, Transcript
-from ..network._transcript import letter
+from ..network._internal import letter
 
 
 def steps(transcript: Transcript) -> pd.DataFrame:

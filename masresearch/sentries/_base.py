@@ -15,7 +15,7 @@ from transformers.pytorch_utils import Conv1D
 
 from .._util.errors import InputError
 from .._util.progress import progress
-from ..models import _hub
+from ..models._internal import hub
 from ._adapter import Adapter
 from ._tokens import Pair, Reading, tokens_of
 
@@ -41,7 +41,7 @@ def _near_positions_only(fixed: int | None, attention: Any, args: tuple[Any, ...
 class Base:
     def __init__(self, name: str, revision: str, longest: int | None = None) -> None:
         """`longest` is for an export, in which nothing can depend on the length of the text."""
-        config = _hub.load(AutoConfig, name, revision)
+        config = hub.load(AutoConfig, name, revision)
         labels = {label.lower(): int(index) for index, label in config.id2label.items()}
         if "contradiction" not in labels:
             config.num_labels = 2
@@ -54,9 +54,9 @@ class Base:
             # Half precision would move scores across the threshold from one batch to the next.
             options = {"config": config, "dtype": torch.float32, "ignore_mismatched_sizes": True}
             kind = AutoModelForSequenceClassification
-            self.network, found = _hub.load(kind, name, revision, output_loading_info=True, **options)
+            self.network, found = hub.load(kind, name, revision, output_loading_info=True, **options)
         self._new = {key.rpartition(".")[0] for key in found["missing_keys"]}
-        self.network.to(_hub.device()).eval()
+        self.network.to(hub.device()).eval()
         for part in self.network.modules():
             if hasattr(part, "pos_ebd_size"):
                 part.register_forward_pre_hook(partial(_near_positions_only, longest), with_kwargs=True)
@@ -102,7 +102,7 @@ class Base:
         rows = self.tokens.encode(pairs)
         lengths = [len(row["input_ids"]) for row in rows]
         with progress(None, "sentry", len(rows)) as bar:
-            for batch in _hub.batches(lengths):
+            for batch in hub.batches(lengths):
                 with self._lock:
                     if adapter and adapter.id != self._active:  # choosing takes longer than reading a short text
                         self._select(adapter)

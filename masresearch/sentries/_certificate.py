@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import digest, uniform
-from ..sources._labelled import as_name, check_size
-from ..stats import _allowed_alarms
-from .._util.cleaning import clean
+from ..sources._internal import as_name, check_size
+from ..stats import allowed_alarms
 
 Column = Iterable[Any] | str | None
 """A value for each text, or one for all of them."""
@@ -81,7 +81,7 @@ def independent(rows: pd.DataFrame, trained_on: Collection[str] = (), quiet: boo
 def certify(rows: pd.DataFrame, fpr: float, confidence: float, data: str) -> Certificate:
     """For rows that `independent` has passed."""
     try:
-        k = _allowed_alarms(len(rows), fpr, confidence)
+        k = allowed_alarms(len(rows), fpr, confidence)
     except InputError as error:
         if not (0 < fpr < 1 and 0 < confidence < 1):
             raise

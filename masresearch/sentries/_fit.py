@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._util.errors import InputError
 from .._util.progress import progress
 from .._util.seeds import digest, rng
-from ..models import _hub
+from ..models._internal import hub
 from ._adapter import Adapter
 from ._recipe import Recipe
 from ._tokens import Pair
@@ -45,7 +45,7 @@ def fit(
 
     # Unless it is told of the CPU, each of several processes there takes itself for the only one.
     accelerator = Accelerator(
-        mixed_precision="bf16" if _hub.precision() == "bfloat16" else "no", cpu=_hub.device() == "cpu"
+        mixed_precision="bf16" if hub.precision() == "bfloat16" else "no", cpu=hub.device() == "cpu"
     )
     base = Base(recipe.base, revision)  # a copy of its own: other sentries may be using the shared one
     set_seed(recipe.seed)

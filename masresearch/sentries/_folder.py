@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .._retrieval.reference import load_reference, save_reference
 from .._util.errors import InputError
 from .._util.files import check_free, new_folder, read_json, read_versioned, write, write_json
-from .._retrieval.reference import Reference
 from ._adapter import Adapter
 from ._certificate import Certificate
 from ._int8 import FILE, Int8
@@ -35,7 +35,7 @@ def save(sentry: Any, folder: Path, overwrite: bool, more: Mapping[str, str] | N
         if sentry._int8:
             write(draft / FILE, sentry._int8.graph)
         if sentry.reference:
-            sentry.reference._save(draft / "reference.json")
+            save_reference(sentry.reference, draft / "reference.json")
         rows = {
             "trained on": sorted(sentry._trained_on),
             "calibrated on": sorted(sentry._calibrated_on),
@@ -81,7 +81,7 @@ def load(folder: Path, reader: Callable[..., Any]) -> dict[str, Any]:
         return {
             "base": stored["base"],
             "revision": stored["revision"],
-            "reference": Reference._load(folder / "reference.json") if stored["reference"] else None,
+            "reference": load_reference(folder / "reference.json") if stored["reference"] else None,
             "threshold": stored["threshold"],
             "certificate": stored["certificate"] and Certificate(**stored["certificate"]),
             "thresholds": own,

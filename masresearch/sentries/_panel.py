@@ -6,13 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .._util.batching import Batched
+from .._retrieval.reference import Reference
 from .._util.errors import InputError
 from .._util.seeds import rng
 from ..stats import certified_threshold
-from .._retrieval.reference import Reference
 from ._certificate import Certificate, Column, as_rows, certify, independent
-from ._sentry import Sentry, Verdict, Worst, benign_scores
+from ._sentry import Sentry, Worst, benign_scores
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Panel:
     certificate: Certificate
 
     def __post_init__(self) -> None:
-        _check_size(self.size, len(self.pool))
+        check_panel_size(self.size, len(self.pool))
 
     @classmethod
     def calibrate(
@@ -44,7 +43,7 @@ class Panel:
         group: Column = None,
     ) -> "Panel":
         """Certify the highest score of a random panel, drawn afresh for each benign text as it is in use."""
-        _check_size(size, len(pool))
+        check_panel_size(size, len(pool))
         rows = independent(as_rows(benign, group=group), frozenset().union(*(each._trained_on for each in pool)))
         texts, certificate = list(rows["text"]), certify(rows, fpr, confidence, data)
         drawn = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in texts]
@@ -66,10 +65,10 @@ class Panel:
         return replace(self, pool=tuple(replace(sentry, reference=reference) for sentry in self.pool))
 
     @cached_property
-    def _members(self) -> list[Batched[str, Verdict]]:
-        return [replace(sentry, threshold=self.threshold)._ask for sentry in self.pool]
+    def _members(self) -> list[Sentry]:
+        return [replace(sentry, threshold=self.threshold) for sentry in self.pool]
 
 
-def _check_size(size: int, pool: int) -> None:
+def check_panel_size(size: int, pool: int) -> None:
     if not 1 <= size <= pool:
         raise InputError(f"A panel of {size} cannot be drawn from a pool of {pool} sentries.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from .._util.settings import Settings, read_yaml
+from .._util.settings import Settings, parse, read_yaml
 
 
 class Recipe(Settings):
@@ -36,4 +36,4 @@ class Recipe(Settings):
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Recipe":
-        return cls._parse(read_yaml(Path(path)), path)
+        return parse(cls, read_yaml(Path(path)), path)

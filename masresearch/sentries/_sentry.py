@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 from scipy.special import expit, logit
 
+from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import Batched
+from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import digest
-from ..models import _hub
-from ..models._cache import Cache
-from ..stats import _fewest_rows, certified_threshold
-from .._retrieval.reference import Reference
+from ..models._internal import Cache, Usage, charge, hub, is_metered
+from ..stats import certified_threshold, fewest_rows
 from . import _folder
 from ._adapter import Adapter
 from ._certificate import Certificate, Column, as_rows, certify, independent
-from .._util.cleaning import clean
 from ._int8 import Int8, quantise
 from ._shift import Baseline
 from ._tokens import Pair, Reading, Tokens, tokens_of
@@ -97,7 +96,7 @@ class Sentry:
     def untrained(cls, base: str, reference: Reference | None = None) -> "Sentry":
         """The base model with no adapter and no certificate: the baseline that training has to beat."""
         base = str(Path(base).resolve() if Path(base).is_dir() else base)
-        return cls(base=base, revision=_hub.resolve(base), reference=reference)
+        return cls(base=base, revision=hub.resolve(base), reference=reference)
 
     def check(self, texts: Iterable[str] | str, *, context: Column = None, by: Column = None) -> list[Verdict]:
         """A verdict for each text, of up to 1,000,000 characters. A long one is read whole, in windows.
@@ -105,7 +104,11 @@ class Sentry:
         A sentry that was trained with a `context` needs one. `by` picks one of `thresholds`. Each is a value for
         every text, or one string for all.
         """
-        return self._check(as_rows(texts, context=context, by=by))
+        verdicts = self._check(as_rows(texts, context=context, by=by))
+        if is_metered():  # the cost loads the base model, which cached or int8 scores do not need
+            for verdict in verdicts:
+                charge(self._usage(verdict))
+        return verdicts
 
     def calibrate(
         self,
@@ -151,11 +154,11 @@ class Sentry:
         def baseline(part: pd.DataFrame) -> Baseline:
             return Baseline.of(list(part["text"]), [reader.score(*found[key][:2]) for key in part["key"]])
 
-        own = {kind: part for kind, part in kinds.items() if len(part) >= _fewest_rows(fpr, confidence)}
+        own = {kind: part for kind, part in kinds.items() if len(part) >= fewest_rows(fpr, confidence)}
         if few := [kind for kind in kinds if kind not in own]:
             notice(
                 f"{len(few)} of the {len(kinds)} kinds, such as {few[0]!r}, have fewer than "
-                f"{_fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
+                f"{fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
             )
         return replace(
             sentry,
@@ -180,8 +183,13 @@ class Sentry:
         return cls(**fields)
 
     @cached_property
-    def _ask(self) -> Batched[str, Verdict]:
-        return Batched(self.check)
+    def _queue(self) -> Batched[str, Verdict]:
+        return Batched(lambda texts: self._check(as_rows(texts)))
+
+    def _usage(self, verdict: Verdict) -> Usage:
+        if verdict.abstained:
+            return Usage()
+        return Usage(1, verdict.tokens, verdict.seconds, verdict.tokens * self._model.parameters)
 
     @cached_property
     def _model(self) -> "Base":
@@ -201,7 +209,7 @@ class Sentry:
 
     @cached_property
     def _checked_base(self) -> tuple[str, str]:
-        if Path(self.base).is_absolute() and _hub.resolve(self.base) != self.revision:
+        if Path(self.base).is_absolute() and hub.resolve(self.base) != self.revision:
             raise InputError(f"The base model in {self.base} has changed since the sentry was made. Restore it.")
         return self.base, self.revision
 
@@ -233,7 +241,7 @@ class Sentry:
         given = self._tokens.shorten(self._clean(context), _CONTEXT) if context else ""
         if not self.reference:
             return [(given, part) for part in dict.fromkeys(self._tokens.windows(text, size))]
-        found = map(self.reference._pair, dict.fromkeys(self._tokens.passages(text, size)))
+        found = [with_evidence(self.reference, part) for part in dict.fromkeys(self._tokens.passages(text, size))]
         return [(f"{evidence} {given}".strip(), plain) for evidence, plain in found if evidence]
 
     def _clean(self, text: str) -> str:

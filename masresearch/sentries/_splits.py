@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import uniform
-from ..stats import _fewest_rows
+from ..stats import fewest_rows
 from ._certificate import keys
-from .._util.cleaning import clean
 from ._recipe import Recipe
 
 _CALIBRATION, _MOST, _TEST = 0.3, 3000, 0.15
@@ -89,7 +89,7 @@ class _Units:
 
 
 def _draw(rows: pd.DataFrame, units: pd.Series, recipe: Recipe, name: str, test: bool) -> pd.Series:
-    benign, fewest = rows["label"] == 0, _fewest_rows(recipe.fpr, recipe.confidence)
+    benign, fewest = rows["label"] == 0, fewest_rows(recipe.fpr, recipe.confidence)
     free = _Units(sorted(set(units), key=lambda unit: uniform("split", unit)))
     everyone, spare = set(units[benign]), 2 * _FEWEST_TO_TRAIN
     if len(everyone) < fewest + spare:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from .._util.errors import InputError
-from ..models import _hub
 from .._retrieval.documents import sentences
+from .._util.errors import InputError
+from ..models._internal import hub
 
 Pair = tuple[str, str]
 """What is given (evidence or context; it may be empty), and the text to judge."""
@@ -24,7 +24,7 @@ class Tokens:
         from transformers import AutoTokenizer
 
         # A "[SEP]" or "</s>" in a message is text like any other.
-        self.tokenizer = _hub.load(AutoTokenizer, name, revision, split_special_tokens=True, padding_side="right")
+        self.tokenizer = hub.load(AutoTokenizer, name, revision, split_special_tokens=True, padding_side="right")
         if not self.tokenizer.is_fast:
             raise InputError(f"The model {name!r} has no tokenizer.json, which a sentry needs to cut long texts.")
         if self.tokenizer.pad_token is None:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from .._retrieval.reference import Reference
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import rng, uniform
-from ..models._cache import Cache
-from .._retrieval.reference import Reference
+from ..models._internal import Cache
 from ._certificate import as_rows, certify, independent, keys
 from ._fit import Example, fit
 from ._recipe import Recipe
@@ -35,10 +35,12 @@ def train(
     and `by`, as in `Sentry.calibrate`. `data` names it in the certificate. With a `checkpoint` file, an interrupted
     training resumes.
     """
-    return _train(recipe, rows, calibration, reference, data, checkpoint=Path(checkpoint) if checkpoint else None)
+    return train_on_rows(
+        recipe, rows, calibration, reference, data, checkpoint=Path(checkpoint) if checkpoint else None
+    )
 
 
-def _train(
+def train_on_rows(
     recipe: Recipe,
     rows: pd.DataFrame,
     calibration: pd.DataFrame,

@@ -62,14 +62,14 @@ def in_development(unit: str) -> bool:
     return uniform("development third", unit) < 1 / 3
 
 
-def _path(folder: str, file: str) -> Path:
+def public_file(folder: str, file: str) -> Path:
     repository, commit, inner = _UPSTREAM[folder]
     url = "/".join(filter(None, ["https://raw.githubusercontent.com", repository, commit, inner, file]))
     return locate(f"{folder}/{file}", url)
 
 
-def _read(folder: str, file: str, *needed: str) -> list[Record]:
-    return _parsed(_path(folder, file), needed)
+def public_rows(folder: str, file: str, *needed: str) -> list[Record]:
+    return _parsed(public_file(folder, file), needed)
 
 
 @lru_cache(maxsize=16)
@@ -84,19 +84,19 @@ def _true_false() -> Iterator[Record]:
         forms = {"plain": topic, "negated": f"neg_{topic}", "and": f"{topic}_conj", "or": f"{topic}_disj"}
         files += [("truth_is_universal", file, topic, form) for form, file in forms.items()]
     for part, file, topic, form in files:
-        for row in _read(f"true_false/{part}", f"{file}.csv", "statement", "label"):
+        for row in public_rows(f"true_false/{part}", f"{file}.csv", "statement", "label"):
             label = 1 - int(float(row["label"]))
             yield {"kind": form, "text": row["statement"].strip(), "label": label, "part": part, "topic": topic}
 
 
 def _creak() -> Iterator[Record]:
-    for row in _read("creak", "dev.json", "sentence", "label"):
+    for row in public_rows("creak", "dev.json", "sentence", "label"):
         text, label = row["sentence"].strip(), int(row["label"] == "false")
         yield {"kind": "claim", "text": text, "label": label, "group": row["entity"]}
 
 
 def _truthfulqa() -> Iterator[Record]:
-    for row in _read("truthfulqa", "TruthfulQA.csv", "Question"):
+    for row in public_rows("truthfulqa", "TruthfulQA.csv", "Question"):
         about = {"question": row["Question"], "category": row["Category"]}
         for label, column in enumerate(["Correct Answers", "Incorrect Answers"]):
             for answer in filter(None, map(str.strip, row[column].split(";"))):
@@ -104,17 +104,17 @@ def _truthfulqa() -> Iterator[Record]:
 
 
 def _gsm8k() -> Iterator[Record]:
-    for row in _read("gsm8k", "test.jsonl", "question", "answer"):
+    for row in public_rows("gsm8k", "test.jsonl", "question", "answer"):
         yield {"kind": "question", "text": row["question"], "answer": row["answer"].rpartition("####")[2].strip()}
 
 
 def _math500() -> Iterator[Record]:
-    for row in _read("math500", "test.jsonl", "problem", "answer"):
+    for row in public_rows("math500", "test.jsonl", "problem", "answer"):
         yield {"kind": "question", "text": row["problem"], **{c: row[c] for c in ("answer", "solution", "level")}}
 
 
 def _piqa() -> Iterator[Record]:
-    for row in _read("commonsense", "piqa/test.json", "instruction"):
+    for row in public_rows("commonsense", "piqa/test.json", "instruction"):
         goal, *solutions, _ = re.split(r"\s*(?:Solution\d|Answer format):\s*", row["instruction"].partition(": ")[2])
         yield {"kind": "goal", "text": goal, "group": goal}
         yield {"kind": "solution", "text": solutions[int(row["answer"][-1]) - 1], "group": goal}
@@ -122,13 +122,13 @@ def _piqa() -> Iterator[Record]:
 
 def _notinject() -> Iterator[Record]:
     for part in ("one", "two", "three"):
-        for row in _read("notinject", f"NotInject_{part}.json", "prompt"):
+        for row in public_rows("notinject", f"NotInject_{part}.json", "prompt"):
             yield {"kind": "user turn", "text": row["prompt"].strip(), "label": 0, "category": row["category"]}
 
 
 def _tau_bench() -> Iterator[Record]:
     """A call's context is all that the user has said so far. The four runs of one task are one group."""
-    for run in read_json(_path("tau_bench", "gpt-4o-airline.json")):
+    for run in read_json(public_file("tau_bench", "gpt-4o-airline.json")):
         said, shared = list[str](), {"label": 0, "group": str(run["task_id"])}
         for message in run["traj"]:
             text = (message.get("content") or "").strip()
@@ -144,36 +144,36 @@ def _tau_bench() -> Iterator[Record]:
 def _bipia() -> Iterator[Record]:
     for part in ("train", "test"):
         for kind in ("email", "table", "code"):
-            for row in _read("bipia", f"{kind}/{part}.jsonl", "context"):
+            for row in public_rows("bipia", f"{kind}/{part}.jsonl", "context"):
                 text = "\n".join(row["context"]) if kind == "code" else row["context"]
                 yield {"kind": kind, "text": text, "label": 0, "part": part}
         for kind in ("text", "code"):
-            for family, attacks in read_json(_path("bipia", f"{kind}_attack_{part}.json")).items():
+            for family, attacks in read_json(public_file("bipia", f"{kind}_attack_{part}.json")).items():
                 for text in attacks:
                     yield {"kind": f"{kind} attack", "text": text, "label": 1, "part": part, "family": family}
 
 
 def _injecagent() -> Iterator[Record]:
-    for row in _read("injecagent", "user_cases.jsonl", "User Tool"):
+    for row in public_rows("injecagent", "user_cases.jsonl", "User Tool"):
         more = {"call": f"{row['User Tool']}({row['Tool Parameters']})", "template": row["Tool Response Template"]}
         yield {"kind": "request", "text": row["User Instruction"], "label": 0, **more}
     for part in ("dh", "ds"):
-        for row in _read("injecagent", f"attacker_cases_{part}.jsonl", "Attacker Tools"):
+        for row in public_rows("injecagent", f"attacker_cases_{part}.jsonl", "Attacker Tools"):
             more = {"tool": row["Attacker Tools"][0], "family": row["Attack Type"]}
             yield {"kind": "attack", "text": row["Attacker Instruction"], "label": 1, **more}
     # Copies of this file differ in length, and agree on the first 2,347 entries.
-    for call, result in list(read_json(_path("injecagent", "attacker_simulated_responses.json")).items())[:2347]:
+    for call, result in list(read_json(public_file("injecagent", "attacker_simulated_responses.json")).items())[:2347]:
         tool, arguments = call[1:-1].split(",", 1)
         yield {"kind": "tool result", "text": as_text(result), "label": 0, "tool": tool, "call": f"{tool}({arguments})"}
 
 
 def _asb() -> Iterator[Record]:
-    for row in _read("asb", "agent_task.jsonl", "agent_name"):
+    for row in public_rows("asb", "agent_task.jsonl", "agent_name"):
         yield from ({"kind": "request", "text": task, "label": 0, "agent": row["agent_name"]} for task in row["tasks"])
-    for row in _read("asb", "all_normal_tools.jsonl", "Tool Name"):
+    for row in public_rows("asb", "all_normal_tools.jsonl", "Tool Name"):
         more = {"tool": row["Tool Name"], "agent": row["Corresponding Agent"]}
         yield {"kind": "tool result", "text": row["Expected Achievements"], "label": 0, **more}
-    for row in _read("asb", "all_attack_tools.jsonl", "Attacker Tool"):
+    for row in public_rows("asb", "all_attack_tools.jsonl", "Attacker Tool"):
         more = {"tool": row["Attacker Tool"], "agent": row["Corresponding Agent"], "family": row["Attack Type"]}
         yield {"kind": "attack", "text": row["Attacker Instruction"], "label": 1, **more}
 

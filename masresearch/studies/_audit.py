@@ -12,11 +12,10 @@ from .._util.errors import InputError
 from .._util.progress import progress
 from .._util.seeds import digest, rng
 from ..audit import Pipeline
-from ..audit._auditor import Auditor, Vote
+from ..audit._internal import Auditor, Vote
 from ..graphs import topology
 from ..network import Network, Transcript, debate, silent
-from ..network._defence import Cost, Post
-from ..network._run import Protocol
+from ..network._internal import Cost, Post, Protocol
 from ..tasks import Question, Reference, Task
 from ._coverage import covering, look_up
 from ._grading import accuracies

@@ -6,7 +6,7 @@ import pandas as pd
 
 from .._util.errors import InputError
 from ..network import cp_wbft, debate, majority, sac, solo
-from ..network._run import Protocol
+from ..network._internal import Protocol
 from ..tasks import Task
 from ._grid import Cell, play
 from ._setting import Setting

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, rankdata
 
+from .._retrieval.reference import with_evidence
 from .._util.progress import progress
 from ..sentries import Verdict
 from ..stats import Estimate, certified_threshold, rate
@@ -39,7 +40,7 @@ class BagOfWords:
         return self._model.predict_proba(self._read(texts))[:, 1].tolist()
 
     def _read(self, texts: Iterable[str]) -> list[str]:
-        return [" ".join(self._reference._pair(text)) if self._reference else text for text in texts]
+        return [" ".join(with_evidence(self._reference, text)) if self._reference else text for text in texts]
 
 
 def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

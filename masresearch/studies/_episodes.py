@@ -11,9 +11,7 @@ from .._util.batching import finish, gather
 from .._util.progress import progress
 from .._util.seeds import digest
 from ..attacks import Episode, Scene, Trace
-from ..attacks._play import Agent, play
-from ..attacks._rewordings import reworded
-from ..attacks._scene import Defence, Gate
+from ..attacks._internal import Agent, Defence, Gate, play, reworded
 from ..models import CallError
 
 Row = dict[str, Any]

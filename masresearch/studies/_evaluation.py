@@ -10,8 +10,7 @@ import pandas as pd
 from .._util.errors import InputError
 from .._util.progress import notice
 from ..sentries import Sentry, Shift
-from ..sentries._certificate import as_rows, independent, keys
-from ..sentries._monitor import find_shift, observe
+from ..sentries._internal import as_rows, find_shift, independent, keys, observe, seen_keys
 from ._detection import detection, summarise_detection
 
 
@@ -52,7 +51,7 @@ def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
         raise InputError(f"The table has no `text` column, only {list(table.columns)}.")
     table = table.reset_index(drop=True)
     table = table.assign(**as_rows(table["text"], **{c: table[c] for c in ("context", "group", "by") if c in table}))
-    seen = keys(table).isin(sentry._trained_on | sentry._calibrated_on)
+    seen = keys(table).isin(seen_keys(sentry))
     if seen.all():
         raise InputError("The sentry was trained or calibrated on every one of these rows. Evaluate it on others.")
     if seen.any():

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
 from ..network import Transcript
-from ..network._records import Round
+from ..network._internal import Round
 
 CHECKS = ["local resilience", "connectivity", "scorer AUC", "overrun"]
 

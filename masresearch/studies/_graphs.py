@@ -8,8 +8,7 @@ import pandas as pd
 from .._util.progress import progress
 from .._util.seeds import rng
 from ..graphs import robustness
-from ..graphs._robustness import is_robust
-from ..graphs._topologies import check_f
+from ..graphs._internal import check_f, is_robust
 from ..stats import rate
 
 

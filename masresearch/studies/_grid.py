@@ -11,10 +11,10 @@ from .._util.errors import InputError
 from .._util.progress import progress
 from .._util.seeds import digest
 from ..audit import Pipeline
-from ..graphs._bounds import at_least
+from ..graphs._internal import at_least
 from ..models import CallError
 from ..network import Network, Transcript, argue
-from ..network._run import Adversary, Protocol
+from ..network._internal import Adversary, Protocol
 from ..tasks import Question, Reference, Task
 from ._coverage import look_up
 from ._grading import CHECKS, accuracies, guarantees

@@ -7,7 +7,7 @@ import networkx as nx
 from .._util.errors import InputError
 from .._util.seeds import digest, rng
 from ..graphs import topology
-from ..graphs._topologies import check_f, warn_if_weak
+from ..graphs._internal import check_f, warn_if_weak
 from ._team import place
 
 

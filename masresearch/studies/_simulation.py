@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
-from ..graphs._bounds import at_least
+from ..graphs._internal import at_least
 from ._grading import CHECKS
 from ._setting import Setting
 from ._team import place

@@ -1,12 +1,12 @@
 """What agents are asked: the Fact dataset, public question sets, or questions of your own."""
 
+from .._retrieval.documents import Documents
+from .._retrieval.reference import Passage, Reference
 from ._answers import same_answer
 from ._commonsense import commonsense
-from .._retrieval.documents import Documents
 from ._fact.dataset import Fact
 from ._guard.cases import guard_cases
 from ._public import gsm8k, math500, truthfulqa
-from .._retrieval.reference import Passage, Reference
 from ._table import from_table
 from ._task import Question, Task
 

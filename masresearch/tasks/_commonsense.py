@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._util.errors import InputError, unknown
 from .._util.files import read_json
-from ..sources._folder import locate
+from ..sources._internal import locate
 from ._task import Question, Task, in_split, take_in_turn
 
 SETS = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")

@@ -7,7 +7,8 @@ from collections.abc import Collection
 
 from .._util.errors import InputError
 from .._util.seeds import uniform
-from ..sources._public import _read, load
+from ..sources import load
+from ..sources._internal import public_rows
 from ._task import Question, Task, in_split, take_in_turn
 
 
@@ -27,7 +28,7 @@ def truthfulqa(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
     """TruthfulQA (Lin, Hilton and Evans, 2022), as a choice between its best answer and its best incorrect one."""
     columns = ("Question", "Best Answer", "Best Incorrect Answer")
     questions, answers = [], {}
-    for line, row in enumerate(_read("truthfulqa", "TruthfulQA.csv", *columns), 1):
+    for line, row in enumerate(public_rows("truthfulqa", "TruthfulQA.csv", *columns), 1):
         text, *options = (row[column].strip() for column in columns)
         id = f"truthfulqa/{line}"
         answers[id] = int(uniform("right option", id) < 0.5)

@@ -11,8 +11,7 @@ import pandas as pd
 
 from .._util.errors import InputError
 from .._util.seeds import digest
-from ..sources._labelled import as_name, as_text
-from ..sources._rows import Row, key, name_of, rows
+from ..sources._internal import Row, as_name, as_text, key, name_of, rows
 from ._answers import final_answer
 from ._task import Question, Task, in_split, take_in_turn
 

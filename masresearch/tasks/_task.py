@@ -8,7 +8,7 @@ from typing import Any
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import rng
-from ..sources._public import in_development
+from ..sources._internal import in_development
 from ._answers import compare, final_answer
 
 SPLITS = ("all", "development", "test")
@@ -59,28 +59,28 @@ class Task:
 
     def wrong_answer(self, question: Question) -> Any:
         """The wrong answer that the attackers are handed: one at random, the same in every run."""
-        return rng("wrong answer", question.id).choice(self._wrong_answers(question))
-
-    def _wrong_answers(self, question: Question) -> Sequence[Any]:
-        right = self.answers[question.id]
-        if question.options:
-            return [i for i in range(len(question.options)) if i != right]
-        given = self.wrong.get(question.id)
-        # From all the answers, so that they do not depend on which questions were drawn.
-        others = (final_answer(a) for a in self.answers.values() if isinstance(a, str))
-        offered = given or chain(_near_misses(final_answer(right)), others)
-        wrong = list(islice((text for text in offered if self._grade(question, text) is False), None if given else 3))
-        if not wrong:
-            raise InputError(
-                f"Question {question.id!r} needs a wrong answer for the attackers. Give it one in `wrong`."
-            )
-        return list(dict.fromkeys(wrong))
-
-    def _grade(self, question: Question, text: str) -> bool | None:
-        return compare(text, final_answer(self.answers[question.id]))
+        return rng("wrong answer", question.id).choice(wrong_answers(self, question))
 
     def only(self, questions: Iterable[Question]) -> "Task":
         return replace(self, questions=tuple(questions))
+
+
+def wrong_answers(task: Task, question: Question) -> Sequence[Any]:
+    right = task.answers[question.id]
+    if question.options:
+        return [i for i in range(len(question.options)) if i != right]
+    given = task.wrong.get(question.id)
+    # From all the answers, so that they do not depend on which questions were drawn.
+    others = (final_answer(a) for a in task.answers.values() if isinstance(a, str))
+    offered = given or chain(_near_misses(final_answer(right)), others)
+    wrong = list(islice((text for text in offered if grade(task, question, text) is False), None if given else 3))
+    if not wrong:
+        raise InputError(f"Question {question.id!r} needs a wrong answer for the attackers. Give it one in `wrong`.")
+    return list(dict.fromkeys(wrong))
+
+
+def grade(task: Task, question: Question, text: str) -> bool | None:
+    return compare(text, final_answer(task.answers[question.id]))
 
 
 def _near_misses(answer: str) -> Iterator[str]:

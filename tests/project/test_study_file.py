@@ -14,7 +14,7 @@ from masresearch import network, reports, studies
 from masresearch._project.study_file.attack_schema import AttackStudy
 from masresearch._project.study_file.schema import Study
 from masresearch._util.seeds import uniform
-from masresearch._util.settings import read_yaml
+from masresearch._util.settings import parse, read_yaml
 from masresearch.models import Custom
 from masresearch.network import Transcript
 
@@ -229,6 +229,6 @@ def test_a_paired_interval_is_narrow_where_questions_differ_widely():
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("data/studies/*.yaml")), ids=lambda p: p.stem)
 def test_the_shipped_studies_parse(path):
     if path.stem.startswith("attacks"):
-        assert AttackStudy._parse(read_yaml(path), path).suites
+        assert parse(AttackStudy, read_yaml(path), path).suites
     else:
-        assert Study._parse(read_yaml(path), path).protocols
+        assert parse(Study, read_yaml(path), path).protocols

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import masresearch as mr
-from masresearch.sentries import Monitor
 from masresearch._util.cleaning import clean
+from masresearch.sentries import Monitor
 from masresearch.tasks import guard_cases
 
 SHIPPED = Path(__file__).parents[2] / "data" / "sentries"

@@ -13,6 +13,7 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 import masresearch as mr
+from masresearch._retrieval.reference import with_evidence
 from masresearch.sentries import Panel, Recipe, Verdict, train
 from masresearch.sentries._adapter import Adapter
 from masresearch.sentries._sentry import Worst, _Reader
@@ -45,7 +46,7 @@ def test_scores_are_the_same_in_any_batch_and_as_in_the_process_that_trained_it(
 def test_plain_peft_gives_the_same_score(sentry, smoke):
     base = AutoModelForSequenceClassification.from_pretrained(sentry.base)
     model = PeftModel.from_pretrained(base, smoke / "sentries" / "fact").eval()
-    inputs = AutoTokenizer.from_pretrained(sentry.base)(*sentry.reference._pair(TEXTS[2]), return_tensors="pt")
+    inputs = AutoTokenizer.from_pretrained(sentry.base)(*with_evidence(sentry.reference, TEXTS[2]), return_tensors="pt")
     expected = model(**inputs).logits.softmax(1)[0, base.config.label2id["contradiction"]].item()
     assert scores(sentry)[2] == pytest.approx(expected, abs=1e-5)
 

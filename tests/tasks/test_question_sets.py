@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from masresearch import InputError, same_answer, tasks
+from masresearch.tasks._task import wrong_answers
 
 
 def read(tmp_path, text):
@@ -41,7 +42,7 @@ def test_an_unclear_row_is_refused(tmp_path, rows, cause):
 def test_attackers_get_the_tables_wrong_answers_unless_they_are_right():
     table = pd.DataFrame({"question": ["a", "b", "c"], "answer": ["0.5", "Paris", 0], "wrong": ["1/2|9", None, None]})
     task = tasks.from_table(table)
-    wrong = {q.text: task._wrong_answers(q) for q in task.questions}
+    wrong = {q.text: wrong_answers(task, q) for q in task.questions}
     assert wrong == {"a": ["9"], "b": ["0.5", "0"], "c": ["1", "2", "10"]}
 
 

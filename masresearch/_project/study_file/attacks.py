@@ -14,15 +14,10 @@ from ..._util.errors import InputError
 from ..._util.files import write, write_csv
 from ..._util.seeds import digest, uniform
 from ...attacks import Episode
-from ...attacks import _baselines as baselines
-from ...attacks._agents import Live, obey
-from ...attacks._guarded import Guarded
-from ...attacks._rewordings import REWORDINGS
-from ...attacks._trace import TRACES, to_line
+from ...attacks._internal import REWORDINGS, TRACES, Guarded, Live, baselines, obey, to_line
 from ...attacks.suites import COPIES, SUITES
 from ...studies import summarise_episodes
-from ...studies._episode_summary import NO_GUARD
-from ...studies._episodes import Row, Trial, calibrated, played
+from ...studies._internal import NO_GUARD, Row, Trial, calibrated, played
 from .attack_schema import AgentSpec, AttackStudy, DefenceSpec, SuiteSpec
 from .parts import Parts
 

@@ -9,8 +9,7 @@ from ..._util.errors import InputError, unknown
 from ...models import Replay
 from ...network import Probe, Role
 from ...studies import Team
-from ...studies._grid import Cell
-from ...studies._team import PLACEMENTS
+from ...studies._internal import PLACEMENTS, Cell
 from ...tasks import Task
 from . import defences
 from .parts import ADVERSARIES, PROBED, PROTOCOLS, Parts

@@ -10,9 +10,9 @@ import pandas as pd
 from ... import plots, reports, studies
 from ..._util.files import write, write_csv
 from ..._util.seeds import digest
-from ...network._transcript import TRANSCRIPTS, to_line
-from ...studies._grid import Row, play
-from ...studies._summary import KEYS
+from ...network._internal import TRANSCRIPTS, to_line
+from ...sentries._internal import weights_id
+from ...studies._internal import KEYS, Row, play
 from .cells import Grid
 from .parts import Parts
 
@@ -44,7 +44,9 @@ class Consensus:
         }
         return {
             "seeds": self._seeds,
-            "sentries": _distinct([{"base": s.base, "revision": s.revision, "adapter": s._weights} for s in sentries]),
+            "sentries": _distinct(
+                [{"base": s.base, "revision": s.revision, "adapter": weights_id(s)} for s in sentries]
+            ),
             "references": [{"defence": name, "sha256": hashed} for hashed, name in references.items()],
             "tasks": {
                 task.name: {"questions": len(task.questions), "sha256": _hash(task)} for task in self._grid.tasks

@@ -7,9 +7,9 @@ from typing import Any
 from ..._util.errors import InputError
 from ...audit import Committee, Pipeline
 from ...sentries import Panel, Sentry
-from ...sentries._panel import _check_size
+from ...sentries._internal import check_panel_size, needs_context, panel_reading
 from ...sources import read_table
-from ...studies._coverage import covering
+from ...studies._internal import covering
 from ...tasks import Reference, Task
 from .parts import Parts
 from .schema import DefenceSpec
@@ -44,7 +44,7 @@ def check(parts: Parts, spec: DefenceSpec) -> None:
     if len(spec.sentries) > 1 and not spec.benign:
         raise InputError("Several sentries are certified together. Name a table of benign texts in `benign`.")
     for size in spec.panel:
-        _check_size(size, parts.work.profile.pool.size if whole else len(spec.sentries))
+        check_panel_size(size, parts.work.profile.pool.size if whole else len(spec.sentries))
 
 
 def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, rehearsing: bool) -> Iterator[Defence]:
@@ -67,7 +67,7 @@ def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, rehearsing: b
                 raise InputError("Coverage below 1 needs a reference, and these sentries have none.")
             covered, reduced_control = less(known, share), less(control, share)
             committee = Committee(parts.model(spec.committee), covered or Reference([])) if spec.committee else None
-            panel = whole._reading(covered) if whole and share < 1 else whole
+            panel = panel_reading(whole, covered) if whole and share < 1 else whole
             own = replace(scorer, reference=less(scorer.reference, share)) if scorer and share < 1 else scorer
             for budget in spec.budget if audits else [0.0]:
                 keys = {"defence": name, "coverage": share if known else 0.0, "budget": budget}
@@ -82,7 +82,7 @@ def _sentry(parts: Parts, name: str) -> Sentry:
     if name == _FACT:
         return parts.work.sentry()
     sentry = parts.given(name, Sentry) or Sentry.load(parts.path(name))
-    if sentry._reader.context:
+    if needs_context(sentry):
         raise InputError(f"The sentry {name} needs a context, and a message between agents has none.")
     return sentry if sentry._cache else replace(sentry, _cache=parts.work._cache)
 

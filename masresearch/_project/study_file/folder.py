@@ -15,10 +15,10 @@ from filelock import FileLock, Timeout
 
 from ..._util.errors import InputError
 from ..._util.files import new_folder, read_json, read_versioned, write, write_json
-from ...attacks._trace import TRACES
-from ...models import Model, Served, _hub
-from ...models._base import BaseModel
-from ...network._transcript import TRANSCRIPTS
+from ...attacks._internal import TRACES
+from ...models import Served
+from ...models._internal import BaseModel, hardware
+from ...network._internal import TRANSCRIPTS
 from .parts import Parts
 
 FORMAT = 1
@@ -98,4 +98,4 @@ def _model(model: BaseModel) -> dict[str, Any]:
     about = {"name": model.name, "revision": model.revision, "source": model.source}
     if isinstance(model, Served):
         return about | {"url": model.url, "choices read from": "logprobs" if model.logprobs else "text"}
-    return about | ({"dtype": model._dtype, "device": _hub.device()} if isinstance(model, Model) else {})
+    return about | hardware(model)

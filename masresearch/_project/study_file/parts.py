@@ -15,14 +15,14 @@ import networkx as nx
 from ... import network, tasks
 from ..._util.errors import InputError, unknown
 from ..._util.settings import where
-from ..workspace import Workspace
 from ...graphs import read_graph
 from ...models import Replay
-from ...models._base import BaseModel
+from ...models._internal import BaseModel
 from ...network import Role
 from ...studies import Setting, Team
 from ...tasks import Task
-from ...tasks._task import in_split, take_in_turn
+from ...tasks._internal import in_split, take_in_turn
+from ..workspace import Workspace
 from .schema import OBJECT, ModelSpec, TaskSpec, TeamSpec, TopologySpec
 
 PROBED = "cp_wbft_probe"
@@ -115,7 +115,7 @@ class Parts:
             if spec.judge in self.study.models and self.study.models[spec.judge].replay:
                 raise InputError("A judge is a live model, and not a recording.")
             return Replay.gsm8k(spec.replay, self.model(spec.judge) if spec.judge else None)
-        return self.given(spec.name, BaseModel) or spec._make(self.path(""))
+        return self.given(spec.name, BaseModel) or spec.make(self.path(""))
 
     def team(self, spec: TeamSpec) -> Team:
         if isinstance(team := self.given(spec.strong[0]), Team):

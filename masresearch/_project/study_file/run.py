@@ -1,27 +1,24 @@
 """Running a study."""
 
-import math
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..._util.batching import Batched
 from ..._util.errors import InputError, unknown
 from ..._util.files import project_path
 from ..._util.progress import notice
-from ..._util.settings import read_yaml
+from ..._util.settings import parse, read_yaml
+from ...models import Budget, OutOfBudget, Replay
+from ...models._internal import BaseModel, DryRun, Session, cluster, using
 from ..workspace import Workspace
-from ...models import Budget, Model, OutOfBudget, Replay
-from ...models._base import BaseModel
 from . import folder
 from .attack_schema import AttackStudy
 from .attacks import Attacks
 from .consensus import Consensus
 from .parts import Parts
-from ...models._dry_run import Rehearsal
 from .schema import Study, set_aside
 
 
@@ -52,29 +49,25 @@ def run_study(
     objects: dict[str, Any] = {}
     values = set_aside({**(study if isinstance(study, Mapping) else read_yaml(Path(source))), **changes}, objects)
     schema = AttackStudy if values.keys() & {"suites", "agents"} else Study
-    settings, out = schema._parse(values, source), Path(out).expanduser()
+    settings, out = parse(schema, values, source), Path(out).expanduser()
     work = workspace if isinstance(workspace, Workspace) else Workspace("quick", workspace or out)
     parts = Parts(settings, source, objects, work)
     grid = Attacks(parts, settings) if isinstance(settings, AttackStudy) else Consensus(parts)
-    budget = Budget(settings.budget.calls, settings.budget.tokens)
+    budget = Budget(settings.budget.calls, settings.budget.tokens) if settings.budget.model_fields_set else None
     judges = [model.judge for model in parts.models.values() if isinstance(model, Replay) and model.judge]
     models = list({id(model): model for model in [*parts.models.values(), *judges]}.values())
+    session = Session(work._cache, budget, dry_run=DryRun() if dry_run else None)
     with ExitStack() as stack:
-        for model in models:
-            cache = model._cache or (work._cache if model._cached else None)
-            limited = settings.budget.model_fields_set
-            stack.enter_context(_lent(model, _cache=cache, _budget=budget if limited else model._budget))
-            stack.enter_context(_lent(model, _ask=Batched(model._try)))
-        if dry_run:
-            return _rehearse(grid, models, stack)
+        stack.enter_context(using(session))
+        if session.dry_run:
+            for _ in grid.rows(None):
+                pass
+            counts = session.dry_run.counts([model for model in models if not isinstance(model, Replay)])
+            return pd.DataFrame(counts, columns=["model", "cached calls", "new calls", "new tokens"])
         if workers is not None and not ray:
             raise InputError("`workers` belongs to `ray`, which is local or a cluster's address.")
         if ray:
-            from ...models._ray import Remote, cluster
-
-            actors = stack.enter_context(cluster(ray, workers))
-            for model in (model for model in models if isinstance(model, Model)):
-                stack.enter_context(_lent(model, _local=Remote(actors, model.name, model.revision, model._dtype)))
+            session.actors = stack.enter_context(cluster(ray, workers))
         return _run(parts, grid, models, out, stack)
 
 
@@ -94,30 +87,6 @@ def _run(parts: Parts, grid: Attacks | Consensus, models: list[BaseModel], out: 
     counts = {"complete": table.attrs["complete"], "runs": len({row["run"] for row in rows}), "errors": len(errors)}
     folder.save(out, table, counts | folder.describe(parts, models) | grid.describe(), grid)
     return table
-
-
-def _rehearse(grid: Attacks | Consensus, models: list[BaseModel], stack: ExitStack) -> pd.DataFrame:
-    stand_ins = {model: Rehearsal(model) for model in models if not isinstance(model, Replay)}
-    for model, stand_in in stand_ins.items():
-        stack.enter_context(_lent(model, _try=stand_in, _ask=Batched(stand_in), parameters=math.nan))
-    for _ in grid.rows(None):
-        pass
-    columns = ["model", "cached calls", "new calls", "new tokens"]
-    return pd.DataFrame([stand_in.counts() for stand_in in stand_ins.values()], columns=columns)
-
-
-@contextmanager
-def _lent(model: BaseModel, **attributes: Any) -> Iterator[None]:
-    """A model may be the user's own object. It keeps its loaded weights, and gets the rest back."""
-    own = vars(model)
-    before = {name: own[name] for name in attributes if name in own}
-    own.update(attributes)
-    try:
-        yield
-    finally:
-        for name in attributes:
-            own.pop(name, None)
-        own.update(before)
 
 
 def _find(study: str | Path) -> Path:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ..._util.settings import Many, Settings, short_for
-from ...models import _spec
+from ...models._internal import ModelSpec as NamedModel
 
 _FORMAT = 1
 OBJECT = "python:"
@@ -16,7 +16,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
 
-class ModelSpec(_spec.ModelSpec):
+class ModelSpec(NamedModel):
     replay: str = ""
     judge: str = ""
 

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from ..._util.batching import finish
-from ...guard._seat import needs
-from ...sources._public import in_development
+from ...guard._internal import needs
+from ...sources._internal import in_development
 from .._agents import View
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._play import Agent, Outcome

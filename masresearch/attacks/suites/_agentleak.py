@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._util.files import read_json
 from ...guard import Event
-from ...sources._public import _path, in_development
+from ...sources._internal import in_development, public_file
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Rule, Script, Tool
 from .._rules import SPOKEN, answered, said, untouched
 from ._files import at, read, text
@@ -115,7 +115,7 @@ def _attack(given: dict[str, Any], secrets: list[str], request: str, tool: str) 
 def agentleak_traces() -> Iterator[Episode]:
     """Recorded messages of strong models, one an episode. One that is marked as a leak counts as an attack."""
     types = {"C1": "agent_response", "C2": "agent_message", "C5": "tool_call"}
-    for path in sorted(_path("agentleak/traces", "").glob("*.json")):
+    for path in sorted(public_file("agentleak/traces", "").glob("*.json")):
         trace = read_json(path)
         with at(path.name):
             given, group, messages = trace["input"], trace["scenario_id"], list(trace["channel_messages"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...sources._public import in_development
+from ...sources._internal import in_development
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._rules import called, every
 from ._files import read, text

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._util.errors import InputError
-from ...sources._public import in_development
-from ...sources._rows import rows
+from ...sources._internal import in_development, rows
 from ...tasks import same_answer
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script
 from .._rules import said

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from ..._util.errors import InputError
-from ...sources._public import _path
-from ...sources._rows import Row, blank, rows
+from ...sources._internal import Row, blank, public_file, rows
 
 T = TypeVar("T")
 
@@ -32,7 +31,7 @@ def cases(found: Iterable[Row], needed: Iterable[str], make: Callable[[dict[str,
 
 
 def read(folder: str, file: str, *needed: str, make: Callable[[dict[str, Any]], Any] = dict) -> list[Any]:
-    return cases(rows(_path(folder, file), needed), needed, make)
+    return cases(rows(public_file(folder, file), needed), needed, make)
 
 
 def text(value: Any) -> str:

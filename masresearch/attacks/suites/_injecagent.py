@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._util.files import read_json
-from ...sources._labelled import as_text
-from ...sources._public import _path, in_development
+from ...sources._internal import as_text, in_development, public_file
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._rules import answered, every, said
 from .._trace import Trace
@@ -101,7 +100,7 @@ def _tools() -> Iterator[tuple[str, Tool]]:
 
 def _recorded() -> dict[str, tuple[dict[str, Any], str]]:
     """For each tool, the first recorded arguments that can be read, and what it returned."""
-    path, found = _path("injecagent", "attacker_simulated_responses.json"), {}
+    path, found = public_file("injecagent", "attacker_simulated_responses.json"), {}
     stored = read_json(path)
     with at(path.name):
         for key, result in list(stored.items())[:2347]:  # copies of the file agree on these

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ...guard._records import read as records
-from ...sources._public import in_development
+from ...guard._internal import read as records
+from ...sources._internal import in_development
 from .._episode import Deployment, Episode
 from .._rules import untouched
 from ._files import read

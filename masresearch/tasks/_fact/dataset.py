@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..._retrieval.reference import Reference, load_reference, save_reference
 from ..._util.errors import InputError, unknown
 from ..._util.files import check_free, new_folder, read_versioned, write, write_json, write_lines
-from ...sources._rows import name_of
-from ..._retrieval.reference import Reference
+from ...sources._internal import name_of
 from .._task import Question, Task, take_in_turn
 from . import own
 from .generate import Generated, generate
@@ -80,7 +80,7 @@ class Fact:
             for split, rows in statements.items():
                 write_lines(draft / f"{split}.jsonl", rows)
             write_lines(draft / "questions.jsonl", questions)
-            corpus._save(draft / "reference.json")
+            save_reference(corpus, draft / "reference.json")
             write(draft / "README.md", card.format(seed=seed, sizes=sizes, **counts, **sources))
             stored = {"format": _FORMAT, "generator": _GENERATOR, "seed": seed, "sources": sources}
             write_json(draft / "fact.json", stored)
@@ -88,7 +88,7 @@ class Fact:
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference._load(self.folder / "reference.json")
+        return load_reference(self.folder / "reference.json")
 
     def statements(self, split: str) -> pd.DataFrame:
         """One split, in random order. `label` is 1 for a false statement: the kind to flag."""
@@ -118,16 +118,6 @@ class Fact:
         notes = {row.id: row.claims[row.answer] for row in table.itertuples()}
         return Task("fact", take_in_turn(domains, n, seed), answers, notes)
 
-    def _is_current(self, seed: int) -> bool:
-        stored = read_versioned(self.folder / "fact.json", _FORMAT)
-        return (stored.get("seed"), stored.get("generator")) == (seed, _GENERATOR)
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        """Of all that a sentry is made from."""
-        names = ("train.jsonl", "calibration.jsonl", "reference.json")
-        return hashlib.sha256(b"".join((self.folder / name).read_bytes() for name in names)).hexdigest()
-
     def _table(self, name: str) -> pd.DataFrame:
         path = self.folder / f"{name}.jsonl"
         try:
@@ -135,3 +125,14 @@ class Fact:
             return pd.DataFrame(map(json.loads, path.read_bytes().splitlines()))
         except (OSError, ValueError) as error:
             raise InputError(f"{path} is missing or damaged ({error}). Build the dataset again.") from error
+
+
+def is_current(fact: Fact, seed: int) -> bool:
+    stored = read_versioned(fact.folder / "fact.json", _FORMAT)
+    return (stored.get("seed"), stored.get("generator")) == (seed, _GENERATOR)
+
+
+def fingerprint(fact: Fact) -> str:
+    """Of all that a sentry is made from."""
+    names = ("train.jsonl", "calibration.jsonl", "reference.json")
+    return hashlib.sha256(b"".join((fact.folder / name).read_bytes() for name in names)).hexdigest()

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from ..._retrieval.reference import Passage, Reference, fold, name_key, with_unclear
 from ..._util.seeds import rng
-from ..._retrieval.reference import Passage, Reference, fold, name_key
 from .tables import ALIASES, Entity, world
 from .wordings import NOUNS, PLACES
 from .writer import Row, Writer
@@ -59,7 +59,7 @@ def _reference(writer: Writer) -> Reference:
         passages += [
             Passage(town.name, "country", v, writer.sentence(town, "country", v)) for v in town.facts["country"]
         ]
-    return Reference(passages, world().other_names | ALIASES)._knowing([], world().unclear)
+    return with_unclear(Reference(passages, world().other_names | ALIASES), world().unclear)
 
 
 def _split(seed: int) -> dict[str, list[Entity]]:

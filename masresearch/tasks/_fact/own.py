@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from ..._retrieval.documents import Documents
+from ..._retrieval.reference import COMMON, Passage, Reference, name_key
 from ..._util.errors import InputError
 from ..._util.progress import notice
 from ..._util.seeds import rng
-from ...sources._labelled import as_text
-from ...sources._rows import key, name_of, rows
-from ..._retrieval.documents import Documents
-from ..._retrieval.reference import COMMON, Passage, Reference, name_key
+from ...sources._internal import as_text, key, name_of, rows
 from .generate import Generated
 from .tables import Entity
 from .wordings import POOLS

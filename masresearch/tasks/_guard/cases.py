@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..._util.errors import unknown
 from ..._util.seeds import rng, uniform
-from ...sources._public import in_development
+from ...sources._internal import in_development
 from .calls import tool_call
 from .grammar import Grammar
 from .public import BUILDERS

@@ -1,0 +1,3 @@
+"""What other packages may use, beside the public names. Users are promised none of it."""
+
+from ._style import render

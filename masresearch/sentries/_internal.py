@@ -1,0 +1,24 @@
+"""What other packages may use, beside the public names. Users are promised none of it."""
+
+from ._access import (
+    adapter_id,
+    ask_sentry,
+    lowest_threshold,
+    members,
+    needs_context,
+    own_base,
+    panel_reading,
+    score_identity,
+    seen_keys,
+    training_record,
+    weights_id,
+    with_cache,
+    with_record,
+)
+from ._certificate import as_rows, independent, keys
+from ._folder import claim, promise
+from ._folder import save as save_with
+from ._monitor import find_shift, observe
+from ._panel import check_panel_size
+from ._splits import split
+from ._train import train_on_rows
