@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from masresearch import _files, plots, reports
+from masresearch import plots, reports
+from masresearch._util import files
 
 SUMMARY = pd.DataFrame(
     {
@@ -39,10 +40,10 @@ def test_rows_are_never_drawn_or_printed_over_each_other():
 
 
 def test_a_failed_write_leaves_the_old_content(tmp_path):
-    _files.write(tmp_path / "d" / "a", "old")
+    files.write(tmp_path / "d" / "a", "old")
     with pytest.raises(TypeError):
-        _files.write(tmp_path / "d" / "a", 5)
-    with pytest.raises(KeyboardInterrupt), _files.new_folder(tmp_path / "d") as draft:
+        files.write(tmp_path / "d" / "a", 5)
+    with pytest.raises(KeyboardInterrupt), files.new_folder(tmp_path / "d") as draft:
         (draft / "a").write_text("new")
         raise KeyboardInterrupt
     assert [path.name for path in tmp_path.rglob("*")] == ["d", "a"]
