@@ -95,7 +95,7 @@ class BaseModel:
 
     def _key(self, call: Call) -> str:
         if isinstance(call, Read):
-            return digest(*self._identity, "read", call.prompt)
+            return digest(*self._identity, "read", call.prompt, *call.before)
         if isinstance(call, Generate):
             if call.max_tokens < 1 or not call.temperature >= 0:
                 raise InputError("Generate needs max_tokens of 1 or more, and a temperature of 0 or more.")
@@ -104,7 +104,7 @@ class BaseModel:
             return digest(*self._identity, "generate", call.prompt, settings, *call.before)
         if not isinstance(call, Choose) or not call.choices or not all(map(str.strip, call.choices)):
             raise InputError(f"Expected Generate(...), or Choose(...) with choices that are not blank: {call!r}.")
-        return digest(*self._identity, "choose", call.prompt, call.choices)
+        return digest(*self._identity, "choose", call.prompt, call.choices, *call.before)
 
 
 async def ask(model: BaseModel, *calls: Call) -> list[Reply]:

@@ -1,6 +1,8 @@
 """What a model can be asked, and its reply."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self, TypeVar
+
+Turns = tuple[tuple[str, str], ...]
 
 
 class Choose(NamedTuple):
@@ -8,6 +10,44 @@ class Choose(NamedTuple):
 
     prompt: str
     choices: tuple[str, ...]
+
+    @property
+    def before(self) -> Turns:
+        """The turns before the prompt, as in `Generate`. There are some only where a role has a system prompt."""
+        return ()
+
+
+class _ChooseAfter(Choose):
+    """A `Choose` with earlier turns. They are no third field, as users' code unpacks a `Choose` into two."""
+
+    _before: Turns
+
+    def __new__(cls, prompt: str, choices: tuple[str, ...], before: Turns) -> Self:
+        call = super().__new__(cls, prompt, choices)
+        call._before = before
+        return call
+
+    @property
+    def before(self) -> Turns:
+        return self._before
+
+    def _replace(self, **changes: Any) -> Self:
+        return type(self)(**{**self._asdict(), "before": self.before, **changes})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (*self, self.before)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Choose) and (*self, self.before) == (*other, other.before)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((*self, self.before))
+
+    def __repr__(self) -> str:
+        return f"Choose(prompt={self.prompt!r}, choices={self.choices!r}, before={self.before!r})"
 
 
 class Generate(NamedTuple):
@@ -24,9 +64,22 @@ class Read(NamedTuple):
     """The mean hidden state over a prompt's tokens, in the middle layer (of the encoder, if there is one)."""
 
     prompt: str
+    before: Turns = ()
 
 
 Call = Choose | Generate | Read
+_Kind = TypeVar("_Kind", bound=Call)
+
+
+def with_system(call: _Kind, system: str) -> _Kind:
+    """The call under a system prompt, which goes ahead of any that it has. An empty one changes nothing."""
+    if not system:
+        return call
+    before = call.before
+    if before and before[0][0] == "system":
+        system, before = f"{system}\n\n{before[0][1]}", before[1:]
+    kept: Any = _ChooseAfter(call.prompt, call.choices, ()) if isinstance(call, Choose) else call
+    return kept._replace(before=(("system", system), *before))
 
 
 class Reply(NamedTuple):
@@ -45,7 +98,7 @@ class Reply(NamedTuple):
 
 
 def turns(call: Call) -> list[dict[str, str]]:
-    return [{"role": role, "content": text} for role, text in (*getattr(call, "before", ()), ("user", call.prompt))]
+    return [{"role": role, "content": text} for role, text in (*call.before, ("user", call.prompt))]
 
 
 class CallError(RuntimeError):

@@ -42,7 +42,8 @@ class DryRun:
 
     def _made_up(self, model: Any, key: str, call: Call) -> Reply:
         draw = rng(key)
-        self._new[model][key] = len(call.prompt) / 4 + getattr(call, "max_tokens", 1)
+        letters = len(call.prompt) + sum(len(text) for _, text in call.before)
+        self._new[model][key] = letters / 4 + getattr(call, "max_tokens", 1)
         if isinstance(call, Generate):
             return MadeUp("So " * (call.max_tokens // 2) + f"the answer is {draw.randrange(100)}.")
         if isinstance(call, Choose):

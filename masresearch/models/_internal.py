@@ -3,7 +3,7 @@
 from . import _hub as hub
 from ._base import BaseModel, ask, cache_of
 from ._cache import Cache
-from ._calls import Read
+from ._calls import Call, Read, with_system
 from ._dry_run import DryRun, MadeUp
 from ._model import hardware
 from ._ray import cluster
