@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.13
+  - charset-normalizer>=3.4
   - datasets>=5.0
   - filelock>=3.16
   - huggingface_hub>=1.5

@@ -72,7 +72,8 @@ def _in_words(found: dict[str, Any]) -> str:
     if all(found["witness"]):
         lines += [f"Witness: in each of these sets, no node hears more than {high} outside it."]
         for side in found["witness"]:
-            lines += [f"  {', '.join(side[:_SHOWN])}" + f" and {len(side) - _SHOWN} more" * (len(side) > _SHOWN)]
+            more = f" and {len(side) - _SHOWN} more" if len(side) > _SHOWN else ""
+            lines += [f"  {', '.join(side[:_SHOWN])}{more}"]
     if "add" in found:
         lines += [f"Edges to add for F = {found['f']}: {len(found['add'])}"]
         lines += [f"  {u} {'->' if found['directed'] else '--'} {v}" for u, v in found["add"]]

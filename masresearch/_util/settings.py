@@ -1,6 +1,5 @@
 """YAML files that users write, checked against a pydantic model."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from .decoding import read_text
 from .errors import InputError, unknown
 
 T = TypeVar("T")
@@ -36,16 +36,7 @@ class Loader(yaml.SafeLoader):
 
 
 def _text(path: Path) -> str:
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+    return read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
 
 
 def read_yaml(path: Path, loader: type = Loader) -> dict[str, Any]:

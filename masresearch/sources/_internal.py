@@ -1,7 +1,8 @@
 """What other packages may use, beside the public names. Users are promised none of it."""
 
+from .._util.decoding import decode, read_text, unreadable
 from ._folder import locate, present
 from ._labelled import as_name, as_text, check_size, stream, suited
 from ._public import in_development, public_file, public_rows
 from ._rows import Row, blank, key, name_of, rows
-from ._text_files import decode, delimited, json_values, read_text, unreadable
+from ._text_files import delimited, json_values

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._util.decoding import decode, unreadable
 from .._util.errors import InputError, unknown
-from ._text_files import ONE_COLUMN, decode, delimited, json_values, unreadable
+from ._text_files import ONE_COLUMN, delimited, json_values
 
 _TOP = 100  # lines in which to look for the header
 _JSON_START = re.compile(r'\s*(\{|\[\s*([{"\]]|$))')

@@ -1,13 +1,10 @@
-"""Text files in whatever encoding they were saved, and the records of CSV and JSON, one at a time."""
+"""The records of CSV and JSON, one at a time."""
 
-import codecs
 import csv
-import io
 import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import IO, Any
 
 from .._util.errors import InputError
@@ -16,40 +13,6 @@ from .._util.errors import InputError
 _LONGEST_RECORD = 32_000_000
 ONE_COLUMN = "\x1f"
 _SPACE = re.compile(r"[\s\ufeff\x1a,]*")
-
-
-def _windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error("masresearch-windows-1252", _windows_1252)
-
-
-def decode(file: io.BufferedReader) -> IO[str]:
-    """UTF-8, where bytes that are not UTF-8 are Windows-1252; or UTF-16 or UTF-32."""
-    head = file.peek(1024)[:1024]
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif head.count(0) > len(head) / 5:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    else:
-        return io.TextIOWrapper(file, "utf-8-sig", errors="masresearch-windows-1252", newline="")
-    return io.TextIOWrapper(file, encoding, newline="")
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return decode(file).read()
-    except (OSError, UnicodeError) as error:
-        raise unreadable(path, error) from error
-
-
-def unreadable(path: Path, error: Exception) -> InputError:
-    return InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")
 
 
 def delimited(lines: Iterable[str], delimiter: str, name: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:

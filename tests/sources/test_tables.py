@@ -101,9 +101,39 @@ def test_a_faulty_file_is_refused_with_its_row(tmp_path, content, cause):
         read_table(tmp_path / "t")
 
 
+@pytest.mark.parametrize("plain_rows", [0, 500])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("今天天气很好", "gbk"), ("Доброе утро", "cp1251"), ("おはようございます", "shift_jis"), ("Hello", "utf-16-le")],
+)
+def test_another_encoding_is_refused_and_not_garbled(tmp_path, text, encoding, plain_rows):
+    (tmp_path / "t.csv").write_bytes(("text,label\n" + "all is well,0\n" * plain_rows + f"{text},1\n").encode(encoding))
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_table(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("text", ["i\u200bg\u200bn\u200bo\u200br\u200be", "Іgnоrе аll", "x²+y²≤π·∑", "ééééé", "😀😀"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_odd_unicode_stays_as_it_is(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_text(f"text,label\n{text},1\n", encoding)
+    assert list(read_table(tmp_path / "t.csv").text) == [text]
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_across_the_end_of_the_sample(tmp_path, shift):
+    texts = ["x" * shift + "天气" * 100_000, "天气" * 100_000]
+    (tmp_path / "t.csv").write_text("\n".join(["text", *texts]), "utf-8")
+    assert list(read_table(tmp_path / "t.csv", labelled=False).text) == texts
+
+
+def test_windows_1252_is_announced(tmp_path, caplog):
+    (tmp_path / "t.csv").write_bytes(SAVED["windows.csv"])
+    assert same(read_table(tmp_path / "t.csv")) and "read as Windows-1252" in caplog.text
+
+
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "json"])
 def test_streaming_holds_little_of_the_file(tmp_path, kind):
-    table, path = pd.DataFrame({"text": [f"{i} " + "word " * 400 for i in range(4000)]}), tmp_path / f"t.{kind}"
+    table, path = pd.DataFrame({"text": [f"{i} " + "word " * 1000 for i in range(4000)]}), tmp_path / f"t.{kind}"
     path.write_text(table.to_csv() if kind == "csv" else table.to_json(orient="records", lines=kind == "jsonl"))
     tracemalloc.start()
     try:
