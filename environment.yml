@@ -32,6 +32,7 @@ dependencies:
   - regex>=2024.4
   - scikit-learn>=1.6
   - scipy>=1.15
+  - statsmodels>=0.14.4
   - tqdm>=4.67
   - transformers>=5.17
   - typer>=0.16

@@ -7,6 +7,7 @@ A study gives a row for each observation. Its `summarise_` function gives a row 
 from ._audit import audit
 from ._audit_summary import summarise_audit
 from ._bounds import bounds, cost_bound, escapes_by_panel
+from ._compare import compare
 from ._consensus import consensus
 from ._detection import BagOfWords, detection, summarise_detection
 from ._episode_summary import summarise_episodes
@@ -15,7 +16,7 @@ from ._graphs import edges_and_robustness, robust_chance
 from ._setting import Setting
 from ._simulation import Simulated, simulate
 from ._simulation_check import check_simulation
-from ._summary import compare, summarise_consensus, summarise_guarantees
+from ._summary import summarise_consensus, summarise_guarantees
 from ._team import Team
 
 __all__ = [

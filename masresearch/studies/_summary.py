@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._util.errors import InputError, unknown
+from .._util.errors import InputError
 from ..stats import Estimate
 from ._grading import CHECKS
 from ._tidy import mean_change, mean_share, summarise
@@ -22,7 +22,7 @@ def summarise_consensus(table: pd.DataFrame, *, by_round: bool = False) -> pd.Da
     share of runs with a failed call. They are in no other metric. `overrun` is the share of honest agents that hear
     more than F attackers.
     """
-    table, keys = _checked(table)
+    table, keys = checked(table)
     groups = [column for column in table if column not in _OTHERS]
     table = table.assign(robustness=table.groupby(keys, dropna=False)["robustness"].transform("min"))
     keys = [*keys[:-1], "robustness", keys[-1]]
@@ -51,36 +51,6 @@ def summarise_consensus(table: pd.DataFrame, *, by_round: bool = False) -> pd.Da
     return summarise(table, keys, metrics)
 
 
-def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: object) -> pd.DataFrame:
-    """Each cell's `gain` in a column after the last round, over the cell that differs from it only as named.
-
-    `compare(table, protocol="sac")` holds every protocol against SAC. Runs are paired by question and seed, and a pair
-    with a failed call is left out.
-    """
-    table, keys = _checked(table)
-    if not baseline:
-        raise InputError('Name the baseline, as in compare(table, protocol="sac").')
-    if metric not in table:
-        raise unknown("metric", metric, [column for column in table if column not in _OTHERS])
-    for column, value in baseline.items():
-        if column not in keys:
-            raise unknown("column", column, keys)
-        if value not in set(table[column]):
-            raise unknown(column, value, map(str, table[column].unique()))
-    done = table[table["error"] == ""]
-    last = done[done["round"] == done.groupby(keys, dropna=False)["round"].transform("max")]
-    chosen = (last[list(baseline)] == pd.Series(baseline)).all(axis=1)
-    # What follows from a named column cannot be held equal: "none" has no coverage, and a team has its source.
-    tied = {"defence": _OF_DEFENCE, "team": ["source"], "attackers": ["placement", "adversary"]}
-    free = {c for named in baseline for c in tied.get(named, []) if c in last and last[c][chosen].nunique() == 1}
-    on = [column for column in [*keys, "seed", "question"] if column in last and column not in {*baseline, *free}]
-    pairs = last[~chosen].merge(last[chosen][[*on, metric]], on=on, suffixes=("", " before"))
-    if pairs.empty:
-        raise InputError(f"No other cell differs from the baseline only in {', '.join(baseline)}.")
-    pairs = pairs.assign(gain=pairs[metric] - pairs[f"{metric} before"])
-    return summarise(pairs, keys, lambda rows: {"gain": mean_change(rows.groupby("question")["gain"].mean().dropna())})
-
-
 def summarise_guarantees(table: pd.DataFrame) -> pd.DataFrame:
     """Local resilience and connectivity against the scorer's AUC, which is rounded to the nearest quarter.
 
@@ -92,7 +62,7 @@ def summarise_guarantees(table: pd.DataFrame) -> pd.DataFrame:
     return summarise(means, ["scorer AUC"], lambda rows: {c: mean_share(rows[c]) for c in CHECKS[:2]})
 
 
-def _checked(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def checked(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if table.empty:
         raise InputError("The table has no runs.")
     keys = [key for key in KEYS if key in table]
