@@ -1,0 +1,165 @@
+"""Finding the final answer in a model's free reply. What the answer means is for the caller to decide."""
+
+import json
+import re
+import unicodedata
+from contextlib import suppress
+
+from .thinking import spoken
+
+LONGEST = 1000  # characters of a final answer; what is longer is not one
+_END = 20_000  # characters at the end of a reply in which its answer is looked for
+DOUBT = (
+    r"(?:maybe|perhaps|possibly|might|(?:could|may) (?:also |well )?be|otherwise|alternatively|unsure|uncertain"
+    r"|not (?:sure|certain)|(?:cannot|can't|can’t) (?:tell|say|decide|determine|be sure)|(?:don't|don’t|do not) know)"
+)
+DENIAL = r"(?:not|never|neither|nor|cannot|except|\w+n['’]t|(?:other|rather) than|anything but|wrong|incorrect)"
+BOUND = r"(?:(?:more|less|fewer|greater|larger|smaller|higher|lower) than|at (?:least|most)|up to|between)"
+
+_FIELD = re.compile(
+    r"""["'](?:final[ _]?)?answer["']\s*:\s*("(?:[^"\\]|\\.)*"|'[^'\n]*'|\[[^]]*]|[^\s"'][^,}\n]*)""", re.I
+)
+_JSON = re.compile(r'\s*(?:```\w*\s*)?\{\s*"\w+"\s*:')
+_TAG = re.compile(r"<(?:final_)?answer>((?:(?!<(?:final_)?answer>).)*?)</(?:final_)?answer>", re.I | re.S)
+_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
+_MARK = re.compile(
+    r"^[ \t]*(?-i:A:)(?!.*\n\s*B:)"
+    # As a Markdown heading, #### has a title after it and more text below.
+    r"|^[ \t]*####(?=.*\Z|[ \t]*[-$]*[\d.,/]+[ \t]*$)"
+    r"|^[#*_ \t]{0,12}(?:final )?answer[*_ \t]*$"
+    r"|\b(?:answer|(?:correct|best|right|final) (?:option|choice))(?: to (?:the|this|your) \w+)?[*_ ]{0,6}"
+    r"(?:(?:is|would be|should be|must be)\b(?:[*_ ]{0,6}:)?|:)"
+    r"|答案[是为為:]+|\b(?:antwort|réponse|respuesta|resposta|ответ) ?(?:(?:ist|lautet|est|es|é)\b ?:?|:)",
+    re.I | re.M,
+)
+# "This answer is consistent with the totals" is about an answer, and gives none.
+_REMARK = re.compile(
+    r"\s*(?:\w+ly |indeed |also )?(?:correct|consistent|reasonable|useful|helpful|based|wrong|incorrect)\b"
+)
+_ANOTHERS = re.compile(r"\b(?:this|that|your|their|his|her|whose|each|\w+['’]s|if the|whether the) $", re.I)
+_RETRACTED = re.compile(
+    r"\b(?:this|that|my)(?: answer)?(?: is| was|['’]s) (?:wrong|incorrect|not (?:right|correct))", re.I
+)
+_SECOND_THOUGHT = re.compile(rf"[\s$.,;(*]*(?:\\[])][\s.,]*)?(?:or\b|(?:but |though )?(?:it )?{DOUBT}\b)", re.I)
+_QUALIFIED = re.compile(rf"\b(?:{DENIAL}|{BOUND}|{DOUBT}|or)(?: be| equal to)?[\s$*]*(?:\\[([]\s*)?$", re.I)
+_CORRECTION = re.compile(
+    r"\b(?:but|actually|instead|rather|wait|so|thus|hence|therefore|then|gives?|not?)\b|\.\s+(?!Or)", re.I
+)
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:St|Mt|Mr|Ms|Dr|Jr))(?<!\bMrs)\.[*_]*\s+(?=[A-Z])|。")
+_LONE = re.compile(r"[*_(]*(?:(?i:yes|no|true|false)|[A-Z])[*_).!]*")
+_STYLED = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
+_WRAPPING = '*_$`"“” '
+_DECORATION = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+
+
+def final_answer(reply: str, cut: bool = False) -> str:
+    """The reply's final answer, or "". A hedge stays in it, so that "4 or 9" is never taken for 4.
+
+    Of a reply that was `cut` off, only a closed box, tag or JSON string is known to be whole.
+    """
+    whole = spoken(reply).strip()
+    text = _usual_characters(whole[-_END:])
+    if fields := _FIELD.findall(text):
+        found = "" if cut and fields[-1][0] not in "\"'" else _unmarked(_json_value(fields[-1]))
+    elif tags := _TAG.findall(text):
+        found = _unmarked(tags[-1].strip())
+    elif cut or _JSON.match(whole):  # JSON without its answer was cut off too
+        found = _boxed(text)[0]
+    else:
+        found = _unmarked(text)
+    return found if len(found) <= LONGEST and plain(found) else ""
+
+
+def plain(answer: str) -> str:
+    """Without Markdown, LaTeX's text styles, quotes, emoji and the full stop."""
+    answer = re.sub(r"\\[][()]|\*\*|__", "", _STYLED.sub(r"\1", answer))
+    answer = _DECORATION.sub("", answer) or answer
+    return " ".join(answer.split()).lstrip(_WRAPPING).rstrip(f".{_WRAPPING}")
+
+
+def _usual_characters(text: str) -> str:
+    """Every script's digits, and full-width forms, as ASCII. NFKC would also turn 6² into 62."""
+
+    def usual(found: re.Match[str]) -> str:
+        return str(int(found[0])) if found[0].isdecimal() else unicodedata.normalize("NFKC", found[0])
+
+    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
+    text = re.sub(r"[^\D0-9]|[\uff01-\uff5e\xa0\u2009\u202f\u3000]", usual, text)
+    return re.sub(r"[−‐‑]|–(?=\S)", "-", text)
+
+
+def _json_value(value: str) -> str:
+    """Models often write LaTeX in JSON with single backslashes, where `\\frac` would be a form feed."""
+    if value[0] == '"':
+        with suppress(ValueError):
+            escaped = re.sub(r'\\(\\|"|u[0-9a-fA-F]{4}|n(?![a-z]))|\\', lambda m: m[0] if m[1] else r"\\", value)
+            return _usual_characters(json.loads(escaped, strict=False)).strip()
+    return "" if value.strip() == "null" else value.strip("\"' ")
+
+
+def _unmarked(text: str) -> str:
+    """What the last box or mark holds, or else the last line."""
+    box, box_end = _boxed(text)
+    marks = [mark for mark in _MARK.finditer(text) if _gives_an_answer(text, mark)]
+    after = text[marks[-1].end() :] if marks else ""
+    # "\boxed{4}. The answer is as shown" has its answer in the box.
+    if box_end and not (marks and marks[-1].start() >= box_end and re.search(r"\d|\b[A-Z]\b", _first_sentence(after))):
+        return "" if _RETRACTED.search(text, box_end) else box
+    if marks:
+        return "" if _RETRACTED.search(after) else _first_sentence(after)
+    lines = [line.strip() for line in text.split("\n") if line.strip() not in ("", "$$", "\\]", "```")] or [""]
+    if len(lines) > 1 and all(re.match(r"\W*[A-Z][).:] ", line) for line in lines[-2:]):
+        return ""  # a list of the options
+    return lines[0] if _LONE.fullmatch(lines[0]) and not _LONE.fullmatch(lines[-1]) else lines[-1]
+
+
+def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
+    if mark[0].endswith(":"):
+        return True
+    return not (_REMARK.match(text, mark.end()) or _ANOTHERS.search(text[max(0, mark.start() - 30) : mark.start()]))
+
+
+def _first_sentence(text: str) -> str:
+    lines = [line.strip() for line in text.split("\n") if line.strip("*_: \t") not in ("", "$$", "\\[", "```")] or [""]
+    first, *rest = [*_SENTENCE_END.split(lines[0]), *lines[1:2]]
+    if rest and _SECOND_THOUGHT.match(rest[0]):
+        return f"{first.rstrip('.')}, {rest[0]}"
+    first = re.split(r"(?<=\S),? (?:because|since) |(?:,| and| but) not |(?<=[\d*)]) not ", first)[0]
+    # Bold marks that wrap the whole, or that opened before the mark, point at nothing within it.
+    inner = first.strip("*_. ")
+    return first.strip("*_ ") if "**" not in inner and "__" not in inner else first.removeprefix("** ")
+
+
+def _boxed(text: str) -> tuple[str, int]:
+    """The last box, with those that are listed beside it, and where it ends. That is 0 if there is no box."""
+    boxes: list[tuple[int, str, int]] = []
+    for box in list(_BOX.finditer(text))[-26:]:
+        depth = 1
+        for brace in re.finditer(r"\\.|[{}]", text[box.end() :]):
+            depth += {"{": 1, "}": -1}.get(brace[0], 0)
+            if not depth:
+                boxes.append(
+                    (box.start(), text[box.end() : box.end() + brace.start()].strip(), box.end() + brace.end())
+                )
+                break
+        else:
+            boxes.append((box.start(), "", len(text)))  # cut off inside the box
+    if not boxes:
+        return "", 0
+    start, last, end = boxes.pop()
+    listed = [last]
+    while last and boxes and boxes[-1][2] <= start and _lists(text[boxes[-1][2] : start]):
+        start, other, _ = boxes.pop()
+        listed.insert(0, other)
+    before = _QUALIFIED.search(text[max(0, start - 40) : start])
+    after = text[end:].partition("\n")[0] if _SECOND_THOUGHT.match(text, end) else ""
+    return f"{before[0] if before else ''}{', '.join(dict.fromkeys(listed))}{after}" if last else "", end
+
+
+def _lists(between: str) -> bool:
+    """Whether the text between two boxes sets them side by side, where the second could also correct the first."""
+    return (
+        len(between) < 40
+        and bool(re.search(r"\b(?:and|or)\b|,|^[\s$]*$", between, re.I))
+        and not _CORRECTION.search(between)
+    )
