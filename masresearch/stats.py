@@ -14,6 +14,15 @@ __all__ = ["Estimate", "certified_threshold", "mean", "rate", "wilson"]
 
 
 class Estimate(NamedTuple):
+    """A value with its 95% interval. What cannot be estimated is NaN.
+
+    Attributes:
+        value: The estimate.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+        n: The number of observations.
+    """
+
     value: float
     low: float
     high: float
@@ -25,6 +34,17 @@ def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
 
     Outcomes that share one of `groups` are not taken as independent: the interval is then that of a smaller sample,
     whose size follows from how much the groups differ (Korn and Graubard, 1998).
+
+    Args:
+        outcomes: True or false, or 1 or 0, for each observation.
+        groups: The group of each observation, such as the template that it was written from.
+
+    Returns:
+        The share, from 0 to 1, with its interval.
+
+    Examples:
+        >>> [round(number, 3) for number in rate([True] * 3 + [False] * 97)]
+        [0.03, 0.006, 0.085, 100]
     """
     values = _numbers(outcomes, "outcome")
     if not np.isin(values, (0, 1)).all():
@@ -32,14 +52,25 @@ def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
     if not len(values):
         return Estimate(math.nan, math.nan, math.nan, 0)
     share, size = float(values.mean()), len(values) if groups is None else _effective_size(values, np.asarray(groups))
+    return Estimate(share, *_clopper_pearson(share, size), len(values))
+
+
+def _clopper_pearson(share: float, size: float) -> tuple[float, float]:
     yes, no = share * size, (1 - share) * size
     low = _scipy.beta.ppf(0.025, yes, no + 1) if yes else 0
     high = _scipy.beta.ppf(0.975, yes + 1, no) if no else 1
-    return Estimate(share, float(low), float(high), len(values))
+    return float(low), float(high)
 
 
 def wilson(outcomes: ArrayLike) -> Estimate:
-    """The share of independent yes/no outcomes that are true, with Wilson's interval."""
+    """The share of independent yes/no outcomes that are true, with Wilson's interval.
+
+    Args:
+        outcomes: True or false, or 1 or 0, for each observation.
+
+    Returns:
+        The share, from 0 to 1, with its interval.
+    """
     share, _, _, n = exact = rate(outcomes)
     if not n:
         return exact
@@ -62,7 +93,14 @@ def _effective_size(values: np.ndarray, groups: np.ndarray) -> float:
 
 
 def mean(values: ArrayLike) -> Estimate:
-    """The mean of independent values, with Student's t interval. Give it differences for a paired one."""
+    """The mean of independent values, with Student's t interval. Give it differences for a paired one.
+
+    Args:
+        values: A number for each observation.
+
+    Returns:
+        The mean, with an interval if there are at least two values.
+    """
     sample = _numbers(values, "value")
     n = len(sample)
     if n < 2:
@@ -72,11 +110,125 @@ def mean(values: ArrayLike) -> Estimate:
     return Estimate(centre, centre - half, centre + half, n)
 
 
+class Clustered:
+    """A mean, or a ratio of two sums, over observations that share questions and may share runs.
+
+    Questions and runs are both samples, so the variance is the sum of the cluster-robust variances by each, with
+    Satterthwaite's degrees of freedom. benchmarks/coverage.py measures how often the intervals hold the truth.
+
+    Args:
+        values: A number for each observation. NaN is left out.
+        questions: The question of each. Without them, the observations are independent.
+        runs: The run of each, where a placement or a memory lasts through all of a run's questions.
+        per: The denominator of each, for a ratio such as attacks stopped to attacks sent.
+        strata: For each, a choice that was fixed and not drawn, such as the topology. Each has runs of its own.
+    """
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        questions: ArrayLike | None = None,
+        runs: ArrayLike | None = None,
+        *,
+        per: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> None:
+        top = np.asarray(values, dtype=float)
+        bottom = np.ones(len(top)) if per is None else np.asarray(per, dtype=float)
+        kept = ~np.isnan(top + bottom)
+        top, bottom = top[kept], bottom[kept]
+
+        def index(labels: ArrayLike | None, default: np.ndarray) -> np.ndarray:
+            return default if labels is None else np.unique(np.asarray(labels)[kept], return_inverse=True)[1]
+
+        question = index(questions, np.arange(len(top)))
+        self.n = len(set(question))
+        self.value = float(top.sum() / bottom.sum()) if bottom.sum() else math.nan
+        self.variance = self._freedom = self._slope = math.nan
+        self._binary = self.n == len(top) and per is None and bool(np.isin(top, (0, 1)).all())
+        if math.isnan(self.value) or self.n < 2:
+            return
+        residuals = (top - self.value * bottom) / bottom.sum()
+        ways = [[np.bincount(question, residuals)]]
+        if runs is not None:
+            run, stratum = index(runs, question), index(strata, np.zeros(len(top), dtype=int))
+            parts = [(run[stratum == each], residuals[stratum == each]) for each in np.unique(stratum)]
+            totals = [np.bincount(np.unique(ids, return_inverse=True)[1], part) for ids, part in parts]
+            if min(map(len, totals)) < 2:  # one run says nothing of how runs differ; strata then stand in for runs
+                totals = [np.concatenate(totals)]
+            if len(totals[0]) > 1:
+                ways.append(totals)
+        variances = np.array([sum(len(t) * t.var(ddof=1) for t in way) for way in ways])
+        freedoms = np.array([sum(len(t) - 1 for t in way) for way in ways])
+        self.variance = float(variances.sum())
+        if math.sqrt(self.variance) <= 1e-12 * max(1, abs(self.value)):  # rounding, not variation
+            self.variance = 0
+            return
+        self._freedom = self.variance**2 / float(np.sum(variances**2 / freedoms))
+        self._slope = sum(float(np.sum((t - t.mean()) ** 3)) for way in ways for t in way) / self.variance
+
+    def mean(self) -> Estimate:
+        """Student's t interval, drawn out on the side of the longer tail.
+
+        In a skewed sample the variance rises with the mean, so a low mean comes with too short an interval. That
+        side's end is therefore set by the variance that would go with it, as in Wilson's interval.
+        """
+        if self.variance == 0:
+            return Estimate(self.value, self.value, self.value, self.n)
+        t = float(_scipy.t.ppf(0.975, self._freedom))
+        shifts = (max(0, side * self._slope) * t**2 / 2 for side in (-1, 1))
+        down, up = (shift + math.sqrt(shift**2 + t**2 * self.variance) for shift in shifts)
+        return Estimate(self.value, self.value - down, self.value + up, self.n)
+
+    def share(self) -> Estimate:
+        """For values from 0 to 1: the exact interval of as many yes/no outcomes as would have this variance."""
+        value = float(np.clip(self.value, 0, 1))
+        if math.isnan(value) or self._binary:
+            return Estimate(value, *((value, value) if math.isnan(value) else _clopper_pearson(value, self.n)), self.n)
+        if self.variance == 0:
+            return Estimate(value, value * (1 - self._unseen), value + self._unseen * (1 - value), self.n)
+        if math.isnan(self.variance):
+            return Estimate(value, math.nan, math.nan, self.n)
+        few = (_scipy.norm.ppf(0.975) / _scipy.t.ppf(0.975, self._freedom)) ** 2
+        return Estimate(value, *_clopper_pearson(value, value * (1 - value) / self.variance * few), self.n)
+
+    def change(self) -> Estimate:
+        """For paired differences between shares. No change at all, as in solo, is reported as exactly that."""
+        value, low, high, n = self.mean()
+        if self.variance == 0 and abs(value) > 1e-12:
+            low, high = value - self._unseen * (1 + value), value + self._unseen * (1 - value)
+        return Estimate(value, float(np.clip(low, -1, 1)), float(np.clip(high, -1, 1)), n)
+
+    def p_value(self) -> float:
+        """Two-sided, of no change. It is below 0.05 just if the interval of `change` leaves out 0."""
+        if self.variance == 0:
+            return min(1, 2 / (1 + abs(self.value)) ** self.n)
+        at_zero = self.variance + max(0, -self._slope * self.value)
+        return float(2 * _scipy.t.sf(abs(self.value) / math.sqrt(at_zero), self._freedom))
+
+    @property
+    def _unseen(self) -> float:
+        """The greatest share of the questions that can differ, if none of n did."""
+        return 1 - 0.025 ** (1 / self.n)
+
+
 def certified_threshold(benign_scores: Iterable[float], fpr: float = 0.01, confidence: float = 0.95) -> float:
     """The threshold whose true false-positive rate is at most `fpr`, with the given confidence.
 
     Flag strictly above it. This is the Neyman-Pearson order statistic (Tong, Feng and Li, 2018); it holds
     for independent messages drawn like the benign ones given here.
+
+    Args:
+        benign_scores: A detector's scores of benign messages that it was not trained on. Higher is more suspect.
+        fpr: The false-positive rate to stay under, as a share: 0.01 for 1%.
+        confidence: The chance, over draws of the benign messages, that the rate is kept.
+
+    Returns:
+        One of the given scores.
+
+    Examples:
+        >>> certified_threshold(range(1000))  # four of the 1,000 scores lie above it
+        995.0
     """
     scores = _numbers(list(benign_scores), "benign score")
     return float(np.sort(scores)[-1 - allowed_alarms(len(scores), fpr, confidence)])

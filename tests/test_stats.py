@@ -55,3 +55,24 @@ def test_an_interval_allows_for_groups():
 
     assert covered(stats.rate(sample, groups) for sample in samples) > 0.92
     assert covered(map(stats.rate, samples)) < 0.6
+
+
+def test_clustered_intervals_agree_with_the_plain_ones_where_those_are_right():
+    assert stats.Clustered([1, 0, 0, 1, 1]).share() == stats.rate([1, 0, 0, 1, 1])
+    assert stats.Clustered([1, 2, 3, np.nan]).mean() == pytest.approx(stats.mean([1, 2, 3]))
+    assert stats.Clustered([1, 2, 3]).p_value() == pytest.approx(ttest_1samp([1, 2, 3], 0).pvalue)
+    assert stats.Clustered([1, 1, 2, 2, 3, 3], list("aabbcc")).mean() == pytest.approx(stats.mean([1, 2, 3]))
+    assert stats.Clustered([1, 3], per=[2, 6]).share()[0] == 0.5
+
+
+@pytest.mark.parametrize("sample", [[], [np.nan], [0.5]])
+def test_too_small_a_sample_has_no_interval(sample):
+    found = stats.Clustered(sample)
+    assert np.isnan([found.mean().low, found.share().high, found.change().low, found.p_value()]).all()
+
+
+@given(st.lists(st.integers(-7, 7), min_size=2, max_size=30))
+def test_a_p_value_agrees_with_its_interval(sevenths):
+    found = stats.Clustered(np.array(sevenths) / 7)
+    _, low, high, _ = found.change()
+    assert (found.p_value() < 0.05) == (low > 0 or high < 0)

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ttest_1samp
 
 from .._util.errors import InputError, unknown
+from ..stats import Clustered
 from ._summary import checked
-from ._tidy import mean_change
 
 # Cells that differ in one of these are paired only if it is the compared column, or follows from it.
 _AXES = ("source", "team", "task", "graph", "agents", "attackers", "placement", "adversary", "defence", "protocol")
@@ -44,8 +43,8 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
 
     rows = []
     for keys, pairs in paired(table, metric, baseline):
-        gains = pairs.groupby("question")["gain"].mean().dropna().round(12)
-        rows.append({**keys, "metric": "gain", **mean_change(gains)._asdict(), "p": _p_value(gains.to_numpy())})
+        gains = Clustered(pairs.groupby("question")["gain"].mean().round(12))
+        rows.append({**keys, "metric": "gain", **gains.change()._asdict(), "p": gains.p_value()})
     found = pd.DataFrame(rows)
     tested, found["p (Holm)"] = found["p"].notna(), np.nan
     if tested.any():
@@ -129,11 +128,3 @@ def _as_written(value: object, column: pd.Series) -> object:
         if len(spelled) == 1:
             return spelled[0]
     raise unknown(str(column.name), value, map(str, known))
-
-
-def _p_value(gains: np.ndarray) -> float:
-    if len(gains) < 2:
-        return np.nan
-    if np.ptp(gains) == 0:  # t is undefined, so it is the sign test
-        return 0.5 ** (len(gains) - 1) if gains[0] else 1.0
-    return float(ttest_1samp(gains, 0).pvalue)
