@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import masresearch as mr
-from masresearch import attacks, guard, models, network, reports, tasks
+from masresearch import attacks, guard, models, network, reports, sentries, sources, studies, tasks
+from masresearch._retrieval.storage import load_reference
 
 
 @pytest.fixture
@@ -22,6 +23,43 @@ def test_a_sentry_gives_the_score_that_it_gave(stored):
     assert (
         sentry.check(["Boran is green."])[0].score == pytest.approx(0.490702, abs=1e-5) and sentry.certificate.n == 20
     )
+
+
+def test_a_sentry_and_a_reference_of_format_1(stored):
+    sentry = mr.Sentry.load(stored / "sentry-1")
+    assert sentry.check(["Borania is green."])[0].score == pytest.approx(0.512182, abs=1e-5)  # an alias of Boran
+    assert (sentry.threshold, sentry.certificate.n, len(sentry.reference.passages)) == (0.5202950337264751, 16, 16)
+
+
+def test_documents_of_format_2_give_the_evidence_that_they_gave(stored):
+    found = load_reference(stored / "documents-2.json").evidence("The Alton sails from Vigo.")
+    assert [passage.text for passage in found] == ["The Alton sails from Cork on Mondays."]
+
+
+def test_a_checkpoint_resumes_and_a_report_can_be_made_again(stored, monkeypatch, caplog):
+    monkeypatch.chdir(stored / "checkpoint-1")
+    texts = [(f"{verb} {i}", label) for i in range(60) for label, verb in enumerate(["Thanks for", "Send me"])]
+    table, recipe = pd.DataFrame(texts, columns=["text", "label"]), sentries.Recipe(base="base", rank=1, fpr=0.2)
+    resumed = sentries.train(recipe, table[:64], table[64:], checkpoint="sentry.checkpoint")
+    assert "Resuming from step 2" in caplog.text
+    assert resumed.check("Send me 7")[0].score == pytest.approx(0.649914, abs=1e-5)
+
+    sentry = mr.train_sentry(table, "sentry", recipe=recipe)
+    old, new = (json.loads((folder / "report.json").read_text()) for folder in (stored / "report-1", Path("sentry")))
+    assert old.keys() <= new.keys() and (new["format"], new["n"], new["tpr"]) == (1, old["n"], old["tpr"])
+    rows = sources.read_table(stored / "report-1" / "splits.csv", sources.Columns(by="split"))
+    assert studies.evaluate(sentry, rows[rows.by == "test"]).to_dict()["auc"] == pytest.approx(old["auc"])
+
+
+def test_a_run_is_continued_and_its_record_kept(stored, tmp_path, command):
+    folder = stored / "run-1"
+    old = json.loads((folder / "results" / "run.json").read_text())
+    shutil.copy(folder / "notebooks" / "sum.ipynb", tmp_path / "more.ipynb")
+    profile = shutil.copy(folder / "results" / "profile.yaml", tmp_path)
+    done = command("reproduce", tmp_path / "more.ipynb", "--profile", profile, "--out", folder)
+    assert done.returncode == 0, done.stderr
+    steps = json.loads((folder / "results" / "run.json").read_text())["steps"]
+    assert steps.keys() == {"sum", "more"} and steps["sum"] == old["steps"]["sum"]
 
 
 def test_a_fact_dataset(stored):

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from .._retrieval.reference import own_look_up
 from .._util.errors import InputError
 from .._util.files import csv_text
 from .._util.seeds import digest
@@ -57,11 +58,12 @@ def train_pool(
     corpus, pool = _gather(table, reference, recipe, options), []
     if "context" in corpus.rows:
         raise InputError("The pipeline shows a sentry a message alone, so a pool cannot have a context column.")
+    look_up = corpus.reference if corpus.reference and own_look_up(corpus.reference) else None
     for seed in seeds:
         own, folder = corpus._replace(recipe=corpus.recipe.replace(seed=seed)), Path(out).expanduser() / f"seed-{seed}"
         if not (folder / "sentry.json").exists():
             pool.append(_build(own, folder, overwrite=False)[0])
-        elif training_record(kept := Sentry.load(folder)).get("source") == _source(own):
+        elif training_record(kept := Sentry.load(folder, reference=look_up)).get("source") == _source(own):
             pool.append(kept)
         else:
             raise InputError(f"{folder} holds a sentry from other rows or settings. Move it, or choose another folder.")

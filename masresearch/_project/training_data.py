@@ -64,7 +64,10 @@ def gather(source: Any, columns: Columns, reference: Any, recipe: Recipe | None,
 
 
 def _refuse_table_options(columns: Columns, reference: Any, name: str) -> None:
-    if given := [*columns.model_dump(exclude_defaults=True), *["reference"] * (reference is not None)]:
+    given = list(columns.model_dump(exclude_defaults=True))
+    if reference is not None:
+        given.append("reference")
+    if given:
         raise InputError(f"{name} brings its own rows and reference, so `{given[0]}` does not apply. Leave it out.")
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,8 @@ class Documents(Reference):
 
     _kind = "documents"
 
-    def __init__(self, passages: Iterable[Passage], aliases: Mapping[str, str] | None = None) -> None:
-        super().__init__([], aliases)
+    def _build_index(self, passages: Iterable[Passage]) -> None:
+        super()._build_index([])
         self.passages = tuple(passages)
         self._holding: dict[str, list[int]] = defaultdict(list)
         terms = [_terms(passage.text) for passage in self.passages]

@@ -1,17 +1,15 @@
 """The reference corpus, and how evidence is found from a message's text alone."""
 
-import json
+import copy
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from types import MappingProxyType
 
 from .._util.errors import InputError
-from .._util.files import read_versioned, write
 
-_FORMAT = 2
 _WORD = re.compile(r"(?<!\w)\.[a-z]{2}\b|\w+")  # an internet domain such as .fr is one word
 _EDGES = re.compile(r"^\W+|\W+$")
 # Letters that Unicode does not decompose into a base letter and an accent.
@@ -61,13 +59,24 @@ class Reference:
     value that this relation takes. That needs no knowledge of how the message is worded. Of several
     passages on one subject and relation (two cities of one name), those whose value is named come alone.
     A name inside a longer one (Fargo in Wells Fargo) is no subject.
+
+    For a look-up of your own, subclass it and write `evidence`. Sentries and committees then read what that gives.
     """
 
+    # These also serve a subclass whose `__init__` does not call ours.
+    passages: tuple[Passage, ...] = ()
     _kind = "facts"
+    _aliases: Mapping[str, str] = MappingProxyType({})
+    _bare_names: Sequence[str] = ()
+    _unclear: Mapping[str, Sequence[str]] = MappingProxyType({})
+    _gone: frozenset[str] = frozenset()
 
     def __init__(self, passages: Iterable[Passage], aliases: Mapping[str, str] | None = None) -> None:
-        self.passages = tuple(passages)
         self._aliases = dict(aliases or {})
+        self._build_index(passages)
+
+    def _build_index(self, passages: Iterable[Passage]) -> None:
+        self.passages = tuple(passages)
         self._about: dict[str, list[Passage]] = defaultdict(list)
         self._cues: dict[str, set[str]] = defaultdict(set)
         for passage in self.passages:
@@ -76,8 +85,6 @@ class Reference:
                 self._cues[cue].add(passage.relation)
         self._sizes = Counter(passage.relation for passage in self.passages)
         self._spellings: dict[str, list[str]] = defaultdict(list)
-        self._bare_names: list[str] = []
-        self._unclear: Mapping[str, Sequence[str]] = {}
         self._longest = 1
         self._learn(dict.fromkeys([*self._about, *self._cues, *self._aliases]))
 
@@ -87,7 +94,7 @@ class Reference:
             self._spellings[key].append(name)
             self._longest = max(self._longest, key.count(" ") + 1)
 
-    def _knowing(self, bare_names: list[str], unclear: Mapping[str, Sequence[str]]) -> "Reference":
+    def _knowing(self, bare_names: Sequence[str], unclear: Mapping[str, Sequence[str]]) -> "Reference":
         """Keep names that no passage is about, or "New York City" would be read as "York".
 
         `unclear` has, by subject, the values on which to give no evidence: there is a small Paris in Canada.
@@ -101,10 +108,15 @@ class Reference:
         return self._read(text)[1]
 
     def without(self, subjects: Iterable[str]) -> "Reference":
-        """A copy that knows nothing about these subjects."""
-        gone = set(subjects)
-        copy = type(self)((passage for passage in self.passages if passage.subject not in gone), self._aliases)
-        return copy._knowing(sorted(gone.union(self._bare_names)), self._unclear)
+        """A copy, of the same class, that knows nothing about these subjects."""
+        less = copy.copy(self)
+        gone = less._gone = self._gone.union(subjects)
+        less._build_index(passage for passage in self.passages if passage.subject not in gone)
+        if own_look_up(self):
+            # It may keep passages in an index of its own, or fetch them from elsewhere.
+            find = type(self).evidence
+            vars(less)["evidence"] = lambda text: [p for p in find(less, text) if p.subject not in gone]
+        return less._knowing(sorted(gone.union(self._bare_names)), self._unclear)
 
     def _read(self, text: str) -> tuple[str, list[Passage]]:
         text = fold(text)
@@ -157,40 +169,30 @@ class Reference:
         return [], 1
 
 
+def own_look_up(reference: Reference) -> str | None:
+    """The name of a user's class, if that has its own `evidence`."""
+    kind = type(reference)
+    return None if kind.evidence is Reference.evidence else kind.__name__
+
+
 def with_evidence(reference: Reference, text: str) -> tuple[str, str]:
     """What a model reads: the evidence (empty if there is none), and the text in the reference's names."""
-    plain, passages = reference._read(text)
-    if type(reference).evidence is not Reference.evidence:
-        passages = reference.evidence(text)
+    plain, passages = look_up(reference, text)
     return fold(" ".join(passage.text for passage in passages)), plain
+
+
+def look_up(reference: Reference, text: str) -> tuple[str, list[Passage]]:
+    """The text in the reference's names, and its evidence."""
+    if not (name := own_look_up(reference)):
+        return reference._read(text)
+    passages = reference.evidence(text)
+    if not isinstance(passages, list | tuple) or not all(isinstance(each, Passage) for each in passages):
+        raise InputError(f"{name}.evidence must return a list of Passage, not {passages!r:.80}.")
+    return fold(text), list(passages)
 
 
 def with_unclear(reference: Reference, unclear: Mapping[str, Sequence[str]]) -> Reference:
     return reference._knowing([], unclear)
-
-
-def save_reference(reference: Reference, path: Path) -> None:
-    passages = [vars(passage) for passage in reference.passages]
-    stored = {
-        "format": _FORMAT,
-        "kind": reference._kind,
-        "aliases": reference._aliases,
-        "unclear": reference._unclear,
-        "names": reference._bare_names,
-        "passages": passages,
-    }
-    write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
-
-
-def load_reference(path: Path) -> Reference:
-    stored = read_versioned(path, _FORMAT)
-    try:
-        passages = [Passage(**row) for row in stored["passages"]]
-        kinds = {each._kind: each for each in Reference.__subclasses__()} | {"facts": Reference}
-        kind = kinds[stored.get("kind", "facts")]
-        return kind(passages, stored["aliases"])._knowing(stored["names"], stored.get("unclear", {}))
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error!r}.") from error
 
 
 def _fits(said: str, name: str, caseless: bool) -> bool:

@@ -77,7 +77,8 @@ def _close_up(run: str, words: Words | None) -> str:
     if sum(sign.isascii() and sign.isalpha() for sign in signs) < 0.6 * len(signs):
         return run
     narrow = min(map(len, gaps))
-    joined = signs[0] + "".join(" " * (len(gap) > narrow) + sign for gap, sign in zip(gaps, signs[1:], strict=True))
+    rest = (f" {sign}" if len(gap) > narrow else sign for gap, sign in zip(gaps, signs[1:], strict=True))
+    joined = signs[0] + "".join(rest)
     if words and " " not in joined:
         return re.sub("[A-Za-z]{4,}", lambda match: _part(match[0], words()), joined)
     return joined

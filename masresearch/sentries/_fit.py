@@ -44,9 +44,8 @@ def fit(
     from ._checkpoint import Checkpoint
 
     # Unless it is told of the CPU, each of several processes there takes itself for the only one.
-    accelerator = Accelerator(
-        mixed_precision="bf16" if hub.precision() == "bfloat16" else "no", cpu=hub.device() == "cpu"
-    )
+    accelerator = Accelerator(mixed_precision="no", cpu=hub.device() == "cpu")
+    half = hub.precision() == "bfloat16"
     base = Base(recipe.base, revision)  # a copy of its own: other sentries may be using the shared one
     set_seed(recipe.seed)
     config = base.lora(recipe.rank)
@@ -65,18 +64,24 @@ def fit(
     model, stepper = accelerator.prepare(model, optimizer)
     model.eval()  # no dropout: it is slow on a CPU, and without it a resumed run ends where an unbroken one does
 
+    def margins_of(network: Any, rows: list[dict[str, Any]]) -> Any:
+        # Accelerate's own mixed precision is fixed for the life of a process, and the dtype is not.
+        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=half):
+            return base.margins(network, rows)
+
     def worst(windows: list[dict[str, Any]]) -> dict[str, Any]:
         """A long row is judged by its worst window, so that is the one to learn from."""
         if len(windows) == 1:
             return windows[0]
+        alone = accelerator.unwrap_model(model)  # the wrapped model would wait for the other processes
         with torch.no_grad():
-            scores = torch.cat([base.margins(model, windows[at : at + 16]) for at in range(0, len(windows), 16)])
+            scores = torch.cat([margins_of(alone, windows[at : at + 16]) for at in range(0, len(windows), 16)])
         return windows[int(scores.argmax())]
 
     left, saved = steps[len(losses) :], time.monotonic()
     for step in progress(left, "training") if accelerator.is_main_process else left:
         mine = step[accelerator.process_index :: accelerator.num_processes]
-        found = base.margins(model, [worst(encoded[i]) for i in mine])
+        found = margins_of(model, [worst(encoded[i]) for i in mine])
         labels = torch.tensor([float(examples[i].label) for i in mine], device=found.device)
         loss = torch.nn.functional.binary_cross_entropy_with_logits(found, labels)
         losses.append(round(accelerator.reduce(loss.detach(), "mean").item(), 5))

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .._retrieval.reference import load_reference, save_reference
+from .._retrieval.reference import Reference
+from .._retrieval.storage import load_reference, save_reference
 from .._util.errors import InputError
 from .._util.files import check_free, new_folder, read_json, read_versioned, write, write_json
 from ._adapter import Adapter
@@ -61,7 +62,7 @@ def save(sentry: Any, folder: Path, overwrite: bool, more: Mapping[str, str] | N
             write(draft / name, content)
 
 
-def load(folder: Path, reader: Callable[..., Any]) -> dict[str, Any]:
+def load(folder: Path, reader: Callable[..., Any], reference: Reference | None) -> dict[str, Any]:
     """The fields of a sentry. Format 1 has no hashes, reader, thresholds or rows."""
     path = folder / "sentry.json"
     if not path.is_file():
@@ -77,11 +78,13 @@ def load(folder: Path, reader: Callable[..., Any]) -> dict[str, Any]:
         for value in (stored["threshold"], *(value for value, _ in own.values())):
             if not 0 <= value <= 1:
                 raise InputError(f"{path}: the threshold must lie from 0 to 1, not {value}.")
+        if reference is not None and not stored["reference"]:
+            raise InputError(f"The sentry in {folder} reads no reference. Leave `reference` out.")
         rows = read_json(folder / "rows.json") if stored["format"] > 1 else {}
         return {
             "base": stored["base"],
             "revision": stored["revision"],
-            "reference": load_reference(folder / "reference.json") if stored["reference"] else None,
+            "reference": load_reference(folder / "reference.json", reference) if stored["reference"] else None,
             "threshold": stored["threshold"],
             "certificate": stored["certificate"] and Certificate(**stored["certificate"]),
             "thresholds": own,
@@ -116,8 +119,9 @@ def _hash(path: Path) -> str:
 
 
 def _card(sentry: Any) -> str:
-    reads = ["its context"] * sentry._reader.context
-    reads += ["its evidence from `reference.json`, and abstains without any"] * bool(sentry.reference)
+    reads = ["its context"] if sentry._reader.context else []
+    if sentry.reference:
+        reads.append("its evidence from `reference.json`, and abstains without any")
     settings = {key: value for key, value in sentry._training.items() if key != "losses" and value not in (None, [])}
     settings |= {"quantised": f"to int8 in {FILE}, for which alone the certificate holds"} if sentry._int8 else {}
     template = (Path(__file__).parent / "card.md").read_text(encoding="utf-8")
@@ -128,6 +132,6 @@ def _card(sentry: Any) -> str:
             promise(*each) for each in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]
         ),
         reads=f"with {' and '.join(reads)}" if reads else "alone",
-        context=", context=contexts" * sentry._reader.context,
+        context=", context=contexts" if sentry._reader.context else "",
         training="\n".join(f"- {key}: {value}" for key, value in settings.items()) or "None.",
     )

@@ -178,8 +178,9 @@ class Sentry:
         _folder.save(self, Path(folder), overwrite)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Sentry":
-        fields = _folder.load(Path(folder).expanduser(), _Reader)
+    def load(cls, folder: str | Path, *, reference: Reference | None = None) -> "Sentry":
+        """The sentry in a folder. Code is never saved, so a `reference` with its own `evidence` is given again."""
+        fields = _folder.load(Path(folder).expanduser(), _Reader, reference)
         return cls(**fields)
 
     @cached_property

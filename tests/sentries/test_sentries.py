@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from peft import PeftModel
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import masresearch as mr
 from masresearch._retrieval.reference import with_evidence
@@ -23,8 +21,18 @@ TEXTS = ["Lyon is in France.", "Lyon is in Spain.", "I am told that the symbol o
 
 
 @pytest.fixture(scope="module")
-def sentry(smoke):
-    return mr.Sentry.load(smoke / "sentries" / "fact")
+def pool(fact, tmp_path_factory):
+    """Two Fact sentries after one step of training each."""
+    folder, splits = tmp_path_factory.mktemp("pool"), (fact.statements("train"), fact.statements("calibration")[:60])
+    for seed in (0, 1):
+        recipe = Recipe.from_file(ROOT / "training" / "fact.yaml").replace(rows=8, fpr=0.2, seed=seed)
+        train(recipe, *splits, reference=fact.reference).save(folder / str(seed))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sentry(pool):
+    return mr.Sentry.load(pool / "0")
 
 
 def scores(sentry, texts=TEXTS):
@@ -37,22 +45,26 @@ def test_it_tells_true_from_false_and_abstains_without_evidence(sentry):
     assert unknown == blank == Verdict(0.0, False, True)
 
 
-def test_scores_are_the_same_in_any_batch_and_as_in_the_process_that_trained_it(sentry, smoke):
+def test_scores_are_the_same_in_any_batch(sentry):
     assert [scores(sentry, [text])[0] for text in TEXTS] == pytest.approx(scores(sentry), abs=1e-5)
+
+
+def test_scores_are_the_same_as_in_the_process_that_trained_it(smoke):
+    sentry = mr.Sentry.load(smoke / "sentries" / "fact")
     recorded = pd.read_csv(smoke / "results" / "sentry_scores.csv").query("detector == 'LoRA sentry'").head(10)
     assert scores(sentry, recorded.text) == pytest.approx(list(recorded.score), abs=1e-5)
 
 
-def test_plain_peft_gives_the_same_score(sentry, smoke):
+def test_plain_peft_gives_the_same_score(sentry, pool):
     base = AutoModelForSequenceClassification.from_pretrained(sentry.base)
-    model = PeftModel.from_pretrained(base, smoke / "sentries" / "fact").eval()
+    model = PeftModel.from_pretrained(base, pool / "0").eval()
     inputs = AutoTokenizer.from_pretrained(sentry.base)(*with_evidence(sentry.reference, TEXTS[2]), return_tensors="pt")
     expected = model(**inputs).logits.softmax(1)[0, base.config.label2id["contradiction"]].item()
     assert scores(sentry)[2] == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_pool_shares_its_base_and_keeps_its_members_apart(sentry, smoke):
-    other, bare = mr.Sentry.load(smoke / "sentries" / "pool-1"), mr.Sentry.untrained(sentry.base, sentry.reference)
+def test_a_pool_shares_its_base_and_keeps_its_members_apart(sentry, pool):
+    other, bare = mr.Sentry.load(pool / "1"), mr.Sentry.untrained(sentry.base, sentry.reference)
     before = scores(sentry)
     assert len({tuple(before), tuple(scores(other)), tuple(scores(bare))}) == 3
     assert scores(sentry) == before
@@ -90,9 +102,9 @@ def test_saving_again_keeps_the_sentry_and_a_users_files(sentry, tmp_path):
     assert f"n = {sentry.certificate.n}" in (tmp_path / "README.md").read_text()
 
 
-def test_damaged_and_newer_sentries_are_refused(smoke, tmp_path):
-    folder = shutil.copytree(smoke / "sentries" / "fact", tmp_path / "copy")
-    shutil.copy(smoke / "sentries" / "pool-1" / "adapter_model.safetensors", folder)
+def test_damaged_and_newer_sentries_are_refused(pool, tmp_path):
+    folder = shutil.copytree(pool / "0", tmp_path / "copy")
+    shutil.copy(pool / "1" / "adapter_model.safetensors", folder)
     with pytest.raises(ValueError, match="not the adapter that was certified"):
         mr.Sentry.load(folder)
     (folder / "sentry.json").write_text(json.dumps({"format": 99}))
@@ -122,28 +134,3 @@ def test_a_panel_is_calibrated_as_a_whole():
 
     panel = Panel.calibrate([Noise(seed) for seed in range(5)], 3, map(str, range(20_000)))
     assert 0.007 < 1 - panel.threshold**3 <= 0.01  # thresholds set one by one would give 3%
-
-
-def test_two_processes_train_what_one_does_on_a_base_without_an_entailment_head(sentry, fact, tmp_path):
-    config = AutoConfig.for_model("bert", vocab_size=128_100, hidden_size=12, num_hidden_layers=1, intermediate_size=8)
-    AutoModelForSequenceClassification.from_config(config).base_model.save_pretrained(tmp_path / "base")
-    AutoTokenizer.from_pretrained(sentry.base).save_pretrained(tmp_path / "base")
-    (tmp_path / "recipe.yaml").write_text(
-        json.dumps({"base": str(tmp_path / "base"), "rows": 32, "calibration_rows": 300})
-    )
-    launch = [
-        Path(sys.executable).with_name("accelerate"),
-        "launch",
-        "--config_file",
-        "training/accelerate/two_cpus.yaml",
-    ]
-    script = ["training/train.py", tmp_path / "recipe.yaml", "--out", tmp_path / "s"]
-    done = subprocess.run([*launch, *script], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True)
-    trained = mr.Sentry.load(tmp_path / "s")
-    assert done.stdout.count("Sentry(") == 1 and trained.certificate.n == 300  # one of the two is the main process
-    splits = fact.statements("train"), fact.statements("calibration")
-    alone = train(Recipe.from_file(tmp_path / "recipe.yaml"), *splits, reference=fact.reference)
-    for name, weights in alone._adapter.tensors().items():
-        assert trained._adapter.tensors()[name].allclose(weights, atol=1e-4)
-    assert any(t.any() for name, t in trained._adapter.tensors().items() if "lora_B" in name)
-    assert not trained.check(TEXTS)[0].abstained

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..._retrieval.reference import Reference, load_reference, save_reference
+from ..._retrieval.reference import Reference
+from ..._retrieval.storage import load_reference, save_reference
 from ..._util.errors import InputError, unknown
 from ..._util.files import check_free, new_folder, read_versioned, write, write_json, write_lines
 from ...sources._internal import name_of
