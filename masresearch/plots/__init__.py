@@ -1,25 +1,34 @@
-"""Figures in one style: a DataFrame in, a Figure out. Bars are 95% intervals."""
+"""Figures in one style: a DataFrame in, a matplotlib Figure out. Bars are 95% intervals.
 
-from ._charts import curves, dots, histogram, scatter
-from ._detection import matrix, roc
-from ._networks import graphs, rounds, witness
-from ._phase import phase
+Every plot takes `ax` or `size`, `palette` and `labels`. A protocol or a defence has one colour and marker in all.
+"""
+
+from ._canvas import save, subplots
+from ._cells import heatmap, matrix, phase
+from ._charts import curves, dots, scatter
+from ._detection import histogram, roc
+from ._networks import graphs, witness
+from ._plot import plot
 from ._routes import routes
-from ._style import save
+from ._runs import rounds, spread
 from ._tradeoff import tradeoff
 
 __all__ = [
     "curves",
     "dots",
     "graphs",
+    "heatmap",
     "histogram",
     "matrix",
     "phase",
+    "plot",
     "roc",
     "rounds",
     "routes",
     "save",
     "scatter",
+    "spread",
+    "subplots",
     "tradeoff",
     "witness",
 ]

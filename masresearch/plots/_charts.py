@@ -1,17 +1,16 @@
 """Charts of a summary: a table with `value`, `low` and `high`, and columns that say what each row is."""
 
 import textwrap
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from .._util.errors import InputError, unknown
-from ._style import COLUMN, PAGE, Figure, grid, legend, look, styled
-
-_HOLLOW: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "markersize": 4.5}
+from ._canvas import COLUMN, PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
+from ._rows import Points, Rings, check, series, split
+from ._style import GUIDE
 
 
 @styled
@@ -25,33 +24,49 @@ def dots(
     mark: float | Mapping[Any, float] | None = None,
     percent: bool = True,
     title: str = "",
+    ax: Where = None,
+    size: Size = None,
+    palette: Palette = None,
+    labels: Labels = None,
 ) -> Figure:
-    """A row for each value of `y`. `mark` draws a line, such as a target. Both it and `label` may be by panel."""
-    _check(table, y, hue, panel)
-    names, panels, scale = list(table[y].unique()), _split(table, panel), 100 if percent else 1
-    series = list(_split(table, hue))
-    height = 0.3 + len(names) * (0.13 + 0.075 * len(series))
-    page, axes = grid(len(panels), len(panels), COLUMN if len(panels) == 1 else PAGE, height, sharey=True)
-    handles = {}
+    """Estimates with their intervals, in a row for each value of a column.
+
+    Args:
+        table: A summary, with `value`, `low` and `high`.
+        y: The column that names the rows.
+        hue: The column that names the series within a row.
+        panel: The column that names the panels.
+        label: The label of the axis of values, or one for each panel.
+        mark: A value at which to draw a line, such as 0, or one for each panel.
+        percent: Whether to multiply the values by 100.
+        title: The figure's title.
+    """
+    check(table, y, hue, panel)
+    canvas, scale = Canvas(ax, size, palette, labels), 100 if percent else 1
+    names, panels, order = list(split(table, y)), split(table, panel), list(split(table, hue))
+    height, width = 0.3 + len(names) * (0.13 + 0.075 * len(order)), COLUMN if len(panels) == 1 else PAGE
+    axes = canvas.grid(len(panels), min(4, len(panels)), width, height, least=1.5, sharey=True)
+    points = Points(canvas, y, names, hue, order)
     for ax, (key, part) in zip(axes, panels.items(), strict=True):
-        for index, name, rows in _series(part, hue, series):
-            at = rows[y].map(names.index).to_numpy(float) + (index - (len(series) - 1) / 2) * 0.75 / len(series)
-            style = look(index, linestyle="none")
-            (handles[name],) = ax.plot(scale * rows["value"], at, **style)
-            ax.hlines(at, scale * rows["low"], scale * rows["high"], color=style["color"], linewidth=1)
-            for place in at[rows["value"].isna()]:
-                ax.text(0.02, place, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize=6)
+        for at, cell, style in points.of(part):
+            ax.hlines(at, scale * cell["low"], scale * cell["high"], color=style["color"], linewidth=1)
+            ax.plot(scale * cell["value"], [at], **style)
+            if cell["value"].isna().all():
+                ax.text(0.02, at, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize="small")
         if (line := mark.get(key) if isinstance(mark, Mapping) else mark) is not None:
-            ax.axvline(scale * line, color="#555555", linewidth=0.7, linestyle="--", zorder=1)
-        ax.set_xlabel(label.get(key, str(key)) if isinstance(label, Mapping) else label)
-        ax.set_title("" if isinstance(label, Mapping) else str(key))
-        ax.set_yticks(range(len(names)), [n if "\n" in n else textwrap.fill(n, 18) for n in map(str, names)])
+            ax.axvline(scale * line, color=GUIDE, linewidth=0.7, linestyle="--", zorder=1)
+        ax.set_xlabel(canvas.text(label.get(key, key) if isinstance(label, Mapping) else label))
+        ax.set_title("" if isinstance(label, Mapping) else canvas.entry(panel, key))
+        shown = [text if "\n" in text else textwrap.fill(text, 18) for text in map(canvas.text, names)]
+        ax.set_yticks(range(len(names)), shown, parse_math=False)
         ax.set_yticks(np.arange(len(names) - 1) + 0.5, minor=True)
+        if not isinstance(names[0], str):
+            ax.set_ylabel(canvas.text(y))
         ax.tick_params(axis="y", which="both", length=0)
         ax.set_ylim(len(names) - 0.5, -0.5)
         ax.grid(axis="x")
         ax.grid(axis="y", which="minor")
-    return _finish(page, handles, hue, title)
+    return canvas.finish(points.legend(), title, hue)
 
 
 @styled
@@ -67,104 +82,94 @@ def curves(
     mark: float | None = None,
     percent: bool = True,
     title: str = "",
+    ax: Where = None,
+    size: Size = None,
+    palette: Palette = None,
+    labels: Labels = None,
 ) -> Figure:
-    """Lines through estimates. The series in `points` are drawn as points alone, over plain lines."""
-    _check(table, x, hue, panel, loose=points)
-    panels, series, scale = _split(table, panel), list(_split(table, hue)), 100 if percent else 1
-    columns = len(panels) if len(panels) <= 4 else 3
-    page, axes = grid(len(panels), columns, COLUMN if columns == 1 else PAGE, 1.9, sharey=True)
-    handles, whole = {}, pd.api.types.is_integer_dtype(table[x])
+    """Lines through estimates, with their intervals. Series stand slightly apart, so that none hides another.
+
+    Args:
+        table: A summary, with `value`, `low` and `high`.
+        x: The column of numbers along the horizontal axis.
+        hue: The column that names the lines.
+        panel: The column that names the panels.
+        xlabel: The label of the horizontal axis, if not `x`.
+        label: The label of the axis of values.
+        points: The series to draw as points alone. The others are then plain lines.
+        mark: A value at which to draw a line, such as 0.
+        percent: Whether to multiply the values by 100.
+        title: The figure's title.
+    """
+    check(table, x, hue, panel, loose=points)
+    canvas, scale = Canvas(ax, size, palette, labels), 100 if percent else 1
+    panels, order = split(table, panel), list(split(table, hue))
+    columns, looks, keys = len(panels) if len(panels) <= 4 else 3, canvas.looks(hue, order), {}
+    axes = canvas.grid(len(panels), columns, COLUMN if columns == 1 else PAGE, 1.9, least=1.3, sharey=True)
+    numeric = pd.api.types.is_numeric_dtype(table[x])
+    places = np.unique(table[x].dropna().to_numpy(float)) if numeric else np.array([])
+    span, apart = (np.ptp(places) if len(places) else 0), 0
+    if span and not points:
+        apart = min(span * 0.05 / canvas.panel_width, 0.6 * np.diff(places).min() / len(order))
     for at, (ax, (key, part)) in enumerate(zip(axes, panels.items(), strict=True)):
-        for index, name, rows in _series(part.sort_values(x), hue, series):
-            style, (value, low, high) = look(index), (scale * rows[c] for c in ("value", "low", "high"))
+        rings = Rings(span, scale * (table["value"].max() - table["value"].min()), 4)
+        for index, name, rows in series(part.sort_values(x), hue, order):
+            style, (value, low, high) = looks[name], (scale * rows[c] for c in ("value", "low", "high"))
+            across = rows[x] + (index - (len(order) - 1) / 2) * apart if apart else rows[x]
             if name in points:
-                style |= _HOLLOW
+                style = style | rings.look(across if numeric else across.factorize()[0], value)
             elif points:
-                style |= {"marker": ""}
-            # Side by side, or one series' bars would hide another's.
-            across = rows[x] + (
-                0 if points or not whole else (index - (len(series) - 1) / 2) * 0.015 * np.ptp(table[x].to_numpy())
-            )
+                style = style | {"marker": ""}
             ax.vlines(across, low, high, color=style["color"], linewidth=0.7)
-            (handles[name],) = ax.plot(across, value, **style)
+            (keys[name],) = ax.plot(across, value, **style)
         if mark is not None:
-            ax.axhline(scale * mark, color="#555555", linewidth=0.7, zorder=1)
-        if whole:
-            ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=7))
-        ax.set(title=str(key), xlabel=xlabel or x, ylabel="" if at % columns else label)
-        ax.grid()
-    return _finish(page, handles, hue, title)
+            ax.axhline(scale * mark, color=GUIDE, linewidth=0.7, zorder=1)
+        if pd.api.types.is_integer_dtype(table[x]):
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=7, min_n_ticks=1))
+        ax.set(title=canvas.entry(panel, key), xlabel=canvas.text(xlabel or x))
+        ax.set_ylabel("" if at % canvas.columns else canvas.text(label))
+        ax.grid(True)
+    return canvas.finish({name: keys[name] for name in order} if hue else {}, title, hue)
 
 
 @styled
-def scatter(table: pd.DataFrame, x: str, y: str, *, hue: str | None = None, title: str = "") -> Figure:
-    """Points. A column such as `x`_low, with `x`_high, gives that axis its bars."""
-    _check(table, x, y, hue, summary=False)
-    page, (ax,) = grid(1, 1, COLUMN, 2.2)
-    handles = {}
-    for index, name, rows in _series(table, hue, list(_split(table, hue))):
-        style = look(index, **_HOLLOW)
-        (handles[name],) = ax.plot(rows[x], rows[y], **style)
-        for along, across, bars in ((x, y, ax.hlines), (y, x, ax.vlines)):
+def scatter(
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    hue: str | None = None,
+    title: str = "",
+    ax: Where = None,
+    size: Size = None,
+    palette: Palette = None,
+    labels: Labels = None,
+) -> Figure:
+    """A point for each row.
+
+    Args:
+        table: Any table. Columns named as `x` or `y` with `_low` and `_high` give that axis its bars.
+        x: The column along the horizontal axis.
+        y: The column along the vertical axis.
+        hue: The column that names the series.
+        title: The figure's title.
+    """
+    check(table, x, y, hue, summary=False)
+    canvas, order, keys = Canvas(ax, size, palette, labels), list(split(table, hue)), {}
+    (axes,), looks = canvas.grid(1, 1, COLUMN, 2.2), canvas.looks(hue, order)
+    places = table.reset_index(drop=True)[[x, y]].apply(
+        lambda column: column if pd.api.types.is_numeric_dtype(column) else column.factorize()[0]
+    )
+    places = places.astype(float).to_numpy()
+    rings = Rings(*(np.nanmax(places, axis=0) - np.nanmin(places, axis=0)), size=4)
+    for _, name, rows in series(table.reset_index(drop=True), hue, order):
+        (keys[name],) = axes.plot(rows[x], rows[y], **looks[name] | rings.look(*places[rows.index].T))
+        for along, across, bars in ((x, y, axes.hlines), (y, x, axes.vlines)):
             if f"{along}_low" in rows:
-                bars(
-                    rows[across],
-                    rows[f"{along}_low"],
-                    rows[f"{along}_high"],
-                    color=style["color"],
-                    linewidth=0.7,
-                )
-    for column, axis in ((x, ax.xaxis), (y, ax.yaxis)):
+                bars(rows[across], rows[f"{along}_low"], rows[f"{along}_high"], color=looks[name]["color"], lw=0.7)
+    for column, axis in ((x, axes.xaxis), (y, axes.yaxis)):
         if pd.api.types.is_integer_dtype(table[column]):
             axis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=x, ylabel=y)
-    ax.grid()
-    return _finish(page, handles, hue, title)
-
-
-@styled
-def histogram(table: pd.DataFrame, *, hue: str, threshold: float, title: str = "") -> Figure:
-    """A sentry's `score` column as log-odds, where both tails can be seen, with its threshold."""
-    _check(table, "score", hue, summary=False)
-
-    def odds(scores: Any) -> Any:
-        inside = np.clip(scores, 1e-9, 1 - 1e-9)
-        return np.log(inside / (1 - inside))
-
-    page, (ax,) = grid(1, 1, COLUMN, 1.8)
-    bins, handles = np.histogram_bin_edges(odds(table["score"]), 40), dict[Any, Any]()
-    for index, name, rows in _series(table, hue, list(_split(table, hue))):
-        style = {key: look(index)[key] for key in ("color", "linestyle")}
-        handles[name] = ax.stairs(np.histogram(odds(rows["score"]), bins)[0], bins, linewidth=1.1, **style)
-    handles["threshold"] = ax.axvline(odds(threshold), color="black", linestyle=":")
-    ax.set(yscale="symlog", xlabel="score (log-odds)", ylabel="rows")
-    ax.yaxis.set_major_formatter("{x:g}")
-    return _finish(page, handles, hue, title)
-
-
-def _check(table: pd.DataFrame, *columns: str | None, summary: bool = True, loose: Collection[Any] = ()) -> None:
-    named = [column for column in columns if column]
-    for column in [*named, *(("value", "low", "high") if summary else ())]:
-        if column not in table:
-            raise unknown("column", column, table.columns)
-    if table.empty:
-        raise InputError("There is nothing to draw: the table is empty.")
-    if summary and table[~table.isin(list(loose)).any(axis=1)].duplicated(named).any():
-        raise InputError(f"Several rows share one {', '.join(named)}. Filter the table, or add a hue or a panel.")
-
-
-def _split(table: pd.DataFrame, column: str | None) -> dict[Any, pd.DataFrame]:
-    return dict(list(table.groupby(column, sort=False))) if column else {"": table}
-
-
-def _series(table: pd.DataFrame, hue: str | None, order: list[Any]) -> Iterator[tuple[int, Any, pd.DataFrame]]:
-    parts = _split(table, hue)
-    return ((index, name, parts[name]) for index, name in enumerate(order) if name in parts)
-
-
-def _finish(page: Figure, handles: Mapping[Any, Any], hue: str | None, title: str) -> Figure:
-    if hue:
-        legend(page, handles.values(), (n if isinstance(n, str) else f"{hue} = {n}" for n in handles))
-    if title:
-        page.suptitle(textwrap.fill(title, int(page.get_figwidth() * 15)))
-    return page
+    axes.set(xlabel=canvas.text(x), ylabel=canvas.text(y))
+    axes.grid(True)
+    return canvas.finish(keys if hue else {}, title, hue)

@@ -1,96 +1,99 @@
-"""The one style. Series differ in marker and dash as well as colour, so that grey print loses nothing."""
+"""What a name looks like. Series differ in marker and dash as well as colour, so that grey print loses nothing."""
 
-import io
-import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
-from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+import zlib
+from collections.abc import Sequence
+from typing import Any
 
-import matplotlib
-import pandas as pd
-from matplotlib import figure
-from matplotlib.axes import Axes
-
-from .._util.files import write, write_csv
-
-COLUMN, PAGE = 3.3, 6.8  # inches
-# Okabe and Ito's colours.
-BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
-_COLOURS = (BLUE, RED, GREEN, "#000000", ORANGE, PINK, SKY, "#777777")
-_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
-_DASHES = ("-", "--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 2)))
-_RC: Any = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "figure.titlesize": 8.5,
-    "figure.labelsize": 8,
-    "legend.fontsize": 7,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": "#E3E3E3",
-    "grid.linewidth": 0.5,
-    "legend.frameon": False,
-    "legend.columnspacing": 1.2,
-    "lines.linewidth": 1.1,
-    "lines.markersize": 3.5,
-    "pdf.fonttype": 42,  # publishers refuse Type 3
-    "text.parse_math": False,  # a $ in a label is a dollar
+_LABELS = {
+    "sac": "SAC",
+    "cp_wbft": "CP-WBFT",
+    "cp_wbft_probe": "CP-WBFT (probe)",
+    "w_msr": "W-MSR",
+    "mas_guard": "MAS-Guard",
 }
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+# Other names for one thing. They share its look, but are shown as they were given.
+_SAME = {
+    "none": "no defence",
+    "no guard": "no defence",
+    "pipeline": "full pipeline",
+    "sentries": "sentries only",
+    "committee": "committee on every message",
+    "random": "random selection",
+}
+_LONG, _DOTTED, _MIXED = (0, (5, 1)), (0, (1, 2)), (0, (3, 1, 1, 1, 1, 1))
+# No colour stands twice in this file. The protocols have Okabe and Ito's.
+_FIXED: dict[str, tuple[str, str, Any]] = {
+    "SAC": ("#0072B2", "o", "-"),
+    "CP-WBFT": ("#D55E00", "s", "--"),
+    "CP-WBFT (probe)": ("#7F3300", "p", _MIXED),
+    "majority": ("#009E73", "^", "-."),
+    "debate": ("#E69F00", "D", ":"),
+    "W-MSR": ("#CC79A7", "v", _LONG),
+    "solo": ("#56B4E9", "P", _DOTTED),
+    "no attack": ("#999999", "h", ":"),
+    "no defence": ("#000000", "X", "--"),
+    "reference alone": ("#B8A000", "*", _DOTTED),
+    "full pipeline": ("#6A3D9A", "o", "-"),
+    "sentries only": ("#1FA8A0", "^", "-."),
+    "committee on every message": ("#A6611A", "s", _LONG),
+    "random selection": ("#E7638E", "v", _MIXED),
+    "sentry": ("#117733", "D", "-."),
+    "control": ("#EE8866", "<", _LONG),
+    "MAS-Guard": ("#332288", "o", "-"),
+    "A-Guard": ("#3F9BE0", "p", "--"),
+    "Sandwich": ("#C9A227", "s", ":"),
+    "Delimiter": ("#808000", "D", _DOTTED),
+    "ToolSafe-style": ("#CC3311", "^", "-."),
+    "AgentDoG-style": ("#228833", "v", _LONG),
+    "AgentDoG-1.5-style": ("#66BB55", "<", _MIXED),
+    "ACI-Sentinel-style": ("#AA3377", ">", "--"),
+    "LlamaFirewall-style": ("#EE7733", "P", ":"),
+    "FIDES-style": ("#0099BB", "*", "-."),
+}
+# For a protocol or defence of one's own.
+_SPARE = ("#882255", "#44AA99", "#999933", "#CC6677", "#4B5FD6", "#B85CD6", "#5C7A29", "#F08C3A", "#00626B", "#8C564B")
+# For series that are neither, such as splits.
+_PLAIN = ("#22304A", "#B5835A", "#7F9CB8", "#6F7F5E", "#8E6C88", "#C4B08B", "#4F7F7F", "#5A4636")
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "p", "<", ">", "h")
+_DASHES = ("-", "--", "-.", ":", _LONG, _MIXED, _DOTTED)
+
+# Drawn graphs, and lines to read against.
+RIGHT, LIE, ATTACKER, FIRST, SECOND, GUIDE = "#BFE3C6", "#C1121F", "#2B2B2B", "#3D5A80", "#F2CC8F", "#555555"
 
 
-def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
-    @wraps(draw)
-    def inside(*args: _P.args, **options: _P.kwargs) -> _R:
-        with matplotlib.rc_context(_RC):
-            return draw(*args, **options)
-
-    return inside
+def label(name: object) -> str:
+    """A name as it is shown: "SAC" for `sac`. Tables keep the name."""
+    if isinstance(name, float):
+        return f"{name:.10g}"
+    return _LABELS.get(str(name), str(name))
 
 
-class Figure(figure.Figure):
-    """Shows itself in a notebook, without pyplot and its list of open figures."""
-
-    def _repr_png_(self) -> bytes:
-        return render(self, "png", 150)
+def is_method(column: str | None, names: Sequence[Any]) -> bool:
+    """Whether the column's values are protocols or defences."""
+    return column in ("protocol", "defence", "condition") or all(label(name) in _FIXED for name in names)
 
 
-def grid(count: int, columns: int, width: float, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
-    """`height` is that of one row of panels."""
-    rows = math.ceil(count / columns)
-    page = Figure(figsize=(width, rows * height + 0.7), layout="constrained")
-    axes = list(page.subplots(rows, columns, squeeze=False, **sharing).flat)
-    for spare in axes[count:]:
-        spare.remove()
-    return page, axes[:count]
+def looks(column: str | None, names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
+    """The colour, marker and dash of each of a column's values. A protocol's or a defence's follow from its name."""
+    if not is_method(column, names):
+        return {name: _look(*_pick(_PLAIN, at)) for at, name in enumerate(names)}
+    found: dict[Any, tuple[str, str, Any]] = {}
+    for name in sorted(names, key=lambda name: (label(name) not in _FIXED, label(name))):
+        key = _SAME.get(label(name), label(name))
+        at = zlib.crc32(key.encode(errors="replace"))
+        look = _FIXED.get(key) or _pick(_SPARE, at)
+        # Two series of one figure must be told apart, even if one of them then looks otherwise elsewhere.
+        for step in range(1, len(_SPARE) * len(_MARKERS)):
+            if look[:2] not in [taken[:2] for taken in found.values()]:
+                break
+            look = _pick(_SPARE, at + step)
+        found[name] = look
+    return {name: _look(*found[name]) for name in names}
 
 
-def look(series: int, **changes: Any) -> dict[str, Any]:
-    choices: dict[str, Sequence[Any]] = {"color": _COLOURS, "marker": _MARKERS, "linestyle": _DASHES}
-    return {key: values[series % len(values)] for key, values in choices.items()} | changes
+def _pick(colours: Sequence[str], at: int) -> tuple[str, str, Any]:
+    return colours[at % len(colours)], _MARKERS[at % len(_MARKERS)], _DASHES[at % len(_DASHES)]
 
 
-def legend(page: Figure, handles: Iterable[Any], labels: Iterable[object]) -> None:
-    names = [str(label) for label in labels]
-    fit = max(1, int(page.get_figwidth() / (0.5 + 0.055 * max(map(len, names)))))
-    columns = math.ceil(len(names) / math.ceil(len(names) / fit))
-    page.legend(list(handles), names, loc="outside lower center", ncols=columns)
-
-
-def save(page: figure.Figure, table: pd.DataFrame, stem: str | Path) -> None:
-    """Write `stem`.pdf and .png, and the table behind them as .csv."""
-    for kind in ("pdf", "png"):
-        write(Path(f"{stem}.{kind}"), render(page, kind, 200))
-    write_csv(Path(f"{stem}.csv"), table)
-
-
-@styled
-def render(page: figure.Figure, kind: str, dpi: int) -> bytes:
-    buffer = io.BytesIO()
-    page.savefig(buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None)
-    return buffer.getvalue()
+def _look(colour: str, marker: str, dash: Any) -> dict[str, Any]:
+    return {"color": colour, "marker": marker, "linestyle": dash}

@@ -1,0 +1,137 @@
+import inspect
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+import masresearch as mr
+from masresearch import network, plots, studies
+from masresearch.plots import _fonts
+
+RUNS = pd.DataFrame(
+    {"protocol": name, "adversary": attack, "question": q, "round": r, "honest agents": (q + r * gain) % 7 / 6}
+    for gain, name in enumerate(["sac", "debate"])
+    for attack in ("argue", "silent")
+    for q in range(10)
+    for r in range(3)
+).assign(robustness=1, **{"all agents": 0.5})
+ARGUE = RUNS.query("adversary == 'argue'")
+
+
+def texts(figure):
+    return {text.get_text() for text in figure.findobj(Text)}
+
+
+def bars(ax):
+    return sorted(tuple(segment[:, 1]) for each in ax.collections for segment in each.get_segments())
+
+
+def looks(figure):
+    (legend,) = figure.legends
+    return {
+        text.get_text(): (to_hex(line.get_color()), line.get_marker())
+        for text, line in zip(legend.texts, legend.legend_handles, strict=True)
+    }
+
+
+@pytest.mark.parametrize("x", ["round", "protocol"])
+def test_the_bars_are_the_summarys_intervals(x):
+    summary = studies.summarise_consensus(ARGUE, by_round=x == "round").query("metric == 'honest agents'")
+    (ax,) = plots.plot(ARGUE, "honest agents", x=x, hue="protocol").axes
+    assert np.allclose(bars(ax), sorted(map(tuple, 100 * summary[["low", "high"]].to_numpy())))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (x, "honest agents (%)")
+
+
+def test_a_comparison_is_drawn_in_points():
+    gains = studies.compare(ARGUE, protocol="sac")
+    (ax,) = plots.plot(gains, "gain").axes
+    assert np.allclose(bars(ax), 100 * gains[["low", "high"]]) and ax.get_ylabel() == "gain (points)"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"x": "round", "hue": "protocol"}, "differ in adversary"),
+        ({"x": "protocl"}, "Did you mean 'protocol'"),
+        ({"x": "question"}, "Unknown setting 'question'"),
+        ({"col": "adversary", "size": "nuerips"}, "Did you mean 'neurips'"),
+        ({"col": "adversary", "size": (1e6, 1)}, "0.5 to 100 inches"),
+        ({"col": "adversary", "palette": ["red"]}, "1 colours, and there are 2"),
+        ({"col": "adversary", "ax": "left"}, "takes matplotlib axes"),
+    ],
+)
+def test_a_mistake_is_named(options, cause):
+    with pytest.raises(mr.InputError, match=cause):
+        plots.plot(RUNS, "honest agents", **options)
+
+
+def test_a_protocol_has_one_look_whatever_its_spelling_and_company():
+    def drawn(names):
+        table = pd.concat(ARGUE.query("protocol == 'sac'").assign(protocol=name) for name in names)
+        return looks(plots.plot(table, "honest agents", x="round", hue="protocol"))
+
+    first, second = drawn(["sac", "mine", "debate"]), drawn(["majority", "mine", "SAC"])
+    assert first["SAC"] == second["SAC"] and first["mine"] == second["mine"]
+    assert len({*first.values(), *second.values()}) == 4
+
+
+def test_size_palette_and_labels_are_followed():
+    options = {"size": "acl", "palette": {"SAC": "red"}, "labels": {"sac": "Ours", "round": "Debate round"}}
+    figure = plots.plot(ARGUE, "honest agents", x="round", hue="protocol", **options)
+    assert figure.get_figwidth() == 3.03 and looks(figure)["Ours"][0] == "#ff0000"
+    assert (figure.axes[0].get_xlabel(), figure.axes[0].xaxis.label.get_size()) == ("Debate round", 9)
+
+
+def test_a_plot_stays_inside_the_axes_that_it_is_given():
+    page = Figure()
+    left, right = page.subplots(1, 2)
+    assert plots.plot(ARGUE, "honest agents", x="round", hue="protocol", ax=left) is page
+    assert left.get_legend() and not right.has_data() and not page.legends and len(page.axes) == 2
+
+
+def test_every_plot_takes_the_same_four_arguments():
+    for name in {*plots.__all__} - {"save", "subplots"}:
+        assert {"ax", "size", "palette", "labels"} <= {*inspect.signature(getattr(plots, name)).parameters}, name
+
+
+def test_a_heat_map_puts_each_value_in_its_cell():
+    table = RUNS.assign(**{"honest agents": (RUNS["protocol"] == "sac") & (RUNS["adversary"] == "silent")})
+    figure = plots.heatmap(table.astype({"honest agents": float}), "honest agents", y="protocol")
+    ax = figure.axes[0]
+    assert ax.images[0].get_array().tolist() == [[0, 100], [0, 0]] and "[69, 100]" in texts(figure)
+    assert [text.get_text() for text in (*ax.get_yticklabels(), *ax.get_xticklabels())] == [
+        *("SAC", "debate", "argue", "silent")
+    ]
+
+
+def test_the_spread_counts_the_honest_agents_who_hold_the_lie(boxes, team):
+    graph = mr.topology("complete", 7)
+    roles, task = team.seat(graph, attackers=2, seed=0), boxes.only(boxes.questions[1:2])
+    (run,) = network.Network(graph, roles, network.cp_wbft, rounds=1).run(task)
+    lie = run.answers[0][min(run.attackers)]
+    safe = replace(run, answers=[dict.fromkeys(graph, min(run.right))] * 2)
+    figure = plots.spread({"no defence": run, "mine": safe})
+    counts = [text.get_text() for ax in figure.axes for text in ax.texts if " of " in text.get_text()]
+    misled = [sum(answers[node] == lie for node in graph if node not in run.attackers) for answers in run.answers]
+    assert counts == [f"{count} of 5" for count in (*misled, 0, 0)] and misled[1] > misled[0]
+
+
+def test_chinese_names_get_a_font_or_one_warning(tmp_path):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure = plots.plot(ARGUE, "honest agents", labels={"sac": "我们的方法"})
+        plots.save(figure, ARGUE, tmp_path / "names")
+    families = figure.axes[0].get_xticklabels()[0].get_fontfamily()
+    assert (len(families), len(caught)) in ((2, 0), (1, 1))
+
+
+def test_without_a_font_the_warning_says_which_to_install(monkeypatch):
+    monkeypatch.setattr(_fonts, "_installed", list)
+    with pytest.warns(UserWarning, match="fonts-noto-cjk") as caught:
+        plots.plot(ARGUE, "honest agents", labels={"sac": "我们的方法"})._repr_png_()
+    assert len(caught) == 1
