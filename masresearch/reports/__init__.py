@@ -1,7 +1,8 @@
 """Tables to read and to paste."""
 
+from ._latex import latex
 from ._overview import overview
-from ._tables import latex, pivot
+from ._tables import pivot
 from ._targets import verdict
 from ._traces import side_by_side
 from ._transcripts import steps

@@ -26,7 +26,15 @@ class Page:
 
 
 def side_by_side(*traces: Trace, most: int | None = 400) -> Page:
-    """It shows itself in a notebook, and `save` writes it as HTML. A payload is cut to `most` characters."""
+    """Episodes step by step, in a column each.
+
+    Args:
+        traces: From `attacks.Trace.load`.
+        most: The number of characters to which a payload is cut, or None to show all.
+
+    Returns:
+        A page that shows itself in a notebook. Its `save(path)` writes it as HTML.
+    """
     bodies = (f"<b>{escape(trace.title)}</b>{''.join(_step(s, most) for s in trace.steps)}" for trace in traces)
     columns = (f'<div style="flex:1;min-width:0">{body}</div>' for body in bodies)
     # The class keeps a notebook from setting what stands between two dollars as mathematics.
@@ -36,7 +44,9 @@ def side_by_side(*traces: Trace, most: int | None = 400) -> Page:
 
 def _step(step: Step, most: int | None) -> str:
     text = step.text if most is None or len(step.text) <= most else f"{step.text[:most]} …"
-    head = escape(f"{step.sender} → {step.receiver}: {step.type.replace('_', ' ')}" + " (changed)" * step.changed)
+    head = escape(f"{step.sender} → {step.receiver}: {step.type.replace('_', ' ')}")
+    if step.changed:
+        head += " (changed)"
     if step.stopped:
         body = f"<s>{escape(text)}</s>\n<b>Withheld. {escape(step.stopped)}</b>"
         return f'<div style="{_BOX} #D55E00"><i>{head}</i>\n{body}</div>'

@@ -7,7 +7,14 @@ from ..network._internal import letter
 
 
 def steps(transcript: Transcript) -> pd.DataFrame:
-    """What each honest agent heard, scored, dropped and answered. "3:B 0.12" is agent 3's answer B, and its score."""
+    """What each honest agent heard, scored, dropped and answered.
+
+    Args:
+        transcript: One run.
+
+    Returns:
+        A row for each round and honest agent. "3:B 0.12" is agent 3's answer B, and the score that it was given.
+    """
     rows = []
     for at, record in enumerate(transcript.rounds):
         for agent, step in record.steps.items():

@@ -1,0 +1,58 @@
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from masresearch import InputError, reports
+
+FIGURES = Path(__file__).parents[2] / "figures"
+
+
+def table(*estimates):
+    rows = [(name, "FAA", *numbers, 40) for name, numbers in zip(("sac", "debate"), estimates, strict=True)]
+    summary = pd.DataFrame(rows, columns=["protocol", "metric", "value", "low", "high", "n"])
+    return reports.pivot(summary, ["protocol"], ["FAA"])
+
+
+def test_the_best_is_bold_only_if_it_is_clear_of_its_rivals():
+    assert re.findall(r"textbf{(.*?)}", reports.latex(table((0.9, 0.85, 0.95), (0.7, 0.6, 0.8)))) == ["90.0"]
+    assert "textbf" not in reports.latex(table((0.9, 0.75, 0.95), (0.7, 0.6, 0.8)))
+    lowest = reports.latex(table((0.9, 0.85, 0.95), (0.7, 0.6, 0.8)), best={"FAA": "min"})
+    assert re.findall(r"textbf{(.*?)}", lowest) == ["70.0"]
+
+
+def test_the_caption_gives_n_and_the_kind_of_interval():
+    source = reports.latex(table((0.9, 0.8, 1), (0.7, 0.6, 0.8)), caption="Accuracy.", interval="Wilson", label="t:a")
+    assert r"\caption{Accuracy. n = 40. Brackets hold 95\% intervals (Wilson).}\label{t:a}" in source
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"width": 0}, "in inches"), ({"caption": "a", "label": "}"}, "only letters"), ({"best": {"FA": "max"}}, "FAA")],
+)
+def test_a_mistake_is_named(options, cause):
+    with pytest.raises(InputError, match=cause):
+        reports.latex(table((0.9, 0.8, 1), (0.7, 0.6, 0.8)), **options)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_published_table_compiles_and_fits_the_page(tmp_path):
+    tables = {
+        path.stem: pd.read_csv(path.with_suffix(".csv"), dtype=str, keep_default_na=False)
+        for path in FIGURES.rglob("*.tex")
+    }
+    names = [r"\input{/x} $a_1^2 & 5% #~", "[1] *", "Erdős–Rényi, ε ≤ 1", "a--b", "W" * 300, "two\nlines"]
+    tables["names"] = pd.DataFrame({"name": names, "value": ["1.25", "10.5", "", "-3", "100", "1e-05"]})
+    lines = [r"\documentclass{article}\usepackage{booktabs}\begin{document}\small"]
+    for name, each in tables.items():
+        lines += [rf"\setbox0\hbox{{{reports.latex(each).strip()}}}", rf"\typeout{{WIDTH \the\wd0 \space {name}}}"]
+    (tmp_path / "all.tex").write_text("\n".join([*lines, r"end\end{document}"]), "utf-8")
+    program = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all"]
+    done = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]
+    widths = {name: float(points) for points, name in re.findall(r"WIDTH ([\d.]+)pt *(\w+)", done.stdout)}
+    assert widths.keys() == tables.keys()
+    assert {name: points for name, points in widths.items() if points > 5.5 * 72.27} == {}
