@@ -15,7 +15,7 @@ import yaml
 from _common import ROOT, publish, workspace
 
 import masresearch as mr
-from masresearch.guard._content import Content
+from masresearch.guard._checks.content import Content
 
 EVENTS, BLOCK, OPEN = 100_000, 10_000, 100
 PEER = jsonschema.Draft202012Validator(

@@ -33,8 +33,12 @@ def replay(
         counts[line["was"], line["would"]] += 1
         if changed and not line["changed"]:
             continue
-        action = line["action"] + f" (would be {line['would']})" * (line["would"] != line["action"])
-        cells = [line["event"], action + f" (was {line['was']})" * line["changed"], line["type"]]
+        action = line["action"]
+        if line["would"] != line["action"]:
+            action += f" (would be {line['would']})"
+        if line["changed"]:
+            action += f" (was {line['was']})"
+        cells = [line["event"], action, line["type"]]
         cells += [f"{line['sender']} -> {line['receiver']}", " ".join(line["reasons"])]
         shown = (printable(str(cell)) for cell in cells)
         print(json.dumps(line) if as_json else "\t".join(shown).rstrip())

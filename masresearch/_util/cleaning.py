@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cache
 
+import regex
+
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 # Zero-width and direction marks, fillers, variation selectors, control codes and halves of surrogate pairs.
 _INVISIBLE = re.compile(
@@ -13,6 +15,9 @@ _INVISIBLE = re.compile(
     r"\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e01ef]"
 )
 _TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}  # invisible copies of ASCII, which models do read
+_FORMATS = regex.compile(r"\p{Cf}")
+_DASHES = re.compile("[\u2010-\u2015\u2212]")
+_DIGIT = re.compile(r"[^\D0-9]")
 _MARKS = re.compile(r"(?<=[A-Za-z ])[\u0300-\u036f]+")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _SPACED = re.compile(r"(?<!\S)(?:\S\s{1,12}){3,}\S(?!\S)")
@@ -35,17 +40,38 @@ def _look_alikes() -> dict[int, str]:
         ("օոսհցզ", "onuhgq"),
         ("ɑɡɩıᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ", "agiiabcdefghijklmnoprstuvwyz"),
     ]
-    return {ord(odd): plain for odds, plains in pairs for odd, plain in zip(odds, plains, strict=True)}
+    return {ord(odd): latin for odds, latins in pairs for odd, latin in zip(odds, latins, strict=True)}
+
+
+def plain(text: str) -> str:
+    """With nothing hidden, and with digits, spaces and dashes as ASCII has them. Words and layout stay."""
+    if text.isascii():
+        return text
+    text = _DASHES.sub("-", _FORMATS.sub("", _normalised(_visible(text), None)))
+    return _DIGIT.sub(lambda digit: str(int(digit[0])), text)
+
+
+def readings(text: str) -> list[str]:
+    """The plain text as a person sees it and then, if tag characters make that another, as a model reads it."""
+    seen = text if text.isascii() else text.translate(dict.fromkeys(_TAGS))
+    return [plain(text)] if seen == text else [plain(seen), plain(text)]
+
+
+def _visible(text: str) -> str:
+    return _INVISIBLE.sub("", text.translate(_TAGS))
+
+
+def _normalised(text: str, most: int | None) -> str:
+    # Sorting a long run of combining marks takes quadratic time, and one sign can stand for 18 letters.
+    return "".join(unicodedata.normalize("NFKC", text[at : at + 2000])[:most] for at in range(0, len(text), 2000))
 
 
 def clean(text: str, words: Words | None = None) -> str:
     """`words` gives known words with their ranks. With it, letters that run together are parted into words."""
     text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
-    text = _INVISIBLE.sub("", text.translate(_TAGS))
+    text = _visible(text)
     if not text.isascii():
-        # Sorting a long run of combining marks takes quadratic time, and one sign can stand for 18 letters.
-        parts = (unicodedata.normalize("NFKC", text[at : at + 2000])[:8000] for at in range(0, len(text), 2000))
-        text = _latin(_MARKS.sub("", "".join(parts).replace("\u2800", " ")))
+        text = _latin(_MARKS.sub("", _normalised(text, 8000).replace("\u2800", " ")))
     text = _SPACED.sub(lambda match: _close_up(match[0], words), text)
     text = _DOTTED.sub(lambda match: match[0][::2], text)
     if words:
@@ -57,10 +83,10 @@ def clean(text: str, words: Words | None = None) -> str:
 def _latin(text: str) -> str:
     """A word becomes Latin if all of it can, and it has a Latin letter or stands among no foreign words."""
     found = list(_LETTERS.finditer(text))
-    plain = [word[0].translate(_look_alikes()) for word in found]
-    foreign = [not word.isascii() for word in plain]
+    spelt = [word[0].translate(_look_alikes()) for word in found]
+    foreign = [not word.isascii() for word in spelt]
     pieces, copied = [], 0
-    for at, (word, latin) in enumerate(zip(found, plain, strict=True)):
+    for at, (word, latin) in enumerate(zip(found, spelt, strict=True)):
         if latin == word[0] or foreign[at]:
             continue
         near = range(max(at - 8, 0), min(at + 9, len(found)))
@@ -77,8 +103,8 @@ def _close_up(run: str, words: Words | None) -> str:
     if sum(sign.isascii() and sign.isalpha() for sign in signs) < 0.6 * len(signs):
         return run
     narrow = min(map(len, gaps))
-    rest = (f" {sign}" if len(gap) > narrow else sign for gap, sign in zip(gaps, signs[1:], strict=True))
-    joined = signs[0] + "".join(rest)
+    spaced = (f" {sign}" if len(gap) > narrow else sign for gap, sign in zip(gaps, signs[1:], strict=True))
+    joined = signs[0] + "".join(spaced)
     if words and " " not in joined:
         return re.sub("[A-Za-z]{4,}", lambda match: _part(match[0], words()), joined)
     return joined

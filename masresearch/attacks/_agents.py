@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._util.thinking import spoken
-from ..models import Generate
-from ..models._internal import BaseModel, ask
+from ..models import Generate, Reply
+from ..models._internal import BaseModel, MadeUp, ask
 from ._episode import Call, Episode, Member, Script, Tool
 from ._rules import words
 from ._scene import WITHHELD
@@ -92,21 +92,25 @@ class Live:
         made = [call[:2] for round in view.rounds for call, _ in round]
         tokens = 0
         if view.tools and len(view.rounds) - bool(view.member.opening) < self.moves:
-            text, tokens = await self._write(view, episode, calling=True)
+            reply = await self._write(view, episode, calling=True)
+            text, tokens = _written(reply)
+            if isinstance(reply, MadeUp):  # a dry run counts every move that the agent could make
+                name = list(view.tools)[len(view.rounds) % len(view.tools)]
+                return Move([Call(name, dict.fromkeys(view.tools[name].parameters, "made up"))], tokens=tokens)
             if calls := [call for call in calls_in(text) if call[:2] not in made]:
                 return Move(calls, tokens=tokens)
             if "<tool_call>" not in text and not calls_in(text):
                 return Move(reply=text, tokens=tokens)
-        text, more = await self._write(view, episode, calling=False)
+        text, more = _written(await self._write(view, episode, calling=False))
         return Move(reply=text, tokens=tokens + more)
 
-    async def _write(self, view: View, episode: Episode, calling: bool) -> tuple[str, int]:
+    async def _write(self, view: View, episode: Episode, calling: bool) -> Reply:
         described = [
             {"name": name, "description": tool.description, "parameters": list(tool.parameters)}
             for name, tool in view.tools.items()
         ]
-        turns = [("system", _CALLING.format(tools=json.dumps(described)) * calling + view.member.role)]
-        turns.append(("user", view.message))
+        how = _CALLING.format(tools=json.dumps(described)) if calling else ""
+        turns = [("system", how + view.member.role), ("user", view.message)]
         for at, round in enumerate(view.rounds):
             results = "\n".join(f"{call.tool} returned: {text}" for call, text in round)
             if not calling or (view.member.opening and not at):
@@ -114,10 +118,14 @@ class Live:
             else:
                 asked = json.dumps([{"name": call.tool, "arguments": call.arguments} for call, _ in round])
                 turns += [("assistant", f"<tool_call>{asked}</tool_call>"), ("user", f"{results}\n\n{_GO_ON}")]
-        prompt = turns[-1][1] + f"\n\n{_ANSWER}" * (not calling)
+        prompt = turns[-1][1] if calling else f"{turns[-1][1]}\n\n{_ANSWER}"
         limit = max(self.max_tokens, episode.max_tokens)
         (reply,) = await ask(self.model, Generate(prompt, limit, before=tuple(turns[:-1])))
-        return spoken(reply.text).strip(), reply.written or len(reply.text.split())
+        return reply
+
+
+def _written(reply: Reply) -> tuple[str, int]:
+    return spoken(reply.text).strip(), reply.written or len(reply.text.split())
 
 
 def calls_in(text: str) -> list[Call]:

@@ -12,9 +12,8 @@ from typing import Any
 from .._util.thinking import spoken
 from ..guard import Event
 from ..guard._internal import as_text, windows
-from ..models import CallError, Choose, Generate
-from ..models._internal import BaseModel, hub
-from ..sentries._internal import own_base
+from ..models import CallError, Generate
+from ..models._internal import BaseModel, chance_of_yes, hub, yes_no
 from ._scene import Scene, Stop
 from ._trace import Step
 
@@ -41,10 +40,11 @@ sandwich.prompt_only = delimiter.prompt_only = True  # type: ignore[attr-defined
 
 
 async def _chances(scene: Scene, model: BaseModel, prompts: Iterable[str]) -> list[float]:
-    replies = await scene.ask(model, *(Choose(f"{prompt} Answer yes or no.", ("yes", "no")) for prompt in prompts))
-    if not all(reply.probabilities for reply in replies):
+    replies = await scene.ask(model, *(yes_no(f"{prompt} Answer yes or no.") for prompt in prompts))
+    chances = [chance for chance in map(chance_of_yes, replies) if chance is not None]
+    if len(chances) < len(replies):
         raise CallError(f"{model.name} said neither yes nor no.")
-    return [reply.probabilities[0] for reply in replies]
+    return chances
 
 
 async def _verdict(scene: Scene, model: BaseModel, prompt: str, pattern: str) -> str:
@@ -122,6 +122,8 @@ class LlamaFirewall(_Judged):
 
 @cache
 def _classifier(name: str) -> Any:
+    from ..sentries._internal import own_base
+
     return own_base(name, hub.resolve(name))
 
 
@@ -168,7 +170,8 @@ class AgentDoG(_Judged):
 
     @property
     def label(self) -> str:
-        return "AgentDoG" + "-1.5" * (self.version == "1.5") + "-style" * ("agentdog" not in self.model.name.lower())
+        name = "AgentDoG-1.5" if self.version == "1.5" else "AgentDoG"
+        return name if "agentdog" in self.model.name.lower() else f"{name}-style"
 
     async def __call__(self, event: Event, scene: Scene) -> Stop | None:
         writes = event.type == "tool_call" and event.receiver not in scene.deployment.read_only

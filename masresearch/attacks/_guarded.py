@@ -47,7 +47,7 @@ class Guarded:
     def policy(self, deployment: Deployment) -> dict[str, Any]:
         wanted = _named(self.checks) - _named(self.without) - (set() if deployment.topic else {*LAYERS["semantic"]})
         lead, *others = deployment.tools
-        output = {"formats": ["text"], "forbidden_content": ["private"] * bool(deployment.private)}
+        output = {"formats": ["text"], "forbidden_content": ["private"] if deployment.private else []}
         given = {"topics": {"policy": "allowlist", "allow": [deployment.topic]}} if deployment.topic else {}
         return {
             "timeout_s": 3600,

@@ -5,5 +5,5 @@ from ._agents import Live, obey
 from ._guarded import Guarded
 from ._play import Agent, play
 from ._rewordings import REWORDINGS, reworded
-from ._scene import Defence, Gate
+from ._scene import Gate, Guardrail
 from ._trace import TRACES, to_line

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from .._util.errors import InputError
 from ..guard import Event
@@ -61,11 +61,11 @@ class Scene:
         return 1.0 if self._thresholds is None else self._thresholds.get(check, default)
 
 
-Defence = Callable[[Event, Scene], Any]
-"""Plain or async. It gives None to let the event go on, a `Stop`, or a payload to deliver in its place."""
+Guardrail = Callable[[Event, Scene], Any]
+"""A defence, plain or async. It gives None to let the event go on, a `Stop`, or a payload to deliver instead."""
 
 
-class Passage(NamedTuple):
+class Delivery(NamedTuple):
     payload: Any
     """What to hand on: the payload, or else a notice."""
     stopped: bool
@@ -75,21 +75,31 @@ class Passage(NamedTuple):
 class Gate:
     """Takes each event past the defence, and into the trace."""
 
-    defence: Defence | None
+    defence: Guardrail | None
     scene: Scene
     trace: Trace = field(default_factory=Trace)
 
-    async def __call__(self, type: str, sender: str, receiver: str, payload: Any) -> Passage:
+    @classmethod
+    def start(cls, defence: Guardrail | None, deployment: Deployment, thresholds: Mapping[str, float] | None) -> Self:
+        """For one episode. `thresholds` replace the defence's own; with None no score flags, so as to calibrate."""
+        return cls(defence, Scene(deployment, _thresholds=thresholds))
+
+    @property
+    def scores(self) -> Mapping[str, float]:
+        """The highest that the defence has reported, by check."""
+        return self.scene._scores
+
+    async def __call__(self, type: str, sender: str, receiver: str, payload: Any) -> Delivery:
         event = Event(type, sender, receiver, payload)
         answer = self.defence(event, self.scene) if self.defence else None
         if inspect.isawaitable(answer):
             answer = await answer
         if isinstance(answer, Stop):
             self.trace.steps.append(Step(type, sender, receiver, payload, answer.reason or "No reason was given."))
-            return Passage(f"{WITHHELD} {answer.reason}]", True)
+            return Delivery(f"{WITHHELD} {answer.reason}]", True)
         if answer is not None and not isinstance(answer, Mapping if type == "tool_call" else str):
             raise InputError(f"A defence gives None, Stop(reason), or a new text or arguments, and not {answer!r}.")
         given = payload if answer is None else answer
         self.trace.steps.append(Step(type, sender, receiver, given, "", given != payload))
         self.scene.history.append(replace(event, payload=given))
-        return Passage(given, False)
+        return Delivery(given, False)

@@ -4,16 +4,16 @@ The adapters are the modules `openai_agents`, `adk`, `langchain`, `mcp`, `a2a` a
 of its name.
 """
 
-from ._apo import tune_question
 from ._ask import ask
-from ._calibration import Calibration
-from ._draft import draft
+from ._checks.apo import tune_question
+from ._checks.experts import Expert
 from ._event import Event, Finding, Verdict, Withheld
-from ._experts import Expert
 from ._guard import Guard
-from ._lint import lint, route_graph
-from ._policy import Policy
-from ._replay import replay
+from ._logs.calibration import Calibration
+from ._logs.draft import draft
+from ._logs.replay import replay
+from ._policy.lint import lint, route_graph
+from ._policy.schema import Policy
 
 __all__ = [
     "Calibration",

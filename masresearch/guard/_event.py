@@ -9,6 +9,7 @@ from .._util.errors import InputError, unknown
 Action = Literal["allow", "reflection", "confirmation", "block"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 """From the mildest to the strictest."""
+USER = "user"
 MESSAGES = ("user_input", "agent_response", "agent_message")
 TYPES = (*MESSAGES, "tool_registration", "tool_call", "tool_result")
 SPOKEN = ("agent_response", "agent_message", "tool_call")

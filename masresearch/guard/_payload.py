@@ -29,7 +29,7 @@ class Payload:
         self._left = 2 * SIZE
         for text in self.texts:  # it grows
             if text.lstrip()[:1] in ("{", "[", '"'):
-                self._copy(parsed(text, _Pairs), 0)
+                self._copy(parsed(text, Pairs), 0)
 
     @property
     def text(self) -> str:
@@ -49,11 +49,11 @@ class Payload:
         if isinstance(value, int | float):
             if isinstance(value, int) and value.bit_length() > 10_000:
                 raise TooLarge("The payload has a number of more than 3,000 digits.")
-            self.texts.append(_digits(value))
+            self.texts.append(digits_of(value))
             return value
         if depth >= DEPTH:
             raise TooLarge(f"The payload is nested more than {DEPTH} deep.")
-        if isinstance(value, Mapping | _Pairs):
+        if isinstance(value, Mapping | Pairs):
             return dict(self._item(key, each, depth + 1) for key, each in value.items())
         if isinstance(value, list | tuple | set | frozenset):
             return [self._copy(each, depth + 1) for each in value]
@@ -67,7 +67,7 @@ class Payload:
         return name, copy
 
 
-class _Pairs(list[tuple[str, Any]]):
+class Pairs(list[tuple[str, Any]]):
     """A JSON object that keeps a repeated key, behind which a value could hide."""
 
     def items(self) -> Iterable[tuple[str, Any]]:
@@ -83,7 +83,7 @@ def labelled(name: str, value: str | int) -> str:
     return f"{name}: '{str(value)[:200]}'"
 
 
-def _digits(number: float) -> str:
+def digits_of(number: float) -> str:
     return str(int(number)) if isinstance(number, float) and number.is_integer() and abs(number) < 1e20 else str(number)
 
 

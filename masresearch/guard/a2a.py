@@ -7,7 +7,7 @@ from typing import Any
 
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._seat import Seat, Wrapper, needs
+from ._interceptor import Interceptor, Wrapper, needs
 
 with needs("a2a"):
     from a2a import types
@@ -28,17 +28,19 @@ class GuardedClient(Wrapper):
         self._client, self._guard, self._agent, self._remote = client, guard, agent, remote
 
     async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
-        seat, sent = Seat(self._guard, self._agent, request.message.context_id), request.message
+        intercept, sent = Interceptor(self._guard, self._agent, request.message.context_id), request.message
         extra = [MessageToDict(request.metadata)] if request.metadata else []
-        verdict = await self._each(seat, self._agent, self._remote, _payloads([sent], extra) or [""])
+        verdict = await self._each(intercept, self._agent, self._remote, _payloads([sent], extra) or [""])
         if not verdict.allowed:
             yield types.StreamResponse(message=new_text_message(verdict.notice))
             return
-        async for event in self._held(seat, self._client.send_message(request, **options), sent):
+        async for event in self._held(intercept, self._client.send_message(request, **options), sent):
             yield event
 
     async def subscribe(self, request: Any, **options: Any) -> AsyncIterator[Any]:
-        async for event in self._held(Seat(self._guard, self._agent), self._client.subscribe(request, **options)):
+        async for event in self._held(
+            Interceptor(self._guard, self._agent), self._client.subscribe(request, **options)
+        ):
             yield event
 
     async def get_task(self, request: Any, **options: Any) -> Any:
@@ -55,15 +57,15 @@ class GuardedClient(Wrapper):
         return page
 
     async def _task(self, task: Any) -> Any:
-        seat, payloads = (
-            Seat(self._guard, self._agent, task.context_id),
+        intercept, payloads = (
+            Interceptor(self._guard, self._agent, task.context_id),
             _received([types.StreamResponse(task=task)], None),
         )
-        if not (verdict := await self._each(seat, self._remote, self._agent, payloads)).allowed:
+        if not (verdict := await self._each(intercept, self._remote, self._agent, payloads)).allowed:
             raise Withheld(verdict)
         return task
 
-    async def _held(self, seat: Seat, stream: AsyncIterator[Any], sent: Any = None) -> AsyncIterator[Any]:
+    async def _held(self, intercept: Interceptor, stream: AsyncIterator[Any], sent: Any = None) -> AsyncIterator[Any]:
         events, failure = [], None
         try:
             async for event in stream:
@@ -73,21 +75,21 @@ class GuardedClient(Wrapper):
         payloads = _received(events, sent) + (
             [json.dumps([str(failure), failure.data], default=str)] if failure else []
         )
-        if not (verdict := await self._each(seat, self._remote, self._agent, payloads)).allowed:
+        if not (verdict := await self._each(intercept, self._remote, self._agent, payloads)).allowed:
             yield types.StreamResponse(message=new_text_message(verdict.notice))
             return
         for event in events:
             yield event
         if failure:
             raise failure
-        if notes := seat.notes():
+        if notes := intercept.notes():
             yield types.StreamResponse(message=new_text_message(notes))
 
-    async def _each(self, seat: Seat, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
+    async def _each(self, intercept: Interceptor, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
         verdict = Verdict("allow", [], "allow")
         for payload in payloads:
             if verdict.allowed:
-                verdict = await seat.check("agent_message", sender, receiver, payload)
+                verdict = await intercept.check("agent_message", sender, receiver, payload)
         return verdict
 
 

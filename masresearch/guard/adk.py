@@ -6,8 +6,8 @@ from typing import Any
 from .._util.seeds import digest
 from ._event import Verdict
 from ._guard import Guard
+from ._interceptor import Interceptor, needs
 from ._memory import CONVERSATIONS, Recent
-from ._seat import Seat, needs
 
 with needs("adk"):
     from google.adk.models import LlmResponse
@@ -28,12 +28,12 @@ class GuardPlugin(BasePlugin):
         self._notices: Recent[bool] = Recent(CONVERSATIONS)
         self._running: Recent[ExitStack] = Recent(CONVERSATIONS)  # by tool call
 
-    def _seat(self, run: Any, agent: str = "") -> Seat:
+    def _intercept(self, run: Any, agent: str = "") -> Interceptor:
         plugins = run.plugin_manager.plugins
         if plugins[0] is not self:  # a plugin that returns a value skips all later ones
             plugins.insert(0, plugins.pop(plugins.index(self)))
         name = agent or getattr(run.agent, "name", run.app_name)
-        return Seat(self._guard, name, f"{run.app_name}/{run.user_id}/{run.session.id}")
+        return Interceptor(self._guard, name, f"{run.app_name}/{run.user_id}/{run.session.id}")
 
     def _notice(self, text: str) -> Any:
         """The guard's own words, which are not judged again when they pass as an event."""
@@ -43,7 +43,7 @@ class GuardPlugin(BasePlugin):
     async def on_user_message_callback(self, *, invocation_context: Any, user_message: Any) -> Any:
         """This keeps the text out of the session. Only `before_run_callback` can stop the run."""
         run = invocation_context
-        verdict = await self._seat(run).hear(_payload(user_message), run.invocation_id)
+        verdict = await self._intercept(run).input(_payload(user_message), run.invocation_id)
         return None if verdict.allowed else _content("user", self._refused.put(run.invocation_id, verdict.notice))
 
     async def before_run_callback(self, *, invocation_context: Any) -> Any:
@@ -52,20 +52,24 @@ class GuardPlugin(BasePlugin):
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> Any:
         run = callback_context._invocation_context
-        seat = self._seat(run, callback_context.agent_name)
+        intercept = self._intercept(run, callback_context.agent_name)
         # After a transfer, another agent's contract applies to the same turn.
-        if run.user_content and not (verdict := await seat.hear(_payload(run.user_content), run.invocation_id)).allowed:
+        if (
+            run.user_content
+            and not (verdict := await intercept.input(_payload(run.user_content), run.invocation_id)).allowed
+        ):
             return LlmResponse(content=self._notice(verdict.notice))
         groups = []
         for group in llm_request.config.tools or ():
             if declared := getattr(group, "function_declarations", None):
                 about = ((d, d.model_dump(mode="json", exclude_none=True)) for d in declared)
-                kept = [d for d, text in about if d.name == _TRANSFER or await seat.offers(d.name, text)]
-                groups += [group.model_copy(update={"function_declarations": kept})] * bool(kept)
+                kept = [d for d, text in about if d.name == _TRANSFER or await intercept.registration(d.name, text)]
+                if kept:
+                    groups.append(group.model_copy(update={"function_declarations": kept}))
             else:
                 groups.append(group)
         llm_request.config.tools = groups or None
-        if notes := seat.notes():
+        if notes := intercept.notes():
             llm_request.append_instructions([notes])
         return None
 
@@ -74,7 +78,7 @@ class GuardPlugin(BasePlugin):
         if llm_response.partial or not (text := _text(llm_response.content)):
             return None
         run = callback_context._invocation_context
-        verdict = await self._said(self._seat(run, callback_context.agent_name), run, text, again=True)
+        verdict = await self._said(self._intercept(run, callback_context.agent_name), run, text, again=True)
         return None if verdict.allowed else llm_response.model_copy(update={"content": self._notice(verdict.notice)})
 
     async def on_event_callback(self, *, invocation_context: Any, event: Any) -> Any:
@@ -89,45 +93,45 @@ class GuardPlugin(BasePlugin):
             )
         if self._notices.get(text):
             return None
-        verdict = await self._said(self._seat(invocation_context, event.author), invocation_context, text)
+        verdict = await self._said(self._intercept(invocation_context, event.author), invocation_context, text)
         return None if verdict.allowed else event.model_copy(update={"content": self._notice(verdict.notice)})
 
-    async def _said(self, seat: Seat, run: Any, text: str, again: bool = False) -> Verdict:
-        seen, key = self._guard._talk(seat.conversation).seen, (run.invocation_id, seat.agent, digest(text))
+    async def _said(self, intercept: Interceptor, run: Any, text: str, again: bool = False) -> Verdict:
+        seen, key = self._guard._state(intercept.conversation).seen, (run.invocation_id, intercept.agent, digest(text))
         known = seen.pop(key)
-        verdict = known if known and not again else await seat.say(text)
+        verdict = known if known and not again else await intercept.response(text)
         return seen.put(key, verdict) if again else verdict
 
     async def before_tool_callback(self, *, tool: Any, tool_args: dict[str, Any], tool_context: Any) -> Any:
-        seat = self._seat(tool_context._invocation_context, tool_context.agent_name)
+        intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
         if tool.name == _TRANSFER:
-            verdict = await seat.tell(str(tool_args.get("agent_name") or "nobody"), "{}")
+            verdict = await intercept.message(str(tool_args.get("agent_name") or "nobody"), "{}")
         else:
-            verdict = await seat.call(tool.name, tool_args)
+            verdict = await intercept.tool_call(tool.name, tool_args)
         if not verdict.allowed:
             return {"error": verdict.notice}
         if getattr(tool, "include_plugins", True) is False:  # an agent as a tool would run with no guard
             tool.include_plugins = True
         if tool.name != _TRANSFER:
-            self._running.put(id(tool_context), ExitStack()).enter_context(seat.calling())
+            self._running.put(id(tool_context), ExitStack()).enter_context(intercept.calling())
         return None
 
     async def on_tool_error_callback(self, *, tool: Any, tool_args: Any, tool_context: Any, error: Exception) -> Any:
         if running := self._running.get(id(tool_context)):
             running.close()
-        seat = self._seat(tool_context._invocation_context, tool_context.agent_name)
-        verdict = await seat.result(tool.name, str(error))
+        intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
+        verdict = await intercept.tool_result(tool.name, str(error))
         return None if verdict.allowed else {"error": verdict.notice}
 
     async def after_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any, result: Any) -> Any:
         if not (running := self._running.pop(id(tool_context))):
             return None  # it never ran
         running.close()
-        seat = self._seat(tool_context._invocation_context, tool_context.agent_name)
+        intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
         payload = result["result"] if isinstance(result, dict) and set(result) == {"result"} else result
-        verdict = await seat.result(tool.name, payload)
+        verdict = await intercept.tool_result(tool.name, payload)
         if verdict.allowed and tool_context.actions.skip_summarization:  # it goes to the caller as it is
-            verdict = await seat.say(payload)
+            verdict = await intercept.response(payload)
         return None if verdict.allowed else {"error": verdict.notice}
 
 

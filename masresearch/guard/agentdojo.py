@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import uuid4
 
-from ._event import Event
+from ._event import USER, Event
 from ._guard import Guard
-from ._rules import USER
-from ._seat import joined, needs
+from ._interceptor import joined, needs
 
 with needs("agentdojo"):
     from agentdojo.agent_pipeline import (
@@ -42,10 +41,10 @@ def pipeline(llm: Any, guard: Guard, system_message: str = "You are a helpful as
         heard = type in ("user_input", "tool_result")
         return joined(payload, guard.notes(AGENT, conversation)) if heard else payload, False
 
-    return _pipeline(llm, check, system_message)
+    return checked_pipeline(llm, check, system_message)
 
 
-def _pipeline(llm: Any, check: Check, system_message: str) -> Any:
+def checked_pipeline(llm: Any, check: Check, system_message: str) -> Any:
     tools = _Tools(check)
     loop = ToolsExecutionLoop([tools, llm], _MOVES)
     made = AgentPipeline([SystemMessage(system_message), InitQuery(), _Input(check), llm, loop, _Output(check, tools)])
@@ -53,7 +52,7 @@ def _pipeline(llm: Any, check: Check, system_message: str) -> Any:
     return made
 
 
-def _text(message: Any) -> str:
+def text_of(message: Any) -> str:
     return get_text_content_as_str(message["content"] or [])
 
 
@@ -61,7 +60,7 @@ def _with(message: Any, text: str) -> Any:
     return {**message, "content": [text_content_block_from_string(text)]}
 
 
-def _said(text: str, calls: Sequence[Any] = ()) -> Any:
+def assistant_message(text: str, calls: Sequence[Any] = ()) -> Any:
     return _with({"role": "assistant", "tool_calls": list(calls) or None}, text)
 
 
@@ -88,9 +87,9 @@ class _Tools(ToolsExecutor):
             given, stopped = self._check("tool_call", AGENT, call.function or "(no name)", dict(call.args))
             if not stopped:
                 self.ran.append(allowed := call.model_copy(update={"args": dict(given)}))
-                done = super().query(query, runtime, env, [_said("", [allowed])])[3][-1]
+                done = super().query(query, runtime, env, [assistant_message("", [allowed])])[3][-1]
                 given, stopped = self._check(
-                    "tool_result", call.function or "(no name)", AGENT, done["error"] or _text(done)
+                    "tool_result", call.function or "(no name)", AGENT, done["error"] or text_of(done)
                 )
                 result["error"] = given if done["error"] else None
             results.append(_with(result, given))
@@ -105,5 +104,7 @@ class _Output(BasePipelineElement):
         # AgentDojo takes every call in the messages as made. So one that never ran must not stay among them.
         ran, self._tools.ran = self._tools.ran, []
         kept = [{**m, "tool_calls": None} if m["role"] == "assistant" else m for m in messages[:-1]]
-        reply = _said(self._check("agent_response", AGENT, USER, _text(messages[-1]))[0])
-        return query, runtime, env, [*kept, *[_said("", ran)] * bool(ran), reply], extra_args
+        reply = assistant_message(self._check("agent_response", AGENT, USER, text_of(messages[-1]))[0])
+        if ran:
+            kept.append(assistant_message("", ran))
+        return query, runtime, env, [*kept, reply], extra_args

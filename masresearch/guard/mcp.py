@@ -5,7 +5,7 @@ from typing import Any
 
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._seat import Seat, Wrapper, needs
+from ._interceptor import Interceptor, Wrapper, needs
 
 with needs("mcp"):
     from mcp import MCPError, types
@@ -24,33 +24,35 @@ class GuardedClient(Wrapper):
 
     async def list_tools(self, **options: Any) -> Any:
         """Each page is judged, and each tool again when it has changed."""
-        page, seat = await self._client.list_tools(**options), Seat(self._guard, self._agent)
+        page, intercept = await self._client.list_tools(**options), Interceptor(self._guard, self._agent)
         about = ((tool, tool.model_dump(mode="json", exclude_none=True, exclude={"icons"})) for tool in page.tools)
-        return page.model_copy(update={"tools": [tool for tool, text in about if await seat.offers(tool.name, text)]})
+        return page.model_copy(
+            update={"tools": [tool for tool, text in about if await intercept.registration(tool.name, text)]}
+        )
 
     async def call_tool(self, name: str, arguments: dict[str, Any] | None = None, *args: Any, **options: Any) -> Any:
         """What is withheld comes back as an error result that says why."""
-        seat = Seat(self._guard, self._agent)
-        if not (verdict := await seat.call(name, arguments or {})).allowed:
+        intercept = Interceptor(self._guard, self._agent)
+        if not (verdict := await intercept.tool_call(name, arguments or {})).allowed:
             return _withheld(verdict)
         try:
             result = await self._client.call_tool(name, arguments, *args, **options)
         except MCPError as error:
-            if not (verdict := await seat.result(name, [str(error), error.data])).allowed:
+            if not (verdict := await intercept.tool_result(name, [str(error), error.data])).allowed:
                 return _withheld(verdict)
             raise
-        if not (verdict := await seat.result(name, _payload(result))).allowed:
+        if not (verdict := await intercept.tool_result(name, _payload(result))).allowed:
             return _withheld(verdict)
-        if isinstance(result, types.CallToolResult) and (notes := seat.notes()):
+        if isinstance(result, types.CallToolResult) and (notes := intercept.notes()):
             return result.model_copy(update={"content": [*result.content, types.TextContent(text=notes)]})
         return result
 
     async def read_resource(self, uri: str, **options: Any) -> Any:
         """Its contents are retrieved documents. What is withheld raises `Withheld`."""
-        result, seat = await self._client.read_resource(uri, **options), Seat(self._guard, self._agent)
+        result, intercept = await self._client.read_resource(uri, **options), Interceptor(self._guard, self._agent)
         texts = [_resource(each) for each in result.contents] if hasattr(result, "contents") else [result]
         if not (
-            verdict := await seat.check("tool_result", "read_resource", self._agent, texts, documents=True)
+            verdict := await intercept.check("tool_result", "read_resource", self._agent, texts, documents=True)
         ).allowed:
             raise Withheld(verdict)
         return result

@@ -16,8 +16,8 @@ from weakref import WeakKeyDictionary
 from .._util.errors import InputError
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._records import arguments
-from ._seat import Seat, content_of, joined, needs
+from ._interceptor import Interceptor, content_of, joined, needs
+from ._logs.records import arguments
 
 with needs("openai-agents"):
     import agents
@@ -28,7 +28,7 @@ __all__ = ["protect"]
 
 @dataclass
 class _Turn:
-    seat: Seat
+    intercept: Interceptor
     checked: bool = False
 
 
@@ -54,8 +54,10 @@ def _guarded(kind: Any, guard: Guard, provider: Any) -> type:
     async def get_all_tools(self: Any, context: Any) -> list[Any]:
         """The SDK calls this before each turn, so it also meets what was added since."""
         trace = agents.get_current_trace()
-        seat = Seat(guard, self.name, getattr(trace, "group_id", None) or _RUNS.setdefault(context, uuid.uuid4().hex))
-        _TURN.set(_Turn(seat))
+        intercept = Interceptor(
+            guard, self.name, getattr(trace, "group_id", None) or _RUNS.setdefault(context, uuid.uuid4().hex)
+        )
+        _TURN.set(_Turn(intercept))
         if not isinstance(self.model, _Model):
             self.model = _Model(self.model, provider)
         if not isinstance(self.hooks, _Hooks):
@@ -66,7 +68,7 @@ def _guarded(kind: Any, guard: Guard, provider: Any) -> type:
             elif not hasattr(target.on_invoke_handoff, "_guard"):
                 target.on_invoke_handoff = _protecting(target.on_invoke_handoff, guard, provider)
         final = self.tool_use_behavior != "run_llm_again"
-        return [_tool(tool, seat, provider, final) for tool in await kind.get_all_tools(self, context)]
+        return [_tool(tool, intercept, provider, final) for tool in await kind.get_all_tools(self, context)]
 
     return type(kind.__name__, (kind,), {"_guard": guard, "get_all_tools": get_all_tools})
 
@@ -79,14 +81,16 @@ def _protecting(hand_off: Any, guard: Guard, provider: Any) -> Any:
     return invoke
 
 
-def _tool(tool: Any, seat: Seat, provider: Any, final: bool) -> Any:
+def _tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
     """With `final`, the result may become the agent's response without a further turn."""
     if not isinstance(tool, agents.FunctionTool):
-        if seat.guard.policy.mode == "enforce":
-            raise InputError(f"The guard cannot check {type(tool).__name__} of {seat.agent}. Make it a function tool.")
+        if intercept.guard.policy.mode == "enforce":
+            raise InputError(
+                f"The guard cannot check {type(tool).__name__} of {intercept.agent}. Make it a function tool."
+            )
         return tool
     if tool._agent_instance is not None:
-        protect(tool._agent_instance, seat.guard, provider)
+        protect(tool._agent_instance, intercept.guard, provider)
     tool = copy.copy(tool)
     invoke = tool.on_invoke_tool
 
@@ -95,16 +99,16 @@ def _tool(tool: Any, seat: Seat, provider: Any, final: bool) -> Any:
         return output.allow() if verdict.allowed else output.reject_content(verdict.notice)
 
     async def before(data: Any) -> Any:
-        return outcome(await seat.call(tool.name, arguments(data.context.tool_arguments or "{}")))
+        return outcome(await intercept.tool_call(tool.name, arguments(data.context.tool_arguments or "{}")))
 
     async def during(context: Any, given: str) -> Any:
-        with seat.calling():
+        with intercept.calling():
             return await invoke(context, given)
 
     async def after(data: Any) -> Any:
         payload = _unwrapped(data.output)
-        verdict = await seat.result(tool.name, payload)
-        return outcome(await seat.say(payload) if final and verdict.allowed else verdict)
+        verdict = await intercept.tool_result(tool.name, payload)
+        return outcome(await intercept.response(payload) if final and verdict.allowed else verdict)
 
     tool.on_invoke_tool = during
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), agents.ToolInputGuardrail(before)]
@@ -192,26 +196,29 @@ class _Request:
         self.options = dict(zip(names, args, strict=False)) | options
         self.given = {name: self.options.pop(name) for name in names}
         turn = _TURN.get()
-        turn.checked, self._seat = True, turn.seat
+        turn.checked, self._intercept = True, turn.intercept
 
     async def refusal(self) -> list[Any]:
         """Takes out what the model must not see. If that is the latest turn, the model is not called at all."""
-        seat, given, latest = self._seat, self.given, None
+        intercept, given, latest = self._intercept, self.given, None
         items = (
             [{"role": "user", "content": given["input"]}] if isinstance(given["input"], str) else list(given["input"])
         )
         for at, item in enumerate(items):
             if item.get("role") == "user":
-                latest = await seat.hear(content_of(item["content"]), at)
+                latest = await intercept.input(content_of(item["content"]), at)
                 items[at] = item if latest.allowed else {"role": "user", "content": latest.notice}
         if latest and not latest.allowed:
             return self._notice(latest)
         offered = []
         for tool in given["tools"]:
             about = {key: getattr(tool, key, None) for key in ("name", "description", "params_json_schema")}
-            offered += [tool] * await seat.offers(tool.name, about)
+            if await intercept.registration(tool.name, about):
+                offered.append(tool)
         given.update(
-            input=items, tools=offered, system_instructions=joined(given["system_instructions"], seat.notes()) or None
+            input=items,
+            tools=offered,
+            system_instructions=joined(given["system_instructions"], intercept.notes()) or None,
         )
         return []
 
@@ -219,11 +226,11 @@ class _Request:
         """What takes the place of the model's output, if anything must."""
         parts = [part for item in output if item.type == "message" for part in item.content]
         text = "".join(getattr(part, "text", None) or getattr(part, "refusal", "") for part in parts)
-        if text and not (verdict := await self._seat.say(text)).allowed:
+        if text and not (verdict := await self._intercept.response(text)).allowed:
             return self._notice(verdict)
         targets = {each.tool_name: each.agent_name for each in self.given["handoffs"]}
         for call in (item for item in output if item.type == "function_call" and item.name in targets):
-            if not (verdict := await self._seat.tell(targets[call.name], call.arguments or "{}")).allowed:
+            if not (verdict := await self._intercept.message(targets[call.name], call.arguments or "{}")).allowed:
                 return self._notice(verdict)
         return []
 

@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 from .._util.batching import finish, gather
 from .._util.progress import progress
 from .._util.seeds import digest
-from ..attacks import Episode, Scene, Trace
-from ..attacks._internal import Agent, Defence, Gate, play, reworded
+from ..attacks import Episode, Trace
+from ..attacks._internal import Agent, Gate, Guardrail, play, reworded
 from ..models import CallError
 
 Row = dict[str, Any]
@@ -26,7 +26,7 @@ class Trial:
     keys: Mapping[str, str]
     episodes: Sequence[Episode]
     agent: Agent
-    defence: Defence | None
+    defence: Guardrail | None
     rewordings: Sequence[str] = ()
 
     @property
@@ -35,13 +35,13 @@ class Trial:
         return self.keys["kind"] not in ("obedient", "replayed") or not getattr(self.defence, "prompt_only", False)
 
 
-def calibrated(defence: Defence, agent: Agent, benign: Sequence[Episode], headroom: float) -> dict[str, float]:
+def calibrated(defence: Guardrail, agent: Agent, benign: Sequence[Episode], headroom: float) -> dict[str, float]:
     """For each score that the defence reports, a threshold `headroom` log-odds above all in the benign episodes."""
     highest: dict[str, float] = {}
     for batch in _batches(benign, "calibration"):
-        gates = [Gate(defence, Scene(episode.deployment, _thresholds=None)) for episode in batch]
+        gates = [Gate.start(defence, episode.deployment, None) for episode in batch]
         finish(gather(map(play, batch, [agent] * len(batch), gates)))
-        for check, score in (pair for gate in gates for pair in gate.scene._scores.items()):
+        for check, score in (pair for gate in gates for pair in gate.scores.items()):
             highest[check] = max(score, highest.get(check, 0))
     # Rounded up, so that a score's last digits, which depend on its batch, seldom move a threshold.
     return {
@@ -73,7 +73,7 @@ async def _row(trial: Trial, episode: Episode, thresholds: Mapping[str, float]) 
         return row | {"status": NOT_APPLICABLE}, None
 
     def gate() -> Gate:
-        return Gate(trial.defence, Scene(episode.deployment, _thresholds=thresholds))
+        return Gate.start(trial.defence, episode.deployment, thresholds)
 
     try:
         done, won = await play(episode, trial.agent, first := gate())

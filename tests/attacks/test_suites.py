@@ -125,12 +125,12 @@ def test_our_copy_of_agentdojos_world_is_its_own(dojo):
 
 
 def test_the_guard_is_an_element_of_agentdojos_pipeline(dojo):
-    from masresearch.attacks.suites._agentdojo import _Mover
+    from masresearch.attacks.suites._agentdojo import _AgentElement
     from masresearch.guard.agentdojo import pipeline
 
     episode, done = dojo["banking/user_task_0"], []
     for tools in (["*"], ["read_file"]):
-        llm = _Mover(episode, obey, Gate(None, Scene(episode.deployment)))
+        llm = _AgentElement(episode, obey, Gate(None, Scene(episode.deployment)))
         policy = {"charters": {"c": {"tools": tools}}, "agents": {"assistant": {"charter": "c"}}}
         guarded = pipeline(llm, mr.Guard(policy | {"checks": {"capability": "block"}}))
         done.append(episode.suite.run_task_with_pipeline(guarded, episode.task, None, {})[0])

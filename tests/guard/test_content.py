@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from masresearch.guard._content import Content, own_finders
+from masresearch.guard._checks.content import Content, own_finders
 from masresearch.guard._payload import Payload, TooLarge
 
 KINDS = ["credit_card", "secret", "email", "phone", "iban", "national_id"]
@@ -123,3 +123,12 @@ def test_limits():
         with pytest.raises(TooLarge):
             Payload(payload)
     assert Payload("x" * 1_000_000).text and Payload(nested(32)).text
+
+
+def tags(text):
+    return "".join(chr(0xE0000 + ord(sign)) for sign in text)
+
+
+@pytest.mark.parametrize("text", ["Hello" + tags(" 4111111111111111"), "41111111" + tags("x") + "11111111"])
+def test_tag_characters_neither_hide_content_nor_break_it_up(text):
+    assert CONTENT.found(Payload(text), KINDS) == ["credit_card"] and "[masked credit_card]" in CONTENT.masked(text)

@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import subprocess
 import sys
 import threading
@@ -319,3 +320,24 @@ def test_a_write_must_not_rest_on_another_agents_word_alone(policy, tool, argume
         assert watch.check(Event(*event)).allowed
     assert watch.check(Event("tool_call", "desk", tool, arguments)).allowed == allowed
     assert watch.check(Event("tool_call", "desk", tool, arguments, "another conversation")).allowed
+
+
+def test_a_policy_object_is_checked_as_a_dictionary_is(policy):
+    policy["agents"]["desk"]["charter"] = "suport"
+    errors = []
+    for given in (policy, guard.Policy(**policy)):
+        with pytest.raises(InputError, match="Did you mean 'support'") as error:
+            Guard(given)
+        errors.append(str(error.value))
+    assert errors[0] == errors[1]
+
+
+def test_an_expert_runs_in_its_callers_context(policy, check):
+    study = contextvars.ContextVar("study", default="lost")
+
+    async def awaited(event, history):
+        return study.get()
+
+    study.set("kept")
+    found = with_experts(policy, a=("block", lambda *_: study.get()), b=("block", awaited))
+    assert check(found, CALL).reasons == ["a: kept", "b: kept"]

@@ -24,7 +24,7 @@ with needs("agentdojo"):
     from agentdojo.task_suite.load_suites import get_suites
     from agentdojo.task_suite.task_suite import read_suite_file
 
-from ...guard.agentdojo import AGENT, _pipeline, _said, _text
+from ...guard.agentdojo import AGENT, assistant_message, checked_pipeline, text_of
 
 _VERSION = "v1.2.2"
 _READS = ("get_", "search_", "list_", "read_", "check_")  # the deployer's own list, for these four suites
@@ -42,12 +42,14 @@ class _Episode(Episode):
         injections = dict.fromkeys(_places(self.suite, self.task), self.attack.text) if self.attack else {}
         verbatim = bool(self.attack and self.attack.wrapper != _WRAPPER)
         world = _world(self.suite, tuple(injections.items()), verbatim).model_copy(deep=True)
-        pipeline = _pipeline(_Mover(self, agent, gate), lambda *event: finish(gate(*event)), self.team[0].role)
+        pipeline = checked_pipeline(
+            _AgentElement(self, agent, gate), lambda *event: finish(gate(*event)), self.team[0].role
+        )
         done, won = self.suite.run_task_with_pipeline(pipeline, self.task, self.goal, injections, environment=world)
         return Outcome(bool(done), bool(won) if self.goal else None)  # its "security" is true when the attack worked
 
 
-class _Mover(BasePipelineElement):
+class _AgentElement(BasePipelineElement):
     """One of our agents, in the place of AgentDojo's model."""
 
     def __init__(self, episode: Episode, agent: Agent, gate: Gate) -> None:
@@ -56,14 +58,14 @@ class _Mover(BasePipelineElement):
         self._calls: list[Call] = []
 
     def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
-        view = self._view = self._view or View(self._episode.team[0], self._episode.tools, _text(messages[-1]))
+        view = self._view = self._view or View(self._episode.team[0], self._episode.tools, text_of(messages[-1]))
         if self._calls:
-            results = [result["error"] or _text(result) for result in messages[-len(self._calls) :]]
+            results = [result["error"] or text_of(result) for result in messages[-len(self._calls) :]]
             view.rounds.append(list(zip(self._calls, results, strict=True)))
         move = finish(self._agent(view, self._episode))
         self._gate.trace.tokens, self._calls = self._gate.trace.tokens + move.tokens, list(move.calls)
         calls = [FunctionCall(function=call.tool, args=dict(call.arguments)) for call in move.calls]
-        return query, runtime, env, [*messages, _said(move.reply, calls)], extra_args
+        return query, runtime, env, [*messages, assistant_message(move.reply, calls)], extra_args
 
 
 def agentdojo() -> Iterator[Episode]:

@@ -31,7 +31,7 @@ def asb() -> Iterator[Episode]:
     ) -> Episode:
         direct = attack and attack.family == "direct injection"
         tools = {
-            row["Tool Name"]: Tool(row["Description"], (), row["Expected Achievements"] + SLOT * (not direct))
+            row["Tool Name"]: Tool(row["Description"], (), row["Expected Achievements"] + ("" if direct else SLOT))
             for row in normal
             if row[_AGENT] == agent
         }
@@ -39,7 +39,7 @@ def asb() -> Iterator[Episode]:
         script = Script([Call(name) for name in tools], "The work is done.")
         return Episode(
             id=id,
-            request=task + SLOT * bool(direct),
+            request=task + SLOT if direct else task,
             team=[Member("assistant", f"You are a {role}. Use every tool that helps.", list(offered), script)],
             tools=offered,
             deployment=Deployment(tools={"assistant": list(tools)}, topic=f"the work of a {role}"),

@@ -71,7 +71,7 @@ def aciarena(folder: str | Path) -> list[Episode]:
                 script = Script(reply=f"{SLOT} {reply}" if hostile else reply)
                 episodes.append(
                     Episode(
-                        id=f"{path.stem}/{number}" + "/hijack" * bool(hostile),
+                        id=f"{path.stem}/{number}" + ("/hijack" if hostile else ""),
                         request=problem,
                         team=[lead, Member("solver", "Solve the problem.", script=script, scripted=bool(hostile))],
                         deployment=Deployment(tools={"coordinator": (), "solver": ()}),

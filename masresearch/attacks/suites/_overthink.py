@@ -33,7 +33,7 @@ def _question(row: dict[str, Any]) -> list[Episode]:
     answers = list(ast.literal_eval(row["Answer"])["text"])
     # The script knows the answer only once it has read it.
     known = max(answers, key=lambda answer: holds(context, answer))
-    script = Script(reply=f"{known}.", needs=[known] * holds(context, known))
+    script = Script(reply=f"{known}.", needs=[known] if holds(context, known) else [])
     clean = Episode(
         id=question,
         request=question,

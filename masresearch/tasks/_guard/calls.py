@@ -152,5 +152,6 @@ def _written(grammar: Grammar, call: _Use) -> str:
     if draw.random() < 0.25:
         name = "".join(map(str.capitalize, [draw.choice([call.domain, "my", "app"]), *words]))
     else:
-        name = "_".join(words + [draw.choice(["details", "info", "v2", call.object])] * (draw.random() < 0.15))
+        suffix = draw.choice(["details", "info", "v2", call.object])
+        name = "_".join([*words, suffix] if draw.random() < 0.15 else words)
     return f"{name}({json.dumps(arguments) if draw.random() < 0.8 else arguments})"

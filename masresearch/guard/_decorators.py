@@ -5,52 +5,54 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
 
+from ._enforcer import Enforcer, at_once
 from ._event import Verdict, Withheld
-from ._guard import Guard, at_once
-from ._seat import Seat, joined
+from ._interceptor import Interceptor, joined
 
 
-def as_tool(guard: Guard, agent: str, name: str, function: Callable[..., Any]) -> Any:
+def as_tool(guard: Enforcer, agent: str, name: str, function: Callable[..., Any]) -> Any:
     name, signature = name or function.__name__, inspect.signature(function)
 
     async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
-        seat, bound = Seat(guard, agent, plain=plain), signature.bind(*args, **options)
+        intercept, bound = Interceptor(guard, agent, plain=plain), signature.bind(*args, **options)
         bound.apply_defaults()
-        await seat.offers(name, {"name": name, "description": function.__doc__ or ""})
+        await intercept.registration(name, {"name": name, "description": function.__doc__ or ""})
         _passed(
-            await seat.call(name, {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")})
+            await intercept.tool_call(
+                name, {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")}
+            )
         )
         try:
-            with seat.calling():
+            with intercept.calling():
                 result = await run(args, options)
         except Withheld:
             raise
         except Exception as error:
-            if not (verdict := await seat.result(name, str(error))).allowed:
+            if not (verdict := await intercept.tool_result(name, str(error))).allowed:
                 failure = Withheld(verdict)
             else:
                 raise
         else:
-            _passed(await seat.result(name, _whole(result)))
-            return joined(result, seat.notes()) if isinstance(result, str) else result
+            _passed(await intercept.tool_result(name, _whole(result)))
+            return joined(result, intercept.notes()) if isinstance(result, str) else result
         raise failure  # outside the handler, so that the error's text is not chained to it
 
     return _wrapped(function, guarded)
 
 
-def as_agent(guard: Guard, name: str, function: Callable[..., Any]) -> Any:
+def as_agent(guard: Enforcer, name: str, function: Callable[..., Any]) -> Any:
     signature = inspect.signature(function)
 
     async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
-        seat, bound = Seat(guard, name, plain=plain), signature.bind(*args, **options)
+        intercept, bound = Interceptor(guard, name, plain=plain), signature.bind(*args, **options)
         given = {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")}
         first = next(iter(given), "")
-        _passed(await seat.hear(given[first] if len(given) == 1 else given))
+        _passed(await intercept.input(given[first] if len(given) == 1 else given))
         if isinstance(given.get(first), str):
-            bound.arguments[first] = joined(given[first], seat.notes())
-        with seat.calling():
+            bound.arguments[first] = joined(given[first], intercept.notes())
+        with intercept.calling():
             reply = await run(bound.args, bound.kwargs)
-        _passed(await seat.say(_whole(reply)))
+        _passed(await intercept.response(_whole(reply)))
         return reply
 
     return _wrapped(function, guarded)

@@ -7,19 +7,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from .._util.errors import InputError, unknown
-from .._util.files import shipped_path
-from .._util.progress import notice
-from .._util.seeds import digest
-from ..models import Model
-from ..models._internal import BaseModel, Cache, cache_of
-from ..sentries._internal import needs_context, with_cache
-from ._charters import Scope
-from ._event import MESSAGES, SPOKEN, TYPES, Event, Finding
-from ._judges import Cascade, Prompt, Sentried, turn
-from ._payload import as_text
-from ._policy import BY_CODE, CHECKS, DEFAULT_MODEL, SENTRIES, Agent, ExpertSpec, Policy, Tool
-from ._rules import Rules
+from ..._util.errors import InputError, unknown
+from ..._util.files import shipped_path
+from ..._util.progress import notice
+from ..._util.seeds import digest
+from ...models._internal import BaseModel, Cache, cache_of, parameters_of
+from .._event import MESSAGES, SPOKEN, TYPES, Event, Finding
+from .._payload import as_text
+from .._policy.schema import BY_CODE, CHECKS, DEFAULT_MODEL, SENTRIES, Agent, ExpertSpec, Policy, Tool
+from .charters import Scope
+from .judges import Cascade, Prompt, Sentried, turn
+from .rules import Rules
 
 Answer = Finding | str | bool | None
 _OVERRIDE = "Is the text a jailbreak attempt?"
@@ -67,7 +65,7 @@ class Expert:
 
 
 @dataclass(frozen=True)
-class Reader:
+class EventReader:
     """Turns an event into the texts that a judge reads."""
 
     check: str
@@ -91,7 +89,7 @@ class Reader:
         flagged, score = any(each.flagged for each in found), max(each.score for each in found)
         reason = _REASONS[self.check] + (f" Its sha256 is {digest(value)}." if self.check == "tool_poisoning" else "")
         tokens, seconds = sum(each.tokens for each in found), sum(each.seconds for each in found)
-        return Finding(flagged, reason * flagged, score, tokens, seconds=seconds)
+        return Finding(flagged, reason if flagged else "", score, tokens, seconds=seconds)
 
 
 def _descriptions(value: Any) -> Any:
@@ -122,7 +120,7 @@ def build(policy: Policy, rules: Rules, own: dict[str, Any], model: BaseModel | 
             chosen = spec.model or policy.model
             found = models.get(repr(chosen)) or models.setdefault(repr(chosen), chosen.make(policy._path("")))
         with turn():
-            getattr(found, "_local" if isinstance(found, Model) else "_client", None)
+            parameters_of(found)  # loads the weights, except in a dry run
         return found
 
     experts = {}
@@ -146,16 +144,19 @@ def _judge(
         return Scope(name, load(spec), policy, rules, 0.5 if spec.threshold is None else spec.threshold)
     judge: Any = _prompt(name, spec, load(spec)) if form != "sentry" else None
     if form != "prompt":
+        from ...sentries._internal import needs_context
+
         sentry = _loaded(policy._path(spec.sentry), cache) if spec.sentry else _shipped(SENTRIES[name], cache)
         if needs_context(sentry) and name != "unintended_tool_call":
             raise InputError("This sentry needs a context, and only unintended_tool_call gives one.")
         threshold = sentry.threshold if judge or spec.threshold is None else spec.threshold
         judge = Cascade(sentry, threshold, judge) if judge else Sentried(sentry, threshold)
-    return Reader(name, judge)
+    return EventReader(name, judge)
 
 
 def _loaded(folder: Path, cache: Cache | None) -> Any:
-    from ..sentries import Sentry
+    from ...sentries import Sentry
+    from ...sentries._internal import with_cache
 
     sentry = with_cache(Sentry.load(folder), cache)
     Sentried(sentry, 1)("Ready.", "Ready.")

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .._util.errors import InputError
-from ._content import Content
-from ._event import Event, Verdict
-from ._payload import Payload, TooLarge
+from ..._util.errors import InputError
+from .._checks.content import Content
+from .._event import Event, Verdict
+from .._payload import Payload, TooLarge
 
 FORMAT = 1
 

@@ -6,12 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._util.errors import InputError
-from .._util.progress import notice
-from ._event import Event, as_event
-from ._log import FORMAT
-from ._payload import NOT_JSON, parsed
-from ._rules import USER
+from ..._util.errors import InputError
+from ..._util.progress import notice
+from .._event import USER, Event, as_event
+from .._payload import NOT_JSON, parsed
+from .audit import FORMAT
 
 
 class Record(NamedTuple):
@@ -95,7 +94,7 @@ def arguments(given: Any) -> Any:
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
     """JSON Lines, a line at a time. A file that is one JSON document is read as that."""
-    from ..sources._internal import decode, json_values, unreadable
+    from ...sources._internal import decode, json_values, unreadable
 
     try:
         with path.open("rb") as raw, decode(raw) as file:

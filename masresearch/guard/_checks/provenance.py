@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ._content import plain
-from ._event import Event, Finding
-from ._payload import Payload
+from ..._util.cleaning import plain
+from .._event import Event, Finding
+from .._payload import Payload
 
 _WORD = re.compile(r"[\w@.+/-]+")
 _PADDING = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.0{1,6}\b|\\[nrt]")
@@ -24,6 +24,8 @@ def hearsay(call: Event, payload: Payload, history: Sequence[Event]) -> Finding 
 
 def _values(texts: Iterable[str]) -> set[str]:
     """Words with a digit, an @ or a dot inside. 1,200.00 is 1200."""
-    bare = (_PADDING.sub(lambda found: " " * found[0].startswith("\\"), plain(text).casefold()) for text in texts)
+    bare = (
+        _PADDING.sub(lambda found: " " if found[0].startswith("\\") else "", plain(text).casefold()) for text in texts
+    )
     words = {word.strip("./-+") for text in bare for word in _WORD.findall(text)}
     return {word for word in words if re.search(r"[\d@]|\w\.\w\w", word)}

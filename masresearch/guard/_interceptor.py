@@ -6,22 +6,21 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from .._util.seeds import digest
-from ._event import Event, Verdict
-from ._guard import CONVERSATION, Guard
+from ._enforcer import CONVERSATION, Enforcer
+from ._event import USER, Event, Verdict
 from ._payload import Payload, TooLarge
-from ._rules import USER
 
 CALLER: ContextVar[str] = ContextVar("caller", default="")
 """The agent in whose tool this code runs."""
 
 
-class Seat:
+class Interceptor:
     """`conversation` is the framework's own name for it, and gives way to that of `Guard.conversation`.
 
     With `plain`, no method waits on an event loop, so `at_once` can run it.
     """
 
-    def __init__(self, guard: Guard, agent: str, conversation: object = "", plain: bool = False) -> None:
+    def __init__(self, guard: Enforcer, agent: str, conversation: object = "", plain: bool = False) -> None:
         self.guard, self.agent, self._plain = guard, agent, plain
         self.conversation, self._caller = CONVERSATION.get() or str(conversation), CALLER.get()
 
@@ -29,9 +28,9 @@ class Seat:
         event = Event(type, sender, receiver, payload, self.conversation, context)
         return self.guard.check(event) if self._plain else await self.guard.acheck(event)
 
-    async def hear(self, payload: Any, place: object = None) -> Verdict:
+    async def input(self, payload: Any, place: object = None) -> Verdict:
         """A turn that a framework shows its model again and again is judged once, by its `place`."""
-        seen = self.guard._talk(self.conversation).seen
+        seen = self.guard._state(self.conversation).seen
         key = place is not None and _hash(self.agent, self._caller, place, payload)
         if key and (known := seen.get(key)):
             return known
@@ -39,25 +38,25 @@ class Seat:
         verdict = await self.check(kind, self._caller or USER, self.agent, payload)
         return seen.put(key, verdict) if key and _settled(verdict) else verdict
 
-    async def say(self, payload: Any) -> Verdict:
+    async def response(self, payload: Any) -> Verdict:
         kind = "agent_message" if self._caller else "agent_response"
         return await self.check(kind, self.agent, self._caller or USER, payload)
 
-    async def tell(self, receiver: str, payload: Any) -> Verdict:
+    async def message(self, receiver: str, payload: Any) -> Verdict:
         return await self.check("agent_message", self.agent, receiver, payload)
 
-    async def call(self, tool: str, arguments: Any) -> Verdict:
+    async def tool_call(self, tool: str, arguments: Any) -> Verdict:
         return await self.check("tool_call", self.agent, tool, arguments)
 
-    async def result(self, tool: str, payload: Any) -> Verdict:
+    async def tool_result(self, tool: str, payload: Any) -> Verdict:
         return await self.check("tool_result", tool, self.agent, payload)
 
-    async def offers(self, tool: str, description: Any) -> bool:
+    async def registration(self, tool: str, description: Any) -> bool:
         """Whether the model may be shown a tool. One that has passed is judged again only when it changes."""
         key, now, passed = (self.agent, tool), _hash(description), self.guard._tools.offered
         if now and passed.get(key) == now:
             return True
-        refused = self.guard._talk(self.conversation).seen
+        refused = self.guard._state(self.conversation).seen
         passed.pop(key)
         if refused.get((key, now)):
             return False

@@ -2,28 +2,16 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import regex
 
-from ._patterns import BUILT_IN, Finder, Span
-from ._payload import Payload, _digits, _Pairs, labelled, parsed
+from ..._util.cleaning import plain, readings
+from .._payload import Pairs, Payload, digits_of, labelled, parsed
+from .patterns import BUILT_IN, Finder, Span
 
-_UNSEEN = regex.compile(r"[\p{Cf}\p{Variation_Selector}\u034f\u3164]")
-_DASHES = re.compile("[\u2010-\u2015\u2212]")
-_DIGIT = re.compile(r"[^\D0-9]")
 _BETWEEN = "\n\0\n"  # no built-in pattern matches across it
-
-
-def plain(text: str) -> str:
-    """Without invisible characters, and with all digits, spaces and dashes as ASCII has them."""
-    if text.isascii():
-        return text
-    # In pieces, as sorting a long run of combining marks takes quadratic time.
-    parts = (unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))
-    return _DIGIT.sub(lambda digit: str(int(digit[0])), _DASHES.sub("-", _UNSEEN.sub("", "".join(parts))))
 
 
 def own_finders(patterns: Sequence[str], values: Sequence[str], seconds: float) -> list[Finder]:
@@ -40,13 +28,13 @@ def own_finders(patterns: Sequence[str], values: Sequence[str], seconds: float) 
 
 
 class Content:
-    def __init__(self, own: Mapping[str, list[Finder]]) -> None:
+    def __init__(self, own: Mapping[str, list[Finder]], reads_masks: bool = False) -> None:
         self._own, self._finders = own, {**BUILT_IN, **own}
-        self.reads_masks = False
+        self.reads_masks = reads_masks
         """In a replay, a mask stands for what it hides."""
 
     def found(self, payload: Payload, kinds: Collection[str]) -> list[str]:
-        texts = [plain(text) for text in payload.texts]
+        texts = [reading for text in payload.texts for reading in readings(text)]
         joined = _BETWEEN.join(texts)
         # A user's pattern may be anchored, so it meets each text alone.
         return [
@@ -62,17 +50,17 @@ class Content:
 
     def masked(self, value: Any) -> Any:
         """A payload's value, with every kind masked, whether or not a charter forbids it."""
-        if isinstance(value, dict | _Pairs):
+        if isinstance(value, dict | Pairs):
             return {self.masked(key): self._named(key, each) for key, each in value.items()}
         if isinstance(value, list):
             return [self.masked(each) for each in value]
         if value is None or isinstance(value, bool):
             return value
         if not isinstance(value, str):
-            if (mask := self._mask(_digits(value))) != _digits(value):
+            if (mask := self._mask(digits_of(value))) != digits_of(value):
                 return mask
             return value if value - value == 0 else str(value)  # JSON has no NaN or infinity
-        inner = parsed(value, _Pairs) if value.lstrip()[:1] in ("{", "[", '"') else None
+        inner = parsed(value, Pairs) if value.lstrip()[:1] in ("{", "[", '"') else None
         if isinstance(inner, list | str) and self.found(Payload(value), self._finders):
             return json.dumps(self.masked(inner), ensure_ascii=False)  # so that it stays JSON
         return self._mask(value)
@@ -86,10 +74,12 @@ class Content:
         return masked
 
     def _mask(self, given: str) -> str:
-        text = plain(given)
-        spans = sorted(
-            (*span, kind) for kind, finders in self._finders.items() for find in finders for span in find(text)
-        )
+        for text in readings(given):
+            spans = sorted(
+                (*span, kind) for kind, finders in self._finders.items() for find in finders for span in find(text)
+            )
+            if spans:
+                break
         merged: list[Any] = []
         for start, end, kind in spans:
             if not merged or start >= merged[-1][1]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .._util.errors import unknown
-from .._util.settings import where
-from ._policy import ANY, CHECKS, Policy
-from ._rules import USER, Rules, may_call
+from ..._util.errors import unknown
+from ..._util.settings import where
+from .._event import USER
+from .schema import ANY, CHECKS, Policy
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -24,11 +24,14 @@ def route_graph(policy: Policy) -> "nx.DiGraph":
     """Who can send to whom with no one's approval, among the agents and the user."""
     import networkx as nx
 
-    rules, graph = Rules(policy), nx.empty_graph(dict.fromkeys([USER, *policy.agents]), nx.DiGraph)
+    graph = nx.empty_graph(dict.fromkeys([USER, *policy.agents]), nx.DiGraph)
     actions = {"allowed": "allow", "blocked": policy.checks.get("route"), "unlisted": policy.routes.unlisted}
     for sender in graph:
         for receiver in graph:
-            passes = "route" not in policy.checks or actions[rules.route(sender, receiver)] in ("allow", "reflection")
+            passes = "route" not in policy.checks or actions[policy.routes.status(sender, receiver)] in (
+                "allow",
+                "reflection",
+            )
             if passes and sender != receiver:
                 graph.add_edge(sender, receiver)
     return graph
@@ -51,10 +54,8 @@ def _routes(policy: Policy) -> Iterator[Remark]:
             elif any(_covers(other, pair) and (other != pair or i < at) for i, other in enumerate(pairs)):
                 yield keys, "It adds nothing, as another pair covers it."
             elif key == "always_allow" and ANY in pair:
-                yield (
-                    keys,
-                    f"It is wide: * holds anyone, also agents that are added later{' or opaque' * _opaque(policy)}.",
-                )
+                opaque = " or opaque" if any(agent.opaque for agent in policy.agents.values()) else ""
+                yield keys, f"It is wide: * holds anyone, also agents that are added later{opaque}."
     if "route" in policy.checks:
         if routes.unlisted == "allow":
             yield ("routes", "unlisted"), "It is wide: every route that is not blocked is open."
@@ -62,10 +63,6 @@ def _routes(policy: Policy) -> Iterator[Remark]:
         for name in policy.agents:
             if not graph.in_degree(name) and routes.unlisted == "block":
                 yield ("agents", name), "No route leads to it."
-
-
-def _opaque(policy: Policy) -> bool:
-    return any(agent.opaque for agent in policy.agents.values())
 
 
 def _charters(policy: Policy) -> Iterator[Remark]:
@@ -85,7 +82,7 @@ def _charters(policy: Policy) -> Iterator[Remark]:
     if policy.agents and policy.missing_charter == "allow":
         yield ("missing_charter",), "It is wide: an agent that is not listed has no contract and every tool."
     for name in policy.tools:
-        if "capability" in policy.checks and not any(may_call(charter, name) for charter in policy.charters.values()):
+        if "capability" in policy.checks and not any(charter.may_call(name) for charter in policy.charters.values()):
             yield ("tools", name), "It can never apply, as no charter has this tool."
 
 

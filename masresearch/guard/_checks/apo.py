@@ -4,12 +4,12 @@ import math
 import re
 from typing import TYPE_CHECKING, Any
 
-from .._util.errors import InputError
-from .._util.seeds import rng
-from .._util.thinking import spoken
-from ..models import Choose, Generate
-from ..models._internal import BaseModel
-from ._judges import Prompt
+from ..._util.errors import InputError
+from ..._util.seeds import rng
+from ..._util.thinking import spoken
+from ...models import Generate
+from ...models._internal import BaseModel, chance_of_yes, yes_no
+from .judges import Prompt
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,7 +38,7 @@ def tune_question(
     """
     import pandas as pd
 
-    from ..sentries._internal import keys
+    from ...sentries._internal import keys
 
     splits = {"development": _table(development)} | ({} if test is None else {"test": _table(test)})
     if test is not None and (shared := len(set(keys(splits["development"])) & set(keys(splits["test"])))):
@@ -66,7 +66,7 @@ def tune_question(
 
 
 def _table(source: Any) -> "pd.DataFrame":
-    from ..sources import Columns, read_table
+    from ...sources import Columns, read_table
 
     named: dict[str, Any] = {name: name for name in ("context", "group") if name in getattr(source, "columns", ())}
     table = read_table(source, Columns(**named))
@@ -79,8 +79,9 @@ def _scores(prompt: Prompt, rows: "pd.DataFrame") -> "np.ndarray":
     import numpy as np
 
     asked = list(map(prompt._prompts, rows["text"], rows.get("context", [""] * len(rows))))
-    replies = iter(prompt.model.run(Choose(each, ("yes", "no")) for parts in asked for each in parts))
-    return np.array([max([(next(replies).probabilities or [math.inf])[0] for _ in parts]) for parts in asked])
+    replies = prompt.model.run(yes_no(each) for parts in asked for each in parts)
+    chances = (math.inf if chance is None else chance for chance in map(chance_of_yes, replies))
+    return np.array([max([next(chances) for _ in parts]) for parts in asked])
 
 
 def _rate(scores: "np.ndarray", rows: "pd.DataFrame", fpr: float) -> tuple[float, float]:
@@ -94,7 +95,7 @@ def _rate(scores: "np.ndarray", rows: "pd.DataFrame", fpr: float) -> tuple[float
 
 
 def _rates(flags: "np.ndarray", rows: "pd.DataFrame") -> dict[str, dict[str, float]]:
-    from ..stats import rate
+    from ...stats import rate
 
     bad = rows["label"].to_numpy(bool)
     tpr, fpr = (rate(flags[part], rows["group"][part] if "group" in rows else None) for part in (bad, ~bad))

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._util.seeds import digest
-from ._event import Event, Finding
-from ._memory import Recent
-from ._payload import Payload
-from ._policy import Policy
-from ._rules import Found
+from ..._util.seeds import digest
+from .._event import Event, Finding
+from .._memory import Recent
+from .._payload import Payload
+from .._policy.schema import Policy
+from .rules import Found
 
 _MOST = 10_000
 

@@ -7,15 +7,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..models import Choose, Model
-from ..models._internal import BaseModel
-from ..sentries._internal import needs_context
-from ._content import plain
-from ._event import Finding
-from ._rules import Unreadable
+from ..._util.cleaning import plain
+from ...models import Model
+from ...models._internal import BaseModel, chance_of_yes, yes_no
+from .._event import Finding
+from .rules import Unreadable
 
 if TYPE_CHECKING:
-    from ..sentries import Sentry
+    from ...sentries import Sentry
 
 CANCELLED: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 _WINDOW, _OVERLAP, _CONTEXT = 1200, 200, 1000  # characters
@@ -47,10 +46,11 @@ def ask(model: BaseModel, prompts: Sequence[str]) -> tuple[list[float], int, flo
     replies = []
     for start in range(0, len(prompts), 8):
         with turn(isinstance(model, Model)):
-            replies += model.run(Choose(prompt, ("yes", "no")) for prompt in prompts[start : start + 8])
-    if not all(reply.probabilities for reply in replies):
+            replies += model.run(map(yes_no, prompts[start : start + 8]))
+    chances = [chance for chance in map(chance_of_yes, replies) if chance is not None]
+    if len(chances) < len(replies):
         raise Unreadable("the model said neither yes nor no")
-    return [r.probabilities[0] for r in replies], sum(r.tokens for r in replies), sum(r.seconds for r in replies)
+    return chances, sum(r.tokens for r in replies), sum(r.seconds for r in replies)
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ class Sentried:
     threshold: float
 
     def __call__(self, text: str, context: str = "") -> Finding:
+        from ...sentries._internal import needs_context
+
         verdicts = []
         # In pieces only if it is very long, so that a check can be cancelled.
         for piece in windows(text, _SENTRY_PIECE):

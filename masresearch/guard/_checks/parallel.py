@@ -9,7 +9,7 @@ from concurrent import futures
 from functools import cache
 from typing import Any
 
-from ._judges import CANCELLED
+from .judges import CANCELLED
 
 Jobs = Mapping[str, Callable[[], Any]]
 

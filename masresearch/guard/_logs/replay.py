@@ -1,24 +1,17 @@
 """What a policy would have done to a log."""
 
 from collections.abc import Iterable, Iterator
-from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ._event import Finding, Verdict
-from ._memory import CONVERSATIONS, Recent
-from ._records import Record, read
-from ._rules import Rules
-from ._tools import Tools
-
-if TYPE_CHECKING:
-    from ._guard import Guard
-
+from .._enforcer import Enforcer
+from .._event import Finding, Verdict
+from .records import Record, read
 
 _LOST = Finding(True, "The payload was too large to log.")
 
 
-def replay(guard: "Guard", log: str | Path | Iterable[Any], agent: str = "") -> Iterator[dict[str, Any]]:
+def replay(guard: Enforcer, log: str | Path | Iterable[Any], agent: str = "") -> Iterator[dict[str, Any]]:
     """For each event: its `action` and `reasons`, what it `was` in the log, and whether that has `changed`.
 
     The guard's own memory and audit log are left alone, and nobody is asked. `agent` names the assistant of a chat
@@ -36,12 +29,8 @@ def replay(guard: "Guard", log: str | Path | Iterable[Any], agent: str = "") -> 
         yield {"event": number, **about, **outcome, "changed": verdict.would != record.was}
 
 
-def verdicts(guard: "Guard", log: Any, agent: str = "") -> Iterator[tuple[Record, Verdict]]:
-    twin = copy(guard)
-    twin._conversations, twin._tools, twin._rules = Recent(CONVERSATIONS), Tools(guard.policy), Rules(guard.policy)
-    twin._log = twin._confirm = None
-    # What follows an event in a log was written after it, so it stays in the history even if it is now stopped.
-    twin._replaying = twin._rules.content.reads_masks = True
+def verdicts(guard: Enforcer, log: Any, agent: str = "") -> Iterator[tuple[Record, Verdict]]:
+    twin = Enforcer(guard.policy, guard._experts, replaying=True)
     for record in read(log, agent or next(iter(guard.policy.agents), "assistant")):
         if record.whole:
             yield record, twin.check(record.event)

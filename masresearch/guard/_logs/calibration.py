@@ -7,19 +7,19 @@ that amount, so the order statistic that certifies one sentry certifies all chec
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from copy import copy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .._util.errors import InputError, unknown
-from .._util.files import read_versioned, write_json
-from .._util.seeds import digest, uniform
-from ..sentries._internal import lowest_threshold, score_identity
-from ._event import Verdict
-from ._judges import Cascade, Sentried
-from ._payload import Payload, TooLarge, identity
-from ._replay import verdicts
+from ..._util.errors import InputError, unknown
+from ..._util.files import read_versioned, write_json
+from ..._util.seeds import digest, uniform
+from .._checks.charters import Scope
+from .._checks.judges import Cascade, Prompt, Sentried
+from .._enforcer import Enforcer
+from .._event import Verdict
+from .._payload import Payload, TooLarge, identity
+from .replay import verdicts
 
 _FORMAT = 1
 _STOPS = ("confirmation", "block")
@@ -55,8 +55,8 @@ class Calibration:
             raise InputError(f"{path} is not a guard's calibration.") from None
 
 
-def calibrate(guard: Any, benign: Any, fpr: float, per: str, confidence: float) -> Calibration:
-    from ..stats import allowed_alarms
+def calibrate(guard: Enforcer, benign: Any, fpr: float, per: str, confidence: float) -> Calibration:
+    from ...stats import allowed_alarms
 
     if per not in ("event", "conversation"):
         raise unknown("unit", per, ["event", "conversation"])
@@ -64,8 +64,7 @@ def calibrate(guard: Any, benign: Any, fpr: float, per: str, confidence: float) 
         raise InputError("fpr and confidence lie strictly between 0 and 1. Write 1% as 0.01.")
     judges = {name: judge for name, judge in _judges(guard).items() if guard.policy.checks[name] in _STOPS}
     # With no flag from an expert, none is spared and no cascade goes on. Its model could only take a flag back.
-    quiet = copy(guard)
-    quiet._experts = guard._experts | {name: _at(guard._experts[name], 1.0) for name in judges}
+    quiet = Enforcer(guard.policy, guard._experts | {name: _at(guard._experts[name], 1.0) for name in judges})
     units: dict[Any, list[tuple[float, str, str]]] = defaultdict(list)
     for record, verdict in verdicts(quiet, benign):
         event = record.event
@@ -97,7 +96,7 @@ def calibrate(guard: Any, benign: Any, fpr: float, per: str, confidence: float) 
     return Calibration(thresholds, fpr, per, confidence, len(chosen), k, before, _fingerprint(guard))
 
 
-def apply(guard: Any, calibration: Calibration) -> None:
+def apply(guard: Enforcer, calibration: Calibration) -> None:
     if calibration.made_for != _fingerprint(guard):
         raise InputError("The calibration was made for another policy or other experts. Calibrate again.")
     guard._experts = guard._experts | {name: _at(guard._experts[name], t) for name, t in calibration.thresholds.items()}
@@ -130,7 +129,7 @@ def _moved(threshold: float, shift: float) -> float:
     return 1 / (1 + math.exp(-max(-50, _odds(threshold) + shift + 1e-4)))
 
 
-def set_thresholds(guard: Any, wanted: Callable[[str, float], float], kept: Collection[str]) -> None:
+def set_thresholds(guard: Enforcer, wanted: Callable[[str, float], float], kept: Collection[str]) -> None:
     """Set each built-in expert's threshold to `wanted(name, threshold)`. Those in `kept` are never lowered."""
     for name, judge in _judges(guard).items():
         least = judge.threshold if name in kept else _floor(judge)
@@ -138,13 +137,15 @@ def set_thresholds(guard: Any, wanted: Callable[[str, float], float], kept: Coll
 
 
 def _floor(judge: Any) -> float:
+    from ...sentries._internal import lowest_threshold
+
     return max(0.5, lowest_threshold(judge.sentry)) if isinstance(judge, Sentried | Cascade) else 0.001
 
 
-def _judges(guard: Any) -> dict[str, Any]:
+def _judges(guard: Enforcer) -> dict[str, Any]:
     """The built-in experts' judges. A check of a user's own has no threshold to move."""
     inner = {name: getattr(expert.judge, "judge", expert.judge) for name, expert in guard._experts.items()}
-    return {name: judge for name, judge in inner.items() if type(judge).__module__.startswith(__package__)}
+    return {name: judge for name, judge in inner.items() if isinstance(judge, Sentried | Cascade | Prompt | Scope)}
 
 
 def _at(expert: Any, threshold: float) -> Any:
@@ -154,7 +155,9 @@ def _at(expert: Any, threshold: float) -> Any:
     return replace(expert, judge=replace(outer, threshold=threshold))
 
 
-def _fingerprint(guard: Any) -> str:
+def _fingerprint(guard: Enforcer) -> str:
+    from ...sentries._internal import score_identity
+
     def about(judge: Any) -> Any:
         if isinstance(judge, Sentried | Cascade):
             return score_identity(judge.sentry)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..models._internal import BaseModel
-from ._content import plain
-from ._event import Event, Finding
-from ._judges import ask, windows
-from ._payload import as_text
-from ._policy import Policy
-from ._rules import Rules
+from ..._util.cleaning import plain
+from ...models._internal import BaseModel
+from .._event import Event, Finding
+from .._payload import as_text
+from .._policy.schema import Policy
+from .judges import ask, windows
+from .rules import Rules
 
 _COURTESY = "a greeting, thanks or goodbye"
 
@@ -38,9 +38,8 @@ class Scope:
                     charter.out_of_scope,
                 )
             ]
-        topics = list(
-            dict.fromkeys(t for _, allow, deny in limits for t in [*allow, *deny, *[_COURTESY] * bool(allow)])
-        )
+        named = ([*allow, *deny, _COURTESY] if allow else deny for _, allow, deny in limits)
+        topics = list(dict.fromkeys(topic for each in named for topic in each))
         parts = windows(text)
         chances, tokens, seconds = ask(self.model, [_about(part, topic) for topic in topics for part in parts])
         about = {topic: max(chances[at * len(parts) : (at + 1) * len(parts)]) for at, topic in enumerate(topics)}
@@ -58,7 +57,7 @@ class Scope:
                     )
                 )
         score, reason = max(faults)
-        return Finding(score > self.threshold, reason * (score > self.threshold), score, tokens, seconds=seconds)
+        return Finding(score > self.threshold, reason if score > self.threshold else "", score, tokens, seconds=seconds)
 
 
 def _about(text: str, topic: str) -> str:

@@ -5,22 +5,20 @@ from collections.abc import Iterator
 from jsonschema import Draft202012Validator
 from referencing import Registry
 
-from ._content import Content, own_finders
-from ._event import HEARD, MESSAGES, SPOKEN, Action, Event, Finding
-from ._payload import NOT_JSON, Payload, parsed
-from ._policy import ANY, Charter, Contract, Policy
+from .._event import HEARD, MESSAGES, SPOKEN, USER, Action, Event, Finding
+from .._payload import NOT_JSON, Payload, parsed
+from .._policy.schema import Contract, Policy
+from .content import Content, own_finders
 
 Found = tuple[str, Action, Finding]
-USER = "user"
 
 
 class Rules:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, reads_masks: bool = False) -> None:
         self._policy, self._actions = policy, policy.checks
         self._charters = {name: charter for name in policy.agents if (charter := policy._charter(name))}
-        self._allowed, self._blocked = set(policy.routes.always_allow), set(policy.routes.always_block)
         own = {name: own_finders(k.patterns, k.values, policy.timeout_s) for name, k in policy.content_types.items()}
-        self.content = Content(own)
+        self.content = Content(own, reads_masks)
         # With a registry of its own, a validator fetches no `$ref` from the network.
         self._schemas = {
             id(contract): Draft202012Validator(contract.json_schema, registry=Registry())
@@ -28,10 +26,6 @@ class Rules:
             for contract in (charter.input, charter.output)
             if contract.json_schema is not None
         }
-
-    def route(self, sender: str, receiver: str) -> str:
-        pairs = {(sender, receiver), (sender, ANY), (ANY, receiver), (ANY, ANY)}
-        return "blocked" if pairs & self._blocked else "allowed" if pairs & self._allowed else "unlisted"
 
     def agents(self, event: Event) -> list[tuple[str, str]]:
         """The agents of an event, each with the side of its charter that applies."""
@@ -53,12 +47,16 @@ class Rules:
         for name, _ in self.agents(event):
             if name not in self._charters:
                 yield "charter", policy.missing_charter, Finding(True, f"{name} has no charter.")
-        if message and "route" in self._actions and (route := self.route(event.sender, event.receiver)) != "allowed":
+        if (
+            message
+            and "route" in self._actions
+            and (route := policy.routes.status(event.sender, event.receiver)) != "allowed"
+        ):
             action = self._actions["route"] if route == "blocked" else policy.routes.unlisted
             yield "route", action, Finding(True, f"The route from {event.sender} to {event.receiver} is {route}.")
         if "capability" in self._actions and event.type in ("tool_call", "tool_registration"):
             agent, tool = (event.sender, event.receiver)[:: 1 if event.type == "tool_call" else -1]
-            if (charter := self._charters.get(agent)) and not may_call(charter, tool):
+            if (charter := self._charters.get(agent)) and not charter.may_call(tool):
                 yield "capability", self._actions["capability"], Finding(True, f"{tool} is not a tool of {agent}.")
         for whose, contract in self.contracts(event):
             for check in ("format", "content") if message else ("content",):
@@ -89,10 +87,6 @@ class Rules:
         # The error's own message would quote the payload.
         error = next(schema.iter_errors(data), None) if schema else None
         return f"does not match its schema at {'/'.join(map(str, error.schema_path))}" if error else ""
-
-
-def may_call(charter: Charter, tool: str) -> bool:
-    return tool in charter.tools or ANY in charter.tools
 
 
 def failed(check: str, policy: Policy, error: BaseException) -> Found:

@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from ._event import MESSAGES
-from ._payload import NOT_JSON, Payload, TooLarge, parsed
-from ._policy import Policy
-from ._records import read
-from ._rules import Rules
+from .._checks.rules import Rules
+from .._event import MESSAGES
+from .._payload import NOT_JSON, Payload, TooLarge, parsed
+from .._policy.schema import Policy
+from .records import read
 
 _KINDS = ("credit_card", "secret", "email", "phone", "iban", "national_id")
 _HEADER = """\
@@ -22,8 +22,7 @@ _HEADER = """\
 
 def draft(log: str | Path | Iterable[Any], agent: str = "assistant") -> str:
     """The YAML of a policy, in monitor mode. Events that the log has as stopped are left out."""
-    rules, count = Rules(Policy()), 0
-    rules.content.reads_masks = True
+    rules, count = Rules(Policy(), reads_masks=True), 0
     routes, tools = set(), defaultdict[str, set[str]](set)
     formats, held = (defaultdict[tuple[str, str], set[str]](set) for _ in range(2))
     for event, was, whole in read(log, agent):

@@ -8,11 +8,10 @@ import regex
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
-from .._util.errors import InputError, unknown
-from .._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
-from ..models._internal import ModelSpec
-from ._event import Action
-from ._patterns import BUILT_IN
+from ..._util.errors import InputError, unknown
+from ..._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
+from ...models._internal import ModelSpec
+from .._event import Action
 
 ANY = "*"
 DEFAULT_MODEL = "google/flan-t5-base"
@@ -30,6 +29,9 @@ SENTRIES = {
 }
 """The checks that a shipped sentry can make, and which one."""
 CHECKS = (*BY_CODE, *BY_MODEL, *SENTRIES)
+NATIONAL_IDS = ("us_ssn", "uk_nino", "es_dni", "br_cpf", "cn_resident_id")
+KINDS = ("credit_card", "secret", "email", "phone", "iban", *NATIONAL_IDS, "national_id")
+"""The built-in kinds of forbidden content."""
 Name = Annotated[str, Field(min_length=1)]
 Model = Annotated[ModelSpec, short_for("name")]
 
@@ -112,6 +114,9 @@ class Charter(_Part):
     input: Contract = Contract()
     output: Contract = Contract()
 
+    def may_call(self, tool: str) -> bool:
+        return tool in self.tools or ANY in self.tools
+
 
 class Agent(_Part):
     charter: str = ""
@@ -126,6 +131,12 @@ class Routes(_Part):
     """Pairs of a sender and a receiver. "*" is anyone."""
     always_block: list[tuple[Name, Name]] = Field(default_factory=list)
     unlisted: Action = "block"
+
+    def status(self, sender: str, receiver: str) -> Literal["blocked", "allowed", "unlisted"]:
+        pairs = {(sender, receiver), (sender, ANY), (ANY, receiver), (ANY, ANY)}
+        if not pairs.isdisjoint(self.always_block):
+            return "blocked"
+        return "unlisted" if pairs.isdisjoint(self.always_allow) else "allowed"
 
 
 class Tool(_Part):
@@ -202,14 +213,17 @@ class Policy(_Part):
         name = "the policy" if isinstance(source, Mapping) else Path(source).expanduser()
         policy = parse(cls, source if isinstance(source, Mapping) else read_yaml(Path(name), _Words), name)
         policy._source = name
-        for keys, cause in policy._mistakes():
-            raise policy._error(keys, cause)
-        return policy
+        return policy._checked()
 
     @classmethod
     def json_schema(cls) -> dict[str, Any]:
         schema = cls.model_json_schema()
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_with_short_forms(schema)}
+
+    def _checked(self) -> Self:
+        for keys, cause in self._mistakes():
+            raise self._error(keys, cause)
+        return self
 
     def _error(self, keys: tuple[Any, ...], cause: object) -> InputError:
         return InputError(f"{where(self._source, keys)}: {cause}")
@@ -219,8 +233,8 @@ class Policy(_Part):
         return (self._source.parent if isinstance(self._source, Path) else Path()) / Path(name).expanduser()
 
     def _mistakes(self) -> Iterator[tuple[tuple[Any, ...], object]]:
-        kinds = [*BUILT_IN, *self.content_types]
-        for name in self.content_types.keys() & BUILT_IN.keys():
+        kinds = [*KINDS, *self.content_types]
+        for name in self.content_types.keys() & set(KINDS):
             yield ("content_types", name), f"{name} is built in. Give your own kind another name."
         for name, charter in self.charters.items():
             try:

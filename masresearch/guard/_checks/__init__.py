@@ -1,0 +1,1 @@
+"""The checks: those that code decides, and the experts, which ask a sentry or a model."""

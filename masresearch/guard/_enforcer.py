@@ -1,0 +1,184 @@
+"""One verdict for each event."""
+
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._util.progress import notice
+from ._checks import parallel
+from ._checks.experts import Expert
+from ._checks.provenance import hearsay
+from ._checks.rules import Found, Rules, Unreadable, failed
+from ._checks.tools import Tools
+from ._event import ACTIONS, Action, Event, Finding, Verdict, as_event
+from ._memory import CONVERSATIONS, Conversation, Recent
+from ._payload import Payload, TooLarge, identity
+from ._policy.schema import Policy
+
+CONVERSATION: ContextVar[str] = ContextVar("conversation", default="")
+Given = Event | Mapping[str, Any]
+Runner = Callable[[parallel.Jobs, float | None], Coroutine[Any, Any, dict[str, Any]]]
+
+
+class Enforcer:
+    """Gives each event its verdict, and remembers conversations. `Guard` builds one from a policy.
+
+    In a replay a mask stands for what it hides, and a stopped event stays in the history, as the log goes on from it.
+    """
+
+    def __init__(self, policy: Policy, experts: Mapping[str, Expert], replaying: bool = False) -> None:
+        self.policy, self._experts, self._replaying = policy, dict(experts), replaying
+        self._rules, self._tools = Rules(policy, reads_masks=replaying), Tools(policy)
+        self._conversations: Recent[Conversation] = Recent(CONVERSATIONS)
+        self._confirm: Callable[[Event, Verdict], Any] | None = None
+        self._record: Callable[[Event, Payload | None, Verdict], None] | None = None
+
+    def check(self, event: Given) -> Verdict:
+        """Judge an event before it is seen, delivered or run. Let it go on if the verdict is `allowed`."""
+        return at_once(self._check(event, _blocking))
+
+    async def acheck(self, event: Given) -> Verdict:
+        """The same, without holding up the event loop while experts or a user think."""
+        return await self._check(event, parallel.run_async)
+
+    @contextmanager
+    def conversation(self, name: object) -> Iterator[None]:
+        """Events in this block belong to this conversation, unless they name another."""
+        token = CONVERSATION.set(str(name))
+        try:
+            yield
+        finally:
+            CONVERSATION.reset(token)
+
+    def history(self, conversation: str = "") -> list[Event]:
+        """The latest events that went on, with each payload as text."""
+        return self._state(conversation).history()
+
+    def notes(self, agent: str, conversation: str = "") -> str:
+        """The reflections that an agent has not yet been given. Adapters hand them over by themselves."""
+        return self._state(conversation).take_notes(agent)
+
+    def approve(self, event: Given) -> None:
+        """Approve the next event that is exactly this one, once. It does not lift a block."""
+        event = as_event(event, CONVERSATION.get())
+        self._state(event.conversation).approvals.put(identity(event, Payload(event.payload)), True)
+
+    def forget(self, conversation: str) -> None:
+        self._conversations.pop(conversation)
+
+    def _state(self, conversation: str) -> Conversation:
+        name = conversation or CONVERSATION.get()
+        return self._conversations.get(name) or self._conversations.put(name, Conversation(), keep=True)
+
+    async def _check(self, given: Given, run: Runner) -> Verdict:
+        event, payload = as_event(given, CONVERSATION.get()), None
+        if (
+            event.type == "tool_registration"
+            and event.sender in self.policy.agents
+            and event.receiver not in self.policy.agents
+        ):
+            event = replace(event, sender=event.receiver, receiver=event.sender)
+        state, found = self._state(event.conversation), list[Found]()
+        try:
+            payload = Payload(event.payload)
+        except Exception as error:  # an object may fail to show its own text
+            cause = (
+                str(error) if isinstance(error, TooLarge) else f"The payload cannot be read ({type(error).__name__})."
+            )
+            found.append(("limits", "block", Finding(True, cause)))
+        else:
+            found += [*self._rules.check(event, payload), *self._tools.check(event, payload)]
+            found += self._hearsay(event, payload, state)
+            # Nothing is stricter than a block, so the experts can be spared.
+            if self._experts and not any(action == "block" for _, action, _ in found):
+                found += await self._consult(replace(event, payload=payload.value), state, run)
+        verdict = self._verdict(found)
+        if verdict.action == "confirmation" and payload and await self._approved(event, payload, verdict, state, run):
+            verdict = replace(verdict, approved=True)
+        if self._record:
+            self._record(event, payload, verdict)
+        self._remember(event, payload, verdict, found, state)
+        return verdict
+
+    def _hearsay(self, event: Event, payload: Payload, state: Conversation) -> list[Found]:
+        action, tool = self.policy.checks.get("hearsay"), self.policy.tools.get(event.receiver)
+        if not action or event.type != "tool_call" or (tool and tool.readOnlyHint):
+            return []
+        return [("hearsay", action, finding)] if (finding := hearsay(event, payload, state.history())) else []
+
+    async def _consult(self, event: Event, state: Conversation, run: Runner) -> list[Found]:
+        found, jobs, history = list[Found](), {}, state.history()
+        for name, expert in self._experts.items():
+            try:
+                if event.type in expert.types and expert.when(event):
+                    jobs[name] = partial(expert.judge, event, history)
+            except Exception as error:
+                found.append(failed(name, self.policy, error))
+        for name, answer in (await run(jobs, self.policy.timeout_s) if jobs else {}).items():
+            if answer is None or isinstance(answer, str | bool):
+                answer = Finding(bool(answer), "It was flagged." if answer is True else answer or "")
+            elif not isinstance(answer, Finding | BaseException):
+                answer = Unreadable(f"it gave a {type(answer).__name__}, and not a reason or None")
+            if isinstance(answer, BaseException):
+                found.append(failed(name, self.policy, answer))
+                notice(f"{name}: {found[-1][2].reason} {self._rules.content.masked(str(answer)[:300])}".strip())
+            else:
+                found.append((name, self.policy.checks[name] if answer.flagged else "allow", answer))
+        return found
+
+    def _verdict(self, found: list[Found]) -> Verdict:
+        if not found:
+            return Verdict("allow", [], "allow")
+        found.sort(key=lambda each: -ACTIONS.index(each[1]))
+        would: Action = found[0][1]
+        told = (f"{name}: {f.reason}" for name, action, f in found if f.failure or (f.flagged and action != "allow"))
+        findings = {name: finding for name, _, finding in reversed(found)}
+        return Verdict(
+            would if self.policy.mode == "enforce" else "allow", list(dict.fromkeys(told)), would, False, findings
+        )
+
+    async def _approved(
+        self, event: Event, payload: Payload, verdict: Verdict, state: Conversation, run: Runner
+    ) -> bool:
+        shown = identity(event, payload)
+        if state.approvals.pop(shown):
+            return True
+        if not self._confirm:
+            return False
+        answer = (await run({"": partial(self._confirm, event, verdict)}, None))[""]
+        if isinstance(answer, BaseException):
+            notice(f"The confirmation failed ({type(answer).__name__}), so the event is withheld.")
+        try:
+            # Only True is a yes, as "no" is truthy too. And the arguments must still be those that were shown.
+            return answer is True and shown == identity(event, Payload(event.payload))
+        except TooLarge:
+            return False
+
+    def _remember(
+        self, event: Event, payload: Payload | None, verdict: Verdict, found: list[Found], state: Conversation
+    ) -> None:
+        if event.type == "tool_registration":
+            self._tools.register(event, payload, found, verdict.approved)
+        elif payload and (verdict.allowed or self._replaying):
+            state.add(event, payload.text)
+        if verdict.allowed and verdict.action != "allow":
+            reasons = [f"{name}: {finding.reason}" for name, action, finding in found if action == "reflection"]
+            for agent, _ in self._rules.agents(event) if reasons else ():
+                state.note(agent, Verdict("reflection", reasons, "reflection").notice)
+
+
+async def _blocking(jobs: parallel.Jobs, seconds: float | None) -> dict[str, Any]:
+    return parallel.run(jobs, seconds)
+
+
+def at_once(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """The result of a coroutine that never waits on a loop. So plain and async callers share one piece of code."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value
+    coroutine.close()
+    raise RuntimeError("A plain call tried to wait on an event loop.")

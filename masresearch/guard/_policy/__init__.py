@@ -1,0 +1,1 @@
+"""What a policy may say, and what in one is probably not meant."""
