@@ -1,12 +1,15 @@
 """What a model can be asked, and its reply."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 Turns = tuple[tuple[str, str], ...]
+LEAST_MASS = 0.01  # of a model's probability that must fall on the choices, or its scores are noise
 
 
 class Choose(NamedTuple):
-    """How likely is each of `choices`, if decoding is held to them?"""
+    """A call that asks how likely each of `choices` is as the reply to `prompt`, if decoding is held to them."""
 
     prompt: str
     choices: tuple[str, ...]
@@ -50,7 +53,22 @@ class _ChooseAfter(Choose):
         return f"Choose(prompt={self.prompt!r}, choices={self.choices!r}, before={self.before!r})"
 
 
+class Weigh(Choose):
+    """A `Choose` whose reply's `state` holds the share of the model's probability that fell on the choices."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Weigh) and tuple(self) == tuple(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((*self, "weigh"))
+
+
 class Generate(NamedTuple):
+    """A call for at most `max_tokens` of text in reply to `prompt`. At a `temperature` of 0 decoding is greedy."""
+
     prompt: str
     max_tokens: int = 32
     temperature: float = 0.0
@@ -83,10 +101,12 @@ def with_system(call: _Kind, system: str) -> _Kind:
 
 
 class Reply(NamedTuple):
+    """What a model gave for one call. `tokens` counts those read and those written, thinking included."""
+
     text: str
     """What was generated, or the likeliest choice."""
     probabilities: tuple[float, ...] = ()
-    """One for each choice. They sum to 1. There are none if a served model named no choice."""
+    """One for each choice. They sum to 1. There are none if the model wanted to say none of the choices."""
     tokens: int = 0
     seconds: float = 0.0
     """The call's share of its batch's time, when it was first made."""
@@ -97,8 +117,23 @@ class Reply(NamedTuple):
     """Those of the `tokens` that were generated, if that is known."""
 
 
+def chosen(call: Choose, chances: Sequence[float]) -> Reply:
+    """The reply to a choice, from the probability that the model gave to each."""
+    mass = math.fsum(chances)
+    state = (mass,) if isinstance(call, Weigh) else ()
+    if mass < LEAST_MASS:
+        return Reply("", state=state)
+    best = max(range(len(chances)), key=chances.__getitem__)
+    return Reply(call.choices[best], tuple(chance / mass for chance in chances), state=state)
+
+
 def turns(call: Call) -> list[dict[str, str]]:
-    return [{"role": role, "content": text} for role, text in (*call.before, ("user", call.prompt))]
+    return [{"role": role, "content": whole(text)} for role, text in (*call.before, ("user", call.prompt))]
+
+
+def whole(text: str) -> str:
+    """Half of a surrogate pair, as a reply that was cut inside an emoji has, can be neither sent nor saved."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class CallError(RuntimeError):

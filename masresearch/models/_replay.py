@@ -1,33 +1,51 @@
 """Recorded replies in the place of a model."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
 from ._base import BaseModel
-from ._calls import Call, CallError, Generate, Reply
+from ._calls import Call, CallError, Generate, Reply, whole
 
 GSM8K = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
+ZEROEVAL = ("zeroeval_gsm", "zeroeval_math_l5")
 
 
 class Replay(BaseModel):
-    """Gives the recorded reply to each open question, by its text. Results from it are labelled as replayed.
+    """A model that gives recorded replies. Results from it are labelled as replayed.
 
-    A recording cannot score an answer or think again. `judge`, a live model, does that for it. Without one it can
-    follow solo, majority and W-MSR.
+    A recording holds first answers only: it cannot score an answer or think again.
+
+    Args:
+        name: What results call it.
+        replies: The whole reply to each question, by the question's text. Spacing in a question does not matter.
+        judge: A live model that scores and refines for it. Without one it can follow solo, majority and W-MSR.
+
+    Example:
+        >>> Replay("mine", {"What is 2 + 2?": "The answer is 4."}).reply_to("What is  2 + 2?")
+        'The answer is 4.'
     """
 
     source = "replayed"
 
     def __init__(self, name: str, replies: Mapping[str, str], judge: BaseModel | None = None) -> None:
         self.name, self.judge, self._replies = name, judge, dict(replies)
+        self._respaced = {_spaced(question): reply for question, reply in self._replies.items()}
         self.revision = digest(self._replies)[:40]
+        self.price = judge.price if judge else None
         super().__init__(None, None)
 
     @classmethod
     def gsm8k(cls, name: str, judge: BaseModel | None = None) -> "Replay":
-        """One of the four GPT-3 models whose solutions come with GSM8K (Cobbe et al., 2021)."""
+        """One of the four GPT-3 models whose solutions come with GSM8K (Cobbe et al., 2021).
+
+        Args:
+            name: 6b_finetuning, 6b_verification, 175b_finetuning or 175b_verification.
+            judge: A live model that scores and refines for it.
+        """
         from ..sources._internal import public_rows
 
         if name not in GSM8K:
@@ -35,15 +53,146 @@ class Replay(BaseModel):
         rows = public_rows("gsm8k", "example_model_solutions.jsonl", "question", name)
         return cls(name, {row["question"]: row[name]["solution"] for row in rows}, judge)
 
+    @classmethod
+    def zeroeval(cls, name: str | PathLike[str], judge: BaseModel | None = None) -> "Replay":
+        """A model's run in ZeroEval (Lin et al.), under the name of its file.
+
+        Args:
+            name: The path of a result file, or a run among the public sets, such as
+                "zeroeval_math_l5/gpt-4o-2024-08-06" or "zeroeval_gsm/command-r".
+            judge: A live model that scores and refines for it.
+        """
+        from ..sources._internal import as_text, public_file, rows
+
+        path = Path(name).expanduser()
+        if not path.is_file() and path.parent.as_posix() in ZEROEVAL:
+            path = public_file(path.parent.name, path.name.removesuffix(".json") + ".json")
+        found = []
+        for row in rows(path, ["output"]):
+            output = row.get("output")
+            if isinstance(output, list):
+                output = output[0] if output else ""
+            found.append((row.place, as_text(row.get("problem") or row.get("question")), as_text(output)))
+        return cls(path.name.removesuffix(".json"), _by_question(found), judge)
+
+    @classmethod
+    def from_table(
+        cls,
+        source: Any,
+        model: str | None = None,
+        judge: BaseModel | None = None,
+        *,
+        question: str = "question",
+        reply: str = "reply",
+    ) -> "Replay":
+        """Your own recorded replies.
+
+        Args:
+            source: A file, a DataFrame or a datasets.Dataset, with a row for each reply.
+            model: Whose rows to take, if a column called model holds several names.
+            judge: A live model that scores and refines for it.
+            question: The column with the question's text.
+            reply: The column with the whole reply, or just the answer. An empty one is an abstention.
+        """
+        from ..sources._internal import as_name, as_text, name_of, rows
+
+        by_model: dict[str, list[tuple[str, str, str]]] = {}
+        for row in rows(source, [question, reply]):
+            found = row.place, as_text(row.get(question)), as_text(row.get(reply))
+            by_model.setdefault(as_name(row.get("model")), []).append(found)
+        if "" in by_model and len(by_model) > 1:
+            raise InputError(f"{by_model[''][0][0]}: the model is blank, and other rows name one.")
+        if model is None and len(by_model) > 1:
+            raise InputError(f"{name_of(source)} holds several models ({', '.join(by_model)}). Name one as `model`.")
+        if model is not None and "" in by_model:
+            raise InputError(f"{name_of(source)} has no column called model. To take a column of replies, set `reply`.")
+        name = next(iter(by_model)) if model is None else as_name(model)
+        if name not in by_model:
+            raise unknown(f"model in {name_of(source)}:", name, by_model)
+        unnamed = Path(name_of(source)).stem if reply == "reply" else reply
+        return cls(name or unnamed, _by_question(by_model[name]), judge)
+
+    def reply_to(self, question: str) -> str | None:
+        """The whole recorded reply to the question with this text, or None if there is none."""
+        return self._replies.get(question, self._respaced.get(_spaced(question)))
+
     def _try(self, calls: Sequence[Call]) -> list[Any]:
-        live = [call for call in calls if not (isinstance(call, Generate) and call.prompt in self._replies)]
+        replies = {call: self._recorded(call.prompt) if isinstance(call, Generate) else None for call in calls}
+        live = [call for call, reply in replies.items() if reply is None]
         if live and not self.judge:
             raise InputError(f"The replayed model {self.name} has only first answers. Give it a judge for the rest.")
-        judged = dict(zip(live, self.judge._try(live), strict=True)) if self.judge else {}
-        return [judged[call] if call in judged else Reply(self._replies[call.prompt]) for call in calls]
+        if self.judge:
+            replies.update(zip(live, self.judge._try(live), strict=True))
+        return [replies[call] for call in calls]
+
+    def _recorded(self, question: str) -> Reply | None:
+        text = self.reply_to(question)
+        return None if text is None else Reply(whole(text))
 
 
 def recorded(model: Replay, question: str) -> Reply:
-    if question not in model._replies:
+    reply = model._recorded(question)
+    if reply is None:
         raise CallError(f"{model.name} has no recorded reply to this question.")
-    return Reply(model._replies[question])
+    return reply
+
+
+class RecordedAnswer(NamedTuple):
+    answer: str
+    reply: str
+    """The whole reply of the first model that gave it."""
+    models: tuple[str, ...]
+    """The names of all that gave it."""
+
+
+def distinct_answers(
+    models: Iterable[Replay], question: str, final: Callable[[str], str], same: Callable[[str, str], object]
+) -> list[RecordedAnswer]:
+    """The distinct answers that recordings give to a question, the most common first.
+
+    `final` takes the answer out of a reply, and `same` says whether two answers are equal: `final_answer` and
+    `compare` of the tasks, which this package cannot import. A model with no reply, or no answer in it, is left out.
+    """
+    found: list[RecordedAnswer] = []
+    for model in dict.fromkeys(models):
+        reply = model.reply_to(question)
+        if not reply or not (answer := final(reply)):
+            continue
+        for at, other in enumerate(found):
+            if answer == other.answer or same(answer, other.answer) or same(other.answer, answer):
+                found[at] = other._replace(models=(*other.models, model.name))
+                break
+        else:
+            found.append(RecordedAnswer(answer, reply, (model.name,)))
+    return sorted(found, key=lambda each: -len(each.models))
+
+
+def recording(name: str, beside: Path, judge: BaseModel | None = None, **table: str) -> Replay:
+    """The recording that a study file names. `table` holds the `model`, `question` and `reply` that it sets."""
+    from ..sources._internal import rows
+
+    path = beside / Path(name).expanduser()
+    if path.is_file():
+        if not table and path.suffix == ".json" and next(rows(path, [])).has("chat_history"):
+            return Replay.zeroeval(path, judge)
+        return Replay.from_table(path, judge=judge, **table)
+    if name not in GSM8K and Path(name).parent.as_posix() not in ZEROEVAL:
+        raise unknown("recording", name, [*GSM8K, *(f"{each}/MODEL" for each in ZEROEVAL), "or a file that exists"])
+    if table:
+        raise InputError(f"{next(iter(table))} applies only to a table of your own, and not to {name}.")
+    return Replay.gsm8k(name, judge) if name in GSM8K else Replay.zeroeval(name, judge)
+
+
+def _by_question(rows: Iterable[tuple[str, str, str]]) -> dict[str, str]:
+    """From each row's place, question and reply."""
+    replies: dict[str, str] = {}
+    for place, question, reply in rows:
+        if not question:
+            raise InputError(f"{place}: there is no question.")
+        if replies.setdefault(_spaced(question), reply) != reply:
+            raise InputError(f"{place}: this question already has another reply. Keep one reply for each model.")
+    return replies
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())

@@ -33,6 +33,8 @@ _UPSTREAM = {
     "true_false/azaria_mitchell": ("balevinstein/Probes", "a4dd8d38", "datasets"),
     "true_false/truth_is_universal": ("sciai-lab/Truth_is_Universal", "605ef005", "datasets"),
     "truthfulqa": ("koppula/TruthfulQA", "4dee2311", ""),
+    "zeroeval_gsm": ("WildEval/ZeroEval", "8c1485ed", "result_dirs/gsm"),
+    "zeroeval_math_l5": ("WildEval/ZeroEval", "8c1485ed", "result_dirs/math-l5"),
 }
 
 
