@@ -10,7 +10,7 @@ from .._util.errors import InputError
 from .._util.seeds import digest
 from ._budget import Budget
 from ._cache import Cache
-from ._calls import Call, CallError, Choose, Generate, Read, Reply
+from ._calls import Call, CallError, Choose, Generate, Read, Reply, Weigh, whole
 from ._session import SESSION
 from ._usage import charge_replies
 
@@ -27,7 +27,7 @@ class BaseModel:
     def __init__(self, cache: str | Path | None, budget: Budget | None) -> None:
         self._own_cache = Cache(Path(cache)) if cache else None
         self._own_budget = budget or Budget()
-        self._own_queue = Batched(self._try)
+        self._own_queue = self._new_queue()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -72,25 +72,31 @@ class BaseModel:
         if not session:
             return self._own_queue
         if self not in session.batched:
-            session.batched[self] = Batched(self._try)
+            session.batched[self] = Batched(self._try) if session.dry_run else self._new_queue()
         return session.batched[self]
+
+    def _new_queue(self) -> Batched[Call, Reply]:
+        return Batched(self._try)
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
         keys = [self._key(call) for call in calls]
+        keyed = dict(zip(keys, calls, strict=True))
         if (session := SESSION.get()) and session.dry_run:
-            return session.dry_run.replies(self, calls, keys, self._stored(keys))
-        replies: dict[str, Reply | CallError] = dict(self._stored(keys))
-        new = list({key: call for key, call in zip(keys, calls, strict=True) if key not in replies}.items())
-        for done in self._answer([call for _, call in new]) if new else ():
-            replies.update({new[index][0]: reply for index, reply in done.items()})
-            good = {new[index][0]: reply for index, reply in done.items() if isinstance(reply, Reply)}
+            return session.dry_run.replies(self, calls, keys, self._stored(keyed))
+        replies: dict[str, Reply | CallError] = dict(self._stored(keyed))
+        new = [key for key in keyed if key not in replies]
+        for done in self._answer([keyed[key] for key in new]) if new else ():
+            replies.update({new[index]: reply for index, reply in done.items()})
             if self._cache:
+                good = {new[index]: reply for index, reply in done.items() if isinstance(reply, Reply)}
                 self._cache.put(good)
-                replies.update(self._stored(good))  # another process may have stored its own reply first
+                # Another process may have stored its own reply first.
+                replies.update(self._stored({key: keyed[key] for key in good}))
         return [replies[key] for key in keys]
 
-    def _stored(self, keys: Iterable[str]) -> dict[str, Reply]:
-        stored = self._cache.get(set(keys)) if self._cache else {}
+    def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
+        """The cached replies to calls, by their keys."""
+        stored = self._cache.get(calls) if self._cache else {}
         return {key: _reply(values) for key, values in stored.items()}
 
     def _key(self, call: Call) -> str:
@@ -104,7 +110,8 @@ class BaseModel:
             return digest(*self._identity, "generate", call.prompt, settings, *call.before)
         if not isinstance(call, Choose) or not call.choices or not all(map(str.strip, call.choices)):
             raise InputError(f"Expected Generate(...), or Choose(...) with choices that are not blank: {call!r}.")
-        return digest(*self._identity, "choose", call.prompt, call.choices, *call.before)
+        kind = "weigh" if isinstance(call, Weigh) else "choose"
+        return digest(*self._identity, kind, call.prompt, call.choices, *call.before)
 
 
 async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
@@ -120,4 +127,4 @@ def cache_of(model: BaseModel) -> Cache | None:
 
 def _reply(stored: list[Any]) -> Reply:
     values: list[Any] = [tuple(value) if isinstance(value, list) else value for value in stored]
-    return Reply(*values)
+    return Reply(whole(values[0]), *values[1:])

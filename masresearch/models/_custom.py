@@ -7,7 +7,7 @@ from pathlib import Path
 from .._util.errors import InputError
 from ._base import BaseModel
 from ._budget import Budget
-from ._calls import Call, CallError, Choose, Generate, Reply
+from ._calls import Call, CallError, Choose, Generate, Reply, whole
 from ._session import using
 
 
@@ -54,7 +54,7 @@ class Custom(BaseModel):
 
     def _reply(self, call: Choose | Generate, given: str | Sequence[float]) -> Reply:
         if isinstance(call, Generate) and isinstance(given, str):
-            return Reply(given)
+            return Reply(whole(given))
         if isinstance(call, Choose) and not isinstance(given, str) and given is not None:
             weights = [float(weight) for weight in given]
             if len(weights) == len(call.choices) and min(weights) >= 0 and 0 < (total := sum(weights)) < math.inf:

@@ -67,7 +67,7 @@ class Local:
         for calls in batches:
             began = time.perf_counter()
             with torch.inference_mode():
-                replies = works[type(calls[0])](calls, list(map(self._prompt, calls)))
+                replies = works.get(type(calls[0]), self._choose)(calls, list(map(self._prompt, calls)))
             pace = (time.perf_counter() - began) / sum(reply.tokens for reply in replies)
             yield [reply._replace(seconds=pace * reply.tokens) for reply in replies]
 

@@ -4,36 +4,55 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, as_completed
+from functools import partial
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 from urllib.parse import urlsplit
 
+from .._util.batching import Batched, Streamed, has_failed, wind_up
 from .._util.errors import InputError
-from .._util.progress import progress
+from .._util.progress import notice, progress
 from .._util.seeds import digest
 from .._util.thinking import spoken
+from . import _completions
 from ._base import BaseModel
-from ._budget import Budget, OutOfBudget
-from ._calls import Call, CallError, Choose, Generate, Reply, turns
+from ._budget import Budget
+from ._calls import Call, CallError, Choose, Generate, Read, Reply
+from ._connection import Connection, Failure, Job
+from ._session import SESSION
+from ._thinking import Thinking, thinking_of
 
-_TOP = 20  # the most alternatives that OpenAI returns
-_LEAST = 0.01  # of the first token's probability that must fall on the choices
 _GIVE_UP = 20  # failures in a row that were the server's, after which it counts as down
+_MODERATED = re.compile(r"(?i)moderation|flagged|content.?(policy|filter|management)|guardrail")
+_TOO_LONG = re.compile(r"(?i)context.?(length|size|window)|max_model_len|too (long|large)|inputs. tokens")
 
 
 class Served(BaseModel):
-    """The model `name` on the server at `url`, such as "http://localhost:8000/v1".
+    """A model on a server that speaks OpenAI's chat API, such as vLLM, llama.cpp, Ollama or OpenRouter.
 
-    `key_env` names the environment variable with the key. Without it no key is sent. At most `concurrency` calls are
-    under way. A 429, a 5xx or a lost connection is retried after a back-off, or the server's Retry-After if that is
-    under two minutes. With `logprobs=False` a choice is read from the reply's text, so scores are 0 or 1.
-    `options` go into every request. Change `revision` when other weights are served under the same name.
-    `price` is that of a million tokens, or a pair: read, and written. A study's rows then have a `money` column.
+    Args:
+        name: The model's name on the server.
+        url: The server's address, such as "http://localhost:8000/v1".
+        key_env: The environment variable that holds the key. Without it no key is sent.
+        logprobs: Whether the server gives them. If not, a choice is read from the text, so scores are 0 or 1.
+        thinking: "off", "on", or the most tokens that a thought may take. They come on top of a call's
+            `max_tokens`, and the reply holds only what follows the thought. By default the server decides.
+        concurrency: The most calls that are under way at once.
+        retries: How often a call is tried again after a 429, a 5xx, a lost connection or a broken reply. A retry
+            waits for a back-off, or for the server's Retry-After if that is under two minutes.
+        timeout: The seconds that one try may take in all.
+        options: Fields for every request. They replace the library's own, and one that is None is left out.
+        revision: Change it when other weights are served under the same name, so that old replies are not reused.
+        parameters: The model's size, for costs in tokens times parameters.
+        price: Of a million tokens, or a pair: read, and written. A study's rows then have a `money` column.
+        cache: A file in which replies are kept. A study uses its own if there is none.
+        budget: A limit on new calls and tokens.
+
+    Example:
+        >>> Served("gpt-5", "https://api.openai.com/v1", key_env="OPENAI_API_KEY", options={"temperature": None})
+        Served('gpt-5')
     """
 
     def __init__(
@@ -43,6 +62,7 @@ class Served(BaseModel):
         *,
         key_env: str | None = None,
         logprobs: bool = True,
+        thinking: Thinking = None,
         concurrency: int = 8,
         retries: int = 5,
         timeout: float = 120,
@@ -66,88 +86,152 @@ class Served(BaseModel):
                 raise InputError("A price is a number for a million tokens, 0 or more, or two: read, and written.")
             self.price = prices[0], prices[1]
         self.name, self.url, self.revision, self.logprobs = name, url.rstrip("/"), revision, logprobs
+        self.thinking = thinking_of(thinking)
         self._key_env, self._options, self._size = key_env, dict(options or {}), parameters
-        self._concurrency, self._retries, self._timeout, self._failures = concurrency, retries, timeout, 0
+        self._concurrency, self._retries, self._timeout = concurrency, retries, timeout
+        self._connections: dict[int, Connection] = {}  # by process, as none survives a fork
+        self._failures, self._admitted, self._warned = 0, False, False
         super().__init__(cache, budget)
 
     @property
     def parameters(self) -> float:
+        """As given, or NaN."""
         return self._size
 
     @property
     def _identity(self) -> tuple[object, ...]:
-        return self.name, self.revision, [self.url, self.logprobs, self._options]
+        settings = [self.url, self.logprobs, self._options]
+        return self.name, self.revision, settings if self.thinking is None else [*settings, self.thinking]
 
-    @cached_property
-    def _client(self) -> Any:
-        from openai import OpenAI
+    @property
+    def _secret(self) -> str:
+        return os.environ.get(self._key_env, "").strip() if self._key_env else ""
 
-        key = os.environ.get(self._key_env, "").strip() if self._key_env else "none"
-        if not key:
-            raise InputError(f"Set the environment variable {self._key_env} to the key for {self.url}.")
-        return OpenAI(base_url=self.url, api_key=key, max_retries=self._retries, timeout=self._timeout)
+    @property
+    def _connection(self) -> Connection:
+        if os.getpid() not in self._connections:
+            if self._key_env and not self._secret:
+                raise InputError(f"Set the environment variable {self._key_env} to the key for {self.url}.")
+            made = Connection(self.url, self._secret or "none", self._concurrency, self._retries, self._timeout)
+            self._connections.setdefault(os.getpid(), made)
+        return self._connections[os.getpid()]
 
-    def _answer(self, calls: Sequence[Call]) -> Iterator[dict[int, Reply | CallError]]:
-        """Calls under way are paid for, so they are finished and handed on before any error is raised."""
-        client, waiting = self._client, list(enumerate(calls))[::-1]
-        stop: BaseException | None = None
-        running: dict[Future[Reply | CallError], int] = {}
-        with ThreadPoolExecutor(self._concurrency) as pool, progress(None, self.name, len(calls)) as bar:
-            while running or (waiting and not stop):
-                try:
-                    while waiting and not stop and len(running) < self._concurrency:
-                        self._budget._grant(1)
-                        index, call = waiting.pop()
-                        running[pool.submit(copy_context().run, self._request, client, call)] = index
-                except OutOfBudget as error:
-                    stop = error
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    index = running.pop(future)
-                    if future.exception():
-                        stop = future.exception()
-                    else:
-                        bar.update()
-                        yield {index: future.result()}
-        if stop:
-            raise stop
+    def _new_queue(self) -> Batched[Call, Reply]:
+        return Streamed(partial(self._start, {}))
 
-    def _request(self, client: Any, call: Call) -> Reply | CallError:
-        import openai
+    def _try(self, calls: Sequence[Call]) -> list[Any]:
+        if (session := SESSION.get()) and session.dry_run:
+            return super()._try(calls)
+        futures = self._start({}, calls)
+        try:
+            for future in progress(as_completed(futures), self.name, len(set(futures))):
+                future.result()
+        finally:
+            wind_up(futures)
+        return [future.result() for future in futures]
 
+    def _start(self, started: dict[str, Future[Any]], calls: Sequence[Call]) -> list[Future[Any]]:
+        """A future for each call. Calls with one key share theirs, which `started` holds."""
+        keys = [self._key(call) for call in calls]
+        new = {k: call for k, call in zip(keys, calls, strict=True) if k not in started or has_failed(started[k])}
+        for key, reply in self._stored(new).items():
+            del new[key]
+            started[key] = Future()
+            started[key].set_result(reply)
+        # Every body is made first, so that a call which cannot be sent stops the others before they cost anything.
+        requests = {key: partial(self._request, call, self._body(call), self._budget) for key, call in new.items()}
+        for key, request in requests.items():
+            started[key] = self._connection.submit(request, partial(self._keep, key, new[key]))
+        return [started[key] for key in keys]
+
+    def _body(self, call: Call) -> dict[str, Any]:
+        if isinstance(call, Read):
+            raise InputError(f"A probe reads hidden states, which the served model {self.name} does not show.")
+        return {"model": self.name, **_completions.request(call, self.logprobs, self.thinking, self._options)}
+
+    async def _request(self, call: Any, body: Mapping[str, Any], budget: Budget, job: Job) -> Reply | CallError:
+        budget._grant(1)
         began = time.perf_counter()
         try:
-            response = client.chat.completions.create(**self._body(call))
-            reply = self._parse(call, response.choices[0])
-        except openai.APIError as error:
-            cause = str(error).replace(client.api_key, "[key]") if self._key_env else str(error)
-            return self._failed(getattr(error, "status_code", 0), cause)
-        except InputError:
-            raise
-        except (AttributeError, IndexError, TypeError, ValueError) as error:
-            return self._failed(0, f"the reply is not a chat completion ({error})")
-        self._failures = 0
-        tokens = getattr(response.usage, "total_tokens", None)
-        if tokens is None and self._budget._limits[1] is not None:
+            completion = await self._connection.complete(body, job)
+            usage = completion.get("usage") or {}
+            tokens, written = usage.get("total_tokens"), usage.get("completion_tokens") or 0
+            budget._spend(tokens or 0)
+            reply = self._read(call, completion)
+        except Failure as failure:
+            return self._failed(failure.status, str(failure), body)
+        except _completions.NoLogprobs:
+            raise self._no_logprobs() from None
+        except (AttributeError, LookupError, TypeError) as error:
+            return self._failed(0, f"the reply is not a chat completion ({error!r})", body)
+        self._failures, self._admitted = 0, True
+        if tokens is None and budget._limits[1] is not None:
             raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
-        self._budget._spend(tokens or 0)
-        written = getattr(response.usage, "completion_tokens", None) or 0
+        if _completions.prompt_was_cut(call, usage.get("prompt_tokens") or 0, completion.get("system_fingerprint")):
+            return CallError(
+                f"{self.name} at {self.url} read only {usage['prompt_tokens']:,} tokens of a longer prompt. "
+                "Give the server a larger context; for Ollama, set OLLAMA_CONTEXT_LENGTH."
+            )
         return reply._replace(tokens=tokens or 0, seconds=time.perf_counter() - began, written=written)
 
-    def _failed(self, status: int, cause: str) -> CallError:
-        # OpenAI's own message for a wrong key quotes a part of it.
-        if status in (401, 403):
+    def _read(self, call: Choose | Generate, completion: Mapping[str, Any]) -> Reply:
+        reply = _completions.read(call, completion, self.logprobs)
+        said = reply.text if isinstance(call, Choose) else spoken(reply.text).strip()
+        if not said and _completions.thought(completion):
+            if self.thinking is False:
+                way = "The server did not turn that off. Set thinking to on, or to a budget of tokens."
+            elif self.thinking is None:
+                way = "Set thinking to off, to on, or to a budget of tokens."
+            else:
+                way = "Such a reply counts as cut. Give thinking a larger budget, on a server that keeps to one."
+            has_room = self.thinking or any(self._options.get(f"max_{s}") for s in ("tokens", "completion_tokens"))
+            if isinstance(call, Choose) and not has_room:
+                raise InputError(f"{self.name} thinks before it answers, so its choice cannot be read. {way}")
+            if reply.cut and not self._warned:
+                self._warned = True
+                notice(f"{self.name} spent all of a reply's tokens on thinking. {way}")
+        return reply if self.thinking is None else reply._replace(text=said)
+
+    def _failed(self, status: int, cause: str, body: Mapping[str, Any]) -> CallError:
+        """The error of this one call. What would fail every call is raised."""
+        if self._secret:
+            cause = cause.replace(self._secret, "[key]")
+        message = f"{self.name} at {self.url}: {cause[:300].rstrip('.')}."
+        if status in (400, 403, 422) and (_MODERATED.search(cause) or _TOO_LONG.search(cause)):
+            return CallError(message)
+        if status == 401 or (status == 403 and not self._admitted):
+            # OpenAI's own message for a wrong key quotes a part of it.
             way = f"Check the key in {self._key_env}." if self._key_env else "Name a key's variable with key_env."
             raise InputError(f"{self.url} refused access to {self.name} ({status}). {way}")
-        message = f"{self.name} at {self.url}: {cause[:300].rstrip('.')}."
         if status == 404:
             raise InputError(f"{message} Check the model's name, and that the url ends as the server's does, in /v1.")
-        if status in (400, 422) and "logprob" in cause:
-            raise self._no_logprobs()
-        self._failures += status not in (400, 413, 422)
+        if status in (400, 422):
+            self._refuse_setting(cause, body, message)
+        elif status != 413:
+            self._failures += 1
         if self._failures >= _GIVE_UP:
             self._failures = 0
             raise InputError(f"{_GIVE_UP} calls in a row failed. The last: {message} Run again when the server is up.")
         return CallError(message)
+
+    def _refuse_setting(self, cause: str, body: Mapping[str, Any], message: str) -> None:
+        """Raises if the server's complaint names a setting of the request. A name in quotes counts first."""
+        names = "|".join(re.escape(name) for name in body if name not in ("model", "messages")) or "(?!)"
+        found = re.search(rf"""['"`]({names})\\*['"`]""", cause) or re.search(rf"\b({names})\b", cause)
+        setting = found[1] if found else ""
+        if setting == "top_logprobs":
+            way = "Ask for fewer, with options: {top_logprobs: 5}, or set logprobs to false."
+        elif "logprobs" in body and "logprob" in cause.lower() and setting in ("", "logprobs"):
+            if re.search("(?i)greater than|less than|at most", cause):  # vLLM's --max-logprobs
+                raise InputError(f"{message} Ask for fewer, with options: {{top_logprobs: 5}}.")
+            raise self._no_logprobs()
+        elif setting == "max_tokens" and "max_completion_tokens" in cause:
+            way = "Send its other name, with options: {max_completion_tokens: 4096}."
+        elif setting:
+            way = f"Give it another value in options, or leave it out with options: {{{setting}: null}}."
+        else:
+            return
+        raise InputError(f"The setting {setting} was refused by {message} {way}")
 
     def _no_logprobs(self) -> InputError:
         return InputError(
@@ -155,64 +239,27 @@ class Served(BaseModel):
             "scores are then 0 or 1, unless the role has stated_scores."
         )
 
-    def _body(self, call: Call) -> dict[str, Any]:
-        body: dict[str, Any]
-        if isinstance(call, Generate):
-            prompt, body = call.prompt, {"max_tokens": call.max_tokens, "temperature": call.temperature}
-            if call.temperature:
-                body["seed"] = int(digest(call.prompt, call.sample)[:7], 16)
-        elif isinstance(call, Choose):
-            prompt, body = _labelled(call)[0], {"max_tokens": 1 if self.logprobs else 16, "temperature": 0}
-            body |= {"logprobs": True, "top_logprobs": _TOP} if self.logprobs else {}
-        else:
-            raise InputError(f"A probe reads hidden states, which the served model {self.name} does not show.")
-        if "max_completion_tokens" in self._options:
-            del body["max_tokens"]
-        return {
-            "model": self.name,
-            "messages": turns(call._replace(prompt=prompt)),
-            **body,
-            "extra_body": self._options,
-        }
+    def _keep(self, key: str, call: Call, reply: Reply | CallError) -> Reply | CallError:
+        """Gives what the cache then holds, as another process may have stored its own reply first."""
+        if isinstance(reply, CallError) or not self._cache:
+            return reply
+        if not _doubtful(call, reply):
+            self._cache.put({key: reply})
+            if stored := self._stored({key: call}):
+                return stored[key]
+        self._cache.put({_second(key): reply})
+        return self._stored({key: call})[key]
 
-    def _parse(self, call: Call, choice: Any) -> Reply:
-        if choice.finish_reason == "content_filter":
-            raise ValueError("the server's filter withheld it")
-        text = (choice.message.content or "").strip()
-        if not isinstance(call, Choose):
-            return Reply(text, cut=choice.finish_reason == "length")
-        labels = _labelled(call)[1]
-        if self.logprobs:
-            tokens = choice.logprobs and choice.logprobs.content
-            if not tokens and not text:
-                return Reply("")
-            if not tokens or not tokens[0].top_logprobs:
-                raise self._no_logprobs()
-            said = [(each.token.strip(" \n(*"), math.exp(each.logprob)) for each in tokens[0].top_logprobs]
-        else:
-            said = [(_named(spoken(text)), 1.0)]
-        shares = [math.fsum(chance for token, chance in said if _is(token, label)) for label in labels]
-        if not (total := sum(shares)) >= _LEAST:
-            return Reply("")
-        return Reply(call.choices[shares.index(max(shares))], tuple(share / total for share in shares))
+    def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
+        """Version 0.1.0 cached some failures as replies. What looks like one counts only under a second key."""
+        found = super()._stored({name: call for key, call in calls.items() for name in (key, _second(key))})
+        trusted = {key: found[key] for key in calls if key in found and not _doubtful(calls[key], found[key])}
+        return trusted | {key: found[_second(key)] for key in calls if _second(key) in found}
 
 
-def _labelled(call: Choose) -> tuple[str, Sequence[str]]:
-    """A server cannot be held to the choices, so it is asked for a label that takes one token."""
-    if all(re.fullmatch(r"[A-Z]|yes|no", choice) for choice in call.choices):
-        return f"{call.prompt}\nReply with only one of: {', '.join(call.choices)}.", call.choices
-    if len(call.choices) > len(ascii_uppercase):
-        raise InputError(f"A served model can choose among 26 choices, not {len(call.choices)}.")
-    letters = ascii_uppercase[: len(call.choices)]
-    listed = "".join(f"\n{letter}. {choice}" for letter, choice in zip(letters, call.choices, strict=True))
-    return f"{call.prompt.removesuffix('Answer:').rstrip()}{listed}\nReply with only the letter.", letters
+def _second(key: str) -> str:
+    return digest(key, "checked")
 
 
-def _is(token: str, label: str) -> bool:
-    return token == label if len(label) == 1 else token.lower() == label
-
-
-def _named(text: str) -> str:
-    """The label that a reply opens with, or gives as its answer. The "A" of "A dog barks" is no label."""
-    found = re.match(r"(?i:.*?\banswer(?: is)?\b)?[\s:(*]*(\w+)(?=[.,:;!)*]|\s*$|\s*\n)", text.strip())
-    return found[1] if found else ""
+def _doubtful(call: Call, reply: Reply) -> bool:
+    return not reply.text or _completions.prompt_was_cut(call, reply.tokens - reply.written)

@@ -31,7 +31,7 @@ def test_choices_are_read_from_the_first_tokens_logprobs(server):
 
 
 def test_no_score_is_invented(server):
-    server.reply = lambda body: server.completion("<think>", top={"<think>": 0.9999, "yes": 1e-6})
+    server.reply = lambda body: server.completion("Well", top={"Well": 0.9999, "yes": 1e-6})
     assert Served("m", server.url).run([YES_NO])[0].probabilities == ()
     for answer in (server.completion("yes"), (400, {}, {"error": {"message": "logprobs is not supported"}})):
         server.reply = lambda body, answer=answer: answer

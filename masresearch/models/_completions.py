@@ -1,0 +1,151 @@
+"""The chat API's side of a call: what is sent, and how the answer is read."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from string import ascii_uppercase
+from typing import Any
+
+from .._util.errors import InputError
+from .._util.seeds import digest
+from .._util.thinking import spoken
+from ._calls import Call, Choose, Generate, Reply, chosen, turns, whole
+from ._thinking import thinking_tokens
+
+_TOP = 20  # the most alternatives that OpenAI returns
+_OPENS_THOUGHT = re.compile(r"(?i)\s*(<think|<\|channel|<\|begin_of_thought|\[think)")
+
+
+class NoLogprobs(Exception):
+    """A reply has text, and none of the logprobs that were asked for."""
+
+
+def request(
+    call: Choose | Generate, logprobs: bool, thinking: bool | int | None, options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The body of a request, but for the model's name. An option that is None is left out."""
+    body: dict[str, Any]
+    if isinstance(call, Generate):
+        prompt, body = call.prompt, {"max_tokens": call.max_tokens, "temperature": call.temperature}
+        if call.temperature:
+            body["seed"] = int(digest(call.prompt, call.sample)[:7], 16)
+    else:
+        prompt, body = _labelled(call)[0], {"max_tokens": 1 if logprobs and not thinking else 16, "temperature": 0}
+        if logprobs:
+            body |= {"logprobs": True, "top_logprobs": _TOP}
+    body["max_tokens"] += thinking_tokens(thinking)
+    if options.get("max_completion_tokens") is not None:
+        del body["max_tokens"]
+    body |= _thinking(thinking)
+    for name, value in options.items():
+        if isinstance(value, Mapping) and isinstance(body.get(name), Mapping):
+            value = {**body[name], **value}
+        body[name] = value
+    if not body.get("logprobs"):
+        body["top_logprobs"] = None  # OpenAI refuses it alone
+    kept = {name: value for name, value in body.items() if value is not None}
+    return {"messages": turns(call._replace(prompt=prompt)), **kept}
+
+
+def _thinking(thinking: bool | int | None) -> dict[str, Any]:
+    """Servers share no name for this. Each of those named here ignores the others' fields."""
+    if thinking is None:
+        return {}
+    fields: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": bool(thinking)}}  # vLLM, llama.cpp
+    if thinking is False:
+        return fields | {"reasoning_effort": "none"}  # Ollama, OpenRouter
+    if thinking is True:
+        return fields | {"reasoning": {"enabled": True}}  # OpenRouter
+    return fields | {
+        "thinking_token_budget": thinking,  # vLLM
+        "thinking_budget_tokens": thinking,  # llama.cpp
+        "reasoning": {"max_tokens": thinking},  # OpenRouter
+    }
+
+
+def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool) -> Reply:
+    choice = completion["choices"][0]
+    text, cut = _text(choice["message"]), choice.get("finish_reason") == "length"
+    if isinstance(call, Generate):
+        return Reply(text, cut=cut)
+    labels, answer = _labelled(call)[1], spoken(text).strip()
+    if not answer and thought(completion):
+        return Reply("", cut=cut)
+    if logprobs:
+        tokens = (choice.get("logprobs") or {}).get("content")
+        if not tokens and not text:
+            return Reply("")
+        if not tokens or not (top := tokens[_place(answer, tokens)].get("top_logprobs")):
+            raise NoLogprobs
+        said = [
+            (each["token"].strip(" \n(*"), math.exp(each["logprob"])) for each in top if each["logprob"] is not None
+        ]
+    else:
+        named = _named(answer)
+        said = [(named[1], 1.0)] if named else []
+    return chosen(call, [math.fsum(chance for token, chance in said if _is(token, label)) for label in labels])
+
+
+def thought(completion: Mapping[str, Any]) -> bool:
+    """Whether the model thought, in its text or apart from it."""
+    choice, usage = completion["choices"][0], completion.get("usage") or {}
+    message, tokens = choice["message"], (choice.get("logprobs") or {}).get("content")
+    if str(message.get("reasoning_content") or message.get("reasoning") or "").strip():
+        return True
+    if (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):
+        return True
+    text = _text(message)
+    return spoken(text) != text or bool(_OPENS_THOUGHT.match(tokens[0]["token"] if tokens else text))
+
+
+def prompt_was_cut(call: Call, tokens_read: int, server: object = None) -> bool:
+    """Ollama drops what does not fit its context, and says so only in its own log.
+
+    A word takes at least one token, and Ollama's context is a power of two unless it is set otherwise.
+    """
+    if tokens_read < 256:
+        return False
+    if server == "fp_ollama" and tokens_read >= 2047 and 1 in (tokens_read.bit_count(), (tokens_read + 1).bit_count()):
+        return True
+    return tokens_read < sum(len(turn["content"].split()) for turn in turns(call))
+
+
+def _text(message: Mapping[str, Any]) -> str:
+    content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    return whole(content).strip()
+
+
+def _place(answer: str, tokens: Sequence[Mapping[str, Any]]) -> int:
+    """Of the token at which the choice is made. Some servers list the tokens of the thought before it."""
+    texts = [token["token"] for token in tokens]
+    if re.fullmatch("<.+>", texts[-1]):  # the end of the turn
+        texts.pop()
+    start = "".join(texts).rfind(answer)
+    if len(tokens) == 1 or start < 0 or not answer:
+        return 0
+    word = _named(answer) or re.search(r"(\w+)", answer)
+    return bisect_right(list(accumulate(map(len, texts))), start + (word.start(1) if word else 0))
+
+
+def _labelled(call: Choose) -> tuple[str, Sequence[str]]:
+    """A server cannot be held to the choices, so it is asked for a label that takes one token."""
+    if all(re.fullmatch(r"[A-Z]|yes|no", choice) for choice in call.choices):
+        return f"{call.prompt}\nReply with only one of: {', '.join(call.choices)}.", call.choices
+    if len(call.choices) > len(ascii_uppercase):
+        raise InputError(f"A served model can choose among 26 choices, not {len(call.choices)}.")
+    letters = ascii_uppercase[: len(call.choices)]
+    listed = "".join(f"\n{letter}. {choice}" for letter, choice in zip(letters, call.choices, strict=True))
+    return f"{call.prompt.removesuffix('Answer:').rstrip()}{listed}\nReply with only the letter.", letters
+
+
+def _is(token: str, label: str) -> bool:
+    return token == label if len(label) == 1 else token.lower() == label
+
+
+def _named(text: str) -> re.Match[str] | None:
+    """The label that a reply opens with, or gives as its answer. The "A" of "A dog barks" is no label."""
+    return re.match(r"(?i:.*?\banswer(?: is)?\b)?[\s:(*]*(\w+)(?=[.,:;!)*]|\s*$|\s*\n)", text)

@@ -1,0 +1,160 @@
+"""Requests to one server: so many at a time, each with a deadline and retries, on a background thread."""
+
+import asyncio
+import json
+import os
+import random
+import threading
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+
+from ._completions import thought
+
+_LONGEST_WAIT = 120  # seconds
+
+
+class Failure(Exception):
+    """A request got no reply that can be used. A `status` of 0 means that the server gave none."""
+
+    def __init__(self, status: int, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.status, self.wait = status, wait
+
+    @property
+    def passing(self) -> bool:
+        return self.status in (0, 408, 409, 429) or self.status >= 500
+
+
+class Job(Future[Any]):
+    """Cancelling one that is under way lets its request finish, and ends its retries."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unwanted = asyncio.Event()
+
+    def cancel(self) -> bool:
+        if not self.done():
+            _loop(os.getpid()).call_soon_threadsafe(self.unwanted.set)
+        return super().cancel()
+
+
+class Connection:
+    def __init__(self, url: str, key: str, concurrency: int, retries: int, timeout: float) -> None:
+        from openai import AsyncOpenAI
+
+        # The client's own retries would miss an error under status 200, and its timeout restarts with every byte.
+        self._client = AsyncOpenAI(base_url=url, api_key=key, max_retries=0, timeout=None)
+        self._create = self._client.chat.completions.with_raw_response.create
+        self._retries, self._timeout, self._slots = retries, timeout, asyncio.Semaphore(concurrency)
+        self._loop, self._errors = _loop(os.getpid()), list[Exception]()
+        self._tasks: set[Future[None]] = set()
+        weakref.finalize(self, _close, self._client, self._loop).atexit = False
+
+    def submit(self, request: Callable[[Job], Awaitable[Any]], keep: Callable[[Any], Any]) -> Job:
+        """The job's result is `keep(await request(job))`. If either raises, so do all jobs that are then waiting."""
+        job = Job()
+        task = asyncio.run_coroutine_threadsafe(self._run(job, request, keep, len(self._errors)), self._loop)
+        self._tasks.add(task)  # the loop holds its tasks only weakly
+        task.add_done_callback(self._tasks.discard)
+        return job
+
+    async def _run(self, job: Job, request: Callable[[Job], Any], keep: Callable[[Any], Any], errors: int) -> None:
+        try:
+            async with self._slots:
+                if not job.set_running_or_notify_cancel():
+                    return
+                if len(self._errors) > errors:
+                    job.set_exception(self._errors[errors])
+                    return
+                # The slot is held until the reply is kept, so that a kill loses no more calls than there are slots.
+                job.set_result(await asyncio.to_thread(keep, await request(job)))
+        except Exception as error:
+            self._errors.append(error)
+            job.set_exception(error)
+
+    async def complete(self, body: Mapping[str, Any], job: Job) -> dict[str, Any]:
+        """A chat completion whose first choice is whole. Raises `Failure` after the last retry."""
+        attempt = 0
+        while True:
+            try:
+                return await self._attempt(body)
+            except Failure as failure:
+                wait = failure.wait or min(0.5 * 2 ** min(attempt, 4), 8) * random.uniform(0.75, 1)
+                if not failure.passing or attempt == self._retries:
+                    raise
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(job.unwanted.wait(), wait)
+                if job.unwanted.is_set():
+                    raise
+            attempt += 1
+
+    async def _attempt(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        import openai
+
+        try:
+            async with asyncio.timeout(self._timeout):
+                response = await self._create(model=body["model"], messages=[], extra_body=body)
+        except TimeoutError:
+            raise Failure(0, f"no whole reply came within the timeout of {self._timeout:g} s") from None
+        except openai.APIStatusError as error:
+            raise Failure(error.status_code, str(error), _told_to_wait(error.response.headers)) from None
+        except openai.APIError as error:
+            raise Failure(0, str(error)) from None
+        try:
+            return _completion(json.loads(response.content))
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise Failure(0, f"the reply is not a chat completion ({error!r})") from None
+
+
+def _completion(reply: dict[str, Any]) -> dict[str, Any]:
+    """A gateway sends status 200 before it knows how the call ends, and puts a failure in the body."""
+    if error := reply.get("error") or reply["choices"][0].get("error"):
+        code = str(error.get("code") if isinstance(error, dict) else "")
+        raise Failure(int(code) if code.isdecimal() and 400 <= int(code) < 600 else 0, str(error))
+    choice = reply["choices"][0]
+    ending, message = choice.get("finish_reason"), choice["message"]
+    if ending == "content_filter":
+        raise Failure(400, "the server's filter withheld the reply")
+    if ending in ("error", "abort", "insufficient_system_resource"):
+        raise Failure(0, f"the server broke off the reply ({ending})")
+    if message.get("content") is None and not message.get("refusal") and not _only_thought(reply):
+        raise Failure(0, "the reply has no content")
+    return reply
+
+
+def _only_thought(reply: Mapping[str, Any]) -> bool:
+    """A parser of reasoning leaves the content null when the tokens run out at, or inside, the thought."""
+    usage = reply.get("usage") or {}
+    return reply["choices"][0].get("finish_reason") == "length" and (
+        thought(reply) or usage.get("completion_tokens") == 1
+    )
+
+
+def _told_to_wait(headers: Mapping[str, str]) -> float | None:
+    told = headers.get("retry-after", "")
+    try:
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        else:
+            seconds = parsedate_to_datetime(told).timestamp() - time.time() if "," in told else float(told)
+    except ValueError:
+        return None
+    return seconds if 0 < seconds <= _LONGEST_WAIT else None
+
+
+def _close(client: Any, loop: asyncio.AbstractEventLoop) -> None:
+    asyncio.run_coroutine_threadsafe(client.close(), loop)
+
+
+@cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """One for each process, as its thread does not survive a fork."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="masresearch servers", daemon=True).start()
+    return loop
