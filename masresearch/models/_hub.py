@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import json
 import os
 import platform
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,19 @@ def resolve(name: str, revision: str | None = None) -> str:
         files = sorted(p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin", ".model", ".jinja"))
         return digest([(path.name, _sha256(path, path.stat().st_mtime_ns)) for path in files])[:40]
     return _commit(name, revision)
+
+
+def config(name: str, revision: str) -> dict[str, Any]:
+    """A model's config.json, as `resolve` found it."""
+    from huggingface_hub import hf_hub_download
+
+    path = Path(name, "config.json")
+    if not path.is_file():
+        path = Path(hf_hub_download(name, "config.json", revision=revision))
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"Cannot load the model {name!r}: its config.json is not JSON ({error}).") from error
 
 
 @cache

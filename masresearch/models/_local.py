@@ -4,84 +4,135 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    GenerationConfig,
-)
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, GenerationConfig
 
+from .._util.errors import InputError
 from .._util.seeds import digest
-from . import _hub
-from ._calls import Call, CallError, Choose, Generate, Read, Reply, turns
+from . import _hub, _prefixes
+from ._calls import Call, CallError, Choose, Generate, Read, Reply, chosen
+from ._chat import Chat, Ids
+from ._spellings import Spellings, Tokens, ways
+from ._thinking import thinking_tokens
 
-Ids = list[int]
+_OPENING = "The answer is"
 
 
 class Local:
-    def __init__(self, name: str, revision: str, dtype: str) -> None:
-        self.name = name
-        config = _hub.load(AutoConfig, name, revision)
-        if getattr(config, "dense_act_fn", None) == "gelu_new":
-            config.dense_act_fn = "gelu_pytorch_tanh"  # the same function in one kernel
-        self.seq2seq = config.is_encoder_decoder
-        kind = AutoModelForSeq2SeqLM if self.seq2seq else AutoModelForCausalLM
-        self.network = _hub.load(kind, name, revision, config=config, dtype=getattr(torch, dtype))
+    def __init__(self, name: str, revision: str, dtype: str, thinking: bool | int = False) -> None:
+        self.name, self.thinking = name, thinking
+        self.chat = chat = Chat(name, revision, bool(thinking))
+        if getattr(chat.config, "dense_act_fn", None) == "gelu_new":
+            chat.config.dense_act_fn = "gelu_pytorch_tanh"  # the same function in one kernel
+        if thinking and chat.thought == "closed":
+            raise InputError(f"The chat template of {name} lets it think in no reply. Leave thinking out.")
+        kind = AutoModelForSeq2SeqLM if chat.seq2seq else AutoModelForCausalLM
+        self.network = _hub.load(kind, name, revision, config=chat.config, dtype=getattr(torch, dtype))
         self.network.to(_hub.device()).eval()
-        self.tokenizer = _hub.load(AutoTokenizer, name, revision)
         self.parameters = self.network.num_parameters()
-        self.limit = getattr(config, "max_position_embeddings", None) or float("inf")
+        self.pad = chat.ends[0] if chat.tokenizer.pad_token_id is None else chat.tokenizer.pad_token_id
         # A checkpoint's own sampling defaults would change replies without showing in the cache key.
-        shipped = self.network.generation_config
-        self.ends = torch.tensor(shipped.eos_token_id or self.tokenizer.eos_token_id).flatten().tolist()
-        self.pad = self.ends[0] if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
-        self.start = shipped.decoder_start_token_id
         self.network.generation_config = GenerationConfig(
-            eos_token_id=self.ends, pad_token_id=self.pad, decoder_start_token_id=self.start
+            eos_token_id=chat.ends, pad_token_id=self.pad, decoder_start_token_id=chat.start, use_cache=True
         )
+        self._reach = _prefixes.reach(self.network.config)
+        self._room = thinking_tokens(thinking)
+        if thinking is True:
+            self._room = int(min(self._room, chat.limit / 2))
 
     def plan(self, calls: Sequence[Any]) -> tuple[list[list[int]], dict[int, CallError]]:
         """The batches, as positions, and the calls that cannot be made."""
-        sizes, refused = [len(self._prompt(call)) for call in calls], {}
-        alike: dict[tuple[type, int], list[int]] = defaultdict(list)
-        for index, (call, size) in enumerate(zip(calls, sizes, strict=True)):
-            if 0 < size <= self.limit - getattr(call, "max_tokens", 1):
-                alike[type(call), getattr(call, "max_tokens", 0)].append(index)
+        prompts, refused = list(map(self._prompt, calls)), {}
+        alike: dict[tuple[type, int, bool], list[int]] = defaultdict(list)
+        for index, (call, prompt) in enumerate(zip(calls, prompts, strict=True)):
+            if prompt and len(prompt) + self._after(call) <= self.chat.limit:
+                tree = isinstance(call, Choose) and not self.thinking and len(prompt) < self._reach
+                alike[_kind(call), getattr(call, "max_tokens", 0), tree].append(index)
             else:
-                both = f"A prompt of {size} tokens and its reply"
-                refused[index] = CallError(f"{both} do not fit {self.name} ({self.limit}).")
-        batches = [
-            [group[place] for place in places]
-            for (kind, _), group in alike.items()
-            for places in _hub.batches([sizes[index] for index in group], 2048 if kind is Generate else 1024)
-        ]
+                both = f"A prompt of {len(prompt)} tokens and its reply"
+                refused[index] = CallError(f"{both} do not fit {self.name} ({self.chat.limit}).")
+        batches = []
+        for (kind, _, tree), group in alike.items():
+            if tree:
+                extra = [len(calls[index].choices) for index in group]
+                places = _prefixes.batches([prompts[i] for i in group], extra, 512 if _hub.device() == "cpu" else 4096)
+            else:
+                sizes = [len(prompts[index]) + self._room // 16 for index in group]  # long thoughts need memory
+                places = _hub.batches(sizes, 2048 if kind is Generate else 1024)
+            batches += [[group[place] for place in batch] for batch in places]
         return batches, refused
+
+    def _after(self, call: Any) -> int:
+        """The most tokens that may follow the prompt."""
+        if isinstance(call, Generate):
+            size = call.max_tokens
+        elif isinstance(call, Choose) and not self.chat.seq2seq:
+            size = max(len(self.chat.encode(f"{_OPENING} {choice}")) for choice in call.choices)
+        else:
+            return 1
+        return size + (self._room + len(self._closing) if self.thinking else 0)
 
     def run(self, batches: Iterable[Sequence[Any]]) -> Iterator[list[Reply]]:
         """The replies to each batch of calls of one kind."""
-        works: dict[type, Any] = {Generate: self._generate, Choose: self._choose, Read: self._read}
+        choose = self._choose_seq2seq if self.chat.seq2seq else self._choose
+        works: dict[type, Any] = {Generate: self._generate, Choose: choose, Read: self._read}
         for calls in batches:
-            began = time.perf_counter()
+            began, kind = time.perf_counter(), _kind(calls[0])
+            prompts = list(map(self._prompt, calls))
             with torch.inference_mode():
-                replies = works.get(type(calls[0]), self._choose)(calls, list(map(self._prompt, calls)))
+                if self.thinking and kind is not Read:
+                    replies = self._think_first(works[kind], calls, prompts)
+                else:
+                    replies = works[kind](calls, prompts)
             pace = (time.perf_counter() - began) / sum(reply.tokens for reply in replies)
             yield [reply._replace(seconds=pace * reply.tokens) for reply in replies]
 
     def _prompt(self, call: Call) -> Ids:
-        chat = bool(self.tokenizer.chat_template)
-        if chat:
-            text = self.tokenizer.apply_chat_template(turns(call), add_generation_prompt=True, tokenize=False)
-        else:
-            text = "\n\n".join(turn["content"] for turn in turns(call))
-        return self.tokenizer.encode(text, add_special_tokens=not chat, verbose=False)
+        return self.chat.prompt(call) + self._begun
+
+    @cached_property
+    def _closing(self) -> Ids:
+        return self.chat.encode("\n</think>\n\n")
+
+    @cached_property
+    def _begun(self) -> Ids:
+        """What follows the template, so that a thought is open if it is wanted, and over if it is not."""
+        chat = self.chat
+        if not chat.thinks or chat.thought == "closed":
+            return []
+        opening = [] if chat.thought == "open" else chat.encode("<think>\n")
+        if self.thinking:
+            return opening
+        if opening:  # many models have the token, and never write it
+            with torch.inference_mode():
+                (logits,) = self._next_token([chat.prompt(Generate("What is 17 times 23?"))])
+            if logits.argmax() != chat.tokenizer.convert_tokens_to_ids("<think>"):
+                return []
+        return opening + self._closing
+
+    def _think_first(self, work: Any, calls: Sequence[Any], prompts: Sequence[Ids]) -> list[Reply]:
+        """A thought is closed for the model when its budget is spent. With no budget, an endless one is a cut reply."""
+        stops = [self.chat.tokenizer.convert_tokens_to_ids("</think>"), *self.chat.ends]
+        drafts = [call if isinstance(call, Generate) else Generate(call.prompt) for call in calls]
+        drafts = [draft._replace(max_tokens=self._room, sample=f"{draft.sample}/thought") for draft in drafts]
+        thoughts = self._write(drafts, prompts, stops)
+        longer = [
+            prompt + (thought[:-1] + self._closing[1:] if thought[-1] in stops else thought + self._closing)
+            for prompt, thought in zip(prompts, thoughts, strict=True)
+        ]
+        return [
+            Reply("", tokens=len(prompt) + len(thought), cut=True, written=len(thought))
+            if self.thinking is True and thought[-1] not in stops
+            else reply._replace(written=reply.written + len(thought))
+            for reply, prompt, thought in zip(work(calls, longer), prompts, thoughts, strict=True)
+        ]
 
     def _read(self, calls: Sequence[Read], prompts: Sequence[Ids]) -> list[Reply]:
         inputs = self._padded(prompts, left=False)
-        body = self.network.get_encoder() if self.seq2seq else self.network.base_model
+        body = self.network.get_encoder() if self.chat.seq2seq else self.network.base_model
         layers = body(**inputs, output_hidden_states=True).hidden_states
         states = layers[len(layers) // 2].float()
         means = [state[: len(ids)].mean(0).tolist() for state, ids in zip(states, prompts, strict=True)]
@@ -96,13 +147,58 @@ class Local:
         return {"input_ids": pad(rows, self.pad), "attention_mask": pad([[1] * len(row) for row in rows], 0)}
 
     def _choose(self, calls: Sequence[Choose], prompts: Sequence[Ids]) -> list[Reply]:
-        options = [self._spell(call.choices) for call in calls]
+        replies = self._weigh(calls, prompts, "" if self.chat.templated else " ")
+        # A chat model may want to answer in a whole sentence. Then its reply is begun for it.
+        if self.chat.templated and (wordy := [at for at, reply in enumerate(replies) if not reply.probabilities]):
+            opening = self.chat.encode(_OPENING)
+            again = self._weigh([calls[at] for at in wordy], [prompts[at] + opening for at in wordy], " ")
+            for at, reply in zip(wordy, again, strict=True):
+                replies[at] = reply
+        return replies
+
+    def _weigh(self, calls: Sequence[Choose], prompts: Sequence[Ids], space: str) -> list[Reply]:
+        ends = (self.chat.end, *(token for mark in ".,\n" for token in self.chat.encode(f"a{mark}")[1:2]))
+        spelled = [Spellings(call.choices, self.chat.encode, space, ends) for call in calls]
+        texts = [prompt + list(begun) for prompt, each in zip(prompts, spelled, strict=True) for begun in each.reads]
+        wanted = [tokens for each in spelled for tokens in each.reads.values()]
+        chances = self._next_token(texts).float().log_softmax(-1)
+        rows = [row for row, tokens in enumerate(wanted) for _ in tokens]
+        values = iter(chances[rows, [token for tokens in wanted for token in tokens]].tolist())
+        replies = []
+        for call, prompt, each in zip(calls, prompts, spelled, strict=True):
+            read = {begun: {token: math.exp(next(values)) for token in tokens} for begun, tokens in each.reads.items()}
+            reply = chosen(call, each.chances(read))
+            size = len(each.exact[call.choices.index(reply.text)]) if reply.text else 0
+            replies.append(reply._replace(tokens=len(prompt) + size))
+        return replies
+
+    def _next_token(self, texts: Sequence[Ids]) -> torch.Tensor:
+        """A causal model's logits for the token that follows each text."""
+        if max(map(len, texts)) <= self._reach:
+            return _prefixes.next_token(self.network, texts)
+        found = {}
+        for batch in _hub.batches(list(map(len, texts))):
+            inputs = self._padded([texts[at] for at in batch], left=True)
+            positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)
+            logits = self.network(**inputs, position_ids=positions, logits_to_keep=1, use_cache=False).logits
+            found.update(zip(batch, logits[:, -1], strict=True))
+        return torch.stack([found[at] for at in range(len(texts))])
+
+    def _choose_seq2seq(self, calls: Sequence[Choose], prompts: Sequence[Ids]) -> list[Reply]:
+        """Decoding is held to the choices, as they are written and with the end token."""
+        options = [[(*self.chat.encode(choice), self.chat.end) for choice in call.choices] for call in calls]
         # The model is read only where the choices part ways. For letters, or yes and no, that is once.
-        forks = {(i, begun): ways for i, choices in enumerate(options) for begun, ways in _forks(choices).items()}
-        logits = self._next_token(prompts, list(forks)).cpu()
+        forks = {(i, begun): tokens for i, choices in enumerate(options) for begun, tokens in _forks(choices).items()}
+        inputs, rows = self._padded(prompts, left=False), [i for i, _ in forks]
+        logits = self.network(
+            encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),
+            attention_mask=inputs["attention_mask"][rows],
+            decoder_input_ids=self._padded([[self.chat.start, *b] for _, b in forks], left=False)["input_ids"],
+            use_cache=False,
+        ).logits[range(len(forks)), [len(begun) for _, begun in forks]]
         chances = {
-            fork: dict(zip(ways, row[ways].double().softmax(0).tolist(), strict=True))
-            for (fork, ways), row in zip(forks.items(), logits, strict=True)
+            fork: dict(zip(tokens, row[tokens].double().softmax(0).tolist(), strict=True))
+            for (fork, tokens), row in zip(forks.items(), logits.cpu(), strict=True)
         }
         replies = []
         for i, (call, choices) in enumerate(zip(calls, options, strict=True)):
@@ -115,53 +211,49 @@ class Local:
             replies.append(Reply(call.choices[best], tuple(shares), len(prompts[i]) + len(choices[best]) - 1))
         return replies
 
-    def _spell(self, choices: Sequence[str]) -> list[tuple[int, ...]]:
-        """With the end token, which tells Niger from Nigeria."""
-        space = "" if self.seq2seq or self.tokenizer.chat_template else " "
-        return [(*self.tokenizer.encode(space + c, add_special_tokens=False), self.ends[0]) for c in choices]
-
-    def _next_token(self, prompts: Sequence[Ids], forks: list[tuple[int, tuple[int, ...]]]) -> torch.Tensor:
-        """Logits for the token that follows each prompt and begun reply."""
-        if not self.seq2seq:
-            inputs = self._padded([prompts[i] + list(begun) for i, begun in forks], left=True)
-            positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)
-            return self.network(**inputs, position_ids=positions, logits_to_keep=1, use_cache=False).logits[:, -1]
-        inputs, rows = self._padded(prompts, left=False), [i for i, _ in forks]
-        logits = self.network(
-            encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),
-            attention_mask=inputs["attention_mask"][rows],
-            decoder_input_ids=self._padded([[self.start, *b] for _, b in forks], left=False)["input_ids"],
-            use_cache=False,
-        ).logits
-        return logits[range(len(forks)), [len(begun) for _, begun in forks]]
-
     def _generate(self, calls: Sequence[Generate], prompts: Sequence[Ids]) -> list[Reply]:
+        replies = []
+        for prompt, ids in zip(prompts, self._write(calls, prompts, self.chat.ends), strict=True):
+            cut = ids[-1] not in self.chat.ends
+            text = self.chat.tokenizer.decode(ids if cut else ids[:-1], skip_special_tokens=True).strip()
+            replies.append(Reply(text, tokens=len(prompt) + len(ids), cut=cut, written=len(ids)))
+        return replies
+
+    def _write(self, calls: Sequence[Generate], prompts: Sequence[Ids], stops: Ids) -> list[Ids]:
+        """What follows each prompt, up to and with the first of `stops`."""
         # Gumbel noise from a generator of each call's own, so that its draw does not depend on the batch.
-        draws = [torch.Generator().manual_seed(int(digest(c.prompt, c.sample)[:15], 16)) for c in calls]
+        device = self.network.device if self.network.device.type == "cuda" else "cpu"
+        draws = [torch.Generator(device).manual_seed(int(digest(c.prompt, c.sample)[:15], 16)) for c in calls]
 
         def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
             for row, call, draw in zip(scores, calls, draws, strict=True):
                 if call.temperature:
-                    noise = -torch.empty(len(row)).exponential_(generator=draw).log()
+                    noise = -torch.empty(len(row), device=device).exponential_(generator=draw).log()
                     row += call.temperature * noise.to(row.device)
             return scores
 
-        inputs = self._padded(prompts, left=not self.seq2seq)
+        inputs = self._inputs(prompts, calls[0].max_tokens)
         written = self.network.generate(
-            **inputs, max_new_tokens=calls[0].max_tokens, do_sample=False, logits_processor=[sample]
-        )[:, 1 if self.seq2seq else inputs["input_ids"].shape[1] :].tolist()
-        replies = []
-        for prompt, ids in zip(prompts, written, strict=True):
-            size = next((at + 1 for at, token in enumerate(ids) if token in self.ends), len(ids))
-            text = self.tokenizer.decode(ids[:size], skip_special_tokens=True).strip()
-            replies.append(Reply(text, tokens=len(prompt) + size, cut=ids[size - 1] not in self.ends, written=size))
-        return replies
+            **inputs, max_new_tokens=calls[0].max_tokens, do_sample=False, logits_processor=[sample], eos_token_id=stops
+        )[:, 1 if self.chat.seq2seq else inputs["input_ids"].shape[1] :].tolist()
+        return [ids[: next((at + 1 for at, token in enumerate(ids) if token in stops), len(ids))] for ids in written]
+
+    def _inputs(self, prompts: Sequence[Ids], max_tokens: int) -> dict[str, Any]:
+        """The start that all prompts share is read once. The padding then goes between it and the rest."""
+        shared = _prefixes.shared_length([prompt[:-1] for prompt in prompts])
+        if len(prompts) == 1 or not shared or max(map(len, prompts)) + max_tokens > self._reach:
+            return self._padded(prompts, left=not self.chat.seq2seq)
+        start = self._padded([prompt[:shared] for prompt in prompts], left=True)
+        rest = self._padded([prompt[shared:] for prompt in prompts], left=True)
+        cache = _prefixes.read_once(self.network, prompts[0][:shared], len(prompts))
+        return {name: torch.cat([start[name], rest[name]], 1) for name in start} | cache
 
 
-def _forks(choices: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Ids]:
+def _kind(call: Call) -> type:
+    return Choose if isinstance(call, Choose) else type(call)
+
+
+def _forks(choices: Sequence[Tokens]) -> dict[Tokens, Ids]:
     """Each start that two choices share, with the tokens by which they go on."""
-    ways: dict[tuple[int, ...], set[int]] = defaultdict(set)
-    for ids in choices:
-        for at, token in enumerate(ids):
-            ways[ids[:at]].add(token)
-    return {begun: sorted(tokens) for begun, tokens in ways.items() if len(tokens) > 1} or {(): list(ways[()])}
+    found = ways(choices)
+    return {begun: tokens for begun, tokens in found.items() if len(tokens) > 1} or {(): found[()]}

@@ -13,30 +13,51 @@ from .._util.seeds import digest
 from . import _hub
 from ._base import BaseModel
 from ._budget import Budget
-from ._calls import Call, CallError, Reply
+from ._calls import Call, CallError, Choose, Reply
 from ._ray import Remote
 from ._session import SESSION
+from ._thinking import Thinking, thinking_of
 
 if TYPE_CHECKING:
+    from ._chat import Chat
     from ._local import Local
 
 
 class Model(BaseModel):
-    """A causal or seq2seq transformers model, by hub name or folder.
+    """A causal or seq2seq transformers model on this machine. Its weights load on the first call that is new.
 
-    With `cache`, a path to a file, no call is made twice. The weights load on the first call that is new.
+    Args:
+        name: A name on the Hugging Face hub, or a folder.
+        revision: A branch, tag or commit on the hub.
+        thinking: For a model that thinks between <think> and </think>: "off", "on", or the most tokens that a
+            thought may take. They come on top of a call's `max_tokens`, and the reply holds only what follows.
+        cache: A file in which replies are kept, so that no call is made twice. A study uses its own if there is none.
+        budget: A limit on new calls and tokens.
+
+    Example:
+        >>> from masresearch.models import Choose
+        >>> call = Choose("Fact: Lagos is in Nigeria.\\nWhich country is Lagos in?", ("Niger", "Nigeria"))
+        >>> Model("google/flan-t5-small").run([call])[0].text
+        'Nigeria'
     """
 
     def __init__(
-        self, name: str, *, revision: str | None = None, cache: str | Path | None = None, budget: Budget | None = None
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        thinking: Thinking = "off",
+        cache: str | Path | None = None,
+        budget: Budget | None = None,
     ) -> None:
-        self.name = str(name)
+        self.name, self.thinking = str(name), thinking_of(thinking) or False
         self.revision = _hub.resolve(self.name, revision)
         self._dtype = _hub.precision()
         super().__init__(cache, budget)
 
     @cached_property
     def parameters(self) -> int:
+        """How many it has. Unless the cache knows, counting them loads the weights."""
         key = digest(self.name, self.revision, "parameters")
         if self._cache and (stored := self._cache.get([key])):
             return stored[key]
@@ -47,22 +68,49 @@ class Model(BaseModel):
 
     @property
     def _identity(self) -> tuple[object, ...]:
-        return self.name, self.revision, self._dtype
+        return self.name, self.revision, self._precision
+
+    def _key(self, call: Call) -> str:
+        """Where version 0.1.0 gave another reply, its key is not used again."""
+        key = super()._key(call)
+        if self.thinking:
+            return digest(key, "thinking", self.thinking)
+        if self._chat and (isinstance(call, Choose) or self._chat.mended(call)):
+            return digest(key, 2)
+        return key
+
+    @cached_property
+    def _chat(self) -> "Chat | None":
+        """None for a seq2seq model, whose cached replies then need no tokenizer."""
+        if _hub.config(self.name, self.revision).get("is_encoder_decoder"):
+            return None
+        from ._chat import Chat
+
+        chat = Chat(self.name, self.revision)
+        return None if chat.seq2seq else chat
+
+    @property
+    def _remote(self) -> Remote | None:
+        session = SESSION.get()
+        if not session or not session.actors:
+            return None
+        if self not in session.remote:
+            session.remote[self] = Remote(session.actors, self.name, self.revision, self.thinking)
+        return session.remote[self]
+
+    @property
+    def _precision(self) -> str:
+        return self._remote.dtype if self._remote else self._dtype
 
     @property
     def _backend(self) -> "Local | Remote":
-        session = SESSION.get()
-        if not session or not session.actors:
-            return self._local
-        if self not in session.remote:
-            session.remote[self] = Remote(session.actors, self.name, self.revision, self._dtype)
-        return session.remote[self]
+        return self._remote or self._local
 
     @cached_property
     def _local(self) -> "Local":
         from ._local import Local
 
-        return Local(self.name, self.revision, self._dtype)
+        return Local(self.name, self.revision, self._dtype, self.thinking)
 
     def _answer(self, calls: Sequence[Call]) -> Iterator[Mapping[int, Reply | CallError]]:
         planned, refused = self._backend.plan(calls)
@@ -71,7 +119,7 @@ class Model(BaseModel):
         with progress(None, self.name.split("/")[-1], len(calls)) as bar:
             for replies in self._backend.run(self._granted(calls, planned, started)):
                 if any(math.isnan(x) for reply in replies for x in reply.probabilities + reply.state):
-                    raise InputError(f"{self.name} gave a NaN score in {self._dtype}. Try {_hub.DTYPE}=float32.")
+                    raise InputError(f"{self.name} gave a NaN score in {self._precision}. Try {_hub.DTYPE}=float32.")
                 self._budget._spend(sum(reply.tokens for reply in replies))
                 bar.update(len(replies))
                 yield dict(zip(started.popleft(), replies, strict=True))
@@ -89,4 +137,6 @@ class Model(BaseModel):
 
 def hardware(model: BaseModel) -> dict[str, str]:
     """For a manifest."""
-    return {"dtype": model._dtype, "device": _hub.device()} if isinstance(model, Model) else {}
+    if not isinstance(model, Model):
+        return {}
+    return {"dtype": model._precision, "device": model._remote.device if model._remote else _hub.device()}

@@ -6,14 +6,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from .._util.errors import InputError
+from . import _hub
 from ._budget import OutOfBudget
 from ._calls import Reply
 
 _RETRIES = 3
+_Named = tuple[str, str, str, bool | int]  # a model's name, revision, dtype and thinking
 
 
 class Worker:
@@ -23,9 +26,12 @@ class Worker:
         import torch
 
         torch.set_num_threads(1)
-        self._models: dict[tuple[str, str, str], Any] = {}
+        self._models: dict[_Named, Any] = {}
 
-    def do(self, model: tuple[str, str, str], files: dict[str, Any], what: str, calls: Any) -> Any:
+    def hardware(self) -> tuple[str, str]:
+        return _hub.device(), _hub.precision()
+
+    def do(self, model: _Named, files: dict[str, Any], what: str, calls: Any) -> Any:
         import ray
 
         from ._local import Local
@@ -51,6 +57,10 @@ def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
         import ray
     except ModuleNotFoundError:
         raise InputError("This needs Ray: pip install 'masresearch[ray]'") from None
+    if address == "local" and not ray.is_initialized():
+        # Ray reads that variable when it is imported, which may have been before we set it.
+        constants = import_module("ray._private.ray_constants")
+        constants.ENABLE_RAY_CLUSTER = constants.env_bool(constants.ENABLE_RAY_CLUSTERS_ENV_VAR, False)  # type: ignore[attr-defined]
     ours, actors = not ray.is_initialized(), []
     try:
         if ours:
@@ -75,8 +85,12 @@ def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
 class Remote:
     """Stands in for a `Local`."""
 
-    def __init__(self, actors: Sequence[Any], name: str, revision: str, dtype: str) -> None:
-        self._actors, self._model = actors, (name, revision, dtype)
+    def __init__(self, actors: Sequence[Any], name: str, revision: str, thinking: bool | int) -> None:
+        devices, dtypes = map(set, zip(*_result([actor.hardware.remote() for actor in actors]), strict=True))
+        self.device = ", ".join(sorted(devices))
+        # A call's key must be known before its worker is. So workers that differ use the dtype that all of them have.
+        self.dtype = os.environ.get(_hub.DTYPE) or (dtypes.pop() if len(dtypes) == 1 else "float32")
+        self._actors, self._model = actors, (name, revision, self.dtype, thinking)
 
     @cached_property
     def _files(self) -> dict[str, Any]:

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .._util.settings import Settings
 from ._model import Model
 from ._served import Served
+from ._thinking import Thinking, thinking_of
 
 
 class ModelSpec(Settings):
@@ -18,6 +19,7 @@ class ModelSpec(Settings):
     url: str = ""
     key_env: str | None = None
     logprobs: bool = True
+    thinking: Thinking = None
     concurrency: int = Field(default=8, ge=1)
     retries: int = Field(default=5, ge=0)
     timeout: float = Field(default=120, gt=0)
@@ -25,11 +27,16 @@ class ModelSpec(Settings):
     parameters: float | None = Field(default=None, gt=0)
     price: float | tuple[float, float] | None = None
 
+    @field_validator("thinking")
+    @classmethod
+    def _thinking(cls, setting: Thinking) -> Thinking:
+        return thinking_of(setting)
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if not self.name:
             raise ValueError("A model needs a name")
-        if not self.url and (stray := sorted(self.model_fields_set - {"name", "revision"})):
+        if not self.url and (stray := sorted(self.model_fields_set - {"name", "revision", "thinking"})):
             raise ValueError(f"{stray[0]} does not apply to a local model. A served one has a url")
         return self
 
@@ -37,4 +44,5 @@ class ModelSpec(Settings):
         if self.url:
             return Served(**self.model_dump(exclude_unset=True, exclude_none=True))
         folder = beside / Path(self.name).expanduser()
-        return Model(str(folder.resolve()) if folder.is_dir() else self.name, revision=self.revision)
+        name = str(folder.resolve()) if folder.is_dir() else self.name
+        return Model(name, revision=self.revision, thinking=self.thinking)

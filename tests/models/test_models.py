@@ -34,7 +34,8 @@ def real(request, tmp_path_factory):
         return Model(name)
 
 
-def test_a_reply_does_not_depend_on_its_batch(real):
+def test_a_reply_does_not_depend_on_its_batch(real, monkeypatch):
+    monkeypatch.setattr("masresearch.models._calls.LEAST_MASS", 0)  # random weights favour no choice
     for call, together in zip(CALLS, real.run(CALLS), strict=True):
         (alone,) = real.run([call])
         assert (alone.text, alone.tokens) == (together.text, together.tokens)

@@ -7,13 +7,17 @@ import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
+import pytest
 import yaml
 from huggingface_hub import snapshot_download
 
 import masresearch as mr
+from masresearch.models import Generate, Model
+from masresearch.models._internal import Session, hardware, using
 
 
 def stored(folder):
@@ -46,3 +50,28 @@ def test_ray_gives_the_serial_table_also_when_a_worker_is_killed(tmp_path):
     assert driver.returncode == 0
     assert listening and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "ray" / "table.parquet"), serial)
+
+
+def test_ray_stays_on_loopback_though_it_was_imported_first(monkeypatch):
+    monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", raising=False)
+    program = """
+import psutil, ray
+from masresearch.models._internal import cluster
+with cluster("local", 1):
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    print(*(c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"))
+"""
+    listening = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert listening.split()
+    assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening.split())
+
+
+@pytest.mark.parametrize(("others", "dtype"), [(("cuda", "bfloat16"), "bfloat16"), (("cpu", "float32"), "float32")])
+def test_the_key_holds_the_dtype_of_the_workers(monkeypatch, others, dtype):
+    model, call = Model("google/flan-t5-small"), Generate("Hi")
+    here = model._key(call)
+    monkeypatch.delenv("MASRESEARCH_DTYPE")
+    monkeypatch.setattr("masresearch.models._ray._result", list)
+    reports = [("cuda", "bfloat16"), others]
+    with using(Session(actors=[SimpleNamespace(hardware=SimpleNamespace(remote=lambda r=r: r)) for r in reports])):
+        assert hardware(model)["dtype"] == dtype and (model._key(call) == here) == (dtype == "float32")

@@ -25,7 +25,7 @@ class ModelSpec(NamedModel):
         if bool(self.replay) == bool(self.name) or (self.judge and not self.replay):
             raise ValueError("A model has a name, or else a recording to replay, which may have a judge")
         if not self.url or self.replay:
-            own = {"replay", "judge"} if self.replay else {"name", "revision"}
+            own = {"replay", "judge"} if self.replay else {"name", "revision", "thinking"}
             if stray := sorted(self.model_fields_set - own):
                 raise ValueError(f"{stray[0]} applies only to a served model, which has a name and a url")
         return self
