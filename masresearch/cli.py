@@ -45,12 +45,16 @@ def _reproduce(
     ] = None,
     profile: Annotated[str, typer.Option(help="smoke, quick, paper, or a YAML file.")] = "quick",
     out: Annotated[Path | None, typer.Option(help="The folder to write.", show_default="runs/PROFILE")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Notebooks to run at once.", show_default="2 with the default models")
+    ] = None,
 ) -> None:
     """Run the notebooks: the dataset, sentries, studies and figures. Run it again to resume."""
-    from ._project.reproduce import NotebookError, reproduce
+    from ._project.kernel import NotebookError
+    from ._project.reproduce import reproduce
 
     try:
-        print(reproduce(profile, out, notebooks or []))
+        print(reproduce(profile, out, notebooks or [], jobs))
     except NotebookError as error:
         print(error, file=sys.stderr)
         raise typer.Exit(1) from None

@@ -1,21 +1,18 @@
-"""Runs the notebooks in order, and skips those that are finished."""
+"""Runs the notebooks, independent ones side by side, and skips those that are finished."""
 
 import json
 import os
-import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import nbformat
 import yaml
 from filelock import FileLock, Timeout
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpecManager
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, DeadKernelError
 from tqdm import tqdm
 
 from .._util.errors import InputError, unknown
@@ -23,19 +20,18 @@ from .._util.files import project_path, read_versioned, write, write_json
 from .._util.progress import TO_TERMINAL
 from .._util.seeds import digest
 from ..models._internal import hub
+from ..reports._internal import GALLERY, write_gallery
 from ..sources._internal import present
+from .kernel import Kernels
 from .workspace import OUT, PROFILE, Workspace
 
 MAIN = ("01_tour", "02_fact", "03_sentries", "04_pipeline", "05_sac", "06_robustness", "07_bounds")
+# A notebook waits for those whose sentries or cached calls it would otherwise make a second time.
+_AFTER = {"04_pipeline": ["03_sentries"], "06_robustness": ["05_sac"], "07_bounds": ["03_sentries", "04_pipeline"]}
 _FORMAT = 1
-_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-class NotebookError(RuntimeError):
-    """A notebook failed, and not on a user's mistake."""
-
-
-def reproduce(profile: str, out: Path | None, names: Sequence[str]) -> Path:
+def reproduce(profile: str, out: Path | None, names: Sequence[str], jobs: int | None = None) -> Path:
     work = Workspace(profile, out)
     sources = [_find(name) for name in names or MAIN]
     settings = work.profile
@@ -51,34 +47,84 @@ def reproduce(profile: str, out: Path | None, names: Sequence[str]) -> Path:
     try:
         work.fact.task(max(settings.audit.questions, settings.consensus.questions))
         write(work.folder / "results" / "profile.yaml", yaml.safe_dump(settings.model_dump(mode="json")))
-        _run_all(work, sources, revisions)
+        _run_all(work, sources, revisions, jobs or _default_jobs(models))
     finally:
         lock.release()
     return work.folder
 
 
-def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]) -> None:
+def _default_jobs(models: set[str]) -> int:
+    """Each notebook loads its own copy of a model, and only the default ones are known to fit twice."""
+    quick = Workspace("quick").profile
+    small = {quick.agents.strong, quick.commonsense_agents.weak, quick.committee, quick.sentry.base}
+    return 2 if models <= small and (os.cpu_count() or 1) > 1 else 1
+
+
+def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str], jobs: int) -> None:
     path = work.folder / "results" / "run.json"
     steps = read_versioned(path, _FORMAT).get("steps", {}) if path.exists() else {}
     library = [p.read_text("utf-8") for p in sorted(Path(__file__).parent.parent.rglob("*.py"))]
     context = digest(work.profile.model_dump(), revisions, hub.precision(), present("commonsense"), library)
-    for source in sources:
-        notebook, target = _read(source), work.folder / "notebooks" / source.name
-        stamp = digest(context, _cells(notebook))
-        step = steps.get(source.stem, {})
+    notebooks = {source: _read(source) for source in sources}
+    env = os.environ | {PROFILE: str(work.folder / "results" / "profile.yaml"), OUT: str(work.folder), TO_TERMINAL: "1"}
+    if jobs > 1:  # torch's idle threads would otherwise spin, on the core that the other notebook needs
+        env.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    kernels, saving = Kernels(env), Lock()
+
+    def run(source: Path) -> None:
+        notebook, target = notebooks[source], work.folder / "notebooks" / source.name
+        stamp, step = digest(context, _cells(notebook)), steps.get(source.stem, {})
         if step.get("stamp") == stamp and all((work.folder / file).exists() for file in step["files"]):
-            print(f"{source.stem}: kept", file=sys.stderr)
-            continue
-        print(f"{source.stem}: running", file=sys.stderr)
+            tqdm.write(f"{source.stem}: kept", sys.stderr)
+            return
+        tqdm.write(f"{source.stem}: running", sys.stderr)
         before, began = _outputs(work.folder), time.perf_counter()
-        _execute(notebook, source, work)
+        kernels.execute(notebook, source)
         _keep_edits(target, notebook, step)
         write(target, nbformat.writes(notebook) + "\n")
-        files = [file for file, changed in _outputs(work.folder).items() if before.get(file) != changed]
+        changed = [file for file, when in _outputs(work.folder).items() if before.get(file) != when and file != GALLERY]
+        files = [file for file in changed if not _of_another(file, source, notebooks)]
         seconds = round(time.perf_counter() - began)
-        steps[source.stem] = {"stamp": stamp, "cells": _cells(notebook), "files": files, "seconds": seconds}
-        write_json(path, {"format": _FORMAT, "models": revisions, "dtype": hub.precision(), "steps": steps})
-        print(f"{source.stem}: done in {seconds} s", file=sys.stderr)
+        with saving:
+            steps[source.stem] = {"stamp": stamp, "cells": _cells(notebook), "files": files, "seconds": seconds}
+            record = {"format": _FORMAT, "models": revisions, "dtype": hub.precision()}
+            write_json(path, record | {"steps": dict(sorted(steps.items()))})
+            write_gallery(work.folder)
+        pictures = sorted(file for file in files if file.endswith(".png"))
+        see = f". See {work.folder / pictures[0]}" if pictures else ""
+        tqdm.write(f"{source.stem}: done in {seconds} s{see}", sys.stderr)
+
+    waiting, running = list(notebooks), dict[Future[None], Path]()
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            while waiting or running:
+                for source in _ready(list(notebooks), waiting, [*running.values()])[: jobs - len(running)]:
+                    waiting.remove(source)
+                    running[pool.submit(run, source)] = source
+                for finished in wait(running, return_when=FIRST_COMPLETED).done:
+                    finished.result()
+                    del running[finished]
+        finally:
+            kernels.stop()
+
+
+def _ready(order: Sequence[Path], waiting: Sequence[Path], running: Sequence[Path]) -> list[Path]:
+    """The notebooks that wait for no earlier one. Any but the main ones may read what earlier ones wrote."""
+
+    def waits(source: Path, earlier: Path) -> bool:
+        return not {source.stem, earlier.stem} <= {*MAIN} or earlier.stem in _AFTER.get(source.stem, ())
+
+    unfinished = [source for source in order if source in waiting or source in running]
+    return [s for s in waiting if not any(waits(s, earlier) for earlier in unfinished[: unfinished.index(s)])]
+
+
+def _of_another(file: str, source: Path, notebooks: Mapping[Path, Any]) -> bool:
+    """Two notebooks write at once, so a changed file belongs to the one that names it."""
+    name = Path(file)
+    if name.suffix == ".ipynb":
+        return name.name != source.name
+    naming = [each for each, book in notebooks.items() if any(f'"{name.stem}"' in cell.source for cell in book.cells)]
+    return bool(naming) and source not in naming
 
 
 def _find(name: str) -> Path:
@@ -116,33 +162,3 @@ def _keep_edits(target: Path, notebook: Any, step: dict[str, Any]) -> None:
 def _outputs(folder: Path) -> dict[str, int]:
     patterns = ("figures/*", "results/*.csv", "notebooks/*.ipynb", "sentries/*/*")
     return {p.relative_to(folder).as_posix(): p.stat().st_mtime_ns for g in patterns for p in folder.glob(g)}
-
-
-def _execute(notebook: Any, source: Path, work: Workspace) -> None:
-    profile = str(work.folder / "results" / "profile.yaml")
-    env = os.environ | {PROFILE: profile, OUT: str(work.folder), TO_TERMINAL: "1"}
-    # With no kernel folders to search, the kernel is this interpreter, whatever else the user has installed.
-    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    client = NotebookClient(
-        notebook,
-        km=manager,
-        timeout=None,
-        record_timing=False,
-        store_widget_state=False,
-        shutdown_kernel="immediate",
-        extra_arguments=["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
-    )
-    try:
-        # Cell by cell, because `client.execute` takes Ctrl-C for itself and reports a dead kernel.
-        with client.setup_kernel(env=env, cleanup_kc=True):
-            for index, cell in enumerate(tqdm(notebook.cells, source.stem, leave=False, unit="cell", disable=None)):
-                client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
-                if "outputs" in cell:  # with no state stored, a download's bar would stand at 0% for ever
-                    cell.outputs = [output for output in cell.outputs if _WIDGET not in output.get("data", {})]
-    except CellExecutionError as error:
-        if error.ename == "InputError":
-            raise InputError(f"{source.name}: {error.evalue}") from None
-        plain = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-        raise NotebookError(f"{source.name} failed. {plain}") from None
-    except DeadKernelError:
-        raise NotebookError(f"The kernel of {source.name} died. It may have run out of memory.") from None

@@ -108,7 +108,7 @@ def curves(
     axes = canvas.grid(len(panels), columns, COLUMN if columns == 1 else PAGE, 1.9, least=1.3, sharey=True)
     numeric = pd.api.types.is_numeric_dtype(table[x])
     places = np.unique(table[x].dropna().to_numpy(float)) if numeric else np.array([])
-    span, apart = (np.ptp(places) if len(places) else 0), 0
+    span, apart = (np.ptp(places) if len(places) else 0), 0.0
     if span and not points:
         apart = min(span * 0.05 / canvas.panel_width, 0.6 * np.diff(places).min() / len(order))
     for at, (ax, (key, part)) in enumerate(zip(axes, panels.items(), strict=True)):
@@ -161,7 +161,8 @@ def scatter(
         lambda column: column if pd.api.types.is_numeric_dtype(column) else column.factorize()[0]
     )
     places = places.astype(float).to_numpy()
-    rings = Rings(*(np.nanmax(places, axis=0) - np.nanmin(places, axis=0)), size=4)
+    wide, high = np.nanmax(places, axis=0) - np.nanmin(places, axis=0)
+    rings = Rings(wide, high, 4)
     for _, name, rows in series(table.reset_index(drop=True), hue, order):
         (keys[name],) = axes.plot(rows[x], rows[y], **looks[name] | rings.look(*places[rows.index].T))
         for along, across, bars in ((x, y, axes.hlines), (y, x, axes.vlines)):

@@ -1,5 +1,7 @@
 """One metric of any study."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -47,7 +49,7 @@ def plot(
     x = x or hue or _compared(table, col)
     rows, mark = estimates(table, metric, [x, hue, col]), 0 if metric in CHANGES else None
     if x and x != hue and _is_scale(rows[x]):
-        where = {"ax": ax, "size": size, "palette": palette, "labels": labels, "title": title}
+        where: dict[str, Any] = {"ax": ax, "size": size, "palette": palette, "labels": labels, "title": title}
         return curves(
             rows, x, hue=hue, panel=col, label=with_unit(metric), mark=mark, percent=scale(metric) > 1, **where
         )

@@ -14,7 +14,7 @@ from .._util.errors import InputError, unknown
 from ._canvas import Canvas
 from ._style import GUIDE, is_method
 
-_FILLS = ({}, {"markerfacecolor": "white"}, {"fillstyle": "left", "markerfacecoloralt": "white"})
+_FILLS: list[dict[str, str]] = [{}, {"markerfacecolor": "white"}, {"fillstyle": "left", "markerfacecoloralt": "white"}]
 
 
 def check(table: pd.DataFrame, *columns: str | None, summary: bool = True, loose: Collection[Any] = ()) -> None:

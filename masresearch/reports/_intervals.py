@@ -2,12 +2,14 @@
 
 import pandas as pd
 
+_OF_TEAMS = "Korn–Graubard for shares, and Student's t, adjusted for skew, for the rest"
 KINDS = {
-    "questions": "Student's t over questions, paired for changes; exact where outcomes are yes or no or never vary",
-    "placements": "percentile bootstrap over questions and placements; exact where a share never varies",
+    "questions": f"over questions: {_OF_TEAMS}",
+    "placements": f"over questions and placements: {_OF_TEAMS}",
+    "teams": f"over questions, and over placements where they last through a run: {_OF_TEAMS}",
     "detection": "Clopper–Pearson for rates and DeLong for AUC, both widened where rows come in groups",
     "episodes": "Wilson for rates, Korn–Graubard where episodes are grouped by attack or task, Student's t for means",
-    "rates": "Clopper–Pearson for rates, widened where outcomes come in groups; Student's t for means",
+    "rates": "Clopper–Pearson",
 }
 
 
@@ -17,7 +19,7 @@ def kind_of(summary: pd.DataFrame) -> str:
         ("placements", {"seatings"}),
         ("detection", {"detector", "split"}),
         ("episodes", {"agent", "kind", "defence"}),
-        ("questions", {"graph", "F", "protocol"}),
+        ("teams", {"task", "F", "protocol"}),
     ):
         if columns <= set(summary.columns):
             return KINDS[kind]

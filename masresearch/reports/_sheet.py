@@ -93,7 +93,8 @@ def _cell(value: object) -> Cell:
     if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
         return Cell("")
     if found := _ESTIMATE.fullmatch(label(value)):
-        return Cell(*(re.sub("^-", "−", part or "") for part in found.groups()))
+        text, low, high = (re.sub("^-", "−", part or "") for part in found.groups())
+        return Cell(text, low, high)
     return Cell(label(value))
 
 
@@ -114,7 +115,7 @@ def _marked(columns: list[Column], best: Mapping[str, str] | None) -> tuple[list
             groups.setdefault(tuple(key.cells[row] for key in keys if key is not compared[-1]), []).append(row)
     sides, marked = _BETTER if best is None else best, []
     for column in columns:
-        side = sides.get(column.name) or sides.get(_metric(column))
+        side = sides.get(column.name) or sides.get(_metric(column), "")
         winners = {_winner(column, rows, side) for rows in groups.values()} if side else set()
         cells = tuple(replace(cell, best=row in winners) for row, cell in enumerate(column.cells))
         marked.append(replace(column, cells=cells))

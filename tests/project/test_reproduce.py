@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -17,6 +18,13 @@ ROOT = Path(__file__).parents[2]
 
 def notebook(path, code):
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), path)
+
+
+@pytest.fixture
+def out(tmp_path):
+    """A run's folder that has the dataset already."""
+    shutil.copytree(ROOT / "data" / "fact", tmp_path / "out" / "data" / "fact")
+    return tmp_path / "out"
 
 
 def test_the_smoke_run_leaves_every_output(smoke):
@@ -50,10 +58,10 @@ def test_a_notebook_of_ones_own_runs_and_an_edited_copy_is_kept(smoke, tmp_path)
     assert "precious" in next((smoke / "notebooks").glob("mine.edited-*.ipynb")).read_text()
 
 
-def test_a_saved_notebook_holds_no_frozen_progress_bar(tmp_path):
+def test_a_saved_notebook_holds_no_frozen_progress_bar(tmp_path, out):
     notebook(tmp_path / "bar.ipynb", "from tqdm.notebook import tqdm\nprint(sum(tqdm(range(4))))")
-    reproduce("smoke", tmp_path / "out", [str(tmp_path / "bar.ipynb")])
-    outputs = nbformat.read(tmp_path / "out" / "notebooks" / "bar.ipynb", 4).cells[0].outputs
+    reproduce("smoke", out, [str(tmp_path / "bar.ipynb")])
+    outputs = nbformat.read(out / "notebooks" / "bar.ipynb", 4).cells[0].outputs
     assert [output.get("text") for output in outputs] == ["6\n"]
 
 
@@ -116,3 +124,30 @@ def test_committed_notebooks_are_executed_and_hold_no_local_path(path):
     assert all(cell["execution_count"] for cell in cells)
     outputs = [{**output, "data": output.get("data", {}).get("text/plain")} for c in cells for output in c["outputs"]]
     assert not re.search(r"site-packages|/home/|/root/|/tmp/", json.dumps(outputs))
+
+
+def test_independent_notebooks_run_at_once_and_each_answers_for_its_own_files(tmp_path, out):
+    # Each waits for the other's table, so one at a time they would fail.
+    code = """import time, pandas as pd, masresearch as mr
+work = mr.Workspace()
+work.table("{}", pd.DataFrame({{"a": [1]}}))
+for _ in range(600):
+    if len(list(work.folder.glob("figures/*.tex"))) == 2:
+        break
+    time.sleep(0.1)
+else:
+    raise TimeoutError"""
+    names = [str(tmp_path / f"{name}.ipynb") for name in ("04_pipeline", "05_sac")]
+    for path, table in zip(names, ("first", "second"), strict=True):
+        notebook(path, code.format(table))
+    reproduce("smoke", out, names, jobs=2)
+    steps = json.loads((out / "results" / "run.json").read_text())["steps"]
+    assert sorted(steps["05_sac"]["files"]) == ["figures/second.csv", "figures/second.tex", "notebooks/05_sac.ipynb"]
+    assert re.search(r"(?s)04_pipeline.*first.*05_sac.*second", (out / "figures" / "README.md").read_text())
+
+
+def test_a_failure_stops_the_notebook_beside_it(tmp_path, out):
+    notebook(tmp_path / "04_pipeline.ipynb", "import threading\nthreading.Event().wait()")
+    notebook(tmp_path / "05_sac.ipynb", "import masresearch as mr\nraise mr.InputError('No good.')")
+    with pytest.raises(mr.InputError, match=r"05_sac\.ipynb: No good"):
+        reproduce("smoke", out, sorted(map(str, tmp_path.glob("*.ipynb"))), jobs=2)
