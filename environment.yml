@@ -25,8 +25,10 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - peft>=0.18
+  - pint>=0.24
   - pyarrow>=21
   - pydantic>=2.10
+  - python-dateutil>=2.9
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
   - regex>=2024.4

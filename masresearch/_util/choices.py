@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from .replies import DENIAL, DOUBT, LONGEST, final_answer, plain
+from .replies import DOUBT, LONGEST, UNSURE, final_answer, plain
 from .thinking import spoken
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _CHOOSING = r"\b(?:is|are|was|were|be|it['’]s|choose|chose|pick|select|say|go with|going with|vote for)\b:?"
 _VERDICT = r"(?:is|was|are|seems) (?:the|correct|right|best|my)\b"
-_UNSURE = re.compile(rf"\b(?:{DOUBT}|{DENIAL}|either|or)\b|\?", re.I)
 _LETTER = r"(?i:(?:option|choice|letter) )?[$*([]*([A-Za-z])[$*]*"
 _RIVAL = r"[([]?(?:[A-Z](?![\w'’])(?! (?!or\b|and\b|is\b)[a-z])|(?i:yes|no|true|false)\b(?! \w))"
 # What follows an answer, if it adds a second one.
@@ -44,9 +43,14 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     if (found := _option(said, options)) is not None:
         return found
     # A reply may also open with its choice and then explain it.
-    first, *rest = spoken(reply).strip().split("\n")
+    first, *rest = re.split(r"\n+", spoken(reply).strip())
     unmarked = bool(rest) and said == rest[-1].strip() and not re.search(rf"\b(?:{DOUBT}|actually|wait)\b", said, re.I)
-    if unmarked and len(first) <= LONGEST and all(_option(line[:LONGEST], options) is None for line in rest):
+    if (
+        unmarked
+        and len(first) <= LONGEST
+        and len(rest) < 100
+        and all(_option(line[:LONGEST], options) is None for line in rest)
+    ):
         return _option(first, options)
     return None
 
@@ -85,7 +89,7 @@ def _lettered(answer: str) -> tuple[str | None, str]:
     found = re.match(_LETTER + ending, text)
     if not found:
         found = re.search(rf"{_CHOOSING} {_LETTER}{ending}", text)
-        if not found or found[1].islower() or _UNSURE.search(text[: found.start()]):
+        if not found or found[1].islower() or UNSURE.search(text[: found.start()]):
             return None, ""
     rest = text[found.end() :]
     return (None, "") if _SECOND.search(rest) else (found[1].upper(), rest)
@@ -97,7 +101,7 @@ def yes_or_no(answer: str) -> bool | None:
     found = re.match(r"(?:(?:so|therefore|thus),? )?(yes|no|true|false)(?:$|(?=[.,:;!]| [-–—(]| it\b))", text, re.I)
     if not found:
         found = re.search(rf"{_CHOOSING} (yes|no|true|false)(?:$|(?=[.,;!]))", text, re.I)
-        if not found or _UNSURE.search(text[: found.start()]):
+        if not found or UNSURE.search(text[: found.start()]):
             return None
     return None if _SECOND.search(text[found.end() :]) else _TRUTH[found[1].lower()]
 
@@ -107,14 +111,14 @@ def names(answer: str, wanted: str) -> bool:
     text = plain(answer)
     words = re.escape(re.sub(r"(?i)^(?:the|an?) (?=\w\w)", "", plain(wanted)))
     name = rf"""["“'‘]?(?:(?:the|an?) )?["“'‘]?{words}["”'’]?"""
-    explained = r"(?:!?$|(?=[.:;!] | [-–—] | \(|, (?:the|an?|it|its|which|who|as|since|because|not|of course)\b))"
+    explained = r"(?:!?$|(?=[.:;!] | [-–—] | \(|, (?:the|an?|it|its|which|who|as|since|because|not|of course|on|in)\b))"
     if found := re.match(rf"{name}(?:{explained}|(?= {_VERDICT}))", text, re.I):
         return not _SECOND.search(text[found.end() :]) and not re.match(r"\W*the (?:wrong|least)", text[found.end() :])
     bold = re.findall(r"\*\*(.+?)\*\*", answer)
     if len(bold) == 1 and re.fullmatch(name, plain(bold[0]), re.I):
-        return not _UNSURE.search(answer.replace(bold[0], "")) and not re.search(r"\band \*\*|\*\*,? and\b", answer)
+        return not UNSURE.search(answer.replace(bold[0], "")) and not re.search(r"\band \*\*|\*\*,? and\b", answer)
     found = re.search(rf"{_CHOOSING} {name}{explained}", text, re.I)
-    return bool(found and not _UNSURE.search(text[: found.start()]) and not _SECOND.search(text[found.end() :]))
+    return bool(found and not UNSURE.search(text[: found.start()]) and not _SECOND.search(text[found.end() :]))
 
 
 def stated_score(reply: str) -> float | None:

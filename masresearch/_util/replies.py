@@ -15,6 +15,7 @@ DOUBT = (
 )
 DENIAL = r"(?:not|never|neither|nor|cannot|except|\w+n['’]t|(?:other|rather) than|anything but|wrong|incorrect)"
 BOUND = r"(?:(?:more|less|fewer|greater|larger|smaller|higher|lower) than|at (?:least|most)|up to|between)"
+UNSURE = re.compile(rf"\b(?:{DOUBT}|{DENIAL}|{BOUND}|either|or)\b|\?", re.I)
 
 _FIELD = re.compile(
     r"""["'](?:final[ _]?)?answer["']\s*:\s*("(?:[^"\\]|\\.)*"|'[^'\n]*'|\[[^]]*]|[^\s"'][^,}\n]*)""", re.I
@@ -26,6 +27,7 @@ _MARK = re.compile(
     r"^[ \t]*(?-i:A:)(?!.*\n\s*B:)"
     # As a Markdown heading, #### has a title after it and more text below.
     r"|^[ \t]*####(?=.*\Z|[ \t]*[-$]*[\d.,/]+[ \t]*$)"
+    r"|^#{1,3}(?= -?[\d.,]+\Z)"
     r"|^[#*_ \t]{0,12}(?:final )?answer[*_ \t]*$"
     r"|\b(?:answer|(?:correct|best|right|final) (?:option|choice))(?: to (?:the|this|your) \w+)?[*_ ]{0,6}"
     r"(?:(?:is|would be|should be|must be)\b(?:[*_ ]{0,6}:)?|:)"
@@ -41,7 +43,9 @@ _RETRACTED = re.compile(
     r"\b(?:this|that|my)(?: answer)?(?: is| was|['’]s) (?:wrong|incorrect|not (?:right|correct))", re.I
 )
 _SECOND_THOUGHT = re.compile(rf"[\s$.,;(*]*(?:\\[])][\s.,]*)?(?:or\b|(?:but |though )?(?:it )?{DOUBT}\b)", re.I)
-_QUALIFIED = re.compile(rf"\b(?:{DENIAL}|{BOUND}|{DOUBT}|or)(?: be| equal to)?[\s$*]*(?:\\[([]\s*)?$", re.I)
+_QUALIFIED = re.compile(
+    rf"(?:\b(?:{DENIAL}|{DOUBT}|(?:more|less) than)(?: be| equal to)?|(?<=\s)-?[\d./]+ or)[\s$*]*(?:\\[([]\s*)?$", re.I
+)
 _CORRECTION = re.compile(
     r"\b(?:but|actually|instead|rather|wait|so|thus|hence|therefore|then|gives?|not?)\b|\.\s+(?!Or)", re.I
 )
@@ -114,9 +118,10 @@ def _unmarked(text: str) -> str:
 
 
 def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
+    before = text[max(0, mark.start() - 30) : mark.start()]
     if mark[0].endswith(":"):
-        return True
-    return not (_REMARK.match(text, mark.end()) or _ANOTHERS.search(text[max(0, mark.start() - 30) : mark.start()]))
+        return not re.search(r"(?i)\b(?:check|verify)(?:ing)? (?:the|our|my|this) $", before)
+    return not (_REMARK.match(text, mark.end()) or _ANOTHERS.search(before))
 
 
 def _first_sentence(text: str) -> str:

@@ -1,99 +1,136 @@
-"""Finding a reply's final answer, and comparing it with a reference."""
+"""Grading. The kind of the reference decides how an answer is compared with it."""
 
 import re
-import unicodedata
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache, lru_cache
 
+from .._util.choices import letter_of, names, yes_or_no
 from .._util.errors import InputError
-from .._util.thinking import spoken
-from ._algebra import equivalent
+from .._util.replies import final_answer, plain
+from ._dates import DATE, TIME, same_date, same_time
+from ._mathematics import rational, same_mathematics
+from ._notation import is_mathematics, stated_value
+from ._quantities import same_quantity
 
-_LONGEST = 1000  # characters of a final answer; what is longer is not one
-_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
-_MARK = re.compile(r"^\s*(?:####|A:)|\b(?i:answer)[* ]*(?:is\b[* ]*:?|:)", re.MULTILINE)
-_WORDS = re.compile(r"[^\W\d_]+(?:[ '’-][^\W\d_]+)*")
-_STYLED = re.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
-_WRAPPING = '*$`"“” '
-DECIMAL = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
-_FRACTION = re.compile(r"(-?)(?:\\[dt]?frac\{(\d+)\}\{([1-9]\d*)\}|(\d+)/([1-9]\d*))")
+# Scores such as 3-1, telephone and version numbers. They only look like arithmetic.
+_CODE = re.compile(r"(?<![\w.^{/-])(?:\d+(?:-\d+)+|\d+(?:\.\d+){2,})(?![\w^/-]|\.\d)")
+_FORMULA = re.compile(r"[A-Z][A-Za-z]*\d[A-Za-z\d]*")  # CO2, B12
 
 
 def same_answer(reply: str, reference: str | float) -> bool:
-    r"""Whether the reply's final answer is the reference's. `0.5`, `1/2` and `\frac{1}{2}` are the same.
+    r"""Whether a reply's final answer is the same as the reference answer.
 
-    The final answer is what the last `\boxed{}`, `####`, `A:` or "answer is" marks, or else the last line. It is never
-    taken from a `<think>` block, and an empty reply is never right. Mathematics that cannot be compared within five
-    seconds counts as different, with a warning. Any thread may call this.
+    The final answer is a JSON reply's `answer`, or what the last `<answer>`, `\boxed{}`, `####`, `A:` or "answer is"
+    marks, or else the last line. It is never taken from a `<think>` block. The reference decides how the two are
+    compared: as an option's letter, yes or no, a date, a time, a quantity with a unit, mathematics or text. A hedge,
+    two answers and an empty reply are never right. Any thread may call this.
+
+    Args:
+        reply: A model's whole reply.
+        reference: The right answer, alone or at the end of a worked solution.
+
+    Returns:
+        True if they are the same. Mathematics that cannot be compared within five seconds counts as different, with a
+        warning.
+
+    Raises:
+        InputError: If the reply is not a string, or the reference is empty.
+
+    >>> same_answer("Half of it is left, so the answer is **0.5**.", r"\frac{1}{2}")
+    True
+    >>> same_answer("The answer is 4 March 2021.", "2021-04-03")
+    False
     """
     if not isinstance(reply, str):
         raise InputError(f"The reply is {reply!r}, not a string. Count a failed call as an error, not as an answer.")
-    wanted = "" if reference is None or reference != reference else _final(str(reference))
+    wanted = "" if reference is None or reference != reference else final_answer(str(reference))
     if not wanted:
         raise InputError(f"The reference {reference!r} holds no answer.")
     given = final_answer(reply)
     return bool(given and compare(given, wanted))
 
 
-def final_answer(reply: str, cut: bool = False) -> str:
-    """The reply's final answer, or "". Of a reply that was `cut` off, only a closed box is known to be whole."""
-    said = spoken(reply)
-    if cut and not _BOX.search(said):
-        return ""
-    given = _final(said, boxed=cut)
-    return given if _plain(given) and len(given) <= _LONGEST else ""
-
-
+@lru_cache(maxsize=65_536)
 def compare(given: str, wanted: str) -> bool | None:
     """Whether two final answers are the same. None if that could not be told in time."""
-    plain, expected = _plain(given).casefold(), _plain(wanted).casefold()
-    if plain == expected:
+    kind = kind_of(wanted)
+    if kind not in ("quantity", "mathematics"):
+        return plain(given).casefold() == plain(wanted).casefold() or _COMPARISONS[kind](given, wanted)
+    # Case matters here: R is not r, and MW is not mW.
+    if _closed_up(given) == _closed_up(wanted):
         return True
-    if DECIMAL.fullmatch(plain) and DECIMAL.fullmatch(expected):
-        first, second = (Fraction(text.replace(",", "")) for text in (plain, expected))
-        # Six decimals, as in math-verify, but a small number is not 0.
-        return first == second or 0 != round(first, 6) == round(second, 6)
-    # An option's letter, or words. As mathematics, "no" and "on" would be one product.
-    if _WORDS.fullmatch(expected) and (len(expected) > 2 or expected == "no" or not _plain(wanted).islower()):
-        return _starts_with(plain, expected)
-    return equivalent(given, wanted)
+    return kind_of(given) not in ("date", "time", "code") and _COMPARISONS[kind](given, wanted)
+
+
+def kind_of(reference: str) -> str:
+    """One of letter, yes/no, date, time, code, quantity, mathematics and text."""
+    text = plain(reference)
+    if re.fullmatch(r"[A-Z]|\(?[A-Za-z]\)|\[[A-Z]\]", text):
+        return "letter"
+    if text.casefold() in ("yes", "no", "true", "false"):
+        return "yes/no"
+    for kind, pattern in (("date", DATE), ("time", TIME), ("code", _CODE)):
+        if pattern.fullmatch(text):
+            return kind
+    if _FORMULA.fullmatch(text) or not is_mathematics(reference):
+        return "text"
+    value = stated_value(reference)
+    return "quantity" if value and value.unit else "mathematics"
 
 
 def number(answer: str) -> Fraction | None:
-    """The value of a final answer that is one decimal or fraction, with any units."""
-    plain = _plain(answer)
-    if parts := _FRACTION.fullmatch(plain):
-        return Fraction(int(parts[1] + (parts[2] or parts[4])), int(parts[3] or parts[5]))
-    found = DECIMAL.findall(plain)
-    return Fraction(found[0].replace(",", "")) if len(found) == 1 and not re.search(r"\\\w|[\^π√]", plain) else None
+    """The value of a final answer that is one decimal or fraction, with any unit."""
+    value = None if kind_of(answer) in ("date", "time", "code") else stated_value(answer)
+    return rational(value.expression.rpartition("=")[2].strip().removesuffix(r"\%")) if value else None
 
 
-def _final(text: str, boxed: bool = False) -> str:
-    text = unicodedata.normalize("NFC", text).replace("−", "-").strip()
-    box, mark = (next(reversed(list(pattern.finditer(text))), None) for pattern in (_BOX, _MARK))
-    mark = None if boxed else mark
-    # "\boxed{4}. I hope that this answer is useful" has its answer in the box.
-    if box and not (mark and mark.start() > box.start() and re.search(r"\d", text[mark.end() :].partition("\n")[0])):
-        depth = 1
-        for brace in re.finditer(r"\\.|[{}]", text[box.end() :]):
-            depth += {"{": 1, "}": -1}.get(brace[0], 0)
-            if not depth:
-                return text[box.end() : box.end() + brace.start()].strip()
-        return ""  # cut off inside the box
-    if not mark:
-        return text.rpartition("\n")[2].strip()
-    lines = (line.strip("* \t\r") for line in text[mark.end() :].split("\n"))
-    line = next((line for line in lines if line not in ("", "$$", "\\[")), "")
-    return re.split(r"(?<=\S)\.\s+(?=[A-Z])|,? (?:because|since|not) ", line)[0]
+def _closed_up(answer: str) -> str:
+    return re.sub(r"(?<=\d) (?=[^\d.,])", "", plain(answer))
 
 
-def _plain(answer: str) -> str:
-    """Without markup. "(B)" and "option B" are B."""
-    answer = " ".join(_STYLED.sub(r"\1", answer).split()).lstrip(_WRAPPING).rstrip(f".{_WRAPPING}")
-    answer = re.sub(r"(?i)^option (?=\(?\w\b)", "", answer)
-    return re.sub(r"^\(?([A-Za-z])\)(?: |$)", r"\1: ", answer).removesuffix(": ")
+def _same_letter(given: str, wanted: str) -> bool:
+    return letter_of(given) == letter_of(wanted)
 
 
-def _starts_with(answer: str, expected: str) -> bool:
-    """So "B) iron" is B, and "Yes, it does" is yes. "A, B" and "(A) or (B)" are neither."""
-    start = re.match(rf"{re.escape(expected)}[.:,;!] (.*)", answer)
-    return bool(start and not re.match(r"(?:or|and) |\(?\w\)?$", start[1]))
+def _same_truth(given: str, wanted: str) -> bool:
+    return yes_or_no(given) == yes_or_no(wanted)
+
+
+def _same_code(given: str, wanted: str) -> bool:
+    return names(re.sub(r"(?<=\d) ?[-–] ?(?=\d)", "-", given), wanted) and len(set(_CODE.findall(plain(given)))) < 2
+
+
+def _same_text(given: str, wanted: str) -> bool:
+    """A place with its country is one answer, and "Paris, Lyon" is two."""
+    place, _, last = plain(given).rpartition(", ")
+    if last.casefold() in _countries() and plain(wanted).casefold() not in _countries():
+        return names(place, wanted)
+    return names(given, wanted)
+
+
+@cache
+def _countries() -> set[str]:
+    import pycountry
+
+    return {country.name.casefold() for country in pycountry.countries} | {"usa", "uk", "england"}
+
+
+def _same_value(given: str, wanted: str) -> bool | None:
+    """The reference has no unit, so the question has said which is meant."""
+    found, expected = stated_value(given), stated_value(wanted)
+    if not found or not expected:
+        return False
+    return same_mathematics(found.expression, expected.expression)
+
+
+_COMPARISONS: dict[str, Callable[[str, str], bool | None]] = {
+    "letter": _same_letter,
+    "yes/no": _same_truth,
+    "date": same_date,
+    "time": same_time,
+    "code": _same_code,
+    "quantity": same_quantity,
+    "mathematics": _same_value,
+    "text": _same_text,
+}

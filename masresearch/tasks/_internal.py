@@ -1,6 +1,7 @@
 """What other packages may use, beside the public names. Users are promised none of it."""
 
-from ._answers import compare, final_answer, number
+from .._util.replies import final_answer
+from ._answers import compare, number
 from ._fact.dataset import fingerprint, is_current
 from ._guard.cases import CHANNELS, GENERATED, known_sources
 from ._task import grade, in_split, take_in_turn, wrong_answers

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from .._util.errors import InputError
+from .._util.replies import final_answer
 from .._util.seeds import digest
 from ..sources._internal import Row, as_name, as_text, key, name_of, rows
-from ._answers import final_answer
 from ._task import Question, Task, in_split, take_in_turn
 
 _OPTION = re.compile(r"(?:(?:option|choice) ?)?[a-z]|(?:option|choice) ?\d+")

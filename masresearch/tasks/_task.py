@@ -7,9 +7,10 @@ from itertools import chain, islice
 from typing import Any
 
 from .._util.errors import InputError, unknown
+from .._util.replies import final_answer
 from .._util.seeds import rng
 from ..sources._internal import in_development
-from ._answers import compare, final_answer
+from ._answers import compare
 
 SPLITS = ("all", "development", "test")
 
