@@ -1,9 +1,9 @@
-"""Serves a SmolLM2 checkpoint through llama.cpp, whose programs must be on the PATH.
-
-Build them for your processor: a build for any processor, such as conda-forge's, can be ten times as slow.
-"""
+"""Serves a SmolLM2 or SmolLM3 checkpoint through llama.cpp, whose programs must be on the PATH."""
 
 import json
+import re
+import shutil
+import socket
 import subprocess
 import time
 import urllib.request
@@ -15,13 +15,15 @@ import gguf
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
+from masresearch.models._chat import with_fixed_date
+
 
 def convert(name: str, path: Path) -> None:
-    folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"]))
+    folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.jinja", "*.safetensors"]))
     config, words, chat = (
         json.loads((folder / f"{file}.json").read_bytes()) for file in ("config", "tokenizer", "tokenizer_config")
     )
-    heads, writer = config["num_attention_heads"], gguf.GGUFWriter(path, "llama")
+    heads, writer = config["num_attention_heads"], gguf.GGUFWriter(path, config["model_type"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -30,19 +32,23 @@ def convert(name: str, path: Path) -> None:
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    tokens, special = sorted(words["model"]["vocab"], key=words["model"]["vocab"].get), words["added_tokens"]
-    control = {token["content"] for token in special}
+    added = {token["content"]: token for token in words["added_tokens"]}
+    places = words["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
+    tokens = sorted(places, key=places.get)
+    kinds = {text: "CONTROL" if token["special"] else "USER_DEFINED" for text, token in added.items()}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre({"llama": "smollm", "smollm3": "smaug-bpe"}[config["model_type"]])
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in control else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types([gguf.TokenType[kinds.get(token, "NORMAL")] for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in words["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(chat["chat_template"])
+    template = chat.get("chat_template") or (folder / "chat_template.jinja").read_text("utf-8")
+    # The generation tags are transformers' own, and mark what to train on.
+    writer.add_chat_template(with_fixed_date(re.sub(r"{% (end)?generation %}", "{# #}", template)))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for key, weights in load_file(folder / "model.safetensors").items():
+    for key, weights in (item for file in sorted(folder.glob("*.safetensors")) for item in load_file(file).items()):
         if rotated := {"q_proj": heads, "k_proj": config["num_key_value_heads"]}.get(key.split(".")[-2]):
             # llama.cpp rotates neighbouring rows, and transformers the two halves of a head.
             weights = weights.reshape(rotated, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
@@ -54,40 +60,37 @@ def convert(name: str, path: Path) -> None:
     writer.close()
 
 
-@contextmanager
-def served(name: str, kind: str, folder: Path, port: int, threads: int) -> Iterator[None]:
-    """`kind` is a quantisation, such as Q4_0. The converted file stays in `folder`."""
+def converted(name: str, kind: str, folder: Path) -> Path:
+    """`kind` is a quantisation, such as Q4_0. The file is made once, and stays in `folder`."""
+    if not shutil.which("llama-server"):
+        raise SystemExit("llama.cpp is not on the PATH. One way to get it: conda install -c conda-forge llama.cpp")
     path = folder / f"{name.split('/')[-1]}-{kind}.gguf"
     if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
         whole, draft = path.with_suffix(".f16"), path.with_suffix(".draft")
         convert(name, whole)
         subprocess.run(["llama-quantize", whole, draft, kind], check=True, capture_output=True)
         draft.rename(path)
         whole.unlink()
-    options = [
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "-t",
-        threads,
-        "-np",
-        16,
-        "-c",
-        24576,
-        "--no-jinja",
-        "--cache-ram",
-        0,
-    ]
-    command = ["llama-server", "-m", path, *map(str, options)]
-    with (folder / "llama.log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
+    return path
+
+
+@contextmanager
+def served(name: str, kind: str, folder: Path, port: int, threads: int, slots: int = 16) -> Iterator[str]:
+    """The url of a server on loopback. It answers `slots` calls at once, which share a context of 24,576 tokens."""
+    path = converted(name, kind, folder)
+    socket.create_server(("127.0.0.1", port)).close()  # or another server's answer would pass for this one's
+    options = {"--host": "127.0.0.1", "--port": port, "-t": threads, "-np": slots, "-c": 24576, "--cache-ram": 0}
+    command = ["llama-server", "-m", path, "--kv-unified", *(str(part) for pair in options.items() for part in pair)]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with path.with_suffix(".log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
             while server.poll() is None:
-                with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+                with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health"):
                     break
                 time.sleep(1)
             else:
                 raise RuntimeError(f"llama-server did not start. See {log.name}.")
-            yield
+            yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.terminate()
