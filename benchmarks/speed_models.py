@@ -23,8 +23,7 @@ from _common import ROOT, publish, workspace
 
 import masresearch as mr
 from masresearch import network, stats, studies, tasks
-from masresearch._util.batching import Batched
-from masresearch.models import Choose, Custom, Generate, Model
+from masresearch.models import Budget, Choose, Custom, Generate, Model
 from masresearch.studies import Setting, Team
 
 BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 3, 100
@@ -50,30 +49,17 @@ def _measured(work: Callable[..., Row], *arguments: Any) -> Row:
 
 
 def study(model: Any, questions: int) -> Row:
-    """`asked` counts every call that an agent makes, and `made` the distinct ones."""
-    task, asked = tasks.Fact(ROOT / "data" / "fact").task(questions), []
+    task = tasks.Fact(ROOT / "data" / "fact").task(questions)
     team = Team(network.Role("strong", model, 0.7, True), network.Role("weak", model, 0.3, True))
-
-    class Counted(Batched):
-        async def __call__(self, *calls: Any) -> Any:
-            asked.extend(calls)
-            return await super().__call__(*calls)
-
-    model._own_queue, began = Counted(model._try), time.perf_counter()
+    began = time.perf_counter()
     table = studies.consensus(task, team, SETTINGS)
-    seconds, last = time.perf_counter() - began, table.query("round == 6 and protocol == 'SAC'")
-    accuracy = studies._tidy.mean_share(last.groupby("question")["honest agents"].mean())
-    return {
-        "s": seconds,
-        "asked": len(asked),
-        "made": len(set(asked)),
-        "accuracy": "{:.1%} [{:.1%}, {:.1%}]".format(*accuracy),
-    }
+    seconds, last = time.perf_counter() - began, table[table["protocol"].str.lower() == "sac"].query("round == 6")
+    return {"s": seconds, "accuracy": round(last["honest agents"].mean(), 6)}
 
 
 def our_study(cache: Path, questions: int) -> Row:
-    model = Model(BASE, cache=cache)
-    return study(model, questions) | {"loaded": "_local" in vars(model)}
+    spent = Budget()
+    return study(Model(BASE, cache=cache, budget=spent), questions) | {"calls": spent.calls}
 
 
 def plain_study(questions: int) -> Row:
@@ -100,7 +86,8 @@ def plain_study(questions: int) -> Row:
                 shares[i] *= logits[i, at, ways].softmax(0)[ways.index(token)].item()
         return shares
 
-    return study(Custom("plain", answer, source="live"), questions)
+    spent = Budget()
+    return study(Custom("plain", answer, source="live", budget=spent), questions) | {"calls": spent.calls}
 
 
 def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:
@@ -184,13 +171,8 @@ def comparisons(work: mr.Workspace, scratch: Path) -> Iterator[tuple[str, str, R
         cold, warm = (apart(our_study, scratch / f"{size}.sqlite", size) for _ in range(2))
         print(f"{size} questions. Cold: {cold}. Warm: {warm}. Peer at {QUESTIONS}: {plain}", flush=True)
         # The peer runs each distinct call of the smaller study. The rest of its time follows from the counts.
-        for calls, peer in (("asked", "every call, one at a time"), ("made", "distinct calls, one at a time")):
-            yield (
-                f"SAC study, cold, {size} questions",
-                peer,
-                cold,
-                plain | {"s": plain["s"] * cold[calls] / plain["made"]},
-            )
+        scaled = plain | {"s": plain["s"] * cold["calls"] / plain["calls"]}
+        yield f"SAC study, cold, {size} questions", "distinct calls, one at a time", cold, scaled
         yield f"SAC study, warm, {size} questions", "the cold run", warm, cold
     for channel in ("tool_result_injection", "user_injection"):
         print(channel, "in int8:", apart(quantise, channel, scratch / channel), flush=True)

@@ -7,13 +7,12 @@ from _common import publish, workspace
 from speed_models import BASE, Row, apart, study
 
 from masresearch.models import Choose, Model
-from masresearch.models._ray import Remote, cluster
+from masresearch.models._internal import Session, cluster, using
 
 
 def on_ray(workers: int, questions: int) -> Row:
     model = Model(BASE)
-    with cluster("local", workers) as actors:
-        vars(model)["_local"] = Remote(actors, model.name, model.revision, model._dtype)
+    with cluster("local", workers) as actors, using(Session(actors=actors)):
         model.run(Choose(f"{i} {'warm ' * 200}", ("yes", "no")) for i in range(8 * workers))
         return study(model, questions)
 
