@@ -11,7 +11,7 @@ from ._cli import graph as _graph_cli
 from ._cli import guard as _guard_cli
 from ._cli import sentry as _sentry_cli
 from ._cli import study as _study_cli
-from ._util.errors import InputError
+from ._util.errors import InputError, is_full, unwritable
 
 __all__ = ["main"]
 
@@ -64,10 +64,16 @@ def _reproduce(
 
 
 def main() -> None:
+    """Run the `masresearch` command on `sys.argv`. A user's mistake or a full disk exits 2, with one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a user's names
     try:
         _app()
     except InputError as error:
         print(f"masresearch: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if not is_full(error):
+            raise
+        print(f"masresearch: {unwritable(error.filename or 'the output', error)}", file=sys.stderr)
         sys.exit(2)

@@ -1,11 +1,28 @@
 """The one exception for a user's mistake."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the way out; the command line exits 2 on it."""
+
+
+class WriteError(OSError, InputError):
+    """A file could not be written. It is an OSError too, for programs that catch those."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def unwritable(path: object, error: OSError) -> WriteError:
+    way_out = " Make room and run it again. What was stored before is whole." if is_full(error) else ""
+    return WriteError(error.errno, f"Cannot write {path}: {error.strerror or error}.{way_out}")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from .decoding import read_text
+from .errors import InputError, WriteError, unwritable
+from .limits import check_nesting, too_deep
 
 PROJECT = ".masresearch"
 _FORMULA = re.compile(r"\s*[=+@-]")
@@ -21,16 +23,28 @@ def _beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
 
 
-def write(path: Path, content: str | bytes) -> None:
-    draft = _beside(path)
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal, such as a full disk, into a message that names the path."""
     try:
-        with draft.open("wb") as file:
-            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        # A file in a draft folder has a name that the user never sees.
+        cause = error.__cause__ if isinstance(error, WriteError) and isinstance(error.__cause__, OSError) else error
+        raise unwritable(path, cause) from cause
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with writing(path):
+        draft = _beside(path)
+        try:
+            with draft.open("wb") as file:
+                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -40,20 +54,23 @@ def new_folder(path: Path, keep: Callable[[Path], bool] = lambda _: True) -> Ite
     What a user has added to the old folder is carried over, if `keep` says so.
     """
     path = path.resolve()
-    draft, old = _beside(path), _beside(path)
-    draft.mkdir()
-    try:
-        yield draft
-        if path.exists():
-            for entry in filter(keep, path.iterdir()):
-                if not (draft / entry.name).exists():
-                    copy: Any = shutil.copytree if entry.is_dir() else shutil.copy2
-                    copy(entry, draft / entry.name)
-            path.rename(old)
-        draft.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with writing(path):
+        draft, old = _beside(path), _beside(path)
+        draft.mkdir()
+        try:
+            yield draft
+            if path.exists():
+                for entry in filter(keep, path.iterdir()):
+                    if not (draft / entry.name).exists():
+                        copy: Any = shutil.copytree if entry.is_dir() else shutil.copy2
+                        copy(entry, draft / entry.name)
+                path.rename(old)
+            draft.rename(path)
+            shutil.rmtree(old, ignore_errors=True)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def check_free(folder: Path, marker: str, what: str, overwrite: bool = True) -> None:
@@ -79,12 +96,18 @@ def write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, place: object) -> Any:
     try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        value = json.loads(text)
+    except RecursionError:
+        raise too_deep(place) from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from error
+        raise InputError(f"{place} is not valid JSON: {error}.") from error
+    check_nesting(value, place)
+    return value
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """YAML files that users write, checked against a pydantic model."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from .decoding import read_text
 from .errors import InputError, unknown
+from .limits import DEEPEST, MOST_ALIASED
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -22,9 +24,44 @@ def short_for(key: str) -> BeforeValidator:
 
 
 class Loader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys in silence; a setting must not be lost that way."""
+    """Holds a file to the limits on nesting and on aliases, and refuses a key that is set twice."""
+
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self._depth = self._aliased = 0
+        self._extents: dict[yaml.Node, tuple[int, int]] = {}  # characters and levels, with aliases written out
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        alias, nests = isinstance(event, yaml.AliasEvent), isinstance(event, yaml.CollectionStartEvent)
+        self._check_depth(int(nests), event)
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if alias:
+            if node not in self._extents:
+                raise yaml.MarkedYAMLError(problem="an alias stands inside itself", problem_mark=event.start_mark)
+            size, levels = self._extents[node]
+            self._check_depth(levels, event)
+            self._aliased += size
+            if self._aliased > MOST_ALIASED:
+                problem = f"the aliases stand for more than {MOST_ALIASED:,} characters, which is the limit"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        elif nests:
+            members = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+            inner = [self._extents[member] for member in members]
+            self._extents[node] = 2 + sum(size for size, _ in inner), 1 + max((n for _, n in inner), default=0)
+        else:
+            self._extents[node] = 2 + len(node.value), 0
+        return node
+
+    def _check_depth(self, levels: int, event: Any) -> None:
+        if self._depth + levels > DEEPEST:
+            problem = f"it is nested more than {DEEPEST} levels deep, which is the limit"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML keeps the last of two equal keys in silence; a setting must not be lost that way.
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -40,8 +77,11 @@ def _text(path: Path) -> str:
 
 
 def read_yaml(path: Path, loader: type = Loader) -> dict[str, Any]:
+    text = _text(path)
     try:
-        values = yaml.load(_text(path), loader)
+        values = yaml.load(text, loader)
+    except ValueError as error:  # such as the date 2024-13-01
+        raise InputError(f"{path}: {error}. If the value is a text, put quotes around it.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}.") from error

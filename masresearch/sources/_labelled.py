@@ -1,5 +1,6 @@
 """A user's table of texts, with its columns under our names and its labels as 0 and 1."""
 
+import io
 import json
 import re
 from collections import Counter
@@ -10,6 +11,7 @@ from typing import Any
 import pandas as pd
 from pydantic import field_validator
 
+from .._util.decoding import decode, unreadable
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.settings import Settings
@@ -94,7 +96,10 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
+        try:
+            return decode(io.BytesIO(value)).read().strip()
+        except UnicodeError as error:
+            raise unreadable(f"The cell {value[:20]!r}", error) from error
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, float) and value.is_integer():

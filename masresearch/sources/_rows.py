@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -12,11 +13,13 @@ from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
 from .._util.decoding import decode, unreadable
 from .._util.errors import InputError, unknown
+from .._util.limits import check_unpacked, open_gzip
 from ._text_files import ONE_COLUMN, delimited, json_values
 
 _TOP = 100  # lines in which to look for the header
@@ -106,9 +109,11 @@ def _of_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
             elif magic.startswith((b"\xd0\xcf\x11\xe0", b"%PDF")):
                 raise InputError(f"{path} is a PDF, or an old or encrypted Office file. Save it as xlsx or CSV.")
             else:
-                plain: Any = gzip.open(file) if magic.startswith(b"\x1f\x8b") else file  # noqa: SIM115
+                plain: Any = open_gzip(file, path.name) if magic.startswith(b"\x1f\x8b") else file
                 yield from _of_text(plain, path, needed)
-    except (OSError, EOFError, UnicodeError) as error:
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, ParseError) as error:
+        raise InputError(f"{path} is damaged ({error}). Copy or save it again.") from error
+    except (OSError, UnicodeError) as error:
         raise unreadable(path, error) from error
 
 
@@ -134,7 +139,8 @@ def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iter
         delimiter = max(headers, key=merit)
         at, names = headers[delimiter]
         delimiter = delimiter if len(names) > 1 else ONE_COLUMN
-        yield from _below(names, delimited(chain(top[at + 1 :], lines), delimiter, name, at + 1), f"{name}, line")
+        records = delimited(chain(top[at + 1 :], lines), delimiter, name, at + 1, len(names))
+        yield from _below(names, records, f"{name}, line")
     elif ".txt" in kinds and len(needed) == 1:
         yield from (Row(f"{name}, line {at}", {needed[0]: line}) for at, line in enumerate(chain(top, lines), 1))
     else:
@@ -231,6 +237,8 @@ def _parquet(file: io.BufferedReader, name: str) -> Iterator[dict[str, Any]]:
 def _workbook(file: io.BufferedReader, name: str, needed: Sequence[str]) -> Iterator[Row]:
     from openpyxl import load_workbook
 
+    members = zipfile.ZipFile(file).infolist()
+    check_unpacked(sum(each.file_size for each in members), file.seek(0, io.SEEK_END), name)
     try:
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
     except (zipfile.BadZipFile, KeyError, ValueError) as error:

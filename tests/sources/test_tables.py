@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import tracemalloc
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from masresearch import InputError
 from masresearch.sources import Columns, read_table
 from masresearch.sources._labelled import MAX_CHARACTERS, stream
 
+CASES = Path(__file__).parents[1] / "cases" / "tables"
 TEXTS = ["NA", "null", 'She said "no"; then, yes.', "Café – two\nlines", "007", "=1+1"]
 LABELS = [1, 0, 0, 1, 0, 1]
 CLEAN = pd.DataFrame({"text": TEXTS, "label": LABELS})
@@ -124,6 +126,24 @@ def test_a_character_across_the_end_of_the_sample(tmp_path, shift):
     texts = ["x" * shift + "天气" * 100_000, "天气" * 100_000]
     (tmp_path / "t.csv").write_text("\n".join(["text", *texts]), "utf-8")
     assert list(read_table(tmp_path / "t.csv", labelled=False).text) == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("gbk.csv", "UTF-8"), ("cp1251.csv", "UTF-8"), ("damaged.csv.gz", "damaged")]
+)
+def test_the_cases_that_cannot_be_read(name, cause):
+    with pytest.raises(InputError, match=cause):
+        read_table(CASES / name)
+
+
+def test_stray_quotes_join_no_rows():
+    assert list(read_table(CASES / "stray_quotes.tsv").text) == ['"Hello there', "second row", 'he is 6 ft 2"', "last"]
+
+
+def test_bytes_in_a_cell_are_decoded_like_a_file():
+    assert list(read_table([{"text": "天气".encode(), "label": 1}]).text) == ["天气"]
+    with pytest.raises(InputError, match="UTF-8"):
+        read_table([{"text": "今天天气很好".encode("gbk"), "label": 1}])
 
 
 def test_windows_1252_is_announced(tmp_path, caplog):
