@@ -12,18 +12,21 @@ _SHOWN = 20
 
 
 def graph(
-    file: Annotated[Path, typer.Argument(help="An edge list as text or CSV, GraphML, or node-link JSON.")],
+    file: Annotated[Path, typer.Argument(help="A list or matrix as text or CSV, GraphML, GEXF, GML or JSON.")],
     directed: Annotated[bool, typer.Option("--directed", help="In a list, u v means that v hears u.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     f: Annotated[int | None, typer.Option("--f", min=0, help="Suggest edges with which it tolerates this F.")] = None,
     seconds: Annotated[float, typer.Option(help="About how long to search, before settling for bounds.")] = 10,
     figure: Annotated[Path | None, typer.Option(help="Draw the witness in this PDF or PNG file.")] = None,
+    format: Annotated[
+        str | None, typer.Option(help="edges, adjlist or matrix, where the file does not show which.")
+    ] = None,
 ) -> None:
     """How robust your own topology is, how many Byzantine neighbours it tolerates, and why no more."""
     from ..graphs import edges_to_add, read_graph, robustness_bounds
     from ..graphs._internal import check_f
 
-    network = read_graph(file, directed)
+    network = read_graph(file, directed, format)
     check_f(len(network), f or 0)
     check_figure(figure)
     bounds = robustness_bounds(network, seconds)
@@ -54,10 +57,7 @@ def save_figure(page: Any, path: Path) -> None:
     from .._util.files import write
     from ..plots._internal import render
 
-    try:
-        write(path, render(page, path.suffix[1:].lower(), 200))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    write(path, render(page, path.suffix[1:].lower(), 200))
 
 
 def _in_words(found: dict[str, Any]) -> str:

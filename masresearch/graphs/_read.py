@@ -1,51 +1,66 @@
 """A user's own graph, from a file."""
 
-import csv
-import json
+import io
 import re
 import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 
-from .._util.errors import InputError
+from .._util.decoding import read_text
+from .._util.errors import InputError, unknown
+from .._util.files import parse_json
+from .._util.limits import too_deep
 from .._util.progress import notice
-from ..sources._internal import as_name, delimited, key, read_text
+from ..sources._internal import as_name
+from ._lists import listed_edges
 
-_HEADERS = (
-    ("source", "target"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("sender", "receiver"),
-    ("node1", "node2"),
-    ("node 1", "node 2"),
-    ("node a", "node b"),
-    ("u", "v"),
-)
-_WEIGHT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|", re.IGNORECASE)
-Line = tuple[int, list[str]]
+_FORMATS = ("edges", "adjlist", "matrix", "graphml", "gexf", "gml", "json")
+_STARTS = {
+    "gexf": r"<.{0,2000}?gexf\b",
+    "graphml": "<",
+    "json": r"[{\[]",
+    "gml": r"(?:(?:#|Creator|Version)[^\n]*\s+)*graph\s*\[",
+}
+# These would pass for lists of edges, and give another graph.
+_FOREIGN = {
+    "DOT": ((".dot", ".gv"), r"^\s*(?:strict\s+)?(?:di)?graph\b[^\n,;]*\s*\{(?!')"),
+    "Pajek": ((".paj",), r"^\*vertices\b"),
+    "Matrix Market": ((".mtx",), r"^%%MatrixMarket"),
+    "graph6": ((".g6", ".s6"), r"^>>(?:graph|sparse)6<<"),
+}
 
 
-def read_graph(path: str | Path, directed: bool = False) -> nx.Graph:
-    """An edge list as text or CSV, GraphML, or node-link JSON. u→v means that v hears u.
+def read_graph(path: str | Path, directed: bool = False, format: str | None = None) -> nx.Graph:
+    """Read your own topology from a file. An edge u→v means that v hears u.
 
-    A list is undirected unless `directed`; the other two formats say which they are. Weights, loops and parallel edges
-    count for nothing, and are dropped. Every node's name is a string.
+    Args:
+        path: An edge list, adjacency list or adjacency matrix as text or CSV, or GraphML, GEXF, GML or node-link JSON.
+        directed: Whether a list or matrix is directed. The other formats say so themselves.
+        format: "edges", "adjlist", "matrix", "graphml", "gexf", "gml" or "json". By default the file's ending and
+            content decide, and a file that could be read in two ways is refused.
+
+    Returns:
+        A Graph or DiGraph whose nodes are strings. Weights, loops and parallel edges are dropped.
+
+    Raises:
+        InputError: If the file is unclear or damaged. The message names the line where it can.
     """
+    if format is not None and format not in _FORMATS:
+        raise unknown("format", format, _FORMATS)
     path = Path(path).expanduser()
     text = unicodedata.normalize("NFC", read_text(path))
     if "\0" in text:
         raise InputError(f"{path.name} is not text. Save it as CSV, GraphML or node-link JSON.")
-    start, suffix = text.lstrip()[:1], path.suffix.lower()
-    if start == "<" or suffix == ".graphml":
-        graph = _graphml(text, path.name, directed)
-    elif start in ("{", "[") or suffix == ".json":
+    format = format or _format(path, text.lstrip()[:10_000])
+    if format in ("graphml", "gexf", "gml"):
+        graph = _by_networkx(text, path.name, format, directed)
+    elif format == "json":
         graph = _node_link(text, path.name, directed)
     else:
-        graph = _build([], _edge_list(text, path.name), directed)
+        graph = _build([], listed_edges(text, path.name, format, directed), directed)
     if not len(graph):
         raise InputError(f"{path.name} has no nodes.")
     # Either is more often a slip than meant, and either changes the robustness.
@@ -56,6 +71,20 @@ def read_graph(path: str | Path, directed: bool = False) -> nx.Graph:
         if (other := spellings.setdefault(unicodedata.normalize("NFKC", node).casefold().strip("."), node)) != node:
             notice(f"{path.name}: {other!r} and {node!r} are taken as two nodes.")
     return graph
+
+
+def _format(path: Path, start: str) -> str | None:
+    """None leaves it to the cells."""
+    suffix = path.suffix.lower()
+    for format, pattern in _STARTS.items():
+        if re.match(pattern, start, re.DOTALL):
+            return format
+    for title, (suffixes, pattern) in _FOREIGN.items():
+        if suffix in suffixes or re.search(pattern, start, re.IGNORECASE | re.MULTILINE):
+            raise InputError(
+                f"{path.name} is in the {title} format, which is not read. Save it as GraphML or a list of edges."
+            )
+    return "adjlist" if suffix == ".adj" else suffix[1:] if suffix[1:] in _FORMATS else None
 
 
 def _build(nodes: list[str], edges: Any, directed: bool) -> nx.Graph:
@@ -73,22 +102,31 @@ def _agree(stated: bool, directed: bool, name: str) -> bool:
     return stated
 
 
-def _graphml(text: str, name: str, directed: bool) -> nx.Graph:
+def _by_networkx(text: str, name: str, format: str, directed: bool) -> nx.Graph:
+    title = "GraphML" if format == "graphml" else format.upper()
     try:
-        found = nx.parse_graphml(text.strip())
-    except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
-        raise InputError(f"{name} is not valid GraphML: {error}.") from error
-    return _build(list(found), found.edges(), _agree(found.is_directed(), directed, name))
+        if format == "gml":
+            found = nx.parse_gml(text, label="id")
+        else:
+            found = nx.read_gexf(io.StringIO(text.strip())) if format == "gexf" else nx.parse_graphml(text.strip())
+    except (ParseError, nx.NetworkXError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{name} is not valid {title}: {str(error)[:200]}.") from error
+    except RecursionError:
+        raise too_deep(name) from None
+    # In GML and GEXF the ids are often only numbers, and the names are labels.
+    names = {node: as_name(label) for node, label in found.nodes(data="label")}
+    if format == "graphml" or len(set(names.values()) - {""}) < len(found):
+        names = {node: str(node) for node in found}
+    edges = ((names[u], names[v]) for u, v in found.edges())
+    return _build(list(names.values()), edges, _agree(found.is_directed(), directed, name))
 
 
 def _node_link(text: str, name: str, directed: bool) -> nx.Graph:
+    stored = parse_json(text, name)
     try:
-        stored = json.loads(text)
         nodes = [as_name(node["id"] if isinstance(node, dict) else node) for node in stored.get("nodes", [])]
         links = stored["edges" if "edges" in stored else "links"]
         edges = [(as_name(link["source"]), as_name(link["target"])) for link in links]
-    except json.JSONDecodeError as error:
-        raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f'{name} is not node-link JSON ({error!r}). It needs "edges" or "links", each with a "source" and a '
@@ -102,44 +140,3 @@ def _node_link(text: str, name: str, directed: bool) -> nx.Graph:
     if not isinstance(stated := stored.get("directed", directed), bool):
         raise InputError(f'{name}: "directed" must be true or false, not {stated!r}.')
     return _build(nodes, edges, _agree(stated, directed, name))
-
-
-def _edge_list(text: str, name: str) -> Iterator[tuple[str, str]]:
-    """An edge a line. A line with one name is a node on its own."""
-    lines = text.replace("\x1a", "").splitlines()
-    lines = ["" if line.lstrip().startswith(("#", "%", "sep=")) else re.sub(r"\{.*\}\s*$", "", line) for line in lines]
-    tries = {
-        each: list(enumerate(csv.reader(lines[:100], delimiter=each, skipinitialspace=True), 1)) for each in "\t;|,"
-    }
-    delimiter = max(tries, key=lambda each: sum(len(cells) > 1 for _, cells in tries[each]))
-    spaced = [(at, line.partition(" #")[0].split()) for at, line in enumerate(lines, 1)]
-    # A title may hold a comma, but then few other lines do.
-    parted = 2 * sum(len(cells) > 1 for _, cells in tries[delimiter]) >= sum(len(c) > 1 for _, c in spaced[:100])
-    found = delimited((f"{line}\n" for line in lines), delimiter, name) if parted else spaced
-    rows = [(at, names) for at, cells in found if any(names := list(map(as_name, cells)))]
-    for index, (_, cells) in enumerate(rows[:100]):
-        keys = list(map(key, cells))
-        # u and v may well be nodes, so they head only the first row.
-        for pair in _HEADERS[: -1 if index else None]:
-            if set(pair) <= set(keys):
-                first, second = map(keys.index, pair)
-                padded = ([*row, *[""] * len(cells)] for _, row in rows[index + 1 :] if row != cells)
-                return ((row[first], row[second]) for row in padded)
-    return _without_header(rows, name)
-
-
-def _without_header(rows: list[Line], name: str) -> Iterator[tuple[str, str]]:
-    advice = "Head the two columns source and target, and start any other line with #."
-    ends = [end for _, cells in rows[1:] for end in cells[:2] if end]
-    if ends and all(map(str.isdigit, ends)) and not any(map(str.isdigit, rows[0][1][:2])):
-        raise InputError(
-            f"{name}, line {rows[0][0]}: cannot tell if {rows[0][1][0]!r} is a node or a heading. {advice}"
-        )
-    for at, cells in rows:
-        if any(cells[3:]) or not all(map(_WEIGHT.fullmatch, cells[2:])):
-            raise InputError(f"{name}, line {at}: expected two names and at most a weight. {advice}")
-        yield cells[0], cells[1] if len(cells) > 1 else ""
-    if any(any(cells[2:]) for _, cells in rows):
-        notice(f"{name}: the third column is taken as a weight, and ignored.")
-    if rows and ends and not set(rows[0][1][:2]) & set(ends):
-        notice(f"{name}, line {rows[0][0]}: no other edge meets {rows[0][1][0]!r}. If it is a heading: {advice}")

@@ -1,0 +1,196 @@
+"""Graphs that are written as lines of cells: edge lists, adjacency lists and adjacency matrices."""
+
+import csv
+import re
+from collections.abc import Iterator
+
+import networkx as nx
+import numpy as np
+
+from .._util.errors import InputError
+from .._util.progress import notice
+from ..sources._internal import as_name, delimited, key
+
+_HEADERS = (
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("sender", "receiver"),
+    ("node1", "node2"),
+    ("node 1", "node 2"),
+    ("node a", "node b"),
+    ("u", "v"),
+)
+_WEIGHT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|", re.IGNORECASE)
+_ENTRY = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?|true|false|", re.IGNORECASE)
+_ADVICE = "Head the two columns source and target, and start any other line with #."
+Line = tuple[int, list[str]]
+Edges = list[tuple[str, str]]
+
+
+def listed_edges(text: str, name: str, format: str | None, directed: bool) -> Edges:
+    """A node on its own is an edge with one empty end. Without a `format`, the cells tell which it is."""
+    rows = _cells(text, name)
+    if format == "adjlist":
+        return [(cells[0].removesuffix(":"), other) for _, cells in rows for other in cells[1:] or [""]]
+    if format != "matrix" and (headed := _below_header(rows)) is not None:
+        return headed
+    if format != "edges" and (matrix := _matrix(rows, sure=format == "matrix")):
+        return _of_matrix(*matrix, name, directed)
+    if format == "matrix":
+        raise InputError(f"{name} is not a square table of numbers, with or without the nodes' names around it.")
+    rows = _without_pandas_labels(rows)
+    if not format:
+        _check_third_column(rows, name)
+    return list(_without_header(rows, name))
+
+
+def _cells(text: str, name: str) -> list[Line]:
+    """The lines that are neither empty nor comments."""
+    lines = [
+        line.partition("{")[0] if line.rstrip().endswith("}") else line
+        for line in text.replace("\x1a", "").splitlines()
+    ]
+    lines = ["" if re.match(r"\s*(?:sep=|[#%](?!\w))", line) else line for line in lines]
+    marked = {at for at, line in enumerate(lines, 1) if line.lstrip().startswith(("#", "%"))}
+    top = [line[:100_000] for at, line in enumerate(lines, 1) if line.strip() and at not in marked][:100]
+    parted = {each: sum(len(next(csv.reader([line], delimiter=each))) > 1 for line in top) for each in "\t;|,"}
+    delimiter = max(parted, key=parted.__getitem__)
+    found: Iterator[Line]
+    # A title may hold a comma, but then few other lines do.
+    if parted[delimiter] and 2 * parted[delimiter] >= sum(len(line.split()) > 1 for line in top):
+        quoteless = (line.replace('"', "") if at in marked else line for at, line in enumerate(lines, 1))
+        found = delimited((f"{line}\n" for line in quoteless), delimiter, name)
+    else:
+        found = ((at, _before_comment(line.split())) for at, line in enumerate(lines, 1))
+    rows = [(at, names) for at, cells in found if any(names := list(map(as_name, cells)))]
+    known = {cell for at, cells in rows if at not in marked for cell in cells if cell}
+    for at, (first, *rest) in rows:
+        if at in marked and not {first, first[1:]} & known and 0 < len(rest) < 3 and rest[0] in known:
+            raise InputError(
+                f"{name}, line {at}: cannot tell if {first!r} is a node or starts a comment. "
+                f"Put a space after the {first[0]} of a comment, and in a CSV put quotes around such a name."
+            )
+    return [(at, cells) for at, cells in rows if at not in marked or cells[0] in known]
+
+
+def _before_comment(words: list[str]) -> list[str]:
+    """One of the first two words may be a name such as #help."""
+    starts = (at for at, word in enumerate(words) if word == "#" or (at > 1 and word.startswith("#")))
+    return words[: next(starts, None)]
+
+
+def _below_header(rows: list[Line]) -> Edges | None:
+    for index, (_, cells) in enumerate(rows[:100]):
+        keys = list(map(key, cells))
+        # u and v may well be nodes, so they head only the first row.
+        for pair in _HEADERS[: -1 if index else None]:
+            if set(pair) <= set(keys) and not _names_rows(cells, rows[index + 1 :]):
+                first, second = map(keys.index, pair)
+                padded = ([*row, *[""] * len(cells)] for _, row in rows[index + 1 :] if row != cells)
+                return [(row[first], row[second]) for row in padded]
+    return None
+
+
+def _names_rows(header: list[str], rows: list[Line]) -> bool:
+    """Whether the columns have the rows' names, as in a matrix."""
+    labels = [cells[0] for _, cells in rows]
+    return len(header) - 1 <= len(labels) == len(set(labels)) > 1 and set(header[-len(labels) :]) == set(labels)
+
+
+def _matrix(rows: list[Line], sure: bool) -> tuple[list[str], np.ndarray] | None:
+    """The nodes and the entries, if the rows are a matrix. Unless `sure`, it must not look like a list of edges."""
+    rows = rows[next((at for at, (_, cells) in enumerate(rows) if any(cells[1:])), 0) :]  # below any title
+    if len(rows) < 2:
+        return None
+    header, *body = table = [cells for _, cells in rows]
+    # Nodes may be numbered, and then only the empty corner shows that the first row and column name them.
+    plain = None if not header[0] and _names_rows(header, rows[1:]) else _numbers(table)
+    if plain is not None and (sure or _is_no_list(plain)):
+        return [str(node) for node in range(len(table))], plain
+    if _names_rows(header, rows[1:]):
+        nodes, by_name = header[-len(body) :], {cells[0]: cells[1:] for cells in body}
+        entries = _numbers([by_name[node] for node in nodes])
+        sure = sure or len(nodes) > 3 or not all(map(str.isdigit, nodes))
+    else:
+        nodes, entries = (
+            header,
+            _numbers(body) if all(header) and len(set(header)) == len(header) == len(body) else None,
+        )
+    return (nodes, entries) if entries is not None and (sure or _is_no_list(entries)) else None
+
+
+def _numbers(table: list[list[str]]) -> np.ndarray | None:
+    """A square table's cells as numbers. An empty cell is 0."""
+    size = len(table)
+    if not all(len(cells) >= size and not any(cells[size:]) and all(map(_ENTRY.fullmatch, cells)) for cells in table):
+        return None
+    words = {"": "0", "false": "0", "true": "1"}
+    return np.array([[float(words.get(c.lower(), c).replace(",", ".")) for c in cells[:size]] for cells in table])
+
+
+def _is_no_list(entries: np.ndarray) -> bool:
+    """Three edges with weights are a square table of numbers too."""
+    binary, diagonal = np.isin(entries, (0, 1)).all(), set(entries.diagonal())
+    if len(entries) == 3:
+        return bool(binary or (diagonal == {0} and (entries == entries.T).all()))
+    return len(entries) > 3 and bool(binary or len(diagonal) == 1)
+
+
+def _of_matrix(nodes: list[str], entries: np.ndarray, name: str, directed: bool) -> Edges:
+    linked = entries != 0
+    if not directed and len(one_way := np.argwhere(linked & ~linked.T)):
+        u, v = (nodes[at] for at in one_way[0])
+        raise InputError(
+            f"{name} is a matrix that links {u!r} to {v!r}, but not {v!r} to {u!r}. Make it symmetric, or pass "
+            "--directed if each column's node hears the row's."
+        )
+    graph = nx.from_numpy_array(linked, create_using=nx.DiGraph, nodelist=nodes)
+    return [*((node, "") for node in nodes), *graph.edges]
+
+
+def _without_pandas_labels(rows: list[Line]) -> list[Line]:
+    """By default `to_csv` numbers the rows, in a column that has no name, and the columns too."""
+    if len(rows) < 2:
+        return rows
+    (_, header), *body = rows
+    if header[0] in ("", "Unnamed: 0") and len(header) > 2 and all(cells[0].isdigit() for _, cells in body):
+        return [(at, [*cells[1:], ""]) for at, cells in body]
+    named = not any(end.isdigit() for _, cells in body for end in cells[:2])
+    return body if named and header in (["0", "1"], ["0", "1", "2"]) else rows
+
+
+def _check_third_column(rows: list[Line], name: str) -> None:
+    """If no node starts two lines, and each weight is a node's name, they may not be weights."""
+    thirds = [(at, cells[2]) for at, cells in rows if len(cells) > 2 and cells[2]]
+    values, nodes = {value for _, value in thirds}, {end for _, cells in rows for end in cells[:2]}
+    one_weight = len(values) == 1 and len(thirds) == len(rows)
+    if thirds and not one_weight and values <= nodes and len({cells[0] for _, cells in rows}) == len(rows):
+        raise InputError(
+            f"{name}, line {thirds[0][0]}: cannot tell if {thirds[0][1]!r} is a weight or a node. Pass --format edges, "
+            "adjlist or matrix. If the first column numbers the rows, head the other two source and target."
+        )
+
+
+def _without_header(rows: list[Line], name: str) -> Iterator[tuple[str, str]]:
+    ends = [end for _, cells in rows[1:] for end in cells[:2] if end]
+    if ends and all(map(str.isdigit, ends)) and not any(map(str.isdigit, rows[0][1][:2])):
+        raise InputError(
+            f"{name}, line {rows[0][0]}: cannot tell if {rows[0][1][0]!r} is a node or a heading. {_ADVICE}"
+        )
+    for at, cells in rows:
+        if any(re.search(r"->|<-|→|^-+$", end) for end in cells[:2]) or cells[0].endswith(":"):
+            raise InputError(
+                f"{name}, line {at}: an edge is two names, with no arrow or colon. For `node: neighbours`, "
+                "pass --format adjlist."
+            )
+        if any(cells[3:]) or not all(map(_WEIGHT.fullmatch, cells[2:])):
+            raise InputError(
+                f"{name}, line {at}: expected two names and at most a weight. {_ADVICE} "
+                "For an adjacency list, pass --format adjlist."
+            )
+        yield cells[0], cells[1] if len(cells) > 1 else ""
+    if any(any(cells[2:]) for _, cells in rows):
+        notice(f"{name}: the third column is taken as a weight, and ignored.")
+    if rows and ends and not set(rows[0][1][:2]) & set(ends):
+        notice(f"{name}, line {rows[0][0]}: no other edge meets {rows[0][1][0]!r}. If it is a heading: {_ADVICE}")
