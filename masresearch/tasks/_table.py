@@ -3,83 +3,180 @@
 import json
 import re
 from ast import literal_eval
+from collections.abc import Mapping
 from contextlib import suppress
 from string import ascii_uppercase
 from typing import Any
 
 import pandas as pd
 
-from .._util.errors import InputError
+from .._util.errors import InputError, unknown
 from .._util.replies import final_answer
 from .._util.seeds import digest
-from ..sources._internal import Row, as_name, as_text, key, name_of, rows
+from ..sources._internal import Row, as_name, as_text, blank, key, name_of, rows
+from ._keys import Key, right_options
 from ._task import Question, Task, in_split, take_in_turn
 
-_OPTION = re.compile(r"(?:(?:option|choice) ?)?[a-z]|(?:option|choice) ?\d+")
+_ANSWERS = ("answer", "answerKey", "answer key", "answers", "correct answer", "answer index")
+# Each pattern is one way to name the columns of the options, and its group is an option's label.
+_OPTION_COLUMNS = (r"(?:option|choice) ?([a-z]|\d+)", r"([a-z])", r"answer ?([a-z]|\d+)", r"opt? ?([a-z]|\d+)")
 
 
 def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "all") -> Task:
-    """Questions from a file or a DataFrame with the columns `question` and `answer`.
+    """Your own questions, from a table with the columns `question` and `answer` (or `answerKey`).
 
-    Options stand in `options` (a list, or parted by |) or in the columns A, B, … or option 1, option 2, …. The answer
-    is then an option's text or letter. A row with no options is an open question, and `wrong` may list wrong answers
-    for its attackers. `id` and `note` (evidence for the agents that are dealt it) are optional.
+    Options stand in `options` or `choices` (a list, a dictionary by label, or texts parted by |), or in columns such as
+    A, B, … or option 1, option 2, …. The answer is then an option's text, its label, or its index from 0. A row with
+    no options is an open question: its answer may be a list of accepted texts, and `wrong` may list wrong answers for
+    its attackers. `context` is shown above the question. `id` and `note` (evidence for the agents that are dealt it)
+    are optional.
+
+    Args:
+        table: The path of a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, a DataFrame, or a `datasets.Dataset`.
+        n: How many questions to draw. None takes all of them.
+        seed: Decides which are drawn, and their order.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task, named after the file.
+
+    Raises:
+        InputError: If a row is unclear or repeated. The message names the row.
+
+    >>> task = from_table([{"question": "Which is a gas?", "options": ["iron", "neon"], "answer": "B"}])
+    >>> task.questions[0].options, task.answers[task.questions[0].id]
+    (('iron', 'neon'), 1)
     """
-    questions: dict[str, Question] = {}
-    answers, notes, wrong, places = {}, {}, {}, dict[str, str]()
-    for row in rows(table, ["question", "answer"]):
-        text, answer, options = as_text(row.get("question")), as_text(row.get("answer")), _options(row)
-        if not text or not (answer if options else final_answer(answer)):
+    questions: list[Question] = []
+    answers: dict[str, Any] = {}
+    keys, aliases, notes, wrong, places = {}, {}, {}, {}, dict[str, str]()
+    for row in rows(table, ["question"]):
+        column, text, (labels, options) = _answer_column(row), _text(row), _options(row)
+        accepted = _accepted(row.get(column))
+        if not text or not accepted or not all(answer if options else final_answer(answer) for answer in accepted):
             raise InputError(f"{row.place}: the {'answer' if text else 'question'} is empty.")
         # A question that stood twice would count twice in an interval.
         id, content = as_name(row.get("id")) or digest(text, options)[:12], digest(text, sorted(options))
         if earlier := places.get(id) or places.get(content):
             raise InputError(f"{row.place}: the same question or id stands in {earlier}. Remove or change one.")
         places[id] = places[content] = row.place
-        questions[id] = Question(id, text, options)
-        answers[id] = _index(answer, options, row.place) if options else answer
+        questions.append(Question(id, text, options))
+        if options and len(accepted) > 1:
+            raise InputError(f"{row.place}: a question with options has one answer, and not {accepted}.")
+        if options:
+            keys[id] = Key(row.place, accepted[0], options, labels, _holds_index(row, column))
+        else:
+            answers[id] = accepted[0]
+            if accepted[1:]:
+                aliases[id] = accepted[1:]
         notes[id], wrong[id] = as_text(row.get("note")), _listed(row.get("wrong"))
-    drawn = take_in_turn([in_split(sorted(questions.values(), key=lambda q: q.id), split)], n, seed)
-    return Task(name_of(table).partition(".")[0], drawn, answers, notes, wrong)
+    answers |= zip(keys, right_options(list(keys.values())), strict=True)
+    drawn = take_in_turn([in_split(sorted(questions, key=lambda q: q.id), split)], n, seed)
+    in_order = {question.id: answers[question.id] for question in questions}
+    return Task(name_of(table).partition(".")[0], drawn, in_order, notes, wrong, aliases)
 
 
-def _options(row: Row) -> tuple[str, ...]:
-    names = {key(name) for name in row.cells}
-    columns = [name for name in names if _OPTION.fullmatch(name) and (len(name) > 1 or _follows(name, names))]
-    columns.sort(key=lambda name: (len(name), name))
-    options = _listed(row.get("options")) or _listed(row.get("choices")) or [as_text(row.get(c)) for c in columns]
-    while options and not options[-1]:
-        options.pop()
+def _answer_column(row: Row) -> str:
+    for column in _ANSWERS:
+        if row.has(column):
+            return column
+    raise InputError(f"{row.place}: {unknown('column', 'answer', list(row.cells)[:30])} Rename the answers' column.")
+
+
+def _holds_index(row: Row, column: str) -> bool:
+    """In JSON or Parquet, a number among options that are texts can only be an index. A CSV has lost that."""
+    listed = row.get("options") if row.has("options") else row.get("choices")
+    texts = pd.api.types.is_list_like(listed) and all(isinstance(option, str) for option in listed)
+    return column == "answer index" or (texts and pd.api.types.is_integer(row.get(column)))
+
+
+def _text(row: Row) -> str:
+    question = _parsed(row.get("question"))
+    # ARC's own files keep the text and the options together.
+    question = question["stem"] if isinstance(question, Mapping) and "stem" in question else row.get("question")
+    context = next((cell for column in ("context", "passage") if not blank(cell := row.get(column))), "")
+    above = [as_text(part) for part in (context if _is_list(context) else [context])]
+    return "\n".join(filter(None, [*above, as_text(question)])) if as_text(question) else ""
+
+
+def _accepted(cell: Any) -> list[str]:
+    """A list of texts holds the forms of one answer. A list of numbers, such as [0, 1], is itself the answer."""
+    parsed = _parsed(cell)
+    if isinstance(parsed, Mapping):  # as in SQuAD and TriviaQA
+        parsed = parsed.get("text", [parsed["value"], *parsed.get("aliases", [])] if "value" in parsed else parsed)
+    if _is_list(parsed) and all(isinstance(each, str) for each in parsed):
+        return list(dict.fromkeys(map(as_text, parsed)))
+    return [as_text(parsed if isinstance(parsed, str) else cell)]
+
+
+def _options(row: Row) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The labels that the table gives its options, if it does, and the options."""
+    question = _parsed(row.get("question"))
+    cells = [row.get("options"), row.get("choices"), question.get("choices") if isinstance(question, Mapping) else None]
+    pairs = next(filter(None, (_labelled(cell, row.place) for cell in cells)), None) or _in_columns(row)
+    while pairs and not pairs[-1][1]:
+        pairs.pop()
+    options = [option for _, option in pairs]
     if options and not (all(options) and 2 <= len(set(options)) == len(options) <= 26):
         raise InputError(f"{row.place}: a question needs 2 to 26 different options, with no gap, and not {options}.")
-    return tuple(options)
+    return tuple(label for label, _ in pairs if label), tuple(options)
 
 
-def _follows(letter: str, names: set[str]) -> bool:
-    """A column called x is no option, unless there are columns from a to x."""
-    return {"b", *ascii_uppercase.lower().partition(letter)[0]} <= names
+def _labelled(cell: Any, place: str) -> list[tuple[str, str]]:
+    parsed = _parsed(cell)
+    if isinstance(parsed, Mapping) and "text" in parsed:
+        texts = _listed(parsed["text"])
+        labels = _listed(parsed.get("label")) or [""] * len(texts)
+        if len(labels) != len(texts):
+            raise InputError(f"{place}: there are {len(labels)} labels for {len(texts)} options.")
+        return list(zip(labels, texts, strict=True))
+    if isinstance(parsed, Mapping):
+        return sorted(((as_name(label), as_text(text)) for label, text in parsed.items()), key=_by_label)
+    if _is_list(parsed) and all(isinstance(each, Mapping) and "text" in each for each in parsed):
+        return [(as_name(each.get("label")), as_text(each["text"])) for each in parsed]
+    if isinstance(parsed, str) and re.match(r"""\s*(?:\[['"].*['"]\]|\{['"].*\})\s*$""", parsed, re.DOTALL):
+        raise InputError(f"{place}: the options are not a valid list. Write them as JSON, or part them with |.")
+    return [("", option) for option in _listed(parsed)]
+
+
+def _in_columns(row: Row) -> list[tuple[str, str]]:
+    names = {key(name) for name in row.cells} - set(_ANSWERS)
+    for pattern in _OPTION_COLUMNS:
+        columns = {found[1]: name for name in names if (found := re.fullmatch(pattern, name))}
+        # A column called x is no option, unless there are columns from a to x.
+        labels = [label for label in columns if label.isdigit() or {"b", *_letters_before(label)} <= columns.keys()]
+        if len(labels) > 1:
+            return sorted(((label, as_text(row.get(columns[label]))) for label in labels), key=_by_label)
+    return []
+
+
+def _letters_before(letter: str) -> str:
+    return ascii_uppercase.lower().partition(letter)[0]
+
+
+def _by_label(pair: tuple[str, str]) -> tuple[int, str]:
+    return len(pair[0]), pair[0].upper()
+
+
+def _parsed(cell: Any) -> Any:
+    """A list or dictionary that a CSV holds as text: as JSON, or in Python's notation, which pandas writes."""
+    if isinstance(cell, str) and cell.strip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        # Python would join NumPy's ['a' 'b'] into one text.
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            parsed = literal_eval(re.sub(r"""(?<=[^\s,:[{]['"])\s+(?=['"])""", ", ", cell.strip()))
+            if isinstance(parsed, list | dict):
+                return parsed
+    return cell
+
+
+def _is_list(cell: Any) -> bool:
+    return pd.api.types.is_list_like(cell) and not isinstance(cell, Mapping)
 
 
 def _listed(cell: Any) -> list[str]:
-    if isinstance(cell, str) and cell.strip().startswith("["):
-        # Python's own notation too, which is what pandas writes to a CSV.
-        for parse in (json.loads, literal_eval):
-            with suppress(ValueError, SyntaxError):
-                if isinstance(parsed := parse(cell.strip()), list):
-                    return _listed(parsed)
+    cell = _parsed(cell)
     if pd.api.types.is_list_like(cell):
-        return [as_text(each) for each in (cell.values() if isinstance(cell, dict) else cell)]
+        return [as_text(each) for each in (cell.values() if isinstance(cell, Mapping) else cell)]
     return [part.strip() for part in as_text(cell).split("|")] if as_text(cell) else []
-
-
-def _index(answer: str, options: tuple[str, ...], place: str) -> int:
-    letter = re.fullmatch(r"\(?([A-Za-z])[).]?", answer)
-    by_letter = [at for at in range(len(options)) if letter and ascii_uppercase[at] == letter[1].upper()]
-    exact = [at for at, option in enumerate(options) if option == answer]
-    by_text = exact or [at for at, option in enumerate(options) if as_name(option).lower() == as_name(answer).lower()]
-    if len(found := {*by_text, *by_letter}) != 1:
-        cause = "could mean two options" if found else "is not an option"
-        raise InputError(
-            f"{place}: the answer {answer!r} {cause}. Give the text or the letter of one of {list(options)}."
-        )
-    return found.pop()

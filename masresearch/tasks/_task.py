@@ -42,6 +42,8 @@ class Task:
     """The reference sentence that settles a question, for the agents that are dealt it."""
     wrong: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
     """Wrong answers to open questions, for the attackers. By default they are made from the right one."""
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    """Other right answers to open questions."""
 
     def __post_init__(self) -> None:
         if not self.questions:
@@ -81,7 +83,10 @@ def wrong_answers(task: Task, question: Question) -> Sequence[Any]:
 
 
 def grade(task: Task, question: Question, text: str) -> bool | None:
-    return compare(text, final_answer(task.answers[question.id]))
+    """Whether a final answer to an open question is right. None if that could not be told in time."""
+    accepted = [task.answers[question.id], *task.aliases.get(question.id, ())]
+    grades = [compare(text, final_answer(answer)) for answer in accepted]
+    return True if any(grades) else None if None in grades else False
 
 
 def _near_misses(answer: str) -> Iterator[str]:
