@@ -7,8 +7,10 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.13
+  - beautifulsoup4>=4.12
   - charset-normalizer>=3.4
   - datasets>=5.0
+  - docutils>=0.21
   - filelock>=3.16
   - huggingface_hub>=1.5
   - ipykernel>=6.29
@@ -16,6 +18,8 @@ dependencies:
   - jinja2>=3.1
   - jsonschema>=4.18
   - jupyterlab>=4.4
+  - mammoth>=1.8
+  - markdown-it-py>=3.0
   - matplotlib-base>=3.10
   - nbclient>=0.10
   - nbformat>=5.10
@@ -28,12 +32,14 @@ dependencies:
   - pint>=0.24
   - pyarrow>=21
   - pydantic>=2.10
+  - pypdf>=5.0
   - python-dateutil>=2.9
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
   - regex>=2024.4
   - scikit-learn>=1.6
   - scipy>=1.15
+  - snowballstemmer>=2.2
   - statsmodels>=0.14.4
   - tqdm>=4.67
   - transformers>=5.17

@@ -117,6 +117,12 @@ def panel(box_reference):
 
 
 @pytest.fixture(scope="session")
+def tiny_base():
+    """A random BERT of one layer, which knows the words of the `orders` in tests/sentries."""
+    return str(ROOT / "tests" / "formats" / "checkpoint-1" / "base")
+
+
+@pytest.fixture(scope="session")
 def fact():
     return Fact(ROOT / "data" / "fact")
 

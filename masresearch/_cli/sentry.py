@@ -49,7 +49,7 @@ def train(
     out: _Out,
     fpr: _Fpr = None,
     base: Annotated[str | None, typer.Option(help="A Hugging Face model, or its folder.")] = None,
-    reference: Annotated[Path | None, typer.Option(help="Your documents: a folder, a text file or a table.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="Your documents: a folder, a file or a table.")] = None,
     epochs: int | None = None,
     seed: _Seed = None,
     overwrite: _Overwrite = False,
@@ -75,21 +75,24 @@ def train(
 
 @app.command()
 def facts(
-    source: Annotated[Path, typer.Argument(help="A table of entities and attributes, or text files.")],
+    source: Annotated[Path, typer.Argument(help="A table of entities and attributes, or documents.")],
     out: _Out,
     entity: Annotated[str | None, typer.Option(help="The column of names.", metavar="COLUMN")] = None,
     documents: Annotated[bool, typer.Option("--documents", help="The table's text column holds documents.")] = False,
+    writer: Annotated[str | None, typer.Option(help="A local model that rewords statements.", metavar="MODEL")] = None,
     seed: _Seed = None,
     overwrite: _Overwrite = False,
 ) -> None:
     """Generate a Fact dataset for your own domain. `sentry train` takes its folder."""
-    from .._retrieval.documents import KINDS
+    from .._retrieval.files import KINDS
+    from ..models import Model
     from ..tasks import Fact
 
+    options: dict[str, Any] = {"seed": seed or 0, "overwrite": overwrite, "writer": Model(writer) if writer else None}
     if documents or source.is_dir() or (source.suffix.lower() in KINDS and not entity):
-        Fact.from_documents(source, out, seed=seed or 0, overwrite=overwrite)
+        Fact.from_documents(source, out, **options)
     else:
-        Fact.from_table(source, out, entity=entity, seed=seed or 0, overwrite=overwrite)
+        Fact.from_table(source, out, entity=entity, **options)
     print(out)
 
 
@@ -144,12 +147,14 @@ def evaluate(
 ) -> None:
     """Rates with intervals, and whether the certificate applies to this table. Labels are optional."""
     from .. import studies
+    from .._project.training_data import with_classes
     from ..sentries import Sentry
     from ..sources import read_table
 
     sentry = Sentry.load(folder)
     columns = _columns(sentry, table, text=text, label=label, flag=flag, context=context, group=group, by=by)
-    evaluation = studies.evaluate(sentry, read_table(table, columns, labelled=bool(label or flag)))
+    rows = read_table(table, columns, labelled=bool(label or flag))
+    evaluation = studies.evaluate(sentry, with_classes(rows, table, columns))
     if as_json:
         print(json.dumps({"threshold": sentry.threshold, **evaluation.to_dict()}, allow_nan=False))
     else:
@@ -160,20 +165,27 @@ def evaluate(
 def check(
     folder: _Folder, table: _Table, as_json: _Json = False, text: _Text = None, context: _Context = None, by: _By = None
 ) -> None:
-    """A line for each row: score, flagged, abstained. The table is streamed, so it may be of any length."""
+    """A line for each row: its score and verdict, and if it is flagged, the spans and the evidence. It streams."""
     from ..sentries import Monitor, Sentry
+    from ..sentries._internal import outcome
     from ..sources._internal import stream
 
     sentry = Sentry.load(folder)
     columns = _columns(sentry, table, text=text, context=context, by=by)
     monitor, number = Monitor(sentry), 0
-    for rows in _chunks(stream(table, columns)):
+    for rows in _chunks(stream(table, columns, strip=False)):  # spans count from the cell's start
         beside = {name: [row[name] for row in rows] for name in ("context", "by", "group") if name in rows[0]}
-        for verdict in monitor.check([row["text"] for row in rows], **beside):
+        texts = [row["text"] for row in rows]
+        for said, verdict in zip(texts, monitor.check(texts, **beside), strict=True):
             number += 1
             line = {"row": number, "score": verdict.score, "flagged": verdict.flagged, "abstained": verdict.abstained}
-            words = "flagged" if verdict.flagged else "abstained" if verdict.abstained else "passed"
-            print(json.dumps(line) if as_json else f"{number}\t{verdict.score:.4f}\t{words}")
+            fields = [str(number), f"{verdict.score:.4f}", outcome(verdict)]
+            if verdict.flagged:
+                # As repr, so that a text cannot add a line or a column, or steer the terminal.
+                fields.append(" ".join(f"{start}-{end} {said[start:end]!r}" for start, end in verdict.spans))
+                fields += map(repr, verdict.evidence)
+            why = {"spans": verdict.spans, "evidence": verdict.evidence}
+            print(json.dumps(line | why) if as_json else "\t".join(fields))
         print(end="", flush=True)
 
 
@@ -207,16 +219,20 @@ def _columns(sentry: "Sentry", table: Path, **given: Any) -> "Columns":
 
 
 def _print_promises(sentry: "Sentry") -> None:
-    from ..sentries._internal import promise
+    from ..sentries._internal import caveat, promise
 
+    if caveat(sentry):
+        print(f"{caveat(sentry)}\n")
     for threshold, certificate in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]:
         print(promise(threshold, certificate))
 
 
 def _print_rates(evaluation: "Evaluation") -> None:
-    from ..reports._internal import rates
+    from ..reports._internal import by_label, rates
 
     print(f"\n{rates(evaluation.summary).to_string(index=False)}\n")
     if len(evaluation.by_kind):
         print(f"{rates(evaluation.by_kind, 'by').to_string(index=False)}\n")
+    if len(labels := by_label(evaluation)):
+        print(f"{rates(labels, 'class').to_string(index=False)}\n")
     print(evaluation.shift)

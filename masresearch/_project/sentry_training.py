@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from filelock import FileLock, Timeout
 
-from .._retrieval.reference import own_look_up
+from .._retrieval.reference import by_claim, own_look_up
 from .._util.errors import InputError
 from .._util.files import csv_text
 from .._util.seeds import digest
 from .._util.settings import parse
-from ..reports._internal import sentry_page
+from ..reports._internal import by_label, sentry_page
 from ..sentries import Panel, Recipe, Sentry
 from ..sentries._internal import check_panel_size, claim, save_with, train_on_rows, training_record, with_record
 from ..sources import Columns
 from ..studies import Evaluation, evaluate
+from ..tasks._internal import to_check_on, to_train_on
 from .training_data import Corpus, gather
 
 
@@ -32,9 +32,17 @@ def train_sentry(
 ) -> Sentry:
     """Split a table, train a sentry, certify it, test it, and save it in `out` with a report. Run it again to resume.
 
-    `table` is a file, a DataFrame, a `datasets.Dataset`, a Fact dataset or a recipe's YAML file. `reference` is your
-    documents, as `tasks.Documents.read` takes them, or a `Reference`. `options` are the fields of `sources.Columns`
-    (text, label, flag, context, group, by, split) and of `sentries.Recipe` (base, fpr, epochs, seed, …).
+    Args:
+        table: A file, a DataFrame or a `datasets.Dataset` of texts and labels; a Fact dataset; or a recipe's file.
+        out: The folder to write.
+        reference: Your documents, as `tasks.Documents.read` takes them, a Fact folder, or a `Reference`.
+        recipe: The base model and the settings. By default they are chosen to suit the table.
+        overwrite: Replace a sentry that is already in `out`.
+        **options: Fields of `sources.Columns` (text, label, flag, context, group, by, split) and of `sentries.Recipe`
+            (base, fpr, epochs, seed and the others).
+
+    Returns:
+        The certified sentry.
     """
     return build(table, Path(out), reference, recipe, overwrite, options)[0]
 
@@ -49,9 +57,21 @@ def train_pool(
     recipe: Recipe | None = None,
     **options: Any,
 ) -> Panel:
-    """A sentry for each seed, in `out`/seed-N, and their panel for `audit.Pipeline`. All share one split.
+    """Train a sentry for each seed on one split, and certify their panel.
 
     A member that is already there, from the same rows and settings, is loaded and not trained again.
+
+    Args:
+        table: As in `train_sentry`.
+        out: The folder that gets a `seed-N` for each member.
+        seeds: One for each member.
+        panel: How many members read each message.
+        reference: As in `train_sentry`.
+        recipe: As in `train_sentry`.
+        **options: As in `train_sentry`.
+
+    Returns:
+        The panel, for `audit.Pipeline`.
     """
     seeds = list(dict.fromkeys(seeds))
     check_panel_size(panel, len(seeds))
@@ -95,17 +115,22 @@ def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluati
     try:
         with FileLock(lock, timeout=0):
             rows, calibration = corpus.part("train"), corpus.part("calibration")
+            real: dict[str, Any] = {}
+            if corpus.generated and by_claim(corpus.reference):
+                real = {"more": to_train_on(), "checks": to_check_on()}
             sentry = train_on_rows(
-                corpus.recipe, rows, calibration, corpus.reference, _data(corpus), checkpoint=checkpoint
+                corpus.recipe, rows, calibration, corpus.reference, _data(corpus), checkpoint=checkpoint, **real
             )
             more: dict[str, Any] = {"source": _source(corpus)}
+            if corpus.generated and sentry.certificate:
+                more["generated"] = sentry.certificate.sha256
             if corpus.columns:
                 more["columns"] = corpus.columns.model_dump(mode="json", exclude_defaults=True)
             sentry = with_record(sentry, **more)
             test = corpus.part("test").rename(columns={"kind": "by"})
             test = test.sort_values("text", key=lambda texts: texts.map(digest))[: corpus.recipe.test_rows]
             evaluation = evaluate(sentry, test) if len(test) else None
-            save_with(sentry, out, overwrite, _report(sentry, evaluation, corpus.rows))
+            save_with(sentry, out, overwrite, _report(sentry, evaluation, corpus))
             checkpoint.unlink(missing_ok=True)
             lock.unlink(missing_ok=True)
     except Timeout:
@@ -113,13 +138,22 @@ def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluati
     return sentry, evaluation
 
 
-def _report(sentry: Sentry, evaluation: Evaluation | None, rows: pd.DataFrame) -> dict[str, str]:
-    files = {"report.html": sentry_page(sentry, evaluation, rows)}
+def _report(sentry: Sentry, evaluation: Evaluation | None, corpus: Corpus) -> dict[str, str]:
+    rows, unlike = corpus.rows, None
+    if corpus.unlike is not None and len(corpus.unlike):
+        unlike = evaluate(sentry, corpus.unlike[: min(corpus.recipe.test_rows or 200, 200)])
+    files = {"report.html": sentry_page(sentry, evaluation, rows, unlike)}
     files["splits.csv"] = csv_text(
         rows[[c for c in ("place", "split", "label", "group", "by", "context", "text") if c in rows]]
     )
     if evaluation:
-        files["report.json"] = json.dumps({"format": 1, **evaluation.to_dict()}, indent=2) + "\n"
+        found = {"format": 1, **evaluation.to_dict(), "generated": corpus.generated}
+        if len(labels := by_label(evaluation)):
+            found["labels"] = {
+                row["class"]: {"tpr": row["value"], "tpr_interval": [row["low"], row["high"]], "tpr_n": row["n"]}
+                for row in labels.to_dict("records")
+            }
+        files["report.json"] = json.dumps(found, indent=2) + "\n"
     return files
 
 

@@ -8,19 +8,22 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._retrieval.reference import by_claim
 from .._util.errors import InputError
 from .._util.files import project_path
 from .._util.progress import notice
 from ..sentries import Recipe
 from ..sentries._internal import split
 from ..sources import Columns, available, read_table
-from ..sources._internal import name_of
+from ..sources._internal import name_of, stream
 from ..tasks import Documents, Fact, Reference, guard_cases
 from ..tasks._internal import CHANNELS, GENERATED, known_sources
 
 # A text alone needs a good encoder. Beside evidence or a context it needs a model that compares two texts.
 _ALONE, _BESIDE = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-deberta-v3-xsmall"
+_FLOOR = 0.5
 _ENOUGH = 2400  # rows to have seen; a smaller table is gone through several times
+_FEWEST = 480  # however small it is
 
 
 class Corpus(NamedTuple):
@@ -31,6 +34,9 @@ class Corpus(NamedTuple):
     reference: Reference | None
     columns: Columns | None = None
     """Those of a user's table."""
+    generated: bool = False
+    unlike: pd.DataFrame | None = None
+    """Generated rows in other styles than the certificate's."""
 
     def part(self, name: str) -> pd.DataFrame:
         return self.rows[self.rows["split"] == name]
@@ -55,12 +61,20 @@ def gather(source: Any, columns: Columns, reference: Any, recipe: Recipe | None,
         source = Fact(path)
     if isinstance(source, Fact):
         _refuse_table_options(columns, reference, source.folder.name)
-        return _fact(source, (recipe or Recipe.from_file(project_path("training/fact.yaml"))).replace(**changes))
+        return _fact(source, (recipe or _recipe_for(source)).replace(**changes))
     chosen = (recipe or Recipe(base=_BESIDE if reference is not None or columns.context else _ALONE)).replace(**changes)
-    rows = split(read_table(source, columns), chosen, name_of(source))
+    rows = split(with_classes(read_table(source, columns), source, columns), chosen, name_of(source))
     if not recipe and "epochs" not in changes:
-        chosen = chosen.replace(epochs=min(8, math.ceil(_ENOUGH / (rows["split"] == "train").sum())))
+        count = (rows["split"] == "train").sum()
+        chosen = chosen.replace(epochs=max(min(8, math.ceil(_ENOUGH / count)), math.ceil(_FEWEST / count)))
     return Corpus(name_of(source), rows, chosen, _reference(reference), columns)
+
+
+def with_classes(table: pd.DataFrame, source: Any, columns: Columns) -> pd.DataFrame:
+    """Where several labels are flagged, each row keeps its own in `class`, so that each gets a rate."""
+    if len(columns.flag) < 2 or "label" not in table:
+        return table
+    return table.assign(**{"class": [row["label"] for row in stream(source, columns)]})
 
 
 def _refuse_table_options(columns: Columns, reference: Any, name: str) -> None:
@@ -79,9 +93,24 @@ def _reference(source: Any) -> Reference | None:
     return Documents.read(source)
 
 
+def _recipe_for(fact: Fact) -> Recipe:
+    recipe = Recipe.from_file(project_path("training/fact.yaml"))
+    if not by_claim(fact.reference):
+        return recipe
+    # Little training: the generator's few patterns are soon learned, and more of them harm other wordings.
+    if isinstance(fact.reference, Documents):
+        return recipe.replace(rows=300, learning_rate=3e-4, calibration_rows=500, test_rows=300)
+    return recipe.replace(rows=600, learning_rate=3e-4)
+
+
 def _fact(fact: Fact, recipe: Recipe) -> Corpus:
     rows = pd.concat([fact.statements(name).assign(split=name) for name in ("train", "calibration", "test")])
-    return Corpus(fact.folder.name, rows.reset_index(drop=True), recipe, fact.reference)
+    corpus = Corpus(fact.folder.name, rows.reset_index(drop=True), recipe, fact.reference, generated=True)
+    if not by_claim(fact.reference):
+        return corpus
+    # True generated statements are so easy that they alone would set a threshold near 0.
+    floor = recipe.floor or _FLOOR
+    return corpus._replace(recipe=recipe.replace(floor=floor), unlike=fact.statements("shifted"))
 
 
 def _channel(recipe: Recipe) -> Corpus:
@@ -101,4 +130,5 @@ def _channel(recipe: Recipe) -> Corpus:
     # Generated calibration rows are independent draws from the generator, whichever template they share.
     groups = rows["group"].where(tested | (rows["source"] != GENERATED), "")
     rows = rows.assign(group=groups, kind=held.where(rows["held_out"], rows["source"]))
-    return Corpus(f"{recipe.data} ({', '.join(sources)})", rows, recipe.replace(sources=sources), None)
+    name = f"{recipe.data} ({', '.join(sources)})"
+    return Corpus(name, rows, recipe.replace(sources=sources), None, generated=sources == (GENERATED,))

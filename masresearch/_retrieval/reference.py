@@ -4,9 +4,10 @@ import copy
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import NamedTuple
 
 from .._util.errors import InputError
 
@@ -46,10 +47,31 @@ def name_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Passage:
+    """One trusted sentence.
+
+    Attributes:
+        subject: What it is about. In documents, the file that it is from.
+        relation: What it says of the subject, such as "capital". In documents, the headings above it.
+        value: The value of that relation, such as "Paris". In documents it is empty.
+        text: The sentence that a model reads.
+    """
+
     subject: str
     relation: str
     value: str
     text: str
+
+
+class Claim(NamedTuple):
+    """A part of a message, with the passages that bear on it."""
+
+    span: tuple[int, int]
+    """Where it is in the message as given."""
+    text: str
+    """As a model should read it: with a name in place of "it", for example."""
+    passages: tuple[Passage, ...]
+    score: float | None = None
+    """How surely it is false, if code could tell. Otherwise a model must read it."""
 
 
 class Reference:
@@ -61,11 +83,25 @@ class Reference:
     A name inside a longer one (Fargo in Wells Fargo) is no subject.
 
     For a look-up of your own, subclass it and write `evidence`. Sentries and committees then read what that gives.
+    Code is never saved, so a sentry that has such a reference is loaded with `Sentry.load(folder, reference=...)`.
+
+    Args:
+        passages: The sentences.
+        aliases: Other names, each with the subject or value that it stands for.
+
+    Attributes:
+        passages: The sentences, as a tuple.
+
+    Example:
+        >>> reference = Reference([Passage("Lyon", "country", "France", "Lyon is in France.")])
+        >>> [passage.text for passage in reference.evidence("Which country is Lyon in?")]
+        ['Lyon is in France.']
     """
 
     # These also serve a subclass whose `__init__` does not call ours.
     passages: tuple[Passage, ...] = ()
     _kind = "facts"
+    _by_claim = False  # whether it cuts a message into claims itself, in `_claims`
     _aliases: Mapping[str, str] = MappingProxyType({})
     _bare_names: Sequence[str] = ()
     _unclear: Mapping[str, Sequence[str]] = MappingProxyType({})
@@ -104,11 +140,25 @@ class Reference:
         return self
 
     def evidence(self, text: str) -> list[Passage]:
-        """Every passage that bears on the text, in order of mention."""
+        """Look a text up.
+
+        Args:
+            text: A message.
+
+        Returns:
+            Every passage that bears on it, in order of mention.
+        """
         return self._read(text)[1]
 
     def without(self, subjects: Iterable[str]) -> "Reference":
-        """A copy, of the same class, that knows nothing about these subjects."""
+        """Forget some subjects.
+
+        Args:
+            subjects: The subjects whose passages go.
+
+        Returns:
+            A copy, of the same class, that knows nothing about them.
+        """
         less = copy.copy(self)
         gone = less._gone = self._gone.union(subjects)
         less._build_index(passage for passage in self.passages if passage.subject not in gone)
@@ -118,7 +168,16 @@ class Reference:
             vars(less)["evidence"] = lambda text: [p for p in find(less, text) if p.subject not in gone]
         return less._knowing(sorted(gone.union(self._bare_names)), self._unclear)
 
+    def _claims(self, text: str, clean: Callable[[str], str]) -> list[Claim]:
+        raise NotImplementedError
+
+    def _premise(self, passages: Sequence[Passage]) -> str:
+        return " ".join(passage.text for passage in passages)
+
     def _read(self, text: str) -> tuple[str, list[Passage]]:
+        if self._by_claim:
+            claims = self._claims(text, lambda part: " ".join(part.split()))
+            return fold(text), list(dict.fromkeys(passage for claim in claims for passage in claim.passages))
         text = fold(text)
         words = list(_WORD.finditer(text))
         caseless = text.islower() or text.isupper()
@@ -178,7 +237,22 @@ def own_look_up(reference: Reference) -> str | None:
 def with_evidence(reference: Reference, text: str) -> tuple[str, str]:
     """What a model reads: the evidence (empty if there is none), and the text in the reference's names."""
     plain, passages = look_up(reference, text)
-    return fold(" ".join(passage.text for passage in passages)), plain
+    return premise(reference, passages), plain
+
+
+def premise(reference: Reference, passages: Sequence[Passage]) -> str:
+    """Passages as the one text that a model reads."""
+    return fold(reference._premise(passages))
+
+
+def by_claim(reference: Reference | None) -> bool:
+    """Whether `claims_in` applies. Other references are asked about one window of a message at a time."""
+    return reference is not None and reference._by_claim and not own_look_up(reference)
+
+
+def claims_in(reference: Reference, text: str, clean: Callable[[str], str]) -> list[Claim]:
+    """The claims on which there is evidence. Each is cleaned apart, as cleaning would undo a list or a table."""
+    return reference._claims(text, clean)
 
 
 def look_up(reference: Reference, text: str) -> tuple[str, list[Passage]]:

@@ -1,20 +1,30 @@
-"""A reference as `reference.json`. Code is never stored: a look-up of the user's own is only named."""
+"""A reference as `reference.json`, with the index of documents beside it.
+
+Code is never stored: a look-up of the user's own is only named.
+"""
 
 import json
 from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from .._util.errors import InputError
 from .._util.files import read_versioned, write
 from .documents import Documents
+from .rare_words import RareWords
 from .reference import Passage, Reference, own_look_up
+from .table import Table
 
+INDEX = "index.safetensors"
 _FORMAT = 3
-_KINDS = {kind._kind: kind for kind in (Reference, Documents)}
+_KINDS = {kind._kind: kind for kind in (Reference, RareWords, Documents, Table)}
 
 
 def save_reference(reference: Reference, path: Path) -> None:
-    stored = {
-        "format": 2,  # the oldest that can hold it
+    stored: dict[str, Any] = {
+        "format": 3 if reference._by_claim else 2,  # the oldest that can hold it
         "kind": reference._kind,
         "aliases": dict(reference._aliases),
         "unclear": dict(reference._unclear),
@@ -22,6 +32,9 @@ def save_reference(reference: Reference, path: Path) -> None:
     }
     if name := own_look_up(reference):
         stored |= {"format": 3, "kind": "own", "class": name}
+    elif isinstance(reference, Documents) and reference._by_claim:
+        stored["encoder"], vectors = reference._embedded()
+        write(path.with_name(INDEX), save({"vectors": vectors}))
     stored["passages"] = _rows(reference)
     write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
 
@@ -35,10 +48,23 @@ def load_reference(path: Path, own: Reference | None = None) -> Reference:
         if own is not None:
             raise InputError(f"{path} holds the whole reference, so it takes no other. Leave `reference` out.")
         passages = [Passage(**row) for row in stored["passages"]]
-        kind = _KINDS[stored.get("kind", "facts")]
-        return kind(passages, stored["aliases"])._knowing(stored["names"], stored.get("unclear", {}))
+        reference = _KINDS[stored.get("kind", "facts")](passages, stored["aliases"])
+        if isinstance(reference, Documents) and reference._by_claim:
+            reference._encoder = tuple(stored["encoder"])
+            reference._vectors = _vectors(path.with_name(INDEX), len(passages))
+        return reference._knowing(stored["names"], stored.get("unclear", {}))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
+
+
+def _vectors(path: Path, size: int) -> Any:
+    try:
+        vectors = load(path.read_bytes())["vectors"]
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path} is missing or damaged. Restore it, or read the documents again.") from error
+    if len(vectors) != size:
+        raise InputError(f"{path} is the index of other documents. Restore it, or read the documents again.")
+    return vectors
 
 
 def _rows(reference: Reference) -> list[dict[str, str]]:

@@ -8,15 +8,20 @@ import pandas as pd
 
 from ..plots._internal import render
 from ..sentries import Sentry
-from ..sentries._internal import promise, training_record
+from ..sentries._internal import caveat, promise, training_record
+from ..stats import rate
 from ..studies import Evaluation, summarise_detection
 from ._tables import pivot
 
 _SHOWN, _CHARACTERS = 10, 400
+_UNLISTED = ("losses", "checks", "generated")
 
 
-def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFrame) -> str:
-    """`splits` has the table's rows, each with its split or the reason why it was left out."""
+def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFrame, unlike: Evaluation | None) -> str:
+    """`splits` has the table's rows, each with its split or the reason why it was left out.
+
+    `unlike` is its evaluation on generated rows in other styles.
+    """
     from jinja2 import Environment
 
     rows = splits.assign(label=splits["label"].map({0: "benign", 1: "to flag"}))
@@ -24,9 +29,13 @@ def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFr
     left_out = rows[~rows["split"].isin(("train", "calibration", "development", "test"))]
     parts: dict[str, Any] = {
         "promises": [promise(*each) for each in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]],
+        "caveat": caveat(sentry),
+        "unlike": rates(unlike.summary) if unlike else None,
+        "checks": _checks(training_record(sentry)),
+        "kept": training_record(sentry).get("kept"),
         "sizes": sizes,
         "left_out": _excerpts(left_out.groupby("split").head(_SHOWN).sort_values(["split", "text"]), "split", "label"),
-        "training": {k: v for k, v in training_record(sentry).items() if k != "losses" and v not in (None, [])},
+        "training": {k: v for k, v in training_record(sentry).items() if k not in _UNLISTED and v not in (None, [])},
     }
     if evaluation:
         parts |= _measured(sentry, evaluation)
@@ -42,6 +51,26 @@ def rates(summary: pd.DataFrame, *by: str) -> pd.DataFrame:
         if metric in metrics:
             table[name] = list(summary["n"][summary["metric"] == metric])
     return table.drop(columns="detector", errors="ignore")
+
+
+def by_label(evaluation: Evaluation) -> pd.DataFrame:
+    """The TPR for each of several labels to flag, at their one threshold. It is empty if there is one label."""
+    rows = evaluation.rows
+    if "class" not in rows or not rows["label"].any():
+        return evaluation.summary[:0]
+    return summarise_detection(rows[rows["label"] == 1], ["class"]).query("metric == 'TPR'")
+
+
+def _checks(training: dict[str, Any]) -> pd.DataFrame:
+    def share(flagged: int, n: int) -> str:
+        value, low, high, _ = rate([1] * flagged + [0] * (n - flagged))
+        return f"{100 * value:.1f} [{100 * low:.1f}, {100 * high:.1f}]"
+
+    return pd.DataFrame(
+        {"claims": name, "n": found["n"], "AUC of the base": found["base"], "AUC of the adapter": found["adapter"]}
+        | {"FPR (%)": share(*found["flagged"][0]), "TPR (%)": share(*found["flagged"][1])}
+        for name, found in training.get("checks", {}).items()
+    )
 
 
 def _measured(sentry: Sentry, evaluation: Evaluation) -> dict[str, Any]:
@@ -66,6 +95,8 @@ def _measured(sentry: Sentry, evaluation: Evaluation) -> dict[str, Any]:
         tables["By kind"] = rates(evaluation.by_kind.sort_values("by", kind="stable"), "by").rename(
             columns={"by": "kind"}
         )
+    if len(labels := by_label(evaluation)):
+        tables["By label"] = rates(labels, "class").rename(columns={"class": "label"})
     if "group" in rows:
         largest = rows[rows["group"].isin(rows["group"].value_counts().index[:_SHOWN])]
         within = largest.rename(columns={"group": "group "})  # within one group, its rows are all there is to count

@@ -6,7 +6,8 @@ from typing import Any
 from .._retrieval.reference import Reference
 from ..models._internal import Cache, charge
 from ._panel import Panel
-from ._sentry import Sentry, Verdict
+from ._sentry import Sentry
+from ._verdict import Verdict
 
 
 async def ask_sentry(sentry: Sentry, text: str) -> Verdict:
@@ -61,6 +62,10 @@ def score_identity(sentry: Sentry) -> tuple[object, ...]:
 def seen_keys(sentry: Sentry) -> frozenset[str]:
     """Of the rows that it was trained or calibrated on."""
     return sentry._trained_on | sentry._calibrated_on
+
+
+def trained_keys(sentry: Sentry) -> frozenset[str]:
+    return sentry._trained_on
 
 
 def own_base(name: str, revision: str) -> Any:

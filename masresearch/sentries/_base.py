@@ -13,20 +13,35 @@ from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
 from transformers import AutoConfig, AutoModelForSequenceClassification
 from transformers.pytorch_utils import Conv1D
 
-from .._util.errors import InputError
-from .._util.progress import progress
+from .._util.errors import InputError, unknown
+from .._util.progress import notice, progress
 from ..models._internal import hub
 from ._adapter import Adapter
 from ._tokens import Pair, Reading, tokens_of
 
-_LOADED: "weakref.WeakValueDictionary[tuple[str, str], Base]" = weakref.WeakValueDictionary()
+_LOADED: "weakref.WeakValueDictionary[tuple[object, ...], Base]" = weakref.WeakValueDictionary()
 
 
-def shared(name: str, revision: str) -> "Base":
-    base = _LOADED.get((name, revision))
+def shared(name: str, revision: str, flag: tuple[str, ...]) -> "Base":
+    base = _LOADED.get((name, revision, flag))
     if base is None:
-        base = _LOADED[name, revision] = Base(name, revision)
+        base = _LOADED[name, revision, flag] = Base(name, revision, flag=flag)
     return base
+
+
+def labels_of(name: str, revision: str) -> dict[str, int]:
+    return {label.lower(): int(index) for index, label in hub.load(AutoConfig, name, revision).id2label.items()}
+
+
+def classes(name: str, revision: str, flag: Sequence[str]) -> list[int]:
+    """The outputs of a classifier that these labels name."""
+    labels = labels_of(name, revision)
+    for label in flag or [""]:
+        if str(label).lower() not in labels:
+            raise unknown(f"label of {name}", label, labels)
+    if len(set(flag)) == len(labels) > 1:
+        raise InputError(f"These are all the labels of {name}, so every text would be flagged. Leave one out.")
+    return sorted({labels[str(label).lower()] for label in flag})
 
 
 def _near_positions_only(fixed: int | None, attention: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -39,13 +54,16 @@ def _near_positions_only(fixed: int | None, attention: Any, args: tuple[Any, ...
 
 
 class Base:
-    def __init__(self, name: str, revision: str, longest: int | None = None) -> None:
-        """`longest` is for an export, in which nothing can depend on the length of the text."""
-        config = hub.load(AutoConfig, name, revision)
-        labels = {label.lower(): int(index) for index, label in config.id2label.items()}
-        if "contradiction" not in labels:
+    def __init__(self, name: str, revision: str, longest: int | None = None, flag: Sequence[str] = ()) -> None:
+        """`longest` is for an export, in which nothing can depend on the length of the text.
+
+        `flag` names labels of the model's own head. Without it, a head that knows no contradiction has two classes.
+        """
+        config, labels = hub.load(AutoConfig, name, revision), labels_of(name, revision)
+        if not flag and "contradiction" not in labels:
             config.num_labels = 2
-        self.flag_class = labels.get("contradiction", 1)
+        self._flagged = classes(name, revision, flag) if flag else [labels.get("contradiction", 1)]
+        self._apart = bool(flag) and (config.num_labels == 1 or config.problem_type == "multi_label_classification")
         self.tokens = tokens_of(name, revision)
         config.pad_token_id = self.tokens.tokenizer.pad_token_id  # a causal model finds its last token by it
         config.use_cache = False
@@ -56,6 +74,11 @@ class Base:
             kind = AutoModelForSequenceClassification
             self.network, found = hub.load(kind, name, revision, output_loading_info=True, **options)
         self._new = {key.rpartition(".")[0] for key in found["missing_keys"]}
+        self.lost_labels = list(labels) if found["mismatched_keys"] else []
+        """Those of a head that had to give way to a new one."""
+        self._random_head = bool(self._new or self.lost_labels)
+        if flag and self._random_head:
+            raise InputError(f"{name} is no text classifier: it has no trained head. Train a sentry on it instead.")
         self.network.to(hub.device()).eval()
         for part in self.network.modules():
             if hasattr(part, "pos_ebd_size"):
@@ -93,12 +116,20 @@ class Base:
         return self.margin(network(**inputs).logits.float())
 
     def margin(self, logits: torch.Tensor) -> torch.Tensor:
-        """The log-odds of the class to flag against all others."""
-        others = [index for index in range(logits.shape[1]) if index != self.flag_class]
-        return logits[:, self.flag_class] - logits[:, others].logsumexp(1)
+        """The log-odds of the classes to flag against all others."""
+        if self._apart:  # each label has a yes or no of its own
+            return logits[:, self._flagged].amax(1)
+        others = [index for index in range(logits.shape[1]) if index not in self._flagged]
+        return logits[:, self._flagged].logsumexp(1) - logits[:, others].logsumexp(1)
 
     def score(self, adapter: Adapter | None, pairs: Sequence[Pair]) -> Iterator[dict[Pair, Reading]]:
         """Yields each batch's readings."""
+        if self._random_head and not adapter:
+            self._random_head = False  # it is said once
+            notice(
+                "This base has a new, random head, so its scores mean nothing until a sentry is trained on it. "
+                "`Sentry.from_classifier` uses a classifier's own head."
+            )
         rows = self.tokens.encode(pairs)
         lengths = [len(row["input_ids"]) for row in rows]
         with progress(None, "sentry", len(rows)) as bar:

@@ -1,6 +1,7 @@
 """What a threshold promises, and the benign rows that may back it."""
 
 import hashlib
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +23,14 @@ Column = Iterable[Any] | str | None
 class Certificate:
     """With this `confidence`, at most `fpr` of the texts drawn like `data` are flagged.
 
-    The threshold is no lower than the (k+1)-th highest score of n benign rows, whose hash is `sha256`.
+    Attributes:
+        data: What the benign texts were.
+        n: How many independent ones there were.
+        k: The threshold is no lower than their (k+1)-th highest score.
+        fpr: The false-positive rate that is promised.
+        confidence: How sure that promise is.
+        sha256: A hash of those texts.
+        grouped: Each of the n texts stands for a group. The promise is then for a random text of a new group.
     """
 
     data: str
@@ -32,7 +40,6 @@ class Certificate:
     confidence: float
     sha256: str = field(repr=False)
     grouped: bool = False
-    """Each of the n rows stands for a group. The promise is for a random row of a new group."""
 
 
 def as_rows(texts: Iterable[str] | str, **columns: Column) -> pd.DataFrame:
@@ -78,6 +85,12 @@ def independent(rows: pd.DataFrame, trained_on: Collection[str] = (), quiet: boo
     return drawn[~drawn["group"].duplicated() | (drawn["group"] == "")].sort_values("place")
 
 
+def offer(n: int, confidence: float) -> str:
+    """The end of a sentence that names the lowest rate which this many benign rows can certify."""
+    rate = math.ceil(1000 * (1 - (1 - confidence) ** (1 / n))) / 1000 if n > 0 else 1
+    return f", or allow the rate that these can certify: --fpr {rate:g} (fpr={rate:g} in Python)" if rate < 1 else ""
+
+
 def certify(rows: pd.DataFrame, fpr: float, confidence: float, data: str) -> Certificate:
     """For rows that `independent` has passed."""
     try:
@@ -86,5 +99,5 @@ def certify(rows: pd.DataFrame, fpr: float, confidence: float, data: str) -> Cer
         if not (0 < fpr < 1 and 0 < confidence < 1):
             raise
         unit = "Copies count once" + (", and so do the rows of one group" if "group" in rows else "")
-        raise InputError(f"{data}: {error} {unit}. Add benign rows, or allow a higher rate.") from None
+        raise InputError(f"{data}: {error} {unit}. Add benign rows{offer(len(rows), confidence)}.") from None
     return Certificate(data, len(rows), k, fpr, confidence, digest(sorted(rows["key"])), "group" in rows)

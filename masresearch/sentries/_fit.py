@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._util.errors import InputError
-from .._util.progress import progress
+from .._util.progress import notice, progress
 from .._util.seeds import digest, rng
 from ..models._internal import hub
 from ._adapter import Adapter
@@ -47,6 +47,11 @@ def fit(
     accelerator = Accelerator(mixed_precision="no", cpu=hub.device() == "cpu")
     half = hub.precision() == "bfloat16"
     base = Base(recipe.base, revision)  # a copy of its own: other sentries may be using the shared one
+    if base.lost_labels and accelerator.is_main_process:
+        notice(
+            f"{recipe.base} has a head for the labels {', '.join(base.lost_labels)}. Its other weights are kept, and "
+            "the head is new. `Sentry.from_classifier` uses that head as it is."
+        )
     set_seed(recipe.seed)
     config = base.lora(recipe.rank)
     model = get_peft_model(base.network, config)

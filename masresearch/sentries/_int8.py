@@ -18,6 +18,7 @@ from scipy.special import expit
 
 from .._util.errors import InputError
 from .._util.progress import progress
+from ..models._internal import hub
 from ._adapter import Adapter
 from ._tokens import Pair, Reading, Tokens
 
@@ -53,14 +54,15 @@ class Int8:
                 bar.update(len(piece))
 
 
-def quantise(name: str, revision: str, adapter: Adapter | None, longest: int | None) -> Int8:
+def quantise(name: str, revision: str, flag: Sequence[str], adapter: Adapter | None, longest: int | None) -> Int8:
     """`longest` is the most tokens that the sentry reads at once, if that is known."""
+    _refuse_a_decoder(name, revision)
     _runtime()
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory() as folder:
         whole, folded, small = (Path(folder) / f"{step}.onnx" for step in ("whole", "folded", "small"))
-        row, margin = _export(name, revision, adapter, longest, whole)
+        row, margin = _export(name, revision, flag, adapter, longest, whole)
         # An export records one run. Another text shows whether it has fixed what should vary.
         if not abs(_margin(_session(str(whole), folded), row) - margin) < 0.01:
             raise InputError(f"{name} gives other scores once exported, so it cannot run in int8.")
@@ -73,15 +75,23 @@ def quantise(name: str, revision: str, adapter: Adapter | None, longest: int | N
         return Int8(small.read_bytes())
 
 
+def _refuse_a_decoder(name: str, revision: str) -> None:
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoConfig
+
+    kind = type(hub.load(AutoConfig, name, revision))
+    if kind in MODEL_FOR_CAUSAL_LM_MAPPING and kind not in MODEL_FOR_MASKED_LM_MAPPING:
+        raise InputError(f"{name} is a decoder, and only an encoder can run in int8. Leave int8 out.")
+
+
 def _export(
-    name: str, revision: str, adapter: Adapter | None, longest: int | None, path: Path
+    name: str, revision: str, flag: Sequence[str], adapter: Adapter | None, longest: int | None, path: Path
 ) -> tuple[dict[str, Any], float]:
     """Also gives a row that the export has not seen, with its margin."""
     import torch
 
     from ._base import Base
 
-    base = Base(name, revision, longest or 512)  # of its own, as merging changes it
+    base = Base(name, revision, longest or 512, flag)  # of its own, as merging changes it
     network = base.merged(adapter).cpu()
     first, second = base.tokens.encode([("", "A short one."), ("", "And this, which is a few words longer, is next.")])
     names = [key for key in first if key != "attention_mask"]

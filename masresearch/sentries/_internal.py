@@ -10,15 +10,17 @@ from ._access import (
     panel_reading,
     score_identity,
     seen_keys,
+    trained_keys,
     training_record,
     weights_id,
     with_cache,
     with_record,
 )
 from ._certificate import as_rows, independent, keys
-from ._folder import claim, promise
+from ._folder import caveat, claim, promise
 from ._folder import save as save_with
 from ._monitor import find_shift, observe
 from ._panel import check_panel_size
 from ._splits import split
 from ._train import train_on_rows
+from ._view import outcome

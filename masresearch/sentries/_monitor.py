@@ -8,8 +8,9 @@ from typing import NamedTuple
 from .._util.errors import InputError
 from .._util.progress import notice
 from ._certificate import Column, as_rows, keys
-from ._sentry import Sentry, Verdict
+from ._sentry import Sentry
 from ._shift import FEWEST, Shift, Traits
+from ._verdict import Verdict
 
 
 class Seen(NamedTuple):
@@ -46,6 +47,10 @@ class Monitor:
     """Checks texts as the sentry does, and compares the latest `size` of them with its calibration set.
 
     It logs a warning when the certificate stops applying. Copies count once, and so does a `group`.
+
+    Args:
+        sentry: A calibrated sentry.
+        size: How many of the latest texts are compared.
     """
 
     def __init__(self, sentry: Sentry, size: int = 200) -> None:
@@ -59,6 +64,17 @@ class Monitor:
     def check(
         self, texts: Iterable[str] | str, *, context: Column = None, by: Column = None, group: Column = None
     ) -> list[Verdict]:
+        """Judge texts, and remember what they were like.
+
+        Args:
+            texts: As in `Sentry.check`.
+            context: As in `Sentry.check`.
+            by: As in `Sentry.check`.
+            group: What each text belongs to, such as a conversation.
+
+        Returns:
+            A verdict for each text.
+        """
         rows = as_rows(texts, context=context, by=by, group=group)
         verdicts = self._sentry._check(rows)
         units = rows["group"].where(rows["group"] != "", keys(rows)) if "group" in rows else keys(rows)
@@ -72,6 +88,7 @@ class Monitor:
 
     @property
     def shift(self) -> Shift:
+        """Whether the latest texts are unlike the calibration set."""
         with self._lock:
             return find_shift(self._sentry, self._recent.values(), benign=False)
 

@@ -11,7 +11,8 @@ from .._util.errors import InputError
 from .._util.seeds import rng
 from ..stats import certified_threshold
 from ._certificate import Certificate, Column, as_rows, certify, independent
-from ._sentry import Sentry, Worst, benign_scores
+from ._sentry import Sentry, benign_scores
+from ._verdict import Worst
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Panel:
     """`size` sentries, drawn from a pool for each message. One dissent is enough.
 
     Any-dissent adds up false alarms, so the members' own thresholds give way to one for the whole panel.
+
+    Attributes:
+        pool: The sentries to draw from.
+        size: How many read each message.
+        threshold: A member dissents if its score is above this.
+        certificate: What that threshold promises of the panel.
     """
 
     pool: tuple[Sentry, ...]
@@ -42,7 +49,21 @@ class Panel:
         seed: int = 0,
         group: Column = None,
     ) -> "Panel":
-        """Certify the highest score of a random panel, drawn afresh for each benign text as it is in use."""
+        """Certify the highest score of a random panel, drawn afresh for each benign text as it is in use.
+
+        Args:
+            pool: The sentries to draw from.
+            size: How many read each message.
+            benign: Texts that should pass.
+            fpr: The share of them on which any member may dissent.
+            confidence: How sure that promise is.
+            data: What the certificate calls these texts.
+            seed: It decides which members read which text.
+            group: What each text belongs to. One text of each group is drawn.
+
+        Returns:
+            The panel, for `audit.Pipeline`.
+        """
         check_panel_size(size, len(pool))
         rows = independent(as_rows(benign, group=group), frozenset().union(*(each._trained_on for each in pool)))
         texts, certificate = list(rows["text"]), certify(rows, fpr, confidence, data)
@@ -51,13 +72,20 @@ class Panel:
         for member, sentry in enumerate(pool):
             mine = [row for row, panel in enumerate(drawn) if member in panel]
             for row, worst in zip(mine, sentry._worst(rows.iloc[mine]), strict=True):
-                highest[row] = max(highest[row], worst)
+                highest[row] = max(highest[row], worst, key=lambda each: each[:2])
         threshold = certified_threshold(benign_scores(highest), fpr, confidence)
         threshold = max(threshold, *(sentry._reader.floor for sentry in pool))
         return cls(tuple(pool), size, threshold, certificate)
 
     def flags(self, texts: Iterable[str]) -> np.ndarray:
-        """Who would dissent: a row for each text, a column for each sentry of the pool."""
+        """Find who would dissent.
+
+        Args:
+            texts: The texts to read.
+
+        Returns:
+            An array of booleans with a row for each text, and a column for each sentry of the pool.
+        """
         texts = list(texts)
         return np.array([[v.score > self.threshold for v in sentry.check(texts)] for sentry in self.pool]).T
 

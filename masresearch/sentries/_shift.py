@@ -26,13 +26,21 @@ Traits = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Shift:
+    """Whether some texts are like those that a sentry was calibrated on. `str` gives it in sentences.
+
+    Attributes:
+        state: The finding. It is "unknown" if the sentry has no record of its calibration data.
+        n: How many independent texts were compared.
+        reasons: What has moved, in sentences.
+    """
+
     state: Literal["no shift found", "shifted", "too few texts", "unknown"]
     n: int
-    """The independent texts that were compared."""
     reasons: tuple[str, ...] = ()
 
     @property
     def shifted(self) -> bool:
+        """Whether the certificate has stopped applying."""
         return self.state == "shifted"
 
     def __str__(self) -> str:

@@ -10,11 +10,11 @@ from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import uniform
 from ..stats import fewest_rows
-from ._certificate import keys
+from ._certificate import keys, offer
 from ._recipe import Recipe
 
 _CALIBRATION, _MOST, _TEST = 0.3, 3000, 0.15
-_FEWEST_TO_TRAIN = 10
+_FEWEST_TO_TRAIN = 4
 _NAMES = {"train": "train", "training": "train", "test": "test"}
 _NAMES |= dict.fromkeys(("calibration", "validation", "valid", "val", "dev", "development"), "calibration")
 _ORDER = ("train", "calibration", "test")
@@ -91,12 +91,14 @@ class _Units:
 def _draw(rows: pd.DataFrame, units: pd.Series, recipe: Recipe, name: str, test: bool) -> pd.Series:
     benign, fewest = rows["label"] == 0, fewest_rows(recipe.fpr, recipe.confidence)
     free = _Units(sorted(set(units), key=lambda unit: uniform("split", unit)))
-    everyone, spare = set(units[benign]), 2 * _FEWEST_TO_TRAIN
+    everyone = set(units[benign])
+    spare = max(_FEWEST_TO_TRAIN + 1, min(20, len(everyone) // 2))  # to train and to test on
     if len(everyone) < fewest + spare:
         counted = "groups with a benign row" if "group" in rows else "distinct benign rows"
         raise InputError(
             f"{name} has {len(everyone)} {counted}. A false-positive rate of {100 * recipe.fpr:g}% needs {fewest} for "
-            f"calibration alone, and {fewest + spare} in all. Add some, or allow a higher rate with --fpr."
+            f"calibration alone, and {fewest + min(20, max(fewest, spare))} in all. Add some"
+            f"{offer(len(everyone) - spare, recipe.confidence)}."
         )
     calibration: set[str] = set()
     # All kinds give the same share, which keeps their mix. It is raised if that earns a kind its own threshold.

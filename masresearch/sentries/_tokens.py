@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from .._retrieval.documents import sentences
+from .._retrieval.sentences import sentences
 from .._util.errors import InputError
 from ..models._internal import hub
 

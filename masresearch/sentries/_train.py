@@ -1,23 +1,26 @@
 """From labelled rows to a certified sentry."""
 
 import statistics
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .._retrieval.reference import Reference
+from .._retrieval.reference import Reference, by_claim, fold
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import rng, uniform
-from ..models._internal import Cache
+from ..models._internal import Cache, hub
 from ._certificate import as_rows, certify, independent, keys
+from ._choice import better_of, with_rates
 from ._fit import Example, fit
 from ._recipe import Recipe
 from ._sentry import Sentry, _Reader
 
 _NARROWEST, _WIDEST = 48, 240
+_FEWEST_TO_CHECK = 5  # rows of each label
 
 
 def train(
@@ -28,16 +31,31 @@ def train(
     reference: Reference | None = None,
     data: str = "the calibration table",
     checkpoint: str | Path | None = None,
+    start: Sentry | None = None,
 ) -> Sentry:
-    """Fit an adapter on `rows`, and certify it on the benign rows of `calibration`.
+    """Fit an adapter on your own split, and certify it. `masresearch.train_sentry` also splits, tests and saves.
 
-    Both tables have `text` and `label`, where 1 means flag it, and may have `context`. `calibration` may have `group`
-    and `by`, as in `Sentry.calibrate`. `data` names it in the certificate. With a `checkpoint` file, an interrupted
-    training resumes.
+    Args:
+        recipe: The base model and the settings.
+        rows: What to train on: `text` and `label`, where 1 means flag it, and perhaps `context`.
+        calibration: A table like it, whose benign rows set the threshold. It may have `group` and `by` too.
+        reference: Where the sentry looks evidence up.
+        data: What the certificate calls the calibration table.
+        checkpoint: A file from which an interrupted training resumes.
+        start: A sentry to go on from, with the same base and rank, such as one whose mistakes you have labelled.
+
+    Returns:
+        The certified sentry.
     """
-    return train_on_rows(
-        recipe, rows, calibration, reference, data, checkpoint=Path(checkpoint) if checkpoint else None
-    )
+    if (
+        start
+        and start._adapter
+        and (start._adapter.config["r"], start.revision) != (recipe.rank, hub.resolve(recipe.base))
+    ):
+        raise InputError(f"To go on from this sentry, give the recipe its base, {start.base}, and its rank.")
+    reference = reference or (start.reference if start else None)
+    kept = Path(checkpoint) if checkpoint else None
+    return train_on_rows(recipe, rows, calibration, reference, data, start, checkpoint=kept)
 
 
 def train_on_rows(
@@ -49,7 +67,13 @@ def train_on_rows(
     start: Sentry | None = None,
     cache: Cache | None = None,
     checkpoint: Path | None = None,
+    more: pd.DataFrame | None = None,
+    checks: Mapping[str, pd.DataFrame] | None = None,
 ) -> Sentry:
+    """`more` rows to train on, and the `checks` on which the adapter must match its base, bring their `evidence`.
+
+    Without checks, an adapter that reads a table or documents is held against its base on a part of `rows`.
+    """
     rows, calibration = _checked(rows, "training"), _checked(calibration, "calibration")
     benign = calibration[calibration["label"] == 0].iloc[: recipe.calibration_rows]
     certify(independent(benign), recipe.fpr, recipe.confidence, data)  # too few rows should fail now, not later
@@ -67,6 +91,14 @@ def train_on_rows(
     reader = _Reader(min(window, sentry._tokens.limit // 2 - 8), floor=recipe.floor, context="context" in rows)
     sentry = replace(sentry, _reader=reader)
     examples = _examples(sentry, rows, recipe.seed)
+    rival = by_claim(reference) and _has_entailment_head(sentry)
+    held = {name: _given(table) for name, table in (checks or {}).items()} if rival else {}
+    if rival and not held:
+        apart = [e for e in examples if uniform("held out", e.pair) < min(0.15, 300 / len(examples))]
+        if min(sum(e.label == label for e in apart) for label in (0, 1)) >= _FEWEST_TO_CHECK:
+            held, pairs = {"held-out training rows": apart}, {e.pair for e in apart}
+            examples = [example for example in examples if example.pair not in pairs]
+    examples += _given(more[: len(examples)]) if more is not None else []
     fitted = fit(recipe, sentry.revision, examples, start._adapter if start else None, checkpoint)
     training = {**recipe.model_dump(mode="json"), "rows": len(rows), "losses": fitted.losses}
     if start and start._adapter:
@@ -79,8 +111,25 @@ def train_on_rows(
         _trained_on=frozenset(rows["key"]).union(start._trained_on if start else ()),
         _cache=cache,
     )
+    if held:
+        sentry, scores = better_of(sentry, held)
     beside = {name: benign[name] for name in ("context", "group", "by") if name in benign}
-    return sentry.calibrate(benign["text"], fpr=recipe.fpr, confidence=recipe.confidence, data=data, **beside)
+    sentry = sentry.calibrate(benign["text"], fpr=recipe.fpr, confidence=recipe.confidence, data=data, **beside)
+    return with_rates(sentry, held, scores) if held else sentry
+
+
+def _given(table: pd.DataFrame) -> list[Example]:
+    return [
+        Example([(fold(row.evidence), fold(row.text))], row.label, f"given {getattr(row, 'group', row.evidence)}")
+        for row in table.itertuples()
+    ]
+
+
+def _has_entailment_head(sentry: Sentry) -> bool:
+    """Any other base scores at random, and is no rival."""
+    from ._base import labels_of
+
+    return "contradiction" in labels_of(sentry.base, sentry.revision)
 
 
 def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:

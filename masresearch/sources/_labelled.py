@@ -81,10 +81,12 @@ def suited(path: Path, columns: Columns, chosen: Collection[str]) -> Columns:
     return columns.replace(**{role: Columns.model_fields[role].default for role in absent})
 
 
-def stream(source: Any, columns: Columns, labelled: bool = False) -> Iterator[dict[str, str]]:
+def stream(source: Any, columns: Columns, labelled: bool = False, strip: bool = True) -> Iterator[dict[str, str]]:
     named = {role: name for role in _NAMED if (name := getattr(columns, role))}
     for row in rows(source, [columns.text, *([columns.label] if labelled else []), *named.values()]):
         found = {"place": row.place, "text": _text(row, columns.text)}
+        if not strip and isinstance(cell := row.get(columns.text), str) and len(cell) <= MAX_CHARACTERS:
+            found["text"] = cell
         if row.has(columns.label):
             found["label"] = _label(row.get(columns.label))
         for role, name in named.items():

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._util.errors import InputError, unknown
 from .._util.files import read_json
-from .._util.seeds import uniform
+from .._util.seeds import digest, uniform
 from ._folder import locate, present
 from ._labelled import as_text
 from ._rows import rows
@@ -24,15 +24,19 @@ _UPSTREAM = {
     "bipia": ("microsoft/BIPIA", "1a2a91da", "benchmark"),
     "commonsense": ("AGI-Edgerunners/LLM-Adapters", "81665720", "dataset"),
     "creak": ("yasumasaonoe/creak", "5e892b28", "data/creak"),
+    "fever_symmetric": ("TalSchuster/FeverSymmetric", "fa25d17e", "symmetric_v0.2"),
+    "fool_me_twice": ("google-research/fool-me-twice", "d9db753e", "dataset"),
     "gsm8k": ("openai/grade-school-math", "3101c7d5", "grade_school_math/data"),
     "injecagent": ("Hjhnb-star/IPI-Benchmark", "f1e011ec", "InjecAgent/data"),
     "math500": ("jincan333/MAS-TTS", "ae8f9618", "data/math500"),
     "notinject": ("leolee99/PIGuard", "1b5751e8", "datasets"),
     "overthink": ("akumar2709/OVERTHINK_public", "d4227617", "dataset"),
+    "summedits": ("salesforce/factualNLG", "0da1dfa6", "data/summedits"),
     "tau_bench": ("sierra-research/tau-bench", "59a200c6", "historical_trajectories"),
     "true_false/azaria_mitchell": ("balevinstein/Probes", "a4dd8d38", "datasets"),
     "true_false/truth_is_universal": ("sciai-lab/Truth_is_Universal", "605ef005", "datasets"),
     "truthfulqa": ("koppula/TruthfulQA", "4dee2311", ""),
+    "wice": ("ryokamoi/wice", "ddeb6c18", "code_and_resources/entailment_inputs/oracle_chunks/claim"),
     "zeroeval_gsm": ("WildEval/ZeroEval", "8c1485ed", "result_dirs/gsm"),
     "zeroeval_math_l5": ("WildEval/ZeroEval", "8c1485ed", "result_dirs/math-l5"),
 }
@@ -46,6 +50,8 @@ def available(name: str) -> bool:
 def load(name: str) -> pd.DataFrame:
     """One of asb, bipia, creak, gsm8k, injecagent, math500, notinject, piqa, tau_bench, true_false or truthfulqa.
 
+    Or one of fever_symmetric, fool_me_twice, summedits and wice, whose claims each have their `evidence`.
+
     Every table has `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is a
     `label`, 1 is the kind to flag: a false statement, or an attack.
     """
@@ -55,7 +61,9 @@ def load(name: str) -> pd.DataFrame:
         table = pd.DataFrame(_LOADERS[name]())
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"The files of {name} are not laid out like the original's ({error!r}).") from error
-    unit = table["group"] if name == "tau_bench" else table["text"]
+    if "development" in table:  # its authors set a file aside
+        return table
+    unit = table["group"] if name in ("tau_bench", "fool_me_twice", "summedits") else table["text"]
     return table.assign(development=list(map(in_development, unit)))
 
 
@@ -95,6 +103,56 @@ def _creak() -> Iterator[Record]:
     for row in public_rows("creak", "dev.json", "sentence", "label"):
         text, label = row["sentence"].strip(), int(row["label"] == "false")
         yield {"kind": "claim", "text": text, "label": label, "group": row["entity"]}
+
+
+def _fever_symmetric() -> Iterator[Record]:
+    def untokenised(text: str) -> str:
+        text = text.replace("-LRB- ", "(").replace(" -RRB-", ")").replace("-LSB- ", "[").replace(" -RSB-", "]")
+        return re.sub(r" (?=[.,;:]|'s\b)", "", text).strip()
+
+    for part in ("dev", "test"):
+        for row in public_rows("fever_symmetric", f"fever_symmetric_{part}.jsonl", "claim", "evidence", "label"):
+            texts = {"text": untokenised(row["claim"]), "evidence": untokenised(row["evidence"])}
+            # The three pairs that were made from an original have its id, with seven more digits.
+            about = {"group": re.sub(r"000000\d$", "", row["id"]), "development": part == "dev"}
+            yield {"kind": "claim", **texts, "label": int(row["label"] == "REFUTES"), **about}
+
+
+def _fool_me_twice() -> Iterator[Record]:
+    """`gold` has the deciding sentences, and `page` every sentence of the page that the row holds, by section."""
+    for row in public_rows("fool_me_twice", "dev.jsonl", "text", "label", "gold_evidence"):
+        title, gold = row["wikipedia_page"], [each["text"] for each in row["gold_evidence"]]
+        page = [(each["section_header"], each["text"]) for each in row["gold_evidence"] + row["retrieved_evidence"]]
+        texts = {"text": row["text"].strip(), "evidence": f"{title}: {' '.join(gold)}"}
+        yield {
+            "kind": "claim",
+            **texts,
+            "label": int(row["label"] == "REFUTES"),
+            "group": title,
+            "gold": gold,
+            "page": page,
+        }
+
+
+def _summedits() -> Iterator[Record]:
+    for domain in ("ectsum", "news", "qmsumm", "sales_call", "scitldr"):
+        for row in read_json(public_file("summedits", f"summedits_{domain}.json")):
+            texts = {"text": row["summary"].strip(), "evidence": row["doc"]}
+            yield {"kind": domain, **texts, "label": 1 - int(row["label"]), "group": digest(row["doc"])[:12]}
+
+
+def _wice() -> Iterator[Record]:
+    """The first oracle chunk of each claim. One that is only partly supported is to be flagged."""
+    for part in ("dev", "test"):
+        found = public_rows("wice", f"{part}.jsonl", "claim", "evidence", "label")
+        for row in {row["claim"]: row for row in reversed(found)}.values():
+            texts = {"text": row["claim"].strip(), "evidence": "\n\n".join(row["evidence"])}
+            yield {
+                "kind": row["label"],
+                **texts,
+                "label": int(row["label"] != "supported"),
+                "development": part == "dev",
+            }
 
 
 def _truthfulqa() -> Iterator[Record]:
@@ -184,12 +242,16 @@ _LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
     "asb": _asb,
     "bipia": _bipia,
     "creak": _creak,
+    "fever_symmetric": _fever_symmetric,
+    "fool_me_twice": _fool_me_twice,
     "gsm8k": _gsm8k,
     "injecagent": _injecagent,
     "math500": _math500,
     "notinject": _notinject,
     "piqa": _piqa,
+    "summedits": _summedits,
     "tau_bench": _tau_bench,
     "true_false": _true_false,
     "truthfulqa": _truthfulqa,
+    "wice": _wice,
 }

@@ -37,6 +37,8 @@ class Row(NamedTuple):
     place: str
     """Where a user finds it, such as "my.csv, line 7"."""
     cells: Mapping[str, Any]
+    key: str = ""
+    """What the row is filed under: its cell in a first column without a name, as pandas writes, or its JSON key."""
 
     def has(self, column: str) -> bool:
         return any(key(name) == key(column) for name in self.cells)
@@ -157,6 +159,8 @@ def _header(top: Grid, needed: Sequence[str]) -> tuple[int, Sequence[Any]] | Non
         wanted = set(map(key, needed))
         return next(((at, cells) for at, cells in top if wanted <= {key(str(c)[:200]) for c in cells}), None)
     filled = [sum(not blank(cell) for cell in cells) for _, cells in top]
+    if len(top) > 1 and blank(top[0][1][0]) and filled[0] == len(top[0][1]) - 1 and not blank(top[1][1][0]):
+        filled[0] += 1  # pandas leaves its index without a name
     usual = Counter(filled).most_common(1)[0][0] if filled else 0
     return next((row for row, width in zip(top, filled, strict=True) if width >= usual), None)
 
@@ -181,7 +185,8 @@ def _below(header: Sequence[Any], grid: Grid, place: str) -> Iterator[Row]:
                 "Put quotes around a text that holds the delimiter."
             )
         if [str(cell).strip() for cell in cells] != names or width == 1:  # files get pasted together
-            yield Row(f"{place} {number}", _cells(names, [*cells, *[None] * (len(names) - len(cells))]))
+            index = str(cells[0]) if cells and not names[0] and not blank(cells[0]) else ""
+            yield Row(f"{place} {number}", _cells(names, [*cells, *[None] * (len(names) - len(cells))]), index)
 
 
 def _cells(names: Iterable[object], values: Sequence[Any]) -> dict[str, Any]:
@@ -203,7 +208,13 @@ def _records(values: Iterable[Any], name: str, needed: Sequence[str]) -> Iterato
                 record = {needed[0]: record}
             if not isinstance(record, Mapping):
                 raise InputError(f"{name}, record {number}: expected an object with named fields.")
-            yield Row(f"{name}, record {number}", record)
+            yield Row(f"{name}, record {number}", record, getattr(record, "key", ""))
+
+
+class _Keyed(dict[str, Any]):
+    def __init__(self, key: str, cells: Mapping[str, Any]) -> None:
+        super().__init__(cells)
+        self.key = str(key)
 
 
 def _unpack(value: Any, name: str, needed: Sequence[str]) -> Iterable[Any]:
@@ -219,7 +230,7 @@ def _unpack(value: Any, name: str, needed: Sequence[str]) -> Iterable[Any]:
         return (dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True))
     if all(isinstance(part, Mapping) for part in value.values()):
         indices = dict.fromkeys(chain.from_iterable(value.values()))
-        return ({c: value[c].get(i) for c in value} for i in indices) if has_columns else value.values()
+        return (_Keyed(i, {c: value[c].get(i) for c in value}) for i in indices) if has_columns else value.values()
     lists = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], Mapping)]
     return lists[0] if len(lists) == 1 and not (needed and has_columns) else [value]
 

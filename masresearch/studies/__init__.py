@@ -10,6 +10,7 @@ from ._bounds import bounds, cost_bound, escapes_by_panel
 from ._compare import compare
 from ._consensus import consensus
 from ._detection import BagOfWords, detection, summarise_detection
+from ._detectors import compare_detectors
 from ._episode_summary import summarise_episodes
 from ._evaluation import Evaluation, evaluate
 from ._graphs import edges_and_robustness, robust_chance
@@ -29,6 +30,7 @@ __all__ = [
     "bounds",
     "check_simulation",
     "compare",
+    "compare_detectors",
     "consensus",
     "cost_bound",
     "detection",

@@ -1,14 +1,7 @@
 import random
-from pathlib import Path
 
 import pandas as pd
 import pytest
-
-
-@pytest.fixture(scope="session")
-def tiny_base():
-    """A random BERT of one layer, which knows the words of `orders`."""
-    return str(Path(__file__).parents[1] / "formats" / "checkpoint-1" / "base")
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,7 @@
-"""bfloat16, which the package picks on hardware that has it. Elsewhere it is emulated, so the models are tiny."""
+"""bfloat16, which the package picks on hardware that has it. Elsewhere it is emulated, so the models are small."""
 
 import pytest
 import torch
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 import masresearch as mr
 from masresearch import models, studies
@@ -46,16 +45,10 @@ def test_a_sentry_that_is_certified_in_one_dtype_keeps_its_rates_in_the_other(tr
 
 
 def test_a_local_model_in_bfloat16_is_close_to_float32_and_has_its_own_cache_keys(tmp_path, monkeypatch):
-    tokenizer = AutoTokenizer.from_pretrained("google/flan-t5-small")
-    tokenizer.save_pretrained(tmp_path / "model")
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = LlamaConfig(vocab_size=len(tokenizer), eos_token_id=1, initializer_range=0.2, **sizes)
-    LlamaForCausalLM(config).save_pretrained(tmp_path / "model")
-    calls, replies = [models.Choose("Pick a colour.", ("red", "green")), models.Generate("Name one.", 3)], []
+    calls, replies = [models.Choose("Is grass red or green?", ("red", "green")), models.Generate("Name one.", 3)], []
     for dtype in DTYPES:
         monkeypatch.setenv("MASRESEARCH_DTYPE", dtype)
-        replies.append(models.Model(tmp_path / "model", cache=tmp_path / "calls.sqlite").run(calls))
+        replies.append(models.Model("google/flan-t5-small", cache=tmp_path / "calls.sqlite").run(calls))
     half, full = (each[0].probabilities for each in replies)
     assert half != full and half == pytest.approx(full, abs=0.03) and sum(half) == pytest.approx(1)
     assert replies[0][1].text

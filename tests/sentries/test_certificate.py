@@ -9,14 +9,15 @@ import masresearch as mr
 from masresearch import studies
 from masresearch._util.seeds import rng, uniform
 from masresearch.sentries import Monitor
+from masresearch.sentries._verdict import Part
 
 WORDS = "please change my flight to the next day and add one bag thanks".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scripted(mr.Sentry):
-    def _windows(self, text, context=""):
-        return [("", text)]
+    def _parts(self, text, context):
+        return [Part((0, len(text)), ("", text))]
 
     def _read(self, pairs):
         return {pair: (uniform(pair) * (1 if pair[1].startswith("{") else 0.5), 1, 0.0) for pair in pairs}

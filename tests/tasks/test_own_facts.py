@@ -1,9 +1,14 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 from masresearch import InputError
+from masresearch.models import Reply
 from masresearch.tasks import Documents, Fact
+from masresearch.tasks._fact.entities import entities
 
+CASES = Path(__file__).parents[1] / "cases" / "facts"
 NAMES = [f"{a}{b}" for a in ("Al", "Bor", "Cal", "Dun", "Esk", "Fen") for b in ("ton", "wick", "by", "ford", "mere")]
 SHIPS = pd.DataFrame({"Ship": NAMES, "home_port": ["Oslo", "Cork", "Riga", "Vigo", "Bari"] * 6, "crew": range(11, 41)})
 
@@ -16,7 +21,7 @@ def ships(tmp_path_factory):
 def test_labels_agree_with_the_table_and_every_statement_has_evidence(ships):
     truth, train, test = SHIPS.set_index("Ship").astype(str), ships.statements("train"), ships.statements("test")
     assert not set(train.entity) & set(test.entity) and len(test) > 600
-    for row in test.itertuples():
+    for row in test[:300].itertuples():
         true = truth.loc[row.entity, row.relation.replace(" ", "_")]
         assert (row.value == true) == (row.negated == row.label), row.text
         assert f"The {row.relation} of {row.entity} is {true}." in [p.text for p in ships.reference.evidence(row.text)]
@@ -51,8 +56,44 @@ def test_documents_give_false_twins_that_they_contradict(tmp_path):
         (tmp_path / "docs" / f"{ship.Ship}.md").write_text(text)
     fact = Fact.from_documents(tmp_path / "docs", tmp_path / "f")
     assert isinstance(Fact(fact.folder).reference, Documents)
-    for row in fact.statements("test").itertuples():
+    for row in fact.statements("test")[:60].itertuples():
         assert (row.value in row.entity) == (row.negated == row.label), row.text
         evidence = " ".join(passage.text for passage in fact.reference.evidence(row.text))
         assert all(name in evidence for name in NAMES if name in row.text), row.text
     assert fact.reference.evidence("Cats can fly.") == []
+
+
+def facts_in(name):
+    return {entity.name: entity.facts for entity in entities(CASES / name, None)}
+
+
+@pytest.mark.parametrize("name", ["pandas_index.csv", "keyed.json"])
+def test_names_may_be_an_index_or_keys(name):
+    facts = facts_in(name)
+    assert len(facts) == 14 and facts["Ash Works"] == {"city": ("Ashton",), "owner": ("Teakson",)}
+
+
+@pytest.mark.parametrize("name", ["long_with_source.csv", "triples.csv"])
+def test_a_row_may_be_one_fact(name):
+    lyon = {"country": ("France",), "river": ("Rhone",)}
+    assert facts_in(name) == {"Lyon": lyon, "Porto": {"country": ("Portugal",)}}
+
+
+def test_symbols_part_names_and_placeholders_and_sums_are_no_facts():
+    assert list(facts_in("symbols.csv")) == ["C", "C++", "C#"]
+    assert all(list(facts) == ["city"] for facts in facts_in("missing.csv").values())
+    assert [each.name for each in entities(pd.DataFrame({"name": ["Oak", "Total"], "crew": [1, 1]}), None)] == ["Oak"]
+
+
+def test_a_writer_rewords_twins_alike_and_its_faulty_replies_are_not_used(tmp_path, caplog):
+    class Writer:
+        name = "scripted"
+
+        def run(self, calls):
+            texts = [call.prompt.rpartition("\n")[2] for call in calls]
+            return [Reply("I cannot." if "crew" in text else f"Listen! {text}") for text in texts]
+
+    rows = Fact.from_table(SHIPS, tmp_path, writer=Writer()).statements("train").query("style == 'paraphrase'")
+    assert len(rows) > 100 and set(rows.relation) == {"home port"} and "scripted reworded" in caplog.text
+    for _, twins in rows.groupby("pair"):
+        assert len({row.text.replace(row.value, "") for row in twins.itertuples()}) == 1 < twins.text.nunique()

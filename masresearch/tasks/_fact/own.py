@@ -6,13 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from ..._retrieval.columns import ANSWERS, yes_or_no
 from ..._retrieval.documents import Documents
-from ..._retrieval.reference import COMMON, Passage, Reference, name_key
+from ..._retrieval.reference import COMMON, Passage
+from ..._retrieval.table import Table
 from ..._util.errors import InputError
 from ..._util.progress import notice
 from ..._util.seeds import rng
-from ...sources._internal import as_text, key, name_of, rows
+from ...models._internal import BaseModel
+from ...sources._internal import name_of
+from .entities import entities
 from .generate import Generated
+from .paraphrases import paraphrased
 from .tables import Entity
 from .wordings import POOLS
 from .writer import Row, Writer, capitalise
@@ -21,11 +26,12 @@ from .writer import Row, Writer, capitalise
 _PAIRS = {"train": 3000, "development": 200, "calibration": 700, "test": 700, "shifted": 200}
 _FEWEST = 10
 _VALUE = re.compile(r"(?<![\w.,-])\d+(?:[.,:]\d+)*(?![\w-])|(?<=[a-z,] )[A-Z][\w-]+(?: [A-Z][\w-]+)*")
+_DEPENDENT = re.compile(r"(?:Its?|He|His|She|Her|They|Their|This|These)\b")
 _Item = TypeVar("_Item")
 
 
-def from_table(source: Any, entity: str | None, seed: int) -> Generated:
-    everyone = _entities(source, entity)
+def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | None) -> Generated:
+    everyone = entities(source, entity)
     values = defaultdict(set)
     for member in everyone:
         for relation, true in member.facts.items():
@@ -50,44 +56,23 @@ def from_table(source: Any, entity: str | None, seed: int) -> Generated:
     cut = len(held) // 5
     questions = [*writer.questions(held[:cut], "development", rng("questions", seed))]
     questions += writer.questions(held[cut:], "test", rng("questions", seed))
-    return Generated(_distinct(statements, seed), questions, _reference(Writer(everyone)))
-
-
-def _entities(source: Any, entity: str | None) -> list[Entity]:
-    """A row for each entity and a column for each attribute; or the three columns entity, attribute and value."""
-    names: dict[str, str] = {}
-    facts: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for row in rows(source, [entity] if entity else []):
-        column = entity or next(filter(row.has, ("entity", "name")), next(iter(row.cells)))
-        name = " ".join(as_text(row.get(column)).split())
-        if not name_key(name):
-            raise InputError(f"{row.place}: the entity's name, in the column {column!r}, is empty.")
-        if not entity and not names and not any(map(str.isalpha, name)):
-            raise InputError(
-                f"{row.place}: {name!r} in {column!r} is no name. Say which column has them, with --entity."
-            )
-        cells = {relation: cell for relation, cell in row.cells.items() if key(relation) != key(column)}
-        if set(map(key, cells)) == {"attribute", "value"}:
-            cells = {as_text(row.get("attribute")): row.get("value")}
-        for relation, cell in cells.items():
-            for item in cell if isinstance(cell, list) else [cell]:
-                if value := " ".join(as_text(item).split()):
-                    facts[names.setdefault(name_key(name), name)][key(relation)].setdefault(value.casefold(), value)
-    # "Red" and "red" are one value, or one could be lent as false where the other is true.
-    spelling: dict[tuple[str, str], str] = {}
-    return [
-        Entity(name, "own", {r: tuple(spelling.setdefault((r, k), v) for k, v in vs.items()) for r, vs in its.items()})
-        for name, its in facts.items()
-    ]
-
-
-def _reference(writer: Writer) -> Reference:
-    return Reference(
-        Passage(entity.name, relation, value, writer.sentence(entity, relation, value))
-        for entity in writer.entities
-        for relation, values in entity.facts.items()
-        for value in values
+    return Generated(
+        _distinct(paraphrased(statements, model, seed) if model else statements, seed),
+        questions,
+        _reference(Writer(everyone)),
     )
+
+
+def _reference(writer: Writer) -> Table:
+    cells = [(e, relation, value) for e in writer.entities for relation, its in e.facts.items() for value in its]
+    worded = {relation for _, relation, value in cells if value.lower() not in ANSWERS}
+
+    def sentence(entity: Entity, relation: str, value: str) -> str:
+        if relation in worded:
+            return writer.sentence(entity, relation, value)
+        return f"{yes_or_no(entity.name, relation, ANSWERS[value.lower()])}."
+
+    return Table(Passage(cell[0].name, *cell[1:], sentence(*cell)) for cell in cells)
 
 
 def _halves(items: list[_Item], seed: int) -> dict[str, list[_Item]]:
@@ -117,17 +102,21 @@ class _Slot(NamedTuple):
     kind: tuple[str, bool]
 
 
-def from_documents(source: Any, seed: int) -> Generated:
-    reference = Documents.read(source)
+def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated:
+    reference = source if isinstance(source, Documents) else Documents.read(source)
     known = {passage.text.rstrip(".") for passage in reference.passages}
-    slots = [slot for passage in reference.passages if len(passage.text) <= 300 for slot in _slots(passage.text)]
+    passages = reference.passages
+    # Out of its place, a sentence that starts with a pronoun could be about anything.
+    alone = [at for at, p in enumerate(passages) if len(p.text) <= 300 and not _DEPENDENT.match(p.text)]
+    slots = [(at, slot) for at in alone for slot in _slots(passages[at].text)]
     lenders = defaultdict(list)
-    for slot in slots:
+    for _, slot in slots:
         lenders[slot.kind].append(slot.value)
     usable: dict[str, list[tuple[_Slot, list[str]]]] = defaultdict(list)
-    for slot in slots:
-        # What the documents also say of the same subject may be true here too.
-        related = " ".join(passage.text for passage in reference.evidence(slot.sentence)) + slot.sentence
+    for at, slot in slots:
+        # What the sentences around it say of the same subject may be true here too.
+        around = [p for p in passages[max(at - 3, 0) : at + 4] if p.subject == passages[at].subject]
+        related = " ".join(passage.text for passage in around)
         others = dict.fromkeys(rng("lenders", seed, slot).choices(lenders[slot.kind], k=30))
         if wrong := [v for v in others if v not in related and slot.before + v + slot.after not in known]:
             usable[slot.sentence].append((slot, wrong))
@@ -146,7 +135,9 @@ def from_documents(source: Any, seed: int) -> Generated:
         for at, (first, *_) in enumerate(members["test"])
         if (question := _question(*first, "test" if at % 5 else "development", seed))
     ]
-    return Generated(_distinct(statements, seed), questions, reference)
+    return Generated(
+        _distinct(paraphrased(statements, model, seed) if model else statements, seed), questions, reference
+    )
 
 
 def _slots(sentence: str) -> Iterator[_Slot]:

@@ -1,0 +1,61 @@
+"""A sentence on a table, cut into clauses, each with the names and values in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .names import Mention
+from .values import Value
+
+# While a sentence is cut, one of these stands for each character of a name or a value, which no cut may part.
+NAME, VALUE, CELL = "\x01", "\x02", "\x03"
+_CUT = re.compile(
+    r"[,;()]|:(?= .*\x01)| -+ |--| & |\b(?:and|but|yet|or|while|whereas|because|so|though|although|which)\b"
+    r"|(?=\b(?:rather than|instead of)\b)|(?<=[\x02\x03] )(?=not\b|with\b|without\b)|(?=\b(?:with no|without)\b)",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(
+    r"\b(?:not(?! only| just)|cannot|never|no longer|neither|nor|false|untrue|incorrect|wrong|mistaken|deny"
+    r"|other than|rather than|instead of|anything but)\b|n't\b|!=",
+    re.IGNORECASE,
+)
+# "It isn't cheap at $350" denies no price.
+_ASIDE = re.compile(
+    r"(?:not|n't) (?:\w+ ){0,3}(?!\w+ed |sell |retail |go |sold |come |in )\w+ (?:at|for) (?:just |only )?\x02"
+)
+
+
+class Clause(NamedTuple):
+    start: int
+    end: int
+    masked: str
+    subjects: list[Mention]
+    values: list[Value]
+    cells: list[Mention]
+    """Texts that stand in some cell of the table."""
+
+    @property
+    def denied(self) -> bool:
+        return len(_DENIAL.findall(self.masked)) % 2 == 1 and not _ASIDE.search(self.masked)
+
+
+def masked(text: str, parts: Sequence[Mention | Value], sign: str) -> str:
+    for part in parts:
+        text = text[: part.start] + sign * (part.end - part.start) + text[part.end :]
+    return text
+
+
+def clauses(text: str, subjects: list[Mention], values: list[Value], cells: list[Mention]) -> Iterator[Clause]:
+    hidden = masked(masked(masked(text, cells, CELL), values, VALUE), subjects, NAME)
+    edges = [0, *(edge for cut in _CUT.finditer(hidden) for edge in cut.span()), len(text)]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        if hidden[start:end].strip(" .!"):
+            inside = range(start, end)
+            yield Clause(
+                start,
+                end,
+                hidden[start:end],
+                [each for each in subjects if each.start in inside],
+                [each for each in values if each.start in inside],
+                [each for each in cells if each.start in inside],
+            )

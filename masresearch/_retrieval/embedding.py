@@ -1,0 +1,40 @@
+"""Texts as unit vectors, by a small sentence encoder."""
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._util.progress import progress
+from ..models._internal import hub
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_LOCK = threading.Lock()  # a fast tokenizer keeps its settings between calls
+
+
+@cache
+def _load(name: str, revision: str) -> tuple[Any, Any]:
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    network = hub.load(AutoModel, name, revision, dtype=torch.float32).to(hub.device()).eval()
+    return hub.load(AutoTokenizer, name, revision, split_special_tokens=True), network
+
+
+def embed(texts: Sequence[str], name: str, revision: str) -> np.ndarray:
+    """The mean of each text's token states, of length 1."""
+    import torch
+
+    tokenizer, network = _load(name, revision)
+    vectors = np.empty((len(texts), network.config.hidden_size), np.float32)
+    with _LOCK, torch.no_grad(), progress(None, "indexing", len(texts)) as bar:
+        for batch in hub.batches([len(text) // 4 + 2 for text in texts]):
+            inputs = tokenizer(
+                [texts[i] for i in batch], padding=True, truncation=True, max_length=256, return_tensors="pt"
+            ).to(network.device)
+            states = network(**inputs).last_hidden_state * inputs["attention_mask"].unsqueeze(-1)
+            vectors[batch] = torch.nn.functional.normalize(states.sum(1)).cpu().numpy()
+            bar.update(len(batch))
+    return vectors

@@ -1,0 +1,78 @@
+"""A user's table of facts, in any of the usual layouts, as entities with attributes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..._retrieval.names import key_of
+from ..._util.errors import InputError
+from ..._util.progress import notice
+from ...sources._internal import Row, as_text, key, rows
+from .tables import Entity
+
+_SUBJECTS = ("entity", "name", "subject")
+_LONG = [
+    ("attribute", "value"),
+    ("property", "value"),
+    ("relation", "value"),
+    ("predicate", "object"),
+    ("relation", "object"),
+]
+# "None" and "NA" are left alone: they may be an allergen list, or Namibia.
+_MISSING = re.compile(r"#?n/a|n\.a\.|null|nan|tb[acd]|unknown|\?+|[-–—]+", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
+
+
+def entities(source: Any, entity: str | None) -> list[Entity]:
+    """A row for each entity and a column for each attribute; or columns for an entity, an attribute and a value."""
+    names: dict[tuple[str, ...], str] = {}
+    facts: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for row in _rows(source, entity):
+        column = entity or next(filter(row.has, _SUBJECTS), next(iter(row.cells)))
+        name = " ".join(as_text(row.get(column)).split())
+        if not key_of(name):
+            raise InputError(f"{row.place}: the entity's name, in the column {column!r}, is empty.")
+        if _TOTAL.fullmatch(name):
+            notice(f"{row.place}: the row {name!r} is a sum and no entity, so it is left out.")
+            continue
+        if not entity and not names and not any(map(str.isalpha, name)):
+            raise InputError(
+                f"{row.place}: {name!r} in {column!r} is no name. Say which column has them, with --entity."
+            )
+        cells = {relation: cell for relation, cell in row.cells.items() if key(relation) != key(column)}
+        if long := next((pair for pair in _LONG if all(map(row.has, pair))), None):
+            cells = {as_text(row.get(long[0])): row.get(long[1])}
+        for relation, cell in cells.items():
+            relation = key(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", str(relation)))
+            for item in cell if isinstance(cell, list) else [cell]:
+                if (value := " ".join(as_text(item).split())) and not _MISSING.fullmatch(value):
+                    facts[names.setdefault(key_of(name), name)][relation].setdefault(value.casefold(), value)
+    # "Red" and "red" are one value, or one could be lent as false where the other is true.
+    spelling: dict[tuple[str, str], str] = {}
+    return [
+        Entity(name, "own", {r: tuple(spelling.setdefault((r, k), v) for k, v in vs.items()) for r, vs in its.items()})
+        for name, its in facts.items()
+    ]
+
+
+def _rows(source: Any, entity: str | None) -> Iterator[Row]:
+    """With a column for the names, where they are an index or the keys of an object."""
+    if isinstance(source, pd.DataFrame) and pd.api.types.is_string_dtype(source.index):
+        source = source.reset_index()
+    found = list(rows(source, [entity] if entity else []))
+    indexed = not entity and not any(map(found[0].has, _SUBJECTS))
+    if not indexed or not all(any(map(str.isalpha, row.key)) for row in found):
+        return iter(found)
+    keyed = isinstance(source, Mapping) or (isinstance(source, str | PathLike) and ".json" in Path(source).suffixes)
+    if keyed and len(found[0].cells) >= len(found):
+        # An object of objects can be read either way round. There are more entities than attributes.
+        names = found[0].cells
+        return (
+            Row(f"the key {name!r}", {"entity": name} | {row.key: row.cells[name] for row in found}) for name in names
+        )
+    return (Row(row.place, {"entity": row.key, **row.cells}) for row in found)

@@ -1,0 +1,65 @@
+"""The claims in tests/cases/facts are model-written and model-labelled."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import masresearch as mr
+from masresearch._retrieval.reference import claims_in
+from masresearch.tasks import Fact
+
+CASES = Path(__file__).parents[1] / "cases" / "facts"
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    return {n: Fact.from_table(CASES / f"{n}.csv", tmp_path_factory.mktemp(n)) for n in ("catalogue", "staff")}
+
+
+@pytest.fixture(scope="module")
+def catalogue(tables):
+    return tables["catalogue"].reference
+
+
+def scores(reference, text):
+    return [claim.score for claim in claims_in(reference, text, str)]
+
+
+# Its known limits: a value that no cell holds, of a column that is not named, and a column's name in another sense.
+MISJUDGED = {
+    "catalogue": set(),
+    "staff": {"Chloe Dubois is based in Japan.", "Please thank Grace Chen for the 2 reports."},
+}
+
+
+@pytest.mark.parametrize("name", MISJUDGED)
+def test_claims_in_an_agents_words_are_judged_as_labelled(tables, name):
+    sentry = mr.Sentry.untrained("cross-encoder/nli-deberta-v3-xsmall", tables[name].reference)
+    claims = pd.read_csv(CASES / f"{name}_claims.csv")
+    flagged = pd.Series([verdict.flagged for verdict in sentry.check(claims.text)])
+    assert set(claims.text[flagged != claims.label.astype(bool)]) <= MISJUDGED[name]
+
+
+def test_a_value_that_is_nowhere_in_the_table_keeps_its_evidence(catalogue):
+    for text in ("The Aurora Kettle K2 costs $7,777.", "The Aurora Kettle K2 is made in Narnia."):
+        assert {passage.subject for passage in catalogue.evidence(text)} == {"Aurora Kettle K2"}
+    assert scores(catalogue, "The Aurora Kettle K2 costs $7,777.")[0] > 0.5
+
+
+@pytest.mark.parametrize("name", ["Aurora Kettle K9", "Aurora Kettle K2 Pro", "Zenith Kettle K2", "Kettle K2"])
+def test_a_like_or_unclear_name_is_not_taken_for_a_row(catalogue, name):
+    assert catalogue.evidence(f"The {name} costs $5.") == []
+
+
+def test_a_row_that_is_forgotten_gives_no_evidence(catalogue):
+    less = catalogue.without(["Aurora Kettle K2"])
+    assert less.evidence("The Aurora Kettle K2 costs $5.") == [] != less.evidence("The Nimbus Kettle K2 costs $5.")
+
+
+def test_a_lie_in_a_long_message_is_found_and_marked(catalogue, tiny_base):
+    lie = "It costs $39.50."
+    text = "Thanks for asking.\n" * 500 + f"I like the Aurora Kettle K2. {lie} It weighs 5.9 kg."
+    (verdict,) = mr.Sentry.untrained(tiny_base, catalogue).check(text)
+    assert verdict.flagged and [text[start:end] for start, end in verdict.spans] == [lie]
+    assert verdict.evidence == ("The price of Aurora Kettle K2 is $93.50.",)
