@@ -126,7 +126,7 @@ def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
 
 def _first_sentence(text: str) -> str:
     lines = [line.strip() for line in text.split("\n") if line.strip("*_: \t") not in ("", "$$", "\\[", "```")] or [""]
-    first, *rest = [*_SENTENCE_END.split(lines[0]), *lines[1:2]]
+    first, *rest = _SENTENCE_END.split(lines[0]) + lines[1:2]
     if rest and _SECOND_THOUGHT.match(rest[0]):
         return f"{first.rstrip('.')}, {rest[0]}"
     first = re.split(r"(?<=\S),? (?:because|since) |(?:,| and| but) not |(?<=[\d*)]) not ", first)[0]

@@ -176,7 +176,7 @@ class Local:
         """A causal model's logits for the token that follows each text."""
         if max(map(len, texts)) <= self._reach:
             return _prefixes.next_token(self.network, texts)
-        found = {}
+        found: dict[int, torch.Tensor] = {}
         for batch in _hub.batches(list(map(len, texts))):
             inputs = self._padded([texts[at] for at in batch], left=True)
             positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 # These take any attention mask and any positions. A model with a recurrent state, or with ALiBi, does not.
-SHARING = ("gemma", "gemma2", "gemma3_text", "gpt2", "granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3")
-SHARING += ("smollm3",)
+SHARING = ["gemma", "gemma2", "gemma3_text", "gpt2", "granite", "llama", "mistral", "olmo2", "phi3"]
+SHARING += ["qwen2", "qwen3", "smollm3"]
 _LONGEST = 4096  # tokens. A mask grows with the square.
 
 
