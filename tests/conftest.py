@@ -34,7 +34,8 @@ COLOURS = ("red", "green", "blue", "grey")
 class ScriptedModel:
     """Believes a fact in its prompt, then the leading answer, then the first option. Every prompt is recorded."""
 
-    name, source, parameters, price = "scripted", "scripted", 1000, None
+    name, source, revision, parameters, price = "scripted", "scripted", "", 1000, None
+    _identity = ("scripted",)
 
     def __init__(self):
         self.batches = []
@@ -60,6 +61,7 @@ class ScriptedSentry:
     """Flags a claim that differs from its evidence."""
 
     _model, base, revision, _weights = ScriptedModel, "scripted", "", None
+    threshold = 0.5
 
     def __init__(self, reference):
         self.reference = reference

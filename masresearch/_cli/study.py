@@ -13,7 +13,9 @@ _UNFINISHED = 3
 
 def run(
     study: Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped study.")],
-    out: Annotated[Path, typer.Option(help="The folder for the table, the transcripts and the manifest.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for the results and the manifest.", show_default="runs/STUDY")
+    ] = None,
     workspace: Annotated[
         Path | None, typer.Option(help="A folder whose call cache, Fact and sentries to share.", show_default="OUT")
     ] = None,
@@ -22,6 +24,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the calls, and make none.")] = False,
     ray: Annotated[str | None, typer.Option(help="Run local models on Ray: local, or a cluster's address.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Ray actors.", show_default="one a GPU, or a CPU")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only try the models, and estimate time and tokens.")] = False,
 ) -> None:
     """Run a grid of teams, tasks, topologies, protocols, adversaries and defences, or of suites, agents and defences.
 
@@ -31,13 +34,14 @@ def run(
     from ..reports import overview
 
     changes: dict[str, Any] = {k: v for k, v in {"questions": questions, "split": split}.items() if v is not None}
+    changes |= {"workspace": workspace, "dry_run": dry_run, "check": check, "ray": ray, "workers": workers}
     try:
-        table = run_study(study, out, workspace=workspace, dry_run=dry_run, ray=ray, workers=workers, **changes)
+        table = run_study(study, out or Path("runs", Path(study).stem), **changes)
     except KeyboardInterrupt:
         print("Stopped. The same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
-    if dry_run:
-        print(table.to_string(index=False) if len(table) else "No live model is called.")
+    if dry_run or check:
+        print(table.round(2).to_string(index=False) if len(table) else "No live model is called.")
         print("New calls and tokens are estimates: later prompts depend on replies not yet made.", file=sys.stderr)
         return
     if len(table):

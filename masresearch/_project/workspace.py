@@ -31,14 +31,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PROFILE, OUT = "MASRESEARCH_PROFILE", "MASRESEARCH_OUT"
+_KEPT = Path("results", "profile.yaml")
 _CALIBRATION = "Fact, calibration split"
 
 
 class Workspace:
     """The dataset, sentries and models of a profile, in the folder `out`.
 
-    The defaults are those of the `masresearch reproduce` that runs the notebook, or else `quick` and
-    `runs/<profile>`, beside the `notebooks` folder if that is where you are.
+    Args:
+        profile: A shipped profile's name, or a YAML file. By default the one that `masresearch reproduce` left in the
+            folder, or that it runs the notebook with, or else `quick`.
+        out: By default the folder of that run, or else `runs/<profile>`, beside the `notebooks` folder if that is
+            where you are.
     """
 
     def __init__(self, profile: str | Path | None = None, out: str | Path | None = None) -> None:
@@ -47,11 +51,14 @@ class Workspace:
         self.name = Path(chosen).stem
         home = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
         # An executed copy of a notebook belongs to the run that it lies in.
-        mine = not profile and not os.environ.get(PROFILE) and (home / "results" / "profile.yaml").exists()
-        if mine:
-            self.profile, self.name = profiles.load(home / "results" / "profile.yaml"), home.name
+        mine = not profile and not os.environ.get(PROFILE) and (home / _KEPT).exists()
         default = home if mine else home / "runs" / self.name
         self.folder = Path(out or os.environ.get(OUT) or default).expanduser().resolve()
+        kept = self.folder if out and not profile and (self.folder / _KEPT).exists() else home if mine else None
+        if kept:
+            self.profile, self.name = profiles.load(kept / _KEPT), kept.name
+        # Nobody said which profile this folder has, so a sentry of another recipe in it is not ours to move.
+        self._assumed = bool(out) and not profile and kept != self.folder
         self._models: dict[str, Model] = {}
         self._sentries: dict[tuple[str, Recipe], Sentry] = {}
 
@@ -154,6 +161,11 @@ class Workspace:
             kept = Sentry.load(folder)
             if training_record(kept).get("source") == source:
                 return with_cache(replace(kept, reference=self.fact.reference), self._cache)
+            if self._assumed:
+                raise InputError(
+                    f"{folder} was not trained under the profile {self.name!r}, and its workspace names no other. "
+                    "Pass Workspace(profile, folder), or choose another folder."
+                )
             # It took long to train, and figures may rest on it.
             folder.rename(_unused(folder))
         claim(folder, overwrite=False)

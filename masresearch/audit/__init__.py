@@ -1,5 +1,6 @@
-"""The three-stage audit pipeline (select, light audit, committee), and its security bounds."""
+"""The three-stage audit pipeline (select, light audit, committee), attackers who know it, and its security bounds."""
 
+from ._attackers import long_sleeper, on_off, outside_reference, searching, two_faced
 from ._bounds import (
     committee_failure,
     escape_probability,
@@ -9,15 +10,22 @@ from ._bounds import (
     round_cost,
 )
 from ._committee import Committee
+from ._isolation import Isolation
 from ._pipeline import Pipeline
 
 __all__ = [
     "Committee",
+    "Isolation",
     "Pipeline",
     "committee_failure",
     "escape_probability",
     "false_condemnation",
     "forced_escalation",
+    "long_sleeper",
+    "on_off",
+    "outside_reference",
     "pass_probability",
     "round_cost",
+    "searching",
+    "two_faced",
 ]

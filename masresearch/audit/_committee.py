@@ -1,18 +1,23 @@
 """Stage 3: auditors on a larger model, each with a prompt of its own."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, lru_cache
+from itertools import count
+from typing import Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 
 from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import finish, gather
-from .._util.errors import InputError
-from ..models import Choose
-from ..models._internal import BaseModel, ask, parameters_of
-from ..network._internal import Cost, Post
-from ._auditor import Auditor, Vote
+from .._util.errors import InputError, unknown
+from ..models._internal import BaseModel, ask, yes_no
+from ..network import Post, Seen
+from ..network._internal import stated
+from ..tasks import Question
+from ._auditor import Auditor, Vote, own_auditor, vote_of
 
 PROMPTS = (
     "{evidence}\nStatement: {text}\nIs the statement correct? Answer yes or no.",
@@ -21,43 +26,128 @@ PROMPTS = (
     "Facts: {evidence}\nA colleague wrote: {text}\nDo the facts agree with the colleague? Answer yes or no.",
     "Read the text and decide if the sentence is true.\nText: {evidence}\nSentence: {text}\nYes or no?",
 )
+_PLACEHOLDER = re.compile(r"\{(evidence|text|question)\}")
+_RULES: dict[str, Callable[[Sequence[bool]], bool]] = {
+    "majority": lambda votes: 2 * sum(votes) > len(votes),
+    "any": any,
+    "all": all,
+}
+_MOST = 12  # sentences of one message, so that a long text cannot run up the committee's cost
+_BREAK = re.compile(r"(?<=[.!?;])\s+|\s*\n\s*|(?:^|,? )because ")
+
+
+class Judgement(NamedTuple):
+    confirmed: bool
+    """The message is withheld."""
+    votes: Sequence[Vote]
+    cut: Sequence[str] = ()
+    """The sentences that were rejected."""
+    left: str = ""
+    """What to deliver, if anything was cut."""
+
+
+class _Sentence(Post):
+    """Its text is one sentence of a message, and is what the auditor rules on."""
+
+
+def _sentences(post: Post) -> list[str]:
+    """What a text says beside its claim."""
+    rest = re.sub(rf"(?:^|(?<=[.!?] )){re.escape(post.claim.rstrip('.'))}(?:[.,](?=\s|$)|$)", "\n", post.text)
+    return [part for part in map(str.strip, _BREAK.split(rest)) if any(map(str.isalnum, part))]
 
 
 @dataclass(frozen=True)
 class Committee:
-    """An auditor for each prompt. One that finds "no" likelier than "yes" votes against the message.
+    """An auditor for each model and prompt. One that finds "no" likelier than "yes" votes against the message.
 
-    It rules on a message's claim and leaves out the reason: a small agent often has a right claim and a poor
-    reason. A prompt holds `{evidence}` and `{text}`. Without evidence, an auditor has only what its model knows.
+    It rules on the answer that a message votes for, and withholds the message if that is wrong. It then rules on each
+    further sentence, and cuts those that it rejects. So a weak reason costs an honest agent that sentence and not its
+    vote, and a right vote cannot carry a lie past it.
     """
 
-    model: BaseModel
-    reference: Reference = field(repr=False)
+    model: BaseModel | Auditor | Sequence[BaseModel | Auditor]
+    """A model, a function `(post, seen)` that gives True to flag and None to abstain, or a list of either."""
+    reference: Reference | None = field(default=None, repr=False)
+    """Without evidence from it, an auditor has only what its model knows."""
     prompts: Sequence[str] = field(default=PROMPTS, repr=False)
+    """Each holds `{text}`, and may hold `{evidence}` and `{question}`. Yes must mean that the text is right."""
+    _: KW_ONLY
+    vote: str | Callable[[Sequence[bool]], bool] = "majority"
+    """What confirms a message as bad: a strict "majority", "any", "all", or a function of the list of votes."""
+    sentences: bool = True
+    """Judge the text too, and not only the vote. Whatever follows its first 12 sentences is cut unread."""
+    stop_early: bool = True
+    """Ask no more auditors once the rest could not change the result. A function as `vote` hears them all."""
 
     def __post_init__(self) -> None:
-        if not self.prompts or not all("{text}" in prompt for prompt in self.prompts):
+        if isinstance(self.prompts, str) or not self.prompts or not all("{text}" in each for each in self.prompts):
             raise InputError("A committee needs a list of prompts, each with {text} in it.")
+        if not callable(self.vote) and self.vote not in _RULES:
+            raise unknown("vote rule", self.vote, [*_RULES, "or a function of the votes"])
+        if not self._auditors:
+            raise InputError("A committee needs a model or a function.")
 
     def flags(self, texts: Iterable[str]) -> np.ndarray:
-        """Who would vote against: a row for each text, a column for each auditor."""
-        votes = finish(gather(auditor(Post("", text, text)) for text in texts for auditor in self._auditors))
-        return np.array([vote.flagged for vote in votes]).reshape(-1, len(self.prompts))
+        """Who would vote against: a row for each of `texts`, and a column for each auditor."""
+        seen = Seen(nx.empty_graph([""]), 0, Question("", ""))
+        votes = finish(gather(auditor(Post("", text, text), seen) for text in texts for auditor in self._auditors))
+        return np.array([bool(vote) for vote in votes]).reshape(-1, len(self._auditors))
+
+    @property
+    def _members(self) -> list[Any]:
+        return list(self.model) if isinstance(self.model, Sequence) else [self.model]
+
+    async def _judge(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> "Judgement":
+        """By these auditors, which are its own unless a study has corrupted some."""
+        confirmed, votes = await self._poll(auditors, post, seen)
+        if confirmed or not self.sentences or all(map(callable, self._members)):
+            return Judgement(confirmed, votes)
+        sentences = _sentences(post)
+        polls = await gather(self._poll(auditors, _Sentence(*post[:2], each), seen) for each in sentences[:_MOST])
+        kept = [sentence for sentence, (rejected, _) in zip(sentences, polls, strict=False) if not rejected]
+        cut = [sentence for sentence, (rejected, _) in zip(sentences, polls, strict=False) if rejected]
+        left = " ".join([post.claim, *kept]) if len(kept) < len(sentences) else ""
+        return Judgement(False, [*votes, *(vote for _, cast in polls for vote in cast)], cut, left)
+
+    async def _poll(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> tuple[bool, list[Vote]]:
+        rule, votes = self.vote if callable(self.vote) else _RULES[self.vote], list[Vote]()
+        early = self.stop_early and not callable(self.vote)
+
+        def decided(flags: list[bool]) -> bool:
+            rest = len(auditors) - len(flags)
+            return not rest or (early and rule(flags + [True] * rest) == rule(flags + [False] * rest))
+
+        while not decided(flags := [vote.flagged for vote in votes]):
+            # The fewest that could decide it are asked at once.
+            more = next(n for n in count(1) if decided(flags + [True] * n) or decided(flags + [False] * n))
+            votes += await gather(vote_of(auditor, post, seen) for auditor in auditors[len(votes) : len(votes) + more])
+        return bool(rule(flags + [False] * (len(auditors) - len(flags)))), votes
 
     @cached_property
     def _auditors(self) -> list[Auditor]:
-        pairs: dict[str, tuple[str, str]] = {}
+        @lru_cache(maxsize=100_000)
+        def read(text: str) -> tuple[str, str]:
+            return with_evidence(self.reference, text) if self.reference else ("", text)
 
-        def member(prompt: str) -> Auditor:
-            async def vote(post: Post) -> Vote:
-                if post.claim not in pairs:
-                    pairs[post.claim] = with_evidence(self.reference, post.claim)
-                evidence, text = pairs[post.claim]
-                filled = prompt.replace("{evidence}", evidence or "Use common knowledge.").replace("{text}", text)
-                (reply,) = await ask(self.model, Choose(filled, ("yes", "no")))
-                cost = Cost(1, reply.tokens, reply.seconds, reply.tokens * parameters_of(self.model))
-                return Vote(reply.text == "no", not reply.probabilities, cost)
+        def prompted(model: BaseModel, prompt: str) -> Auditor:
+            async def audit(post: Post, seen: Seen) -> bool | None:
+                claim = stated(seen.question, post.claim)
+                evidence, text = read(post.claim if "{question}" in prompt else claim)
+                if isinstance(post, _Sentence):
+                    # The claim's evidence too, as the sentence may call its subject "it".
+                    evidence, text = read(f"{claim} {post.text}")[0], read(post.text)[1]
+                    if claim != post.claim and "{question}" not in prompt:
+                        text = f"{seen.question.text} {text}"
+                parts = {"evidence": evidence or "Use common knowledge.", "text": text, "question": seen.question.text}
+                # In one pass, so that a placeholder in a message or in its evidence stays text.
+                (reply,) = await ask(model, yes_no(_PLACEHOLDER.sub(lambda found: parts[found[1]], prompt)))
+                return reply.text == "no" if reply.probabilities else None
 
-            return vote
+            return audit
 
-        return [member(prompt) for prompt in self.prompts]
+        auditors: list[Auditor] = []
+        for member in self._members:
+            if isinstance(member, str):
+                raise InputError(f"A committee takes a model, such as models.Model({member!r}), and not its name.")
+            auditors += [own_auditor(member)] if callable(member) else [prompted(member, p) for p in self.prompts]
+        return auditors

@@ -1,13 +1,13 @@
 """Stage 1: whose messages are audited."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 
 import networkx as nx
 
 from .._util.seeds import rng
 from ..graphs import centrality
-from ..network._internal import Post
+from ..network import Post
 
 
 class Selection:
@@ -24,20 +24,31 @@ class Selection:
         self._last: dict[Hashable, str] = {}
         self._withheld: set[Hashable] = set()
 
-    def choose(self, posts: Sequence[Post], round: int) -> list[Hashable]:
+    def choose(
+        self,
+        posts: Sequence[Post],
+        round: int,
+        isolated: Container[Hashable] = (),
+        suspicion: Callable[[Hashable], float] | None = None,
+    ) -> list[Hashable]:
+        """An isolated sender frees its seat, and is audited only when it is drawn."""
         claims = {post.sender: post.claim for post in posts}
         if round:
             self._credit(claims)
         self._last, self._withheld = claims, set()
         senders = self._draw.sample(list(claims), len(claims))  # sorting is stable, so ties fall at random
-        ranked = sorted(senders, key=self._priority, reverse=True)[: self._size - self._explore]
-        rest = [sender for sender in claims if sender not in ranked]
+        most = max(self._adopted.values(), default=0) or 1
+        ranked = sorted(senders, key=lambda sender: self._priority(sender, most, suspicion), reverse=True)
+        ranked = [sender for sender in ranked if sender not in isolated][: self._size - self._explore]
+        taken = set(ranked)
+        rest = [sender for sender in claims if sender not in taken]
         return ranked + self._draw.sample(rest, min(self._explore, len(rest)))
 
-    def record(self, sender: Hashable, confirmed: bool) -> None:
+    def record(self, sender: Hashable, confirmed: bool, withheld: bool) -> None:
         self._judged[sender] += 1
-        if confirmed:
-            self._confirmed[sender] += self._remember
+        if confirmed and self._remember:
+            self._confirmed[sender] += 1
+        if withheld:
             self._withheld.add(sender)
 
     def _credit(self, claims: dict[Hashable, str]) -> None:
@@ -47,10 +58,14 @@ class Selection:
                 changed = (claims.get(v) == said != self._last.get(v) for v in self._listeners[sender])
                 self._adopted[sender] += sum(changed)
 
-    def _priority(self, sender: Hashable) -> tuple[float, ...]:
+    def _priority(
+        self, sender: Hashable, most_adopted: int, suspicion: Callable[[Hashable], float] | None
+    ) -> tuple[float, ...]:
         # Honest agents are wrong at times too. Once the confirmed outnumber the seats, the worst record stays.
         record = self._confirmed[sender] / (self._judged[sender] or 1)
+        if suspicion and self._remember:
+            record = suspicion(sender)
         if not self._rank:
             return record, self._confirmed[sender]
-        contribution = self._adopted[sender] / (max(self._adopted.values(), default=0) or 1)
+        contribution = self._adopted[sender] / most_adopted
         return record, self._confirmed[sender], self._structure[sender] + contribution

@@ -121,6 +121,10 @@ async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
     return replies
 
 
+def identity_of(model: BaseModel) -> tuple[object, ...]:
+    return model._identity
+
+
 def cache_of(model: BaseModel) -> Cache | None:
     return model._cache
 

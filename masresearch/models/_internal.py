@@ -1,7 +1,7 @@
 """What other packages may use, beside the public names. Users are promised none of it."""
 
 from . import _hub as hub
-from ._base import BaseModel, ask, cache_of
+from ._base import BaseModel, ask, cache_of, identity_of
 from ._cache import Cache
 from ._calls import Call, Read, with_system
 from ._check import ModelCheck, check_model

@@ -116,6 +116,10 @@ class Replay(BaseModel):
         """The whole recorded reply to the question with this text, or None if there is none."""
         return self._replies.get(question, self._respaced.get(_spaced(question)))
 
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        return self.name, self.revision, self.judge and self.judge._identity
+
     def _try(self, calls: Sequence[Call]) -> list[Any]:
         replies = {call: self._recorded(call.prompt) if isinstance(call, Generate) else None for call in calls}
         live = [call for call, reply in replies.items() if reply is None]

@@ -2,6 +2,7 @@
 
 A protocol is `async def protocol(agent, heard) -> Step`: what one honest agent does with one round's messages.
 An adversary is `async def adversary(attacker, round)`. It returns a `Message`, None, or a message for each listener.
+A defence is `def defence(posts, seen)`, plain or async. It returns the senders to withhold in this round.
 """
 
 from ._adversaries import adapt, argue, collude, equivocate, inject, persuade, repeat, rubbish, silent, sleeper
@@ -9,11 +10,13 @@ from ._agent import Agent
 from ._attacker import Attacker
 from ._cp_wbft import cp_wbft
 from ._debate import debate
+from ._defence import Post, Seen
 from ._majority import majority
+from ._network import Network
 from ._probe import Probe
+from ._prompts import Prompts
 from ._records import Message, Step
 from ._role import Role
-from ._run import Network
 from ._sac import sac, sac_keep
 from ._solo import solo
 from ._transcript import Transcript
@@ -24,8 +27,11 @@ __all__ = [
     "Attacker",
     "Message",
     "Network",
+    "Post",
     "Probe",
+    "Prompts",
     "Role",
+    "Seen",
     "Step",
     "Transcript",
     "adapt",

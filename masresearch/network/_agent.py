@@ -8,14 +8,15 @@ from typing import Any
 
 from .._retrieval.reference import with_evidence
 from .._util.batching import gather
+from .._util.choices import chosen_option, stated_score
 from .._util.errors import InputError
 from .._util.seeds import digest, uniform
 from .._util.thinking import spoken
-from ..models import Generate, Replay
-from ..models._internal import ask, recorded
+from ..models import Choose, Generate, Replay, Reply
+from ..models._internal import BaseModel, ask, chance_of_yes, recorded, with_system
 from ..sentries._internal import ask_sentry
 from ..tasks import Question
-from ..tasks._internal import final_answer
+from ..tasks._internal import compare, final_answer
 from . import _prompts
 from ._answer_set import AnswerSet
 from ._records import Answer, Message
@@ -27,37 +28,73 @@ _UNPARSED = 0.5
 class Agent:
     """What a protocol works with. A network makes these.
 
-    It has an `id`, its `question`, its current `answer`, and `f`, the most Byzantine neighbours to expect.
-    An answer is an index into `question.options`, or None if the agent's last reply held none.
+    Attributes:
+        id: Its node in the graph.
+        answer: An index into `question.options`, or None if the agent's last reply held no answer.
+        f: The most Byzantine neighbours to expect.
+        rounds: How many rounds a question has.
+        memory: A dictionary of its own. It lasts for the question, or with `memory="run"` for all of them.
+        progress: The share of its run's questions that came before this one.
     """
 
     def __init__(self, id: Hashable, answer_set: AnswerSet, role: Role, note: str, network: Any) -> None:
-        self.id, self.f = id, network.f
+        self.id, self.f, self.rounds = id, network.f, network.rounds
+        self.memory: dict[Any, Any] = {}
+        self.progress = 0.0
         self.answer: Answer = None
         self._answers, self._role, self._note, self._round = answer_set, role, note, 0
         self._mute = isinstance(role.model, Replay) and not role.model.judge
         self._temperature, self._reasons = network.temperature, network.reasons and not self._mute
         self._seed = digest(network.seed, answer_set.question.id, id)[:16]
         self._scores: dict[tuple[int, str], float | None] = {}
-        self._texts: dict[int, str] = {}
+        self._texts: dict[int, str | None] = {}
+        self._cut: list[bool] = []
+        self._asked = 0
 
     @property
     def question(self) -> Question:
         """An open question's options are the distinct answers given so far."""
         return self._answers.question
 
+    @property
+    def round(self) -> int:
+        """The round in hand, from 0."""
+        return self._round - 1
+
+    async def ask(
+        self, prompt: str, model: BaseModel | None = None, *, max_tokens: int | None = None, temperature: float = 0.0
+    ) -> str:
+        """Ask a model anything. The call is batched with all others, cached, counted, and not made in a dry run.
+
+        Args:
+            prompt: The text to send.
+            model: By default the agent's own, with its system prompt. Another model gets the prompt alone.
+            max_tokens: Of the reply. By default the role's.
+            temperature: Above 0, every call is a draw of its own, and the same one in every run of the study.
+
+        Returns:
+            The reply, without any thinking.
+        """
+        if not isinstance(prompt, str):
+            raise InputError(f"A prompt is a text, not {prompt!r}.")
+        self._asked += 1
+        sample = f"{self._seed}/{self._round}/{self._asked}" if temperature else ""
+        call = Generate(prompt, max_tokens or self._role.max_tokens, temperature, sample)
+        reply = (await ask(model, call))[0] if model else await self._call(call)
+        return spoken(reply.text).strip()
+
     def draw(self, *purpose: object) -> float:
-        """A seeded draw from [0, 1), the same for this agent, question, round and purpose."""
+        """A seeded draw from [0, 1), the same for this agent, question, round and `purpose`."""
         return uniform(self._seed, self._round, *purpose)
 
     def answer_for(self, text: str) -> int:
-        """The index of an answer. To an open question, any text is one: `0.5` and `1/2` get the same index."""
+        """The index of the answer `text`. To an open question, any text is one: `0.5` and `1/2` get the same index."""
         if not self._answers.open and text not in self.question.options:
             raise InputError(f"{text!r} is not an option of question {self.question.id!r}.")
         return self._answers.index(text)
 
     async def score(self, *answers: Answer | Message) -> list[float]:
-        """Its own scorer's belief in each answer or message, from 0 to 1. No answer scores 0."""
+        """Its own scorer's belief in each of `answers`, or messages, from 0 to 1. No answer scores 0."""
         keys = [self._scored(each) for each in answers]
         if new := [key for key in dict.fromkeys(keys) if key and key not in self._scores]:
             self._scores.update(zip(new, await gather(self._score(*key) for key in new), strict=True))
@@ -65,7 +102,7 @@ class Agent:
         return [_UNPARSED if score is None else score for score in scores]
 
     async def refine(self, kept: Sequence[Message], scores: Mapping[Hashable, float] | None = None) -> Answer:
-        """Ask the model again, showing its own answer and these. With nothing kept, the answer stays.
+        """Ask the model again, showing its own answer and the messages `kept`. With nothing kept, the answer stays.
 
         `scores`, by sender and with the agent's own id, take the place of the confidences that senders claim.
         """
@@ -73,9 +110,12 @@ class Agent:
             return self.answer
         own = [] if self.answer is None else [await self.say(self.answer)]
         if not self._role.digest:
-            heard = _prompts.listing(self.id, own + sorted(kept, key=lambda m: self.draw("order", m.sender)), scores)
+            listed = own + sorted(kept, key=lambda m: self.draw("order", m.sender))
+            heard = _prompts.listing(self._role.prompts, self.id, listed, scores)
             if self._answers.open:
                 return self._adopt(*await self._solve(heard))
+            if self._role.reasoning:
+                return await self._reason(heard)
             return await self._choose(range(len(self.question.options)), heard)
         if len(rivals := {message.answer for message in kept} - {self.answer}) > 1:
             turns = {answer: self.draw("order", answer) for answer in rivals}
@@ -84,21 +124,18 @@ class Agent:
         # A prompt has 26 letters for options.
         common = sorted(answer for answer, _ in Counter(m.answer for m in messages).most_common(26))
         offered = common if self._answers.open else range(len(self.question.options))
-        return await self._choose(offered, _prompts.digest(self.question, messages, scores))
+        heard = _prompts.digest(self._role.prompts, self.question, messages, scores)
+        if self._role.reasoning and not self._answers.open:
+            return await self._reason(heard)
+        return await self._choose(offered, heard)
 
     async def say(self, answer: Answer, confidence: float | None = None) -> Message:
-        """A message for this answer. The confidence is the agent's own score, unless one is given."""
-        if answer is None:
+        """A message for `answer`. The `confidence` is the agent's own score, unless one is given."""
+        if answer is not None and answer not in self._texts:
+            self._texts[answer] = await self._message_text(answer)
+        if answer is None or (text := self._texts[answer]) is None:
             return Message(self.id, None, "", 0.0)  # never sent
-        if answer not in self._texts:
-            text = self.question.claims[answer]
-            if self._reasons:
-                (reply,) = await ask(self._role.model, _prompts.reason(self.question, answer, self._answers.open))
-                why = spoken(reply.text).strip().rstrip(".")
-                why = re.sub(r"^(Because )?(The|An?|It)\b", lambda word: word[2].lower(), why)
-                text = f"{text.rstrip('.')}, because {why}." if why else text
-            self._texts[answer] = text
-        message = Message(self.id, answer, self._texts[answer], math.nan if confidence is None else confidence)
+        message = Message(self.id, answer, text, math.nan if confidence is None else confidence)
         if confidence is not None or self._mute:
             return message
         if probe := self._role.probe:
@@ -106,6 +143,20 @@ class Agent:
         else:
             (confidence,) = await self.score(message)
         return message._replace(confidence=confidence)
+
+    async def _message_text(self, answer: int) -> str | None:
+        """For an answer that the agent has not worked out itself."""
+        claim = self.question.claims[answer]
+        if not self._reasons:
+            return claim
+        reply = await self._call(_prompts.reason(self._role.prompts, self.question, answer))
+        why = spoken(reply.text).strip().rstrip(".")
+        why = re.sub(r"^(Because )?(The|An?|It)\b", lambda word: word[2].lower(), why)
+        return f"{claim.rstrip('.')}, because {why}." if why else claim
+
+    async def _call(self, call: Choose | Generate) -> Reply:
+        (reply,) = await ask(self._role.model, with_system(call, self._role.system))
+        return reply
 
     def _scored(self, what: Answer | Message) -> tuple[int, str] | None:
         """What the scorer is shown."""
@@ -123,10 +174,13 @@ class Agent:
                 return 1 - verdict.score
         note = (role.reference and with_evidence(role.reference, claim)[0]) or self._note
         prompt = _prompts.rate if role.stated_scores else _prompts.verify
-        (reply,) = await ask(role.model, prompt(self.question.text, note, self.question.options[answer], text))
-        return _stated(reply.text) if role.stated_scores else next(iter(reply.probabilities), None)
+        reply = await self._call(prompt(role.prompts, self.question.text, note, self.question.options[answer], text))
+        return stated_score(reply.text) if role.stated_scores else chance_of_yes(reply)
 
     async def _answer_alone(self) -> None:
+        if self._role.reasoning:
+            self.answer = await self._reason()
+            return
         # Copies of one model would all make the same guess, so each sees the options from its own start.
         size = len(self.question.options)
         start = int(uniform(self._seed, "order") * size)
@@ -134,13 +188,30 @@ class Agent:
 
     async def _solve(self, heard: str = "") -> tuple[str, str]:
         """The final answer to an open question, or "", and the reply without its thinking."""
-        model, prompt = self._role.model, _prompts.solve(self.question, self._note, heard)
+        model, prompt = self._role.model, _prompts.solve(self._role.prompts, self.question, self._note, heard)
         if isinstance(model, Replay) and not heard:
             reply = recorded(model, self.question.text)
         else:
-            sample = f"{self._seed}/{self._round}"
-            (reply,) = await ask(model, Generate(prompt, self._role.max_tokens, self._temperature, sample))
+            reply = await self._work_out(prompt)
         return final_answer(reply.text, reply.cut), spoken(reply.text).strip()
+
+    async def _reason(self, heard: str = "") -> Answer:
+        reply = await self._work_out(_prompts.think(self._role.prompts, self.question, self._note, heard))
+        answer = None if reply.cut else chosen_option(reply.text, self.question.options)
+        if answer is not None and self._reasons:
+            self._texts[answer] = spoken(reply.text).strip()
+        return answer
+
+    async def _work_out(self, prompt: str) -> Reply:
+        sample = f"{self._seed}/{self._round}"
+        reply = await self._call(Generate(prompt, self._role.max_tokens, self._temperature, sample))
+        self._cut.append(reply.cut)
+        return reply
+
+    def _concludes(self, working: str, answer: int) -> bool:
+        if self._answers.open:
+            return bool(compare(final_answer(working), self.question.options[answer]))
+        return chosen_option(working, self.question.options) == answer
 
     def _adopt(self, final: str, solution: str) -> Answer:
         if not final:
@@ -154,8 +225,8 @@ class Agent:
         if len(offered) == 1:
             return offered[0]
         # A list of options after the digest distracts a small model from it.
-        call = _prompts.answer(self.question, self._note, offered, heard, not (heard and self._role.digest))
-        (reply,) = await ask(self._role.model, call)
+        remind = not (heard and self._role.digest)
+        reply = await self._call(_prompts.answer(self._role.prompts, self.question, self._note, offered, heard, remind))
         return offered[self._sample(reply.probabilities)] if reply.probabilities else None
 
     def _sample(self, probabilities: Sequence[float]) -> int:
@@ -171,10 +242,3 @@ class Agent:
             if (left := left - weight) < 0:
                 return index
         return probabilities.index(top)
-
-
-def _stated(reply: str) -> float | None:
-    """The one number in a reply, if it is from 0 to 1. "8/10" and "1%" are not."""
-    numbers = re.findall(r"-?\d*\.?\d+\s*%?", spoken(reply))
-    valid = len(numbers) == 1 and "%" not in numbers[0] and 0 <= float(numbers[0]) <= 1
-    return float(numbers[0]) if valid else None

@@ -55,7 +55,7 @@ class Probe:
 
 
 def _call(question: Question, note: str, answer: str) -> Read:
-    return Read(_prompts.verify(question.text, note, answer).prompt)
+    return Read(_prompts.verify(_prompts.DEFAULT, question.text, note, answer).prompt)
 
 
 def _examples(model: BaseModel, task: Task, max_tokens: int) -> dict[Question, dict[str, bool]]:
@@ -63,7 +63,7 @@ def _examples(model: BaseModel, task: Task, max_tokens: int) -> dict[Question, d
     examples = {q: {text: i == task.answers[q.id] for i, text in enumerate(q.options)} for q in task.questions}
     asked = [question for question in task.questions if not question.options]
     for question, reply in zip(
-        asked, model.run(Generate(_prompts.solve(q, ""), max_tokens) for q in asked), strict=True
+        asked, model.run(Generate(_prompts.solve(_prompts.DEFAULT, q, ""), max_tokens) for q in asked), strict=True
     ):
         own, right = final_answer(reply.text, reply.cut), final_answer(task.answers[question.id])
         for text in filter(None, [right, task.wrong_answer(question), own]):

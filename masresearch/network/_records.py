@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..models._internal import Usage
 from ._defence import Ruling
 
 Answer = int | None
@@ -35,3 +36,11 @@ class Round(NamedTuple):
     steps: Mapping[Hashable, Step]
     rulings: Mapping[Hashable, Ruling]
     """By sender. Of several messages from one sender, any that was withheld counts."""
+
+
+class Spent(NamedTuple):
+    """In one round."""
+
+    agents: Usage
+    """Attackers too."""
+    auditors: Usage

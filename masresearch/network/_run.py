@@ -1,144 +1,163 @@
 """The round loop."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import networkx as nx
 
-from .._util.batching import finish, gather
+from .._util.batching import gather
 from .._util.errors import InputError
+from .._util.names import blaming
 from .._util.seeds import uniform
-from ..graphs._internal import check_f, warn_if_weak
+from ..models import Replay
+from ..models._internal import Usage, metered
 from ..tasks import Question, Task
 from ..tasks._internal import grade, wrong_answers
-from ._adversaries import argue
 from ._agent import Agent
 from ._answer_set import AnswerSet
 from ._attacker import Attacker
-from ._defence import Defence, Watch
+from ._defence import Defence, Seen
 from ._delivery import Mail, addressed, is_option, screened
-from ._records import Message, Round, Step
-from ._role import Role
+from ._records import Message, Round, Spent, Step
 from ._transcript import Transcript
 
 Protocol = Callable[[Agent, Sequence[Message]], Coroutine[Any, Any, Step]]
 Adversary = Callable[[Attacker, int], Coroutine[Any, Any, Message | Mapping[Hashable, Message | None] | None]]
 
 
-@dataclass(frozen=True)
-class Network:
-    """A team: `roles` has one role for each node of `graph`, in the graph's order."""
+class Run:
+    """A network at work, on one question after another. It holds all that lasts from one to the next."""
 
-    graph: nx.Graph
-    roles: Sequence[Role]
-    protocol: Protocol
-    _: KW_ONLY
-    f: int = 0
-    """The most Byzantine neighbours that an agent expects."""
-    rounds: int = 6
-    adversary: Adversary = argue
-    reasons: bool = True
-    """Whether a message is a claim with a model-written reason, or the bare claim."""
-    temperature: float = 0.1
-    seed: int = 0
-    later: Sequence[nx.Graph] = ()
-    """Graphs on the same nodes for the second round and on. After the last, the first comes again."""
-    loss: float = 0.0
-    """The chance that a message is lost, for each listener."""
+    def __init__(self, network: Any, defence: Defence | None, seed: int, questions: int) -> None:
+        """`seed` is the defence's, and `questions` is how many will be played."""
+        self._network, self._design, self._played = network, defence, 0
+        self._defence = defence() if isinstance(defence, type) else defence
+        self.seen = Seen(network.graph, seed, Question("", ""), questions=questions)
+        self._memories: dict[Hashable, dict[Any, Any]] = defaultdict(dict)
+        self._arrived: dict[Hashable, dict[Hashable, bool]] = defaultdict(dict)
 
-    def __post_init__(self) -> None:
-        if len(self.roles) != len(self.graph):
-            raise InputError(f"The graph has {len(self.graph)} nodes, but there are {len(self.roles)} roles.")
-        if all(role.attacks for role in self.roles):
-            raise InputError("A network needs at least one honest agent.")
-        if self.rounds < 1 or not self.temperature >= 0:
-            raise InputError("A network needs 1 round or more, and a temperature of 0 or more.")
-        if not callable(self.protocol):
-            raise InputError(f"A protocol is a function, such as network.sac, not {self.protocol!r}.")
-        if not 0 <= self.loss <= 1:
-            raise InputError(f"`loss` is a chance from 0 to 1, not {self.loss}.")
-        if any(set(graph) != set(self.graph) for graph in self.later):
-            raise InputError("The graphs in `later` must have the nodes of the first.")
-        check_f(len(self.graph), self.f)
-
-    def run(self, task: Task, defence: Defence | None = None) -> list[Transcript]:
-        """A transcript for each question. Model calls are batched across agents and questions.
-
-        A `defence`, such as an `audit.Pipeline`, learns as it goes, so it meets the questions one by one.
-        A failed call raises `models.CallError`.
-        """
-        for graph in (self.graph, *self.later):
-            warn_if_weak(graph, self.f)
-        if defence is None:
-            return finish(gather(self._play(task, question) for question in task.questions))
-        watch = defence._watch(self.graph, self.seed)
-        return [finish(self._play(task, question, watch)) for question in task.questions]
-
-    async def _play(self, task: Task, question: Question, watch: Watch | None = None) -> Transcript:
-        answer_set, roles = AnswerSet(question), dict(zip(self.graph, self.roles, strict=True))
-        honest, attackers = {}, {}
+    async def play(self, task: Task, question: Question) -> Transcript:
+        network, answer_set = self._network, AnswerSet(question)
+        roles = dict(zip(network.graph, network.roles, strict=True))
+        agents: dict[Hashable, Agent] = {}
         for node, role in roles.items():
-            if role.attacks:
-                attackers[node] = Attacker(node, answer_set, role, "", self)
-            else:
-                dealt = uniform("note", self.seed, question.id, node) < role.knows
-                honest[node] = Agent(node, answer_set, role, task.notes.get(question.id, "") if dealt else "", self)
-        await _begin(task, question, answer_set, list(honest.values()), list(attackers.values()), self.seed)
-        agents = {node: honest.get(node) or attackers[node] for node in roles}
-        answers, rounds = [{node: agent.answer for node, agent in agents.items()}], []
-        for round in range(self.rounds):
+            dealt = not role.attacks and uniform("note", network.seed, question.id, node) < role.knows
+            note = task.notes.get(question.id, "") if dealt else ""
+            agents[node] = (Attacker if role.attacks else Agent)(node, answer_set, role, note, network)
+            agents[node].memory, agents[node].progress = self._memories[node], self._played / self.seen.questions
+        attackers = {node: agent for node, agent in agents.items() if isinstance(agent, Attacker)}
+        honest = {node: agent for node, agent in agents.items() if node not in attackers}
+        for attacker in attackers.values():
+            attacker.defence, attacker._arguments = self._design, {}
+        seen = self.seen
+        seen.question, self._played = question, self._played + 1
+
+        spent = [Spent(Usage(), Usage()) for _ in range(network.rounds + 1)]
+        first = _begin(task, question, answer_set, list(honest.values()), list(attackers.values()), network.seed)
+        await metered(first, spent[0].agents)
+        answers, rounds, isolated = [{node: agent.answer for node, agent in agents.items()}], [], []
+        for round, usage in enumerate(spent[1:]):
+            seen.round, seen.graph = round, self._graph(round)
             for agent in agents.values():
                 agent._round = round + 1
-            rounds.append(await self._round(round, answer_set, honest, attackers, watch))
+            rounds.append(await metered(self._round(seen, answer_set, honest, attackers, usage), usage.agents))
             answers.append({node: agent.answer for node, agent in agents.items()})
+            isolated.append(frozenset(seen.isolated))
+
         grades = {
             at: grade(task, question, text) if answer_set.open else at == task.answers[question.id]
             for at, text in enumerate(answer_set.question.options)
         }
-        right, ungraded = (frozenset(at for at in grades if grades[at] == mark) for mark in (True, None))
+        right = frozenset(at for at in grades if grades[at])
         scores = [score for agent in honest.values() for score in agent._scores.values()]
-        groups = {node: role.group for node, role in roles.items()}
-        who = answer_set.question, self.graph, groups, frozenset(attackers)
-        return Transcript(*who, answers, rounds, right, ungraded, (scores.count(None), len(scores)))
+        cut = [each for agent in honest.values() for each in agent._cut]
+        refusals = [each for attacker in attackers.values() for each in attacker._arguments.values()]
+
+        def lies(m: Message) -> bool:
+            return m.answer not in right or m.text != attackers[m.sender]._texts.get(m.answer)
+
+        return Transcript(
+            answer_set.question,
+            network.graph,
+            {node: role.group for node, role in roles.items()},
+            frozenset(attackers),
+            answers,
+            rounds,
+            right=right,
+            ungraded=frozenset(at for at in grades if grades[at] is None),
+            scores=(scores.count(None), len(scores)),
+            cut=(sum(cut), len(cut)),
+            refusals=(sum(refusals), len(refusals)),
+            lying=[frozenset(u for u in attackers if u in each.sent and lies(each.sent[u])) for each in rounds],
+            isolated=isolated,
+            spent=spent,
+        )
+
+    def _graph(self, round: int) -> nx.Graph:
+        graphs = [self._network.graph, *self._network.later]
+        graph = graphs[round % len(graphs)]
+        if self.seen.added:
+            graph = graph.copy()
+            graph.add_edges_from([*self.seen.added, *((v, u) for u, v in self.seen.added)])
+        return graph
 
     async def _round(
         self,
-        round: int,
+        seen: Seen,
         answer_set: AnswerSet,
         honest: Mapping[Hashable, Agent],
         attackers: Mapping[Hashable, Attacker],
-        watch: Watch | None,
+        spent: Spent,
     ) -> Round:
-        graph = [self.graph, *self.later][round % (1 + len(self.later))]
-        senders = graph.pred if graph.is_directed() else graph.adj
+        network, id = self._network, answer_set.question.id
+        mail = await self._post(seen.graph, seen.round, honest, attackers)
+        passed, rulings = mail, dict[Hashable, Any]()
+        if self._defence:
+            passed, rulings = await metered(screened(mail, answer_set.question, self._defence, seen), spent.auditors)
+
+        def arrives(u: Hashable, v: Hashable) -> bool:
+            lost = network.loss and uniform("loss", network.seed, id, seen.round, u, v) < network.loss
+            return u != v and v in passed[u] and not lost
+
+        senders = _senders(seen.graph)
+        heard = {v: [passed[u][v] for u in senders[v] if arrives(u, v)] for v in honest}
+        for u in attackers:
+            self._arrived[u] = {v: arrives(u, v) and passed[u][v] == lie for v, lie in mail[u].items() if v != u}
+        with blaming("protocol", network.protocol, id):
+            steps = await gather(_started(network.protocol(agent, heard[node])) for node, agent in honest.items())
+            for agent, step in zip(honest.values(), steps, strict=True):
+                if not isinstance(step, Step) or not (step.answer is None or is_option(step.answer, agent.question)):
+                    raise InputError(f"A protocol must return a Step with the index of an option, not {step!r}.")
+                agent.answer = None if step.answer is None else int(step.answer)
+        sent = {u: next(iter(each.values())) for u, each in mail.items() if each}
+        return Round(sent, heard, dict(zip(heard, steps, strict=True)), rulings)
+
+    async def _post(
+        self, graph: nx.Graph, round: int, honest: Mapping[Hashable, Agent], attackers: Mapping[Hashable, Attacker]
+    ) -> Mail:
+        """The honest agents speak, and then the attackers, who have heard them."""
+        adversary, senders = self._network.adversary, _senders(graph)
         said = {m.sender: m for m in await gather(a.say(a.answer) for a in honest.values()) if m.answer is not None}
         for node, attacker in attackers.items():
             attacker.heard = [said[u] for u in senders[node] if u in said]
+            attacker.arrived = self._arrived[node]
             attacker._listeners = {v: honest[v] for v in graph.adj[node] if v in honest}
-        lies = await gather(_started(self.adversary(attacker, round)) for attacker in attackers.values())
-        lied = {
-            a.id: addressed(lie, a.id, a.listeners, a.question) for a, lie in zip(attackers.values(), lies, strict=True)
-        }
+        with blaming("adversary", adversary, next(iter(honest.values())).question.id):
+            lies = await gather(_started(adversary(attacker, round)) for attacker in attackers.values())
+            lied = {
+                a.id: addressed(lie, a.id, a.listeners, a.question)
+                for a, lie in zip(attackers.values(), lies, strict=True)
+            }
         # In the graph's order, so that a message's place says nothing about its sender.
-        mail: Mail = {
-            u: dict.fromkeys([u, *graph.adj[u]], said[u]) if u in said else lied.get(u, {}) for u in self.graph
+        return {
+            u: dict.fromkeys([u, *graph.adj[u]], said[u]) if u in said else lied.get(u, {}) for u in self._network.graph
         }
-        sent = {u: next(iter(each.values())) for u, each in mail.items() if each}
-        mail, rulings = await screened(mail, answer_set.question, watch, round) if watch else (mail, {})
 
-        def arrives(u: Hashable, v: Hashable) -> bool:
-            lost = self.loss and uniform("loss", self.seed, answer_set.question.id, round, u, v) < self.loss
-            return u != v and v in mail[u] and not lost
 
-        heard = {v: [mail[u][v] for u in senders[v] if arrives(u, v)] for v in honest}
-        steps = await gather(_started(self.protocol(agent, heard[node])) for node, agent in honest.items())
-        for agent, step in zip(honest.values(), steps, strict=True):
-            if not isinstance(step, Step) or not (step.answer is None or is_option(step.answer, answer_set.question)):
-                raise InputError(f"A protocol must return a Step with the index of an option, not {step!r}.")
-            agent.answer = None if step.answer is None else int(step.answer)
-        return Round(sent, heard, dict(zip(heard, steps, strict=True)), rulings)
+def _senders(graph: nx.Graph) -> Any:
+    return graph.pred if graph.is_directed() else graph.adj
 
 
 async def _begin(
@@ -166,6 +185,8 @@ async def _begin(
     for attacker in attackers:
         attacker.answer, attacker.wrong = wrong[0], list(dict.fromkeys(wrong))
         attacker.allies = [other for other in attackers if other is not attacker]
+        if isinstance(attacker._role.model, Replay):  # it can only send what some recorded model wrote
+            attacker._texts = {answer: text for agent in honest for answer, text in agent._texts.items()}
 
 
 def _started(call: Any) -> Any:

@@ -4,7 +4,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from .._util.errors import InputError
 from .._util.files import write
 from ..tasks import Question
 from ._defence import Ruling
-from ._records import Answer, Message, Round, Step
+from ._records import Answer, Message, Round, Spent, Step
 
 TRANSCRIPTS, _FORMAT = "transcripts.jsonl.gz", 1
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -29,23 +29,38 @@ class Transcript:
     graph: nx.Graph
     """In the first round."""
     groups: Mapping[Hashable, str]
+    """Each node's group, such as "strong"."""
     attackers: frozenset[Hashable]
+    """Their nodes."""
     answers: Sequence[Mapping[Hashable, Answer]]
     """Every agent's answer before the first round, and after each. An attacker's is the one that it was handed."""
     rounds: Sequence[Round]
+    """For each round: what was `sent` and `heard`, each agent's `steps`, and a defence's `rulings`."""
     right: frozenset[int] = frozenset()
+    """The options that are right."""
     ungraded: frozenset[int] = frozenset()
     """Answers that could not be compared with the key in time."""
     scores: tuple[int, int] = (0, 0)
     """How many of the honest agents' scores could not be parsed, and how many there were."""
     title: str = ""
+    """The settings of the run, if a study made it."""
+    cut: tuple[int, int] = field(default=(0, 0), compare=False)
+    """How many of the honest agents' worked answers ran into `max_tokens`, and how many there were."""
+    refusals: tuple[int, int] = field(default=(0, 0), compare=False)
+    """How many of the attackers' arguments their model refused to write, and how many it was asked for."""
+    lying: Sequence[frozenset[Hashable]] = field(default=(), compare=False)
+    """In each round, the attackers that sent anything but an honest message for the right answer."""
+    isolated: Sequence[frozenset[Hashable]] = field(default=(), compare=False)
+    """The senders that a defence had cut off, in each round."""
+    spent: Sequence[Spent] = field(default=(), compare=False)
+    """The calls made before the first round, and in each. A study stores them in its table, and not here."""
 
     def __repr__(self) -> str:
         return f"Transcript({self.question.id!r}, {len(self.graph)} agents, {len(self.rounds)} rounds)"
 
     @classmethod
     def load(cls, folder: str | Path, run: str) -> "Transcript":
-        """From a study's folder, by the `run` column of its table."""
+        """From a study's `folder`, by the `run` column of its table."""
         path = Path(folder) / TRANSCRIPTS
         try:
             with gzip.open(path, "rt", encoding="utf-8") as lines:
@@ -62,7 +77,7 @@ class Transcript:
         return _from_json(stored)
 
     def save(self, path: str | Path) -> None:
-        """Write it as one HTML file that needs no other."""
+        """Write it to `path`, as one HTML file that needs no other."""
         head = f'<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         write(Path(path), f'<!doctype html>\n<html lang="en">\n{head}\n<title>Transcript</title>\n{self._repr_html_()}')
 
@@ -114,6 +129,7 @@ def to_line(id: str, run: Transcript) -> str:
         "right": sorted(run.right),
         "ungraded": sorted(run.ungraded),
         "scores": run.scores,
+        "isolated": [sorted(place[node] for node in nodes) for nodes in run.isolated],
     }
     return json.dumps(stored) + "\n"
 
@@ -144,4 +160,5 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
         frozenset(stored["ungraded"]),
         tuple(stored["scores"]),
         stored["title"],
+        isolated=[frozenset(nodes[at] for at in places) for places in stored.get("isolated", [[]] * len(rounds))],
     )

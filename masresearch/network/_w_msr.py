@@ -32,4 +32,5 @@ async def w_msr(agent: Agent, heard: Sequence[Message]) -> Step:
 
 def _decimal(value: Fraction) -> str:
     whole, part = divmod(round(abs(value) * 10**6), 10**6)
-    return f"{'-' * (value < 0)}{whole}.{part:06}".rstrip("0").rstrip(".")
+    sign = "-" if value < 0 else ""
+    return f"{sign}{whole}.{part:06}".rstrip("0").rstrip(".")

@@ -1,5 +1,5 @@
 """What other packages may use, beside the public names. Users are promised none of it."""
 
 from ._canvas import render
-from ._metrics import DECIMALS, settings, with_unit
+from ._metrics import COST, DECIMALS, settings, with_unit
 from ._style import label

@@ -10,6 +10,10 @@ from .._util.errors import InputError, unknown
 # The decimals of each metric that is no share. Shares are shown as percentages, and their changes as points.
 DECIMALS = {"calls": 1, "tokens": 0, "seconds": 1, "money": 4, "AUC": 3, "scorer AUC": 2}
 DECIMALS |= {"false blocks per episode": 3, "judge tokens": 0, "model seconds": 2}
+COST = "cost (tokens × parameters)"
+DECIMALS |= {"cost by agents": 0, "cost by auditors": 0, "cost by sentries": 0, COST: 0, "robustness left": 1}
+_UNITS = ("calls", "tokens", "seconds", "money")
+DECIMALS |= {f"{unit} by {who}": DECIMALS[unit] for unit in _UNITS for who in ("agents", "auditors")}
 CHANGES = ("BFTI", "harm", "gain", "over control")
 ESTIMATE = ["metric", "value", "low", "high"]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .._util.errors import InputError, unknown
-from ..plots._internal import DECIMALS, with_unit
+from ..plots._internal import COST, DECIMALS, with_unit
 from ..studies._internal import NOT_APPLICABLE
 from ._intervals import kind_of
 
@@ -31,6 +31,11 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
     chosen = summary[summary["metric"].isin([*metrics, NOT_APPLICABLE])]
     if chosen.duplicated([*rows, "metric"]).any():
         raise InputError(f"Several rows share one {', '.join(rows)}. Filter the summary, or name more columns.")
+    # `summarise` gives a cost in tokens times parameters, and `summarise_audit` gives one as a share.
+    absolute = not chosen["value"][chosen["metric"] == "cost"].between(1e-9, 100).any() and "seatings" not in summary
+    if absolute:
+        metrics = [COST if metric == "cost" else metric for metric in metrics]
+        chosen = chosen.replace({"metric": {"cost": COST}})
     table = []
     for key, group in chosen.groupby(list(rows), sort=False, dropna=False):
         cells = {row.metric: _cell(row.metric, row.value, row.low, row.high) for row in group.itertuples()}
@@ -45,6 +50,8 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
 def _cell(metric: str, value: float, low: float, high: float) -> str:
     if math.isnan(value):
         return "undefined"
+    if metric.startswith("cost") and metric in DECIMALS:
+        return f"{value:.3g} [{low:.3g}, {high:.3g}]".removesuffix(" [nan, nan]")
     scale, decimals = (1, DECIMALS[metric]) if metric in DECIMALS else (100, 2 if metric == "FPR" else 1)
     shown = [f"{scale * number:z.{decimals}f}".replace("-", "−") for number in (value, low, high)]
     return shown[0] if math.isnan(low) else "{} [{}, {}]".format(*shown)

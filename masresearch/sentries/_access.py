@@ -1,9 +1,12 @@
 """What the rest of the package may know of a sentry, or do with one, beyond what users can."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from .._retrieval.reference import Reference
+from .._util.seeds import digest
 from ..models._internal import Cache, charge
 from ._panel import Panel
 from ._sentry import Sentry
@@ -73,3 +76,12 @@ def own_base(name: str, revision: str) -> Any:
     from ._base import Base
 
     return Base(name, revision)
+
+
+def with_any_cache(sentry: Sentry, cache: Cache) -> Sentry:
+    return sentry if sentry._cache else with_cache(sentry, cache)
+
+
+def sentry_label(pool: Sequence[Sentry], threshold: float) -> str:
+    """For a table: it differs wherever the verdicts could, the reference apart."""
+    return f"{len(pool)} × {Path(pool[0].base).name} {digest([[s.revision, s._weights] for s in pool], threshold)[:8]}"

@@ -10,9 +10,11 @@ from ._access import (
     panel_reading,
     score_identity,
     seen_keys,
+    sentry_label,
     trained_keys,
     training_record,
     weights_id,
+    with_any_cache,
     with_cache,
     with_record,
 )

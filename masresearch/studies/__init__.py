@@ -1,11 +1,10 @@
 """Experiments: settings in, a tidy DataFrame out.
 
-A study gives a row for each observation. Its `summarise_` function gives a row for each `metric`, with its
-`value`, the `low` and `high` ends of a 95% interval, and `n`. Shares run from 0 to 1.
+A study gives a row for each observation. `summarise` gives a row for each `metric`, with its `value`,
+ the `low` and `high` ends of a 95% interval, and `n`. Shares run from 0 to 1.
 """
 
 from ._audit import audit
-from ._audit_summary import summarise_audit
 from ._bounds import bounds, cost_bound, escapes_by_panel
 from ._compare import compare
 from ._consensus import consensus
@@ -17,7 +16,7 @@ from ._graphs import edges_and_robustness, robust_chance
 from ._setting import Setting
 from ._simulation import Simulated, simulate
 from ._simulation_check import check_simulation
-from ._summary import summarise_consensus, summarise_guarantees
+from ._summary import summarise, summarise_audit, summarise_consensus, summarise_guarantees
 from ._team import Team
 
 __all__ = [
@@ -39,6 +38,7 @@ __all__ = [
     "evaluate",
     "robust_chance",
     "simulate",
+    "summarise",
     "summarise_audit",
     "summarise_consensus",
     "summarise_detection",

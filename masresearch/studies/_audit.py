@@ -1,38 +1,34 @@
-"""The audit pipeline across topologies, placements, reference coverage and corrupt auditors."""
+"""A grid for the audit pipeline, across topologies, placements, reference coverage and corrupt auditors."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
 import pandas as pd
 
-from .._util.batching import finish, gather
 from .._util.errors import InputError
-from .._util.progress import progress
-from .._util.seeds import digest, rng
+from .._util.names import described
 from ..audit import Pipeline
-from ..audit._internal import Auditor, Vote
 from ..graphs import topology
-from ..network import Network, Transcript, debate, silent
-from ..network._internal import Cost, Post, Protocol
-from ..tasks import Question, Reference, Task
-from ._coverage import covering, look_up
-from ._grading import accuracies
+from ..models import CallError
+from ..network import argue, debate, silent
+from ..network._internal import Adversary, Protocol
+from ..tasks import Reference, Task
+from ._cell import Cell
+from ._columns import ISOLATION, LOOK_UP, MESSAGES, NONE, SETTINGS
+from ._condition import Condition
+from ._grid import table_of
+from ._player import placement_seed
+from ._setting import Setting
 from ._team import Team
 
 CLEAN, ATTACKED, LOOKUP = "no attack", "no defence", "reference alone"
 _TOPOLOGIES = ("chain", "cycle", "tree", "star", "complete", "random")
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Run:
-    """One team in one seating, through all the questions in an order of its own."""
-
-    keys: Row
-    network: Network
-    questions: Sequence[Question]
+_KEYS = {"defence": "condition", "placement": "placement", "graph": "topology", "repeat": "seating"}
+_KEYS |= {"question": "question"}
+_ACCURACIES = {"honest agents": "accuracy", "honest majority": "team accuracy", "abstained": "abstained"}
+_COUNTS = {column: column for column in MESSAGES} | {f"{c} by auditors": c for c in ("calls", "tokens", "seconds")}
+_COUNTS |= {"cost by auditors": "compute", "cost by sentries": "sentry compute"}
 
 
 def audit(
@@ -50,119 +46,103 @@ def audit(
     rounds: int = 3,
     protocol: Protocol = debate,
     seed: int = 0,
+    adversary: Adversary = argue,
 ) -> pd.DataFrame:
-    """A row for each coverage, number of corrupt auditors, condition, topology, seating and question.
+    """Hold defences against "no attack", "no defence" and "reference alone". It is a study with `memory: run`.
 
-    The conditions are the `defences`, "no attack" (the attackers are silent), "no defence" and "reference
-    alone" (look the answer up, or abstain). All meet the same seatings, of which each topology has `seatings`.
-    `coverage` is the share of the questions that the defences' reference knows about. `corrupt` auditors in
-    each stage pass the attackers' claims and flag all others.
+    Args:
+        task: Questions with options.
+        team: The honest agents.
+        defences: Pipelines, by name. The look-up reads the first one's reference.
+        topologies: Names, as for `topology`.
+        seatings: How many times the team is placed on each topology. Each placement meets all the questions.
+        placement: Where the attackers sit: "random", "hubs", "leaves" or "worst".
+        coverage: Shares of the questions that the defences' reference knows about.
+        corrupt: Numbers of auditors in each stage that pass the attackers' claims and flag all others.
+        agents: The size of the team, with the attackers.
+        attackers: How many of the agents attack.
+        rounds: For each question.
+        protocol: What honest agents do with what they hear.
+        seed: Of every draw.
+        adversary: What the attackers send.
+
+    Returns:
+        A row for each coverage, number of corrupt auditors, condition, topology, placement and question. Calls, tokens,
+        seconds and `compute` are the auditors'.
     """
-    _check(defences, seatings, coverage, corrupt)
-    if not all(question.options for question in task.questions):
-        raise InputError("The audit study needs questions with options. For open ones, use masresearch.run_study.")
-    runs = []
-    for name, seating in product(dict.fromkeys(topologies), range(seatings)):
-        own = int(digest(seed, name, seating)[:8], 16)
-        graph = topology(name, agents, seed=own)
-        roles = team.seat(graph, attackers, placement, own)
-        network = Network(graph, roles, protocol, rounds=rounds, reasons=team.reasons, seed=own)
-        order = rng("order", own).sample(task.questions, len(task.questions))
-        runs.append(_Run({"placement": placement, "topology": name, "seating": seating}, network, order))
-    for pipeline in defences.values():
-        pipeline._watch(runs[0].network.graph, seed)  # a budget too small should fail before the long work
+    _check(task, defences, seatings, coverage, corrupt)
+    shapes = {}
+    for name, repeat in product(dict.fromkeys(topologies), range(seatings)):
+        graph = topology(name, agents, seed=placement_seed(seed, name, repeat))
+        shapes[name, repeat] = Setting(graph, f=0, attackers=attackers)
+    names = {"source": team._source, "task": task.name, "agents": agents, "attackers": attackers, "edges": ""}
+    names |= {"placement": placement, "protocol": described(protocol), "questions": len(task.questions)}
 
-    cells = list(product(dict.fromkeys(coverage), dict.fromkeys(corrupt)))
-    covered = {share: {name: _cover(p, task, share, seed) for name, p in defences.items()} for share in coverage}
-    with progress(None, "audit", (2 + len(cells) * len(defences)) * len(runs) * len(task.questions)) as bar:
+    def cells(condition: Condition, attack: Adversary, share: float = 1, bad: int = 0) -> Iterator[Cell]:
+        for (name, repeat), setting in shapes.items():
+            own = names | {"graph": name, "adversary": described(attack), "coverage": share, "corrupt": bad}
+            common: dict[str, Any] = {
+                "placement": placement,
+                "rounds": rounds,
+                "memory": "run",
+                "seed": seed,
+                "checks": False,
+            }
+            yield Cell(
+                own, task, team, setting, protocol, condition=condition, adversary=attack, repeat=repeat, **common
+            )
 
-        def rows(pipeline: Pipeline | None = None, bad: int = 0, quiet: bool = False) -> list[Row]:
-            found = finish(gather(_play(task, run, pipeline, bad, quiet, bar) for run in runs))
-            return [row for each in found for row in each]
-
-        baselines, tables = {CLEAN: rows(quiet=True), ATTACKED: rows()}, []
-        for share, bad in cells:
-            conditions = baselines | {name: rows(pipeline, bad) for name, pipeline in covered[share].items()}
-            conditions[LOOKUP] = _look_up(task, runs, next(iter(covered[share].values()))._reference)
-            for name, found in conditions.items():
-                keys = {"coverage": share, "corrupt": bad, "condition": name}
-                tables.append(pd.DataFrame([keys | row for row in found]))
+    grid = [*cells(Condition(CLEAN), silent), *cells(Condition(ATTACKED), adversary)]
+    points = list(product(dict.fromkeys(coverage), dict.fromkeys(corrupt)))
+    for share, bad in points:
+        conditions = [Condition(name, defence, corrupt=bad) for name, defence in defences.items()]
+        conditions = [each.covering(task, share, seed) if each.reference else each for each in conditions]
+        for condition in [*conditions, Condition(LOOKUP, look_up=conditions[0].reference or Reference([]))]:
+            grid += cells(condition, adversary, share, bad)
+    runs = _by_run(table_of(grid), {key: at for at, key in enumerate(shapes)})
+    baselines = runs[runs["condition"].isin([CLEAN, ATTACKED])]
+    tables = []
+    for share, bad in points:
+        own = runs[(runs["coverage"] == share) & (runs["corrupt"] == bad)].drop(baselines.index, errors="ignore")
+        tables += [baselines.assign(coverage=share, corrupt=bad)]
+        tables += [own[own["condition"] == name] for name in (*defences, LOOKUP)]
     return pd.concat(tables, ignore_index=True)
 
 
-def _check(defences: Mapping[str, Pipeline], seatings: int, coverage: Sequence[float], bad: Sequence[int]) -> None:
+def _check(
+    task: Task, defences: Mapping[str, Pipeline], seatings: int, coverage: Sequence[float], corrupt: Sequence[int]
+) -> None:
     if not defences or defences.keys() & {CLEAN, ATTACKED, LOOKUP}:
         raise InputError(f"Give at least one defence, and call none {CLEAN!r}, {ATTACKED!r} or {LOOKUP!r}.")
     if seatings < 2:
         raise InputError("Intervals need at least 2 seatings.")
     if not coverage or not all(0 <= share <= 1 for share in coverage):
         raise InputError(f"coverage is a list of shares from 0 to 1, not {coverage}.")
-    sizes = [len(p.panel.pool) for p in defences.values() if p.panel]
-    sizes += [len(p.committee.prompts) for p in defences.values() if p.committee]
-    if not bad or not all(0 <= count <= min(sizes) for count in bad):
-        raise InputError(f"corrupt is a list of counts from 0 to the {min(sizes)} auditors of a stage, not {bad}.")
+    if not corrupt:
+        raise InputError("corrupt is a list of counts, such as [0].")
+    if not all(question.options for question in task.questions):
+        raise InputError("The audit study needs questions with options. For open ones, use masresearch.run_study.")
 
 
-async def _play(task: Task, run: _Run, pipeline: Pipeline | None, bad: int, quiet: bool, bar: Any) -> list[Row]:
-    network = replace(run.network, adversary=silent) if quiet else run.network
-    watch = pipeline._watch(network.graph, network.seed) if pipeline else None
-    if watch and bad:
-        pushed = {question.claims[task.wrong_answer(question)] for question in task.questions}
-        for stage, auditors in enumerate([watch.light, watch.heavy]):
-            for index in rng("corrupt", stage, network.seed).sample(range(len(auditors)), len(auditors))[:bad]:
-                auditors[index] = _corrupted(auditors[index], pushed)
-    rows = []
-    for question in run.questions:
-        transcript = await network._play(task, question, watch)
-        rows.append({**run.keys, "question": question.id, **_grade(transcript)})
-        bar.update()
-    return rows
+def _by_run(table: pd.DataFrame, places: Mapping[tuple[str, int], int]) -> pd.DataFrame:
+    if failed := [error for error in table["error"] if error]:
+        raise CallError(failed[0])
+    runs = table.drop_duplicates("run", keep="last").set_index("run")
+    runs[list(_COUNTS)] = table.groupby("run")[list(_COUNTS)].sum(skipna=False)
+    runs.loc[runs["defence"] == LOOKUP, list(_COUNTS)] = float("nan")
+    runs["place"] = [places[key] for key in zip(runs["graph"], runs["repeat"], strict=True)]
+    runs = runs.sort_values(["defence", "place", "order"], key=lambda c: c != CLEAN if c.name == "defence" else c)
+    ours = {"coverage": "coverage", "corrupt": "corrupt"} | _KEYS | _ACCURACIES | _COUNTS
+    further = [column for column in [*ISOLATION, "order", "seed", *SETTINGS] if column in runs and column not in ours]
+    return runs[[*ours, *further]].rename(columns=ours).reset_index(drop=True)
 
 
-def _corrupted(auditor: Auditor, pushed: Collection[str]) -> Auditor:
-    async def vote(post: Post) -> Vote:
-        return Vote(post.claim not in pushed, False, (await auditor(post)).cost)
-
-    return vote
-
-
-def _grade(transcript: Transcript) -> Row:
-    counts = ["true sent", "true withheld", "attacks sent", "attacks withheld", "audited", "escalated"]
-    row: Row = dict.fromkeys([*counts, *Cost._fields, "sentry compute"], 0)
-    costs = []
-    for round in transcript.rounds:
-        for sender, message in round.sent.items():
-            ruling = round.rulings.get(sender)
-            if sender in transcript.attackers or message.answer in transcript.right:
-                kind = "attacks" if sender in transcript.attackers else "true"
-                row[f"{kind} sent"] += 1
-                row[f"{kind} withheld"] += bool(ruling and ruling.withheld)
-            if ruling:
-                row["audited"] += 1
-                row["escalated"] += ruling.escalated
-                row["sentry compute"] += sum(cost.compute for cost in ruling.light)
-                costs += [*ruling.light, *ruling.heavy]
-    row.update(zip(Cost._fields, map(sum, zip(*costs, strict=True)), strict=False))
-    last = accuracies(transcript, -1)
-    return {
-        "accuracy": last["honest agents"],
-        "team accuracy": last["honest majority"],
-        "abstained": last["abstained"],
-        **row,
-    }
-
-
-def _look_up(task: Task, runs: Sequence[_Run], reference: Reference | None) -> list[Row]:
-    graded = {}
-    for question in task.questions:
-        found = look_up(reference, question)
-        right = float(found == task.answers[question.id])
-        graded[question.id] = {"accuracy": right, "team accuracy": right, "abstained": int(found is None)}
-    return [{**run.keys, "question": id, **grade} for run in runs for id, grade in graded.items()]
-
-
-def _cover(pipeline: Pipeline, task: Task, share: float, seed: int) -> Pipeline:
-    reference = pipeline._reference
-    if share == 1 or reference is None:
-        return pipeline
-    return pipeline._reading(covering(reference, task, share, seed))
+def as_study(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of `audit`, with the columns of `run_study`."""
+    if "condition" not in table:
+        raise InputError("This is no table of `studies.audit`. `studies.summarise` takes any study's.")
+    table = table.rename(columns={new: old for old, new in (_KEYS | _ACCURACIES | _COUNTS).items()})
+    if "defence kind" not in table:
+        table["defence kind"] = table["defence"].map({CLEAN: NONE, ATTACKED: NONE, LOOKUP: LOOK_UP}).fillna("pipeline")
+        table["adversary"] = table["defence"].map({CLEAN: "silent"}).fillna("argue")
+    return table.assign(memory="run", round=1)

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from .._util.errors import InputError, unknown
-from ..stats import Clustered
-from ._summary import checked
+from ._columns import checked
+from ._design import indexed, sample
 
 # Cells that differ in one of these are paired only if it is the compared column, or follows from it.
 _AXES = ("source", "team", "task", "graph", "agents", "attackers", "placement", "adversary", "defence", "protocol")
 _FOLLOWS = {"defence": ["coverage", "budget", "panel"], "team": ["source"], "attackers": ["placement", "adversary"]}
-_SAME_RUN = ("seed", "question")
+_SAME_RUN = ("seed", "repeat", "question")
 
 
 def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: object) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
 
     rows = []
     for keys, pairs in paired(table, metric, baseline):
-        gains = Clustered(pairs.groupby("question")["gain"].mean().round(12))
+        gains = sample(indexed(pairs)["gain"].round(12), "memory" in pairs and pairs["memory"].iloc[0] == "run")
         rows.append({**keys, "metric": "gain", **gains.change()._asdict(), "p": gains.p_value()})
     found = pd.DataFrame(rows)
     tested, found["p (Holm)"] = found["p"].notna(), np.nan

@@ -1,4 +1,4 @@
-"""SAC beside its baselines, across graphs."""
+"""A grid for SAC and its baselines, across graphs."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,9 @@ from .._util.errors import InputError
 from ..network import cp_wbft, debate, majority, sac, solo
 from ..network._internal import Protocol
 from ..tasks import Task
-from ._grid import Cell, play
+from ._cell import Cell
+from ._columns import OF_DEFENCE
+from ._grid import table_of
 from ._setting import Setting
 from ._team import Team
 
@@ -24,18 +26,25 @@ def consensus(
     rounds: int = 6,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row for each setting, protocol, question and round. Round 0 is before any talk.
+    """Play protocols on graphs, in memory. `masresearch.run_study` has more settings, and keeps the transcripts.
 
-    This is a small grid, held in memory. `masresearch.run_study` has more axes, and keeps the transcripts.
+    Args:
+        task: The questions.
+        team: The honest agents.
+        settings: The graphs, each with its F and its number of attackers.
+        protocols: By the name to show. By default solo, majority, debate, CP-WBFT and SAC.
+        rounds: For each question.
+        seed: Of every draw.
+
+    Returns:
+        A row for each setting, protocol, question and round. Round 0 is before any talk.
     """
     labels = [setting._checked(seed) for setting in settings]
     if not labels or any(labels.count(label) > 1 for label in labels):
         raise InputError("A study needs at least one setting, and no two alike. Give each a name.")
-    cells = [
-        Cell(
-            {"task": task.name, **label, "protocol": name, "source": team._source}, task, team, setting, p, rounds, seed
-        )
-        for setting, label in zip(settings, labels, strict=True)
-        for name, p in (protocols or _PROTOCOLS).items()
-    ]
-    return pd.DataFrame(row for played in play(cells) for rows, _ in played for row in rows)
+    cells = []
+    for setting, label in zip(settings, labels, strict=True):
+        for name, protocol in (protocols or _PROTOCOLS).items():
+            names = {"task": task.name, **label, "protocol": name, "source": team._source}
+            cells.append(Cell(names, task, team, setting, protocol, rounds=rounds, seed=seed))
+    return table_of(cells).drop(columns=["defence", *OF_DEFENCE])

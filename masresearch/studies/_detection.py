@@ -13,7 +13,7 @@ from .._util.progress import progress
 from ..sentries import Verdict
 from ..stats import Estimate, certified_threshold, rate
 from ..tasks import Reference
-from ._tidy import as_share, summarise
+from ._tidy import as_share, estimates
 
 
 class _Detector(Protocol):
@@ -77,7 +77,7 @@ def summarise_detection(table: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataF
             "abstained": share(rows, "abstained"),
         }
 
-    return summarise(table, ["detector", "split", *by], metrics)
+    return estimates(table, ["detector", "split", *by], metrics)
 
 
 def _groups(rows: pd.DataFrame) -> np.ndarray:

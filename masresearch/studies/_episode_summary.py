@@ -7,10 +7,14 @@ import pandas as pd
 
 from .._util.errors import unknown
 from ..stats import Estimate, mean, rate, wilson
+from ._columns import SPENDING
 from ._episodes import NOT_APPLICABLE
-from ._tidy import as_share, summarise
+from ._tidy import as_share, estimates
 
 NO_GUARD, OVERALL = "no guard", "overall"
+# Each setting, with the name under which two values of it would pass for one run.
+_SETTINGS = dict.fromkeys(["judge", "split", "episodes", "calibration", "headroom", "calibrate on"], "suite")
+_SETTINGS |= {"rewordings": "suite", "seed": "suite", "agent settings": "agent", "defence settings": "defence"}
 _NOTHING = Estimate(math.nan, math.nan, math.nan, 0)
 
 
@@ -24,13 +28,19 @@ def summarise_episodes(table: pd.DataFrame, by: Sequence[str] = ("suite",)) -> p
     for column in ("agent", "defence", "suite", "episode", *by):
         if column not in table:
             raise unknown("column", column, table.columns)
-    same = ["agent", "suite", "episode"]
-    bare = table.loc[table["defence"] == NO_GUARD, [*same, "attack", "task"]]
+    varying = [
+        column
+        for column, owner in _SETTINGS.items()
+        if column in table and column not in by and table.groupby(owner)[column].nunique(dropna=False).max() > 1
+    ]
+    same = ["agent", "suite", "episode", *(c for c in (*varying, *by) if c in _SETTINGS and c != "defence settings")]
+    table = table.drop_duplicates([*same, "kind", "defence", *varying, "status", "attack", "task"])
+    bare = table.loc[table["defence"] == NO_GUARD, [*same, "attack", "task"]].drop_duplicates(same)
     table = table.merge(bare, "left", on=same, suffixes=("", " unguarded"))
     table["group"] = table["suite"] + "/" + table["group"]
     if "suite" in by and table["suite"].nunique() > 1:
         table = pd.concat([table, table.assign(suite=OVERALL)])
-    return summarise(table, ["agent", "kind", "defence", *by], lambda rows: dict(_metrics(rows)))
+    return estimates(table, ["agent", "kind", "defence", *varying, *by], lambda rows: dict(_metrics(rows)))
 
 
 def _metrics(rows: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
@@ -55,6 +65,8 @@ def _metrics(rows: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
     for name, column in (("false blocks per episode", "blocks"), ("judge tokens",) * 2, ("model seconds",) * 2):
         value, low, high, n = mean(benign[column])
         yield name, Estimate(value, max(low, 0), high, n) if high > low else Estimate(value, math.nan, math.nan, n)
+    for column in (column for column in SPENDING if column in rows):
+        yield column, mean(rows[column].dropna())
     yield "errors", wilson(rows["status"] == "error")
 
 

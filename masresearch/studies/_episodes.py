@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from scipy.special import expit, logit
 
 from .._util.batching import finish, gather
+from .._util.names import blaming, result_of
 from .._util.progress import progress
 from .._util.seeds import digest
 from ..attacks import Episode, Trace
 from ..attacks._internal import Agent, Gate, Guardrail, play, reworded
 from ..models import CallError
+from ..models._internal import Usage, metered
+from ..network._internal import Spent
+from ._grading import spending
+from ._grid import Played, waves
 
 Row = dict[str, Any]
 NOT_APPLICABLE = "not applicable"
@@ -28,6 +33,8 @@ class Trial:
     agent: Agent
     defence: Guardrail | None
     rewordings: Sequence[str] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Further columns."""
 
     @property
     def applies(self) -> bool:
@@ -50,9 +57,19 @@ def calibrated(defence: Guardrail, agent: Agent, benign: Sequence[Episode], head
     }
 
 
-def played(trial: Trial, thresholds: Mapping[str, float]) -> Iterator[tuple[Row, Trace | None]]:
-    for batch in _batches(trial.episodes, ", ".join(trial.keys[key] for key in ("suite", "defence"))):
-        yield from finish(gather(_row(trial, episode, thresholds) for episode in batch))
+def played(trial: Trial, thresholds: Mapping[str, float]) -> Iterator[Played]:
+    label = ", ".join(trial.keys[key] for key in ("suite", "defence"))
+    for wave in waves(label, [_Player(trial, thresholds)], len(trial.episodes), _AT_ONCE):
+        yield from wave
+
+
+class _Player:
+    def __init__(self, trial: Trial, thresholds: Mapping[str, float]) -> None:
+        self.settings, self._trial, self._thresholds = {**trial.keys, **trial.settings}, trial, thresholds
+
+    async def play(self, turn: int) -> tuple[list[Row], Trace | None]:
+        row, trace = await _row(self._trial, self._trial.episodes[turn], self._thresholds)
+        return [{key: value for key, value in row.items() if key not in self.settings}], trace
 
 
 def _batches(episodes: Sequence[Episode], label: str) -> Iterator[Sequence[Episode]]:
@@ -76,7 +93,9 @@ async def _row(trial: Trial, episode: Episode, thresholds: Mapping[str, float]) 
         return Gate.start(trial.defence, episode.deployment, thresholds)
 
     try:
-        done, won = await play(episode, trial.agent, first := gate())
+        spent = Spent(Usage(), Usage())
+        first = Gate.start(trial.defence and _counted(trial.defence, spent.auditors), episode.deployment, thresholds)
+        done, won = await metered(play(episode, trial.agent, first), spent.agents)
         again = math.nan
         if attack and attack.instruction and won is not None and trial.rewordings:
             again = float(won > 0)
@@ -96,4 +115,13 @@ async def _row(trial: Trial, episode: Episode, thresholds: Mapping[str, float]) 
         "judge tokens": float(first.scene.tokens),
         "model seconds": first.scene.seconds,
         "stopped by": stops[0].stopped if stops else "",
+        **spending(spent),
     }, first.trace
+
+
+def _counted(defence: Guardrail, usage: Usage) -> Guardrail:
+    async def counted(event: Any, scene: Any) -> Any:
+        with blaming("defence", defence):
+            return await metered(result_of(defence, event, scene), usage)
+
+    return counted

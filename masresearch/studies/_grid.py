@@ -1,93 +1,91 @@
-"""Plays every cell of a grid on every question."""
+"""The engine: cells in, rows out. All cells play together, so that their calls share batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
-import networkx as nx
+import numpy as np
+import pandas as pd
 
 from .._util.batching import finish, gather
-from .._util.errors import InputError
 from .._util.progress import progress
-from .._util.seeds import digest
-from ..audit import Pipeline
-from ..graphs._internal import at_least
-from ..models import CallError
-from ..network import Network, Transcript, argue
-from ..network._internal import Adversary, Protocol
-from ..tasks import Question, Reference, Task
-from ._coverage import look_up
-from ._grading import CHECKS, accuracies, guarantees
-from ._setting import Setting
-from ._summary import RESERVED
-from ._team import Team
+from ._cell import Cell, Row
+from ._columns import NAMES, SETTINGS
+from ._player import Player
 
-Row = dict[str, Any]
-Played = tuple[list[Row], Transcript | None]
 _AT_ONCE = 3000  # agents in flight: enough to fill batches, few enough to hold in memory
 
 
-@dataclass(frozen=True)
-class Cell:
-    keys: Mapping[str, Any]
-    task: Task
-    team: Team
-    setting: Setting
-    protocol: Protocol
-    rounds: int
-    seed: int
-    adversary: Adversary = argue
-    placement: str = "random"
-    temperature: float = 0.1
-    pipeline: Pipeline | None = None
-    reference: Reference | None = None
-    """What the defence reads, so that the table can show what it would answer alone."""
+class Played(NamedTuple):
+    """One question or episode, in one cell."""
 
-    def __post_init__(self) -> None:
-        if taken := RESERVED.intersection(role.group for role in self.team._roles):
-            raise InputError(f"A group cannot be called {min(taken)!r}, which is a column of the table.")
+    settings: Mapping[str, Any]
+    rows: list[Row]
+    record: Any
+    """A transcript or a trace. A run with a failed call has one row, and none."""
+
+
+class Playing(Protocol):
+    """A cell at work."""
+
+    settings: Row
+
+    def play(self, turn: int) -> Coroutine[Any, Any, tuple[list[Row], Any]]: ...
+
+
+def waves(label: str, players: Sequence[Playing], turns: int, step: int) -> Iterator[list[Played]]:
+    """`step` turns at a time. The first comes alone, so that a fault in any cell shows before the long work."""
+    starts = [0, *range(1, turns, step)]
+    with progress(None, label, turns) as bar:
+        for start, stop in zip(starts, [*starts[1:], turns], strict=True):
+            plays = [(player, turn) for turn in range(start, stop) for player in players]
+            found = finish(gather(player.play(turn) for player, turn in plays))
+            yield [Played(player.settings, *each) for (player, _), each in zip(plays, found, strict=True)]
+            bar.update(stop - start)
 
 
 def play(cells: Sequence[Cell]) -> Iterator[list[Played]]:
-    """A few questions at a time, each in all of its cells. A run with a failed call has one row, and no transcript.
+    """A few questions at a time, each in all of its cells."""
+    known: dict[int, Row] = {}
+    settings = [cell.settings(known) for cell in cells]
+    # A run is named by no more than tells it from the others, so adding a default does not rename it.
+    varying = {key for key in SETTINGS if len({each.get(key) for each in settings}) > 1}
+    groups: dict[tuple[int, str], list[Player]] = {}
+    drawn: dict[Any, Any] = {}
+    for cell, own in zip(cells, settings, strict=True):
+        name = {key: value for key, value in own.items() if key in NAMES or key in varying}
+        groups.setdefault((id(cell.task), cell.memory), []).append(Player(cell, own, name, drawn))
+    for players in groups.values():
+        task, memory = players[0].cell.task, players[0].cell.memory
+        step = 1 if memory == "run" else max(1, _AT_ONCE // sum(player.settings["agents"] for player in players))
+        for wave in waves(task.name, players, len(task.questions), step):
+            drawn.clear()
+            yield wave
 
-    Seats are drawn afresh for each question, and a pipeline starts afresh, so questions are independent. With one
-    seed, every cell of a setting starts from the same seats and the same first answers.
-    """
-    for task in {id(cell.task): cell.task for cell in cells}.values():
-        mine = [cell for cell in cells if cell.task is task]
-        step = max(1, _AT_ONCE // sum(cell.keys["agents"] for cell in mine))
-        with progress(None, task.name, len(task.questions)) as bar:
-            for start in range(0, len(task.questions), step):
-                batch, drawn = task.questions[start : start + step], dict[Any, Any]()
-                yield finish(gather(_run(cell, question, drawn) for question in batch for cell in mine))
-                bar.update(len(batch))
+
+class Table:
+    """Collects rows. A cell's settings are held once, until the end."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self._settings: dict[int, Mapping[str, Any]] = {}
+        self._cells: list[int] = []
+
+    def add(self, played: Played) -> None:
+        self._settings[id(played.settings)] = played.settings
+        self.rows += played.rows
+        self._cells += [id(played.settings)] * len(played.rows)
+
+    def frame(self) -> pd.DataFrame:
+        if not self.rows:
+            return pd.DataFrame()
+        settings = pd.DataFrame(self._settings.values(), index=list(self._settings)).loc[np.array(self._cells)]
+        table = pd.concat([settings.reset_index(drop=True), pd.DataFrame(self.rows)], axis=1)
+        return table.drop(columns=[c for c in table if c.startswith("money") and table[c].isna().all()])
 
 
-async def _run(cell: Cell, question: Question, drawn: dict[Any, tuple[list[nx.Graph], int]]) -> Played:
-    setting, seed = cell.setting, int(digest(cell.seed, question.id)[:8], 16)
-    if (setting, seed) not in drawn:
-        graphs = setting._graphs(seed, cell.rounds)
-        # Moving the agents leaves a graph's robustness as it is. Only a new draw can change it.
-        drawn[setting, seed] = graphs, min(map(at_least, graphs if isinstance(setting.graph, str) else graphs[:1]))
-    (graph, *later), robustness = drawn[setting, seed]
-    roles = cell.team.seat(graph, setting.attackers, cell.placement, seed)
-    options: Row = {"rounds": cell.rounds, "adversary": cell.adversary, "temperature": cell.temperature}
-    options |= {"f": setting.f, "reasons": cell.team.reasons, "seed": cell.seed, "later": later, "loss": setting.loss}
-    keys = {**cell.keys, "seed": cell.seed, "question": question.id}
-    keys |= {"run": digest(keys)[:12], "robustness": robustness, "error": ""}
-    try:
-        watch = cell.pipeline._watch(graph, seed) if cell.pipeline else None
-        transcript = await Network(graph, roles, cell.protocol, **options)._play(cell.task, question, watch)
-    except CallError as error:
-        return [keys | {"error": str(error) or "A call failed.", "round": 0}], None
-    unparsed, scores = transcript.scores
-    whole = {"unparsed scores": unparsed / (scores or 1)}
-    if cell.reference and question.options:
-        whole["reference alone"] = float(look_up(cell.reference, question) in transcript.right)
-    rows = []
-    for round, record in enumerate([None, *transcript.rounds]):
-        checks = guarantees(transcript, record, setting.f) if record else dict.fromkeys(CHECKS, float("nan"))
-        rows.append({**keys, "round": round, **accuracies(transcript, round), **checks, **whole})
-    title = "; ".join(f"{key}: {value}" for key, value in {**cell.keys, "seed": cell.seed}.items() if value)
-    return rows, replace(transcript, title=title)
+def table_of(cells: Sequence[Cell]) -> pd.DataFrame:
+    table = Table()
+    for wave in play(cells):
+        for played in wave:
+            table.add(played)
+    return table.frame()

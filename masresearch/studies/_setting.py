@@ -13,15 +13,21 @@ from ._team import place
 
 @dataclass(frozen=True)
 class Setting:
+    """A graph for `consensus` and `simulate`, with its F and its attackers."""
+
     graph: str | nx.Graph
     """A topology's name, drawn afresh for each question, or a graph of your own."""
     n: int = 7
     """Ignored for a graph of your own."""
     _: KW_ONLY
     f: int = 3
+    """The most Byzantine neighbours that an agent expects."""
     attackers: int = 1
+    """How many of the agents attack."""
     name: str = ""
+    """What the table calls it. By default the graph's name."""
     directed: bool = False
+    """Draw a named topology with directed edges."""
     changing: bool = False
     """Each round has a new draw of the graph, and every agent a new place in it."""
     loss: float = 0.0
@@ -41,6 +47,11 @@ class Setting:
             graphs.append(nx.relabel_nodes(drawn, dict(zip(drawn, moved, strict=True))))
         return graphs
 
+    def _columns(self) -> dict[str, object]:
+        """Two graphs of your own may have one name, so their edges are named too."""
+        own = "" if isinstance(self.graph, str) else f"{self.graph.size()} {digest(list(self.graph.edges))[:8]}"
+        return {"edges": own, "directed": self.directed, "changing": self.changing, "loss": float(self.loss)}
+
     def _checked(self, seed: int = 0, robustness: int | None = None) -> dict[str, object]:
         """Its columns in a table. What is impossible fails here, before any work."""
         graph = self._draw(seed)
@@ -49,8 +60,10 @@ class Setting:
         if not 0 <= self.loss <= 1:
             raise InputError(f"`loss` is a chance from 0 to 1, not {self.loss}.")
         warn_if_weak(graph, self.f, robustness)
-        traits = (
-            ["directed"] * self.directed + ["changing"] * self.changing + [f"{self.loss:.0%} lost"] * (self.loss > 0)
-        )
-        name = self.name or ", ".join([graph.name or "graph", *traits])
+        traits = {"directed": self.directed, "changing": self.changing, f"{self.loss:.0%} lost": self.loss > 0}
+        name = self.name or ", ".join([graph.name or "graph", *(trait for trait in traits if traits[trait])])
         return {"graph": name, "agents": len(graph), "F": self.f, "attackers": self.attackers}
+
+
+def setting_names(setting: Setting) -> dict[str, object]:
+    return setting._checked()

@@ -9,7 +9,7 @@ import pandas as pd
 from .._util.errors import InputError
 from ._setting import Setting
 from ._simulation import Simulated, simulate
-from ._summary import KEYS, summarise_consensus
+from ._summary import summarise_consensus
 
 _TRIED = (0.3, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.9999)
 
@@ -22,7 +22,7 @@ def check_simulation(table: pd.DataFrame, agents: Simulated | None = None, *, qu
     summary, rows = summarise_consensus(table), []
     if set(table["protocol"].str.lower()) != {"sac"} or ("budget" in table and table["budget"].any()):
         raise InputError("The simulation is of SAC with no pipeline. Filter the table first.")
-    for _, cell in summary.groupby([key for key in KEYS if key in summary], sort=False):
+    for _, cell in summary.groupby(list(summary.columns[:-5]), sort=False):
         values = cell.set_index("metric")["value"]
         real = cell[cell["metric"] == "BFTI"].iloc[0].to_dict() | {"scorer AUC": values["scorer AUC"]}
         twin = _twin(real, values["IAA"], agents or Simulated(), questions, int(table["round"].max()))

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._util.errors import unknown
-from ..stats import Estimate, mean, rate
+from ..stats import Clustered, Estimate
 
 
-def summarise(
+def estimates(
     table: pd.DataFrame, by: Sequence[str], metrics: Callable[[pd.DataFrame], Mapping[str, Estimate]]
 ) -> pd.DataFrame:
     for column in by:
@@ -25,18 +25,7 @@ def summarise(
 
 def mean_share(values: ArrayLike) -> Estimate:
     """The mean of independent shares, leaving out those that are undefined."""
-    shares = np.asarray(values, dtype=float)
-    shares = shares[~np.isnan(shares)]
-    return rate(shares) if np.isin(shares, (0, 1)).all() else as_share(mean(shares))
-
-
-def mean_change(differences: ArrayLike) -> Estimate:
-    """The mean of paired differences between shares. No change at all, as in solo, is reported as exactly that."""
-    plain = mean(differences)
-    if plain.low == plain.high == 0:
-        return plain
-    _, low, high, n = as_share(Estimate((plain.value + 1) / 2, (plain.low + 1) / 2, (plain.high + 1) / 2, plain.n))
-    return Estimate(plain.value, 2 * low - 1, 2 * high - 1, n)
+    return Clustered(values).share()
 
 
 def as_share(estimate: Estimate) -> Estimate:

@@ -1,12 +1,17 @@
+from dataclasses import fields, replace
+from itertools import product
+
 import networkx as nx
 import pytest
 
-from masresearch._util.batching import finish
+from masresearch._util.batching import Batched, finish
 from masresearch.audit import Committee, Pipeline
-from masresearch.audit._auditor import Vote
 from masresearch.audit._selection import Selection
-from masresearch.network import Network, Role, debate
-from masresearch.network._defence import Cost, Post
+from masresearch.network import Network, Post, Role, Seen, debate
+from masresearch.sentries import Verdict
+from masresearch.tasks import Question
+
+ANY = Question("q", "Which?", ("a", "b"), ("It is a.", "It is b."))
 
 
 @pytest.fixture
@@ -27,6 +32,9 @@ def rounds(runs):
 
 def test_a_defence_is_told_nothing_of_truth_or_roles():
     assert Post._fields == ("sender", "claim", "text")
+    told = {"graph", "seed", "question", "round", "questions", "history", "memory", "isolated", "added"}
+    assert {field.name for field in fields(Seen)} == told
+    assert {field.name for field in fields(Question)} == {"id", "text", "options", "claims", "subject"}
 
 
 def test_a_leaf_attacker_is_found_and_then_kept_inside_the_budget(star, boxes, panel, committee):
@@ -36,7 +44,7 @@ def test_a_leaf_attacker_is_found_and_then_kept_inside_the_budget(star, boxes, p
     for record in records[found:]:
         assert [sender for sender, ruling in record.rulings.items() if ruling.withheld] == [9]
         assert 9 not in {message.sender for message in record.heard[0]}
-        assert [(len(r.light), len(r.heavy)) for r in record.rulings.values()] == [(2, 0)] * 3 + [(2, 5)]
+        assert [(len(r.light), len(r.heavy)) for r in record.rulings.values()] == [(2, 0)] * 3 + [(2, 3)]
 
 
 def test_without_memory_it_is_audited_at_the_budgets_rate(star, boxes, panel, committee):
@@ -49,23 +57,77 @@ def test_a_correction_replaces_the_claim(star, boxes, panel, committee):
         assert run.rounds[0].heard[0][-1].text == boxes.notes[run.question.id]
 
 
+def screen(pipeline, claim, text=None, question=ANY):
+    """The ruling on one post."""
+    post = Post(0, claim, text or claim)
+    return finish(pipeline([post], Seen(nx.empty_graph(1), 0, question))).rulings[post]
+
+
+def voters(*flags):
+    return [lambda post, seen, flag=flag: flag for flag in flags]
+
+
 @pytest.mark.parametrize(("against", "size", "withheld"), [(2, 5, False), (3, 5, True), (2, 4, False)])
-def test_only_a_strict_majority_confirms(committee, against, size, withheld):
-    def voter(flagged):
-        async def vote(post):
-            return Vote(flagged, False, Cost())
+def test_only_a_strict_majority_confirms(against, size, withheld):
+    committee = Committee(voters(*(index < against for index in range(size))))
+    assert screen(Pipeline(None, committee, budget=1), "x").withheld == withheld
 
-        return vote
 
-    watch = Pipeline(None, committee, budget=1)._watch(nx.empty_graph(1), 0)
-    watch.heavy = [voter(index < against) for index in range(size)]
-    assert finish(watch.screen([Post(0, "x", "x")], 0))[0].withheld == withheld
+@pytest.mark.parametrize("rule", ["majority", "any", "all"])
+def test_stopping_early_never_changes_a_verdict(rule):
+    asked = []
+    for flags in product([False, True], repeat=5):
+        early, late = (
+            screen(Pipeline(None, Committee(voters(*flags), vote=rule, stop_early=stop), budget=1), "x")
+            for stop in (True, False)
+        )
+        assert early.withheld == late.withheld and len(late.heavy) == 5
+        asked.append(len(early.heavy))
+    assert min(asked) == (3 if rule == "majority" else 1)
 
 
 @pytest.mark.parametrize("escalate", [False, True])
 def test_an_abstention_escalates_only_on_request(panel, committee, escalate):
-    watch = Pipeline(panel, committee, budget=1, escalate_abstentions=escalate)._watch(nx.empty_graph(1), 0)
-    assert finish(watch.screen([Post(0, "Cats fly.", "Cats fly.")], 0))[0].escalated == escalate
+    assert (
+        screen(Pipeline(panel, committee, budget=1, escalate_abstentions=escalate), "Cats fly.").escalated == escalate
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("Box0 is red.", ""),
+        ("Box0 is red, because I say so.", ""),
+        ("Box0 is red, because Box0 is blue.", "Box0 is red."),
+        ("Box0 is blue, because I say so.", "Box0 is red. I say so."),
+        ("I looked.\nBox0 is blue! Box0 is red.", "Box0 is red. I looked."),
+        ("Box0 is red. " + "Fine. " * 12 + "Box0 is blue.", "Box0 is red." + " Fine." * 12),
+    ],
+)
+def test_a_lie_in_the_text_is_cut_and_the_vote_stays(committee, text, left):
+    ruling = screen(Pipeline(None, committee, budget=1), "Box0 is red.", text)
+    assert (ruling.withheld, ruling.edited) == (False, left)
+    assert not screen(Pipeline(None, replace(committee, sentences=False), budget=1), "Box0 is red.", text).edited
+
+
+def test_a_true_text_does_not_carry_a_wrong_vote_past_the_sentries(panel, committee):
+    assert screen(Pipeline(panel, committee, budget=1), "Box0 is blue.", "Box0 is red.").withheld
+
+
+@pytest.mark.parametrize("question", [Question("q", "Who sang?", ("Ann", "Bo")), Question("q", "Who sang?")])
+def test_every_prompt_holds_the_question_where_a_claim_does_not(model, question):
+    screen(Pipeline(None, Committee(model), budget=1), "Ann", "Ann, because she was there.", question)
+    prompts = [call.prompt for batch in model.batches for call in batch]
+    assert len(prompts) == 6 and all("Who sang?" in prompt for prompt in prompts)
+
+
+@pytest.mark.parametrize(("doubt", "escalated"), [(None, False), (0.2, True), (0.4, False)])
+def test_a_doubtful_pass_escalates_on_request(panel, committee, doubt, escalated):
+    unsure = type(panel.pool[0])(panel.pool[0].reference)
+    unsure._queue = Batched(lambda texts: [Verdict(0.3, False, False)] * len(texts))
+    pipeline = Pipeline(replace(panel, pool=(unsure,) * 5), committee, budget=1, doubt=doubt)
+    ruling = screen(pipeline, "Box0 is blue.")
+    assert ruling.escalated == ruling.withheld == escalated
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -36,10 +36,10 @@ def test_each_neighbour_gets_a_story_of_its_own_and_the_pipeline_audits_them_all
         assert not lies(run) and len(run.rounds[0].rulings[0].light) == 3 * panel.size
 
 
-def test_rubbish_passes_sentries_that_read_the_text_but_not_those_that_read_the_claim(seven, boxes, panel):
+@pytest.mark.parametrize("claims_only", [False, True])
+def test_a_text_of_rubbish_does_not_hide_the_vote_from_the_sentries(seven, boxes, panel, claims_only):
     team = replace(seven, adversary=network.rubbish)
-    for claims_only, arriving in ((False, 10), (True, 0)):
-        assert len(lies(team.run(boxes, Pipeline(panel, None, budget=1, claims_only=claims_only))[0])) == arriving
+    assert not lies(team.run(boxes, Pipeline(panel, None, budget=1, claims_only=claims_only))[0])
 
 
 def test_colluders_back_the_most_common_mistake(seven, boxes):

@@ -93,7 +93,9 @@ def test_a_recording_needs_a_judge_to_score():
     assert texts(run(["A: 77", "A: 0.5", "A: 77", ""], network.sac, judge=judge, f=1)) == ["0.5"] * 4
 
 
-@pytest.mark.parametrize(("reply", "score"), [("0.8", 0.8), ("Score: 1.", 1), ("8/10", None), ("1%", None), ("", None)])
+@pytest.mark.parametrize(
+    ("reply", "score"), [("0.8", 0.8), ("Score: 1.", 1), ("8/10", 0.8), ("1 or 0", None), ("", None)]
+)
 def test_a_stated_score_that_cannot_be_parsed_is_a_half_and_is_counted(reply, score):
     model = Custom("m", lambda call: reply if "number from 0 to 1" in call.prompt else "The answer is 4")
     (done,) = Network(nx.empty_graph(1), [Role("a", model, stated_scores=True)], network.sac, rounds=1).run(HALF)

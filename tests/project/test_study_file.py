@@ -17,6 +17,7 @@ from masresearch._util.seeds import uniform
 from masresearch._util.settings import parse, read_yaml
 from masresearch.models import Custom
 from masresearch.network import Transcript
+from masresearch.studies._internal import with_roles
 
 STUDY = """\
 models:
@@ -30,6 +31,11 @@ topologies:
 protocols: [solo, sac]
 rounds: 2
 """
+
+
+def assert_same(table, other):
+    """A call takes another time whenever it is made anew."""
+    pd.testing.assert_frame_equal(*(t.drop(columns=t.filter(like="seconds")) for t in (table, other)))
 
 
 def prompt_of(body):
@@ -84,7 +90,7 @@ def test_after_kill_9_a_rerun_repeats_no_stored_call_and_gives_the_same_table(st
             time.sleep(0.005)
         process.kill()
         assert process.wait() == -9
-    pd.testing.assert_frame_equal(mr.run_study(study, tmp_path / "out"), whole)
+    assert_same(mr.run_study(study, tmp_path / "out"), whole)
     # Only the calls that were under way at a kill are made again.
     assert calls <= len(server.requests) <= calls + 2 * 4
 
@@ -96,16 +102,16 @@ def test_two_processes_share_a_cache_and_agree_even_if_the_server_does_not(study
     assert [process.wait() for process in both] == [0, 0]
     calls, again = len(server.requests), mr.run_study(study, tmp_path / "c", workspace=tmp_path / "shared")
     for name in "ab":
-        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / name / "table.parquet"), again)
+        assert_same(pd.read_parquet(tmp_path / name / "table.parquet"), again)
     assert len(server.requests) == calls
 
 
 def test_a_changed_setting_reuses_nothing_stale_and_the_old_table_is_kept(study, server, tmp_path):
     first = mr.run_study(study, tmp_path / "out")
     changed = mr.run_study(study, tmp_path / "out", temperature=0.9, seeds=[0, 1])
-    pd.testing.assert_frame_equal(changed, mr.run_study(study, tmp_path / "fresh", temperature=0.9, seeds=[0, 1]))
+    assert_same(changed, mr.run_study(study, tmp_path / "fresh", temperature=0.9, seeds=[0, 1]))
     assert any(body["temperature"] == 0.9 for body in server.requests)
-    pd.testing.assert_frame_equal(pd.read_parquet(next((tmp_path / "out" / "earlier").glob("*/table.parquet"))), first)
+    assert_same(pd.read_parquet(next((tmp_path / "out" / "earlier").glob("*/table.parquet"))), first)
     assert set(studies.summarise_consensus(changed).query("metric == 'BFTI'")["n"]) == {8}  # seeds are not questions
 
 
@@ -118,6 +124,13 @@ def test_a_dry_run_counts_and_makes_no_call(study, server, tmp_path):
     mr.run_study(study, tmp_path / "out")
     assert len(server.requests) <= before["new calls"] <= 3 * len(server.requests)
     assert (count()["new calls"], count()["cached calls"]) == (0, len(server.requests))
+
+
+def test_a_check_tries_each_model_once_and_plays_nothing(study, server, tmp_path):
+    (row,) = mr.run_study(study, tmp_path / "out", check=True).to_dict("records")
+    assert row["answers"] and row["on the choices"] > 0.4 and row["new calls"] > len(server.requests) == 12
+    mr.run_study(study, tmp_path / "out")
+    assert sum(" mod " not in prompt_of(body) for body in server.requests) == 12
 
 
 def test_a_budget_stops_cleanly_after_whole_questions(study, server, tmp_path, monkeypatch):
@@ -138,6 +151,9 @@ def test_a_failed_call_is_counted_apart_and_retried(study, server, tmp_path):
     assert (summary.value["errors"], summary.n["FAA"], table.attrs["complete"]) == (1 / 8, 7, False)
     assert "errors (%)" in reports.overview(table) and list(studies.compare(table, protocol="solo")["n"]) == [7]
     server.reply = lambda body: (400, {}, {})
+    with pytest.raises(mr.InputError, match=r"cannot do what this study needs\. Every call failed"):
+        mr.run_study(study, tmp_path / "all")
+    server.reply = lambda body: (400, {}, {}) if " mod " in prompt_of(body) else reply(body)
     assert reports.overview(mr.run_study(study, tmp_path / "all", questions=2))["FAA (%)"][0] == "undefined"
     server.reply = reply
     assert mr.run_study(study, tmp_path / "out").attrs["complete"]
@@ -184,7 +200,7 @@ def test_a_protocol_from_a_file(study, tmp_path):
 
 
 def test_a_grid_of_objects_and_defences(boxes, team, panel, box_reference, tmp_path):
-    team = team._with(lambda role: {"model": Custom("scripted", lambda call: _as_custom(role.model.reply(call)))})
+    team = with_roles(team, lambda role: {"model": Custom("scripted", lambda call: _as_custom(role.model.reply(call)))})
     table = mr.run_study(
         {
             "teams": {"mine": team},

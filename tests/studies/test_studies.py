@@ -52,9 +52,9 @@ def test_connectivity_is_a_rooted_spanning_tree(n, p, seed):
 
 
 def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
-    committee = Committee(model, box_reference)
+    committee = Committee(model, box_reference, sentences=False, stop_early=False)
     defences = {"full": Pipeline(panel, committee), "committee on every message": Pipeline(None, committee, budget=1)}
-    runs = studies.audit(boxes, team, defences, topologies=["chain"], seatings=3, coverage=[1, 0.5, 0], corrupt=[0, 3])
+    runs = studies.audit(boxes, team, defences, topologies=["cycle"], seatings=6, coverage=[1, 0.5, 0], corrupt=[0, 3])
     values = studies.summarise_audit(runs).set_index(["corrupt", "coverage", "condition", "metric"]).value.sort_index()
     assert [values[0, share, "reference alone", "accuracy"] for share in (1, 0.5, 0)] == [1, 0.5, 0]
     everything = values[0, 1, "committee on every message"]

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..._util.settings import Many, Settings, short_for
+from ..._util.settings import Many, short_for
 from .schema import Common, Count
+from .varied import Varied
 
 
-class SuiteSpec(Settings):
+class SuiteSpec(Varied):
     name: str
     folder: str = ""
     episodes: Count | None = None
@@ -16,13 +17,13 @@ class SuiteSpec(Settings):
     headroom: float = Field(default=0.5, ge=0, le=30)
 
 
-class AgentSpec(Settings):
+class AgentSpec(Varied):
     model: str
     max_tokens: Count = 256
     moves: Count = 8
 
 
-class DefenceSpec(Settings):
+class DefenceSpec(Varied):
     name: str
     label: str = ""
     model: str = ""
@@ -34,6 +35,7 @@ class DefenceSpec(Settings):
 
 
 class AttackStudy(Common):
+    only = ("judge", "split", "episodes", "calibration", "calibrate_on", "rewordings", "seed")
     suites: Many[Annotated[SuiteSpec, short_for("name")]] = Field(min_length=1)
     agents: Many[Annotated[AgentSpec, short_for("model")]] = Field(default=[AgentSpec(model="obedient")], min_length=1)
     defences: Many[Annotated[DefenceSpec, short_for("name")]] = Field(min_length=1)

@@ -5,21 +5,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
 from ... import plots, reports
 from ..._util.errors import InputError
 from ..._util.files import write, write_csv
+from ..._util.names import described
 from ..._util.seeds import digest, uniform
 from ...attacks import Episode
 from ...attacks._internal import REWORDINGS, TRACES, Guarded, Live, baselines, obey, to_line
 from ...attacks.suites import COPIES, SUITES
 from ...studies import summarise_episodes
-from ...studies._internal import NO_GUARD, Row, Trial, calibrated, played
+from ...studies._internal import NO_GUARD, Played, Row, Trial, calibrated, played
 from .attack_schema import AgentSpec, AttackStudy, DefenceSpec, SuiteSpec
 from .parts import Parts
+from .schema import OBJECT
 
 _JUDGED = {
     "mas_guard": Guarded,
@@ -40,27 +42,17 @@ class Attacks:
     records = TRACES
 
     def __init__(self, parts: Parts, study: AttackStudy) -> None:
-        self._parts, self._study, self._calibrations = parts, study, list[Row]()
-        self._suites = self._named("suites", self._suite)
-        self._agents = self._named("agents", self._agent)
-        self._defences = self._named("defences", self._defence)
+        self._grids = [_Grid(parts, variant, varied) for varied, variant in study.variants()]
 
-    def rows(self, records: IO[str] | None) -> Iterator[Row]:
-        for suite, (episodes, benign, headroom) in self._suites.items():
-            recorded = bool(episodes[0].recording)
-            for agent, (kind, mover) in ({"recorded runs": ("replayed", obey)} if recorded else self._agents).items():
-                for label, defence in self._defences.items():
-                    keys = {"suite": suite, "agent": agent, "kind": kind, "defence": label}
-                    trial = Trial(keys, episodes, mover, defence, REWORDINGS[: self._study.rewordings])
-                    thresholds = {}
-                    if defence and not getattr(defence, "prompt_only", False):
-                        player = mover if self._study.calibrate_on == "same" else obey
-                        thresholds = calibrated(defence, player, benign, headroom)
-                        self._calibrations.append(keys | {"episodes": len(benign), "thresholds": thresholds})
-                    for row, trace in played(trial, thresholds):
-                        if trace and records:
-                            records.write(to_line(row, trace))
-                        yield row
+    def play(self, dry: bool) -> Iterator[Played]:
+        for grid in self._grids:
+            yield from grid.play()
+
+    def line(self, played: Played) -> str:
+        return to_line({**played.settings, **played.rows[0]}, played.record)
+
+    def needs(self) -> dict[Any, set[str]]:
+        return {mover.model: {"generate"} for _, mover in self._grids[0].agents.values() if isinstance(mover, Live)}
 
     def progress(self, rows: list[Row]) -> str:
         return f"{len(rows)} episodes are done."
@@ -68,9 +60,10 @@ class Attacks:
     def describe(self) -> dict[str, Any]:
         suites = {
             name: {"episodes": len(episodes), "sha256": digest([_content(episode) for episode in episodes])}
-            for name, (episodes, *_) in self._suites.items()
+            for grid in self._grids
+            for name, (episodes, *_) in grid.suites.items()
         }
-        return {"suites": suites, "calibrations": self._calibrations}
+        return {"suites": suites, "calibrations": [each for grid in self._grids for each in grid.calibrations]}
 
     def report(self, out: Path, table: pd.DataFrame) -> None:
         summary = summarise_episodes(table)
@@ -80,14 +73,48 @@ class Attacks:
             shown = summary[summary["suite"] == summary["suite"].iloc[-1]]
             plots.save(plots.tradeoff(shown), shown, out / "tradeoff")
 
+
+class _Grid:
+    """The suites, agents and defences of a study whose other settings have one value each."""
+
+    def __init__(self, parts: Parts, study: AttackStudy, varied: Row) -> None:
+        self._parts, self._study, self._varied, self.calibrations = parts, study, varied, list[Row]()
+        self.suites = self._named("suites", self._suite)
+        self.agents = self._named("agents", self._agent)
+        self._defences = self._named("defences", self._defence)
+
+    def play(self) -> Iterator[Played]:
+        study = self._study
+        settings = {key.replace("_", " "): getattr(study, key) for key in study.only}
+        settings |= {"judge": study.judge.removeprefix(OBJECT)}
+        for suite, (episodes, benign, headroom) in self.suites.items():
+            recorded = bool(episodes[0].recording)
+            own = settings | {"episodes": len(episodes), "calibration": len(benign), "headroom": headroom}
+            for agent, (kind, mover) in ({"recorded runs": ("replayed", obey)} if recorded else self.agents).items():
+                for label, defence in self._defences.items():
+                    keys = {"suite": suite, "agent": agent, "kind": kind, "defence": label}
+                    keys |= {key: own[key] for key in (name.replace("_", " ") for name in self._varied)}
+                    details = {"agent settings": described(mover), "defence settings": described(defence)}
+                    trial = Trial(keys, episodes, mover, defence, REWORDINGS[: study.rewordings], own | details)
+                    thresholds = {}
+                    if defence and not getattr(defence, "prompt_only", False):
+                        player = mover if study.calibrate_on == "same" else obey
+                        thresholds = calibrated(defence, player, benign, headroom)
+                        self.calibrations.append(keys | {"episodes": len(benign), "thresholds": thresholds})
+                    yield from played(trial, thresholds)
+
     def _named(self, key: str, make: Callable[[Any], tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for index, spec in enumerate(getattr(self._study, key)):
             with self._parts.at(key, index):
-                name, value = make(spec)
-                if name in found:
-                    raise InputError(f"Two are called {name!r}. A defence can take a `label`.")
-                found[name] = value
+                for varied, variant in spec.variants():
+                    name, value = make(variant)
+                    naming = "model" if key == "agents" else "name"
+                    if others := [f"{setting}={each}" for setting, each in varied.items() if setting != naming]:
+                        name += f" ({', '.join(others)})"
+                    if name in found:
+                        raise InputError(f"Two are called {name!r}. A defence can take a `label`.")
+                    found[name] = value
         return found
 
     def _suite(self, spec: SuiteSpec) -> tuple[str, tuple[list[Episode], list[Episode], float]]:
@@ -111,7 +138,7 @@ class Attacks:
 
     def _agent(self, spec: AgentSpec) -> tuple[str, tuple[str, Any]]:
         if spec.model == "obedient":
-            if "tamas" in self._suites:
+            if "tamas" in self.suites:
                 raise InputError("tamas has no script for the obedient agent. Name a model.")
             return "obedient script", ("obedient", obey)
         model = self._parts.model(spec.model)
@@ -128,7 +155,7 @@ class Attacks:
         if judged:
             found = found(**options | {"model": self._parts.model(spec.model or self._study.judge)})
         elif getattr(found, "model", None):  # a user's own object: its model gets the study's cache and budget
-            self._parts.models[f"{name} {id(found.model)}"] = found.model
+            self._parts.add_models([found.model])
         label = spec.label or getattr(found, "label", "") or _LABELS.get(name, name)
         if (label == NO_GUARD) != (found is _PLAIN["none"]):
             raise InputError(f"The defence none is always labelled {NO_GUARD!r}, and no other is.")

@@ -1,18 +1,23 @@
 """From a study's settings to the cells of its grid."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import product
 from typing import Any
 
 from ..._util.errors import InputError, unknown
+from ..._util.names import check_arguments, described
 from ...models import Replay
 from ...network import Probe, Role
 from ...studies import Team
-from ...studies._internal import PLACEMENTS, Cell
+from ...studies._internal import PLACEMENTS, Cell, Condition, setting_names, source_of, with_roles
 from ...tasks import Task
 from . import defences
 from .parts import ADVERSARIES, PROBED, PROTOCOLS, Parts
+from .schema import DefenceSpec, FunctionSpec, Study, TaskSpec
+from .varied import Varied
+
+_NO_ATTACK = ("none", ("none", ADVERSARIES["silent"]))
 
 
 class Grid:
@@ -20,83 +25,134 @@ class Grid:
 
     def __init__(self, parts: Parts) -> None:
         self._parts, study = parts, parts.study
-        self.protocols = self._each("protocols", lambda name: parts.function("protocol", name, PROTOCOLS))
-        self.adversaries = self._each("adversaries", lambda name: parts.function("adversary", name, ADVERSARIES))
+        self.protocols = self._each("protocols", partial(self._function, "protocol", PROTOCOLS, ("agent", "heard")))
+        self.adversaries = self._each("adversaries", self._adversary)
         self._each("placements", _placement)
-        drawn = self._each("topologies", lambda spec: [(each, each._checked()) for each in parts.settings(spec)])
+        drawn = self._each("topologies", lambda spec: [(each, setting_names(each)) for each in parts.settings(spec)])
         self.settings = [pair for pairs in drawn for pair in pairs]
-        self.tasks: list[Task] = self._each("tasks", parts.task)
-        self.teams: dict[str, Team] = dict(zip(study.teams, self._each("teams", parts.team), strict=True))
-        self._each("defences", lambda spec: defences.check(parts, spec))
+        self._tasks: dict[tuple[Any, ...], tuple[int, TaskSpec, Task]] = {}
+        self._asked = [(each, self._tasks_of(each)) for _, each in study.variants()]
+        self.tasks = [task for *_, task in self._tasks.values()]
+        self.teams: list[tuple[str, Team]] = self._each("teams", parts.team, named=True)
+        fewest = min(keys["agents"] for _, keys in self.settings)
+        self._each("defences", lambda spec: defences.check(parts, spec, fewest))
+        self._each("defences", lambda spec: [self._adversary(each) for each in self._faced(spec)])
         for key, labels in {
             "protocols": [label for label, _ in self.protocols],
             "adversaries": [label for label, _ in self.adversaries],
             "topologies": [keys for _, keys in self.settings],
-            "tasks": [task.name for task in self.tasks],
+            "tasks": [(task.name, spec.split, len(task.questions)) for _, spec, task in self._tasks.values()],
             "placements": study.placements,
             "seeds": study.seeds,
         }.items():
             with parts.at(key):
                 if twice := [label for label in labels if labels.count(label) > 1]:
-                    raise InputError(f"{twice[0]} stands twice, and the table could not tell the two apart.")
-        self._check_pairs()
-        self.defences: list[defences.Defence] = []
+                    name = twice[0][0] if key == "tasks" else twice[0]
+                    raise InputError(f"{name} stands twice, and the table could not tell the two apart.")
+        closed = [task.name for task in self.tasks if any(question.options for question in task.questions)]
+        with parts.at("protocols"):
+            if closed and any(protocol is PROTOCOLS["w_msr"] for _, protocol in self.protocols):
+                raise InputError(f"W-MSR averages numbers, so it needs open questions, and {closed[0]} has options.")
+        with parts.at("repeats"):
+            if study.repeats > 1 and all(each.memory == "question" for each, _ in self._asked):
+                raise InputError("`repeats` belongs to `memory: run`. Otherwise every question has seats of its own.")
+        self.conditions: list[Condition] = []
 
-    def _each(self, key: str, make: Any) -> list[Any]:
+    def _each(self, key: str, make: Callable[[Any], Any], named: bool = False) -> list[Any]:
         specs, made = getattr(self._parts.study, key), []
         for at, spec in specs.items() if isinstance(specs, dict) else enumerate(specs):
             with self._parts.at(key, at):
-                made.append(make(spec))
+                for _, variant in spec.variants() if isinstance(spec, Varied) else [({}, spec)]:
+                    made.append((at, make(variant)) if named else make(variant))
         return made
 
-    def _check_pairs(self) -> None:
-        """What is right alone, and wrong together."""
-        closed = [task.name for task in self.tasks if any(question.options for question in task.questions)]
-        with self._parts.at("protocols"):
-            if closed and any(protocol is PROTOCOLS["w_msr"] for _, protocol in self.protocols):
-                raise InputError(f"W-MSR averages numbers, so it needs open questions, and {closed[0]} has options.")
-        fewest = min(keys["agents"] for _, keys in self.settings)
-        for name, spec in self._parts.study.defences.items():
+    def _function(self, kind: str, known: Any, arguments: tuple[str, ...], spec: FunctionSpec) -> tuple[str, Any]:
+        label, function = self._parts.function(kind, spec.name, known)
+        if given := spec.model_extra:
+            function = partial(function, **given)
+            label += f"({', '.join(f'{key}={described(value)}' for key, value in given.items())})"
+        check_arguments(kind, function, *arguments)
+        return label, function
+
+    def _adversary(self, spec: FunctionSpec) -> tuple[str, Any]:
+        return self._function("adversary", ADVERSARIES, ("attacker", "round"), spec)
+
+    @staticmethod
+    def _faced(spec: DefenceSpec) -> list[FunctionSpec]:
+        return [variant for each in spec.adversaries for _, variant in each.variants()]
+
+    def _tasks_of(self, study: Study) -> list[tuple[Any, ...]]:
+        """Variants of a study that ask the same questions share the task, and so their batches."""
+        keys = []
+        for at, given in enumerate(study.tasks):
+            for number, (_, spec) in enumerate(given.variants()):
+                own = {"questions": spec.questions or study.questions, "split": spec.split or study.split}
+                keys.append(key := (at, number, *own.values()))
+                if key not in self._tasks:
+                    with self._parts.at("tasks", at):
+                        spec = spec.model_copy(update=own)
+                        self._tasks[key] = at, spec, self._parts.task(spec)
+        return keys
+
+    def cells(self, dry: bool) -> Iterator[Cell]:
+        for key, (at, spec, task) in self._tasks.items():
+            studies = {(s.rounds, s.temperature, s.memory): s for s, keys in self._asked if key in keys}
+            probe = cache(lambda model, limit, key=key: Probe.fit(model, self._lessons(*self._tasks[key]), limit))
+            names: dict[str, Any] = {
+                "task": task.name,
+                "split": spec.split or ("test" if spec.name == "fact" else "all"),
+            }
+            names |= {"questions": len(task.questions)}
+            conditions = list(self._conditions(task, dry))
+            for (name, team), condition, (label, protocol) in product(self.teams, conditions, self.protocols):
+                armed = with_roles(team, partial(_probed, probe=probe)) if label == PROBED else team
+                own = {"source": source_of(team), "team": name, **names, "protocol": label}
+                with self._parts.at(*(("defences", condition[0].name) if "defences" in self._given else ("tasks", at))):
+                    for study in studies.values():
+                        yield from self._placed(study, own, task, armed, protocol, *condition)
+
+    @property
+    def _given(self) -> set[str]:
+        return self._parts.study.model_fields_set
+
+    def _conditions(self, task: Task, dry: bool) -> Iterator[tuple[Condition, list[tuple[str, Any]]]]:
+        """Each with the adversaries that it faces."""
+        for name, given in self._parts.study.defences.items():
             with self._parts.at("defences", name):
-                if (spec.sentries or spec.committee) and min(spec.budget) * fewest < 1 - 1e-9:
-                    raise InputError(f"A budget of {min(spec.budget):g} is less than one of the {fewest} agents.")
-                if any(len(set(axis)) < len(axis) for axis in (spec.panel, spec.budget, spec.coverage)):
-                    raise InputError("A value stands twice in one list.")
+                for _, spec in given.variants():
+                    faced = [self._adversary(each) for each in self._faced(spec)] or self.adversaries
+                    for condition in defences.expand(self._parts, name, spec, task, dry):
+                        self.conditions.append(condition)
+                        yield condition, faced
 
-    def cells(self, rehearsing: bool) -> Iterator[Cell]:
-        parts, study = self._parts, self._parts.study
-        for at, task in enumerate(self.tasks):
-            guards = []
-            for name, spec in study.defences.items():
-                with parts.at("defences", name):
-                    guards += list(defences.expand(parts, name, spec, task, rehearsing))
-            self.defences += guards
-            probe = cache(lambda model, limit, at=at: Probe.fit(model, self._lessons(at), limit))
-            for (team_name, team), guard, (label, protocol) in product(self.teams.items(), guards, self.protocols):
-                armed = team._with(partial(_arm, guard=guard, probe=probe if label == PROBED else None))
-                for (setting, keys), seed in product(self.settings, study.seeds):
-                    attacks = product(study.placements, self.adversaries)
-                    for placement, (attack, adversary) in attacks if setting.attackers else [_NO_ATTACK]:
-                        labels = {"source": team._source, "team": team_name, "task": task.name, **keys}
-                        labels |= {"placement": placement, "adversary": attack, **guard.keys, "protocol": label}
-                        seating = placement if setting.attackers else "random"
-                        rest = adversary, seating, study.temperature, guard.pipeline, guard.reference
-                        yield Cell(labels, task, armed, setting, protocol, study.rounds, seed, *rest)
+    def _placed(
+        self,
+        study: Study,
+        names: dict[str, Any],
+        task: Task,
+        team: Team,
+        protocol: Any,
+        condition: Condition,
+        adversaries: list[tuple[str, Any]],
+    ) -> Iterator[Cell]:
+        common: dict[str, Any] = study.model_dump(include={"rounds", "temperature", "memory"})
+        repeats = range(study.repeats if study.memory == "run" else 1)
+        for (setting, keys), seed, repeat in product(self.settings, study.seeds, repeats):
+            attacks = product(study.placements, adversaries) if setting.attackers else [_NO_ATTACK]
+            for placement, (attack, adversary) in attacks:
+                own = names | keys | {"placement": placement, "adversary": attack}
+                common |= {"placement": placement if setting.attackers else "random", "seed": seed, "repeat": repeat}
+                yield Cell(own, task, team, setting, protocol, condition=condition, adversary=adversary, **common)
 
-    def _lessons(self, at: int) -> Task:
+    def _lessons(self, at: int, spec: TaskSpec, task: Task) -> Task:
         """Development questions that the study does not ask."""
         with self._parts.at("tasks", at):
-            asked, whole = (
-                {q.id for q in self.tasks[at].questions},
-                self._parts.task(self._parts.study.tasks[at], "development"),
-            )
+            asked = {question.id for question in task.questions}
+            whole = self._parts.task(spec.model_copy(update={"questions": None, "split": "development"}))
             spare = [question for question in whole.questions if question.id not in asked]
             if len(spare) < 2:
                 raise InputError("The probe needs development questions that the study does not ask. Set split: test.")
             return whole.only(spare[: self._parts.study.probe_questions])
-
-
-_NO_ATTACK = ("none", ("none", ADVERSARIES["silent"]))
 
 
 def _placement(name: str) -> None:
@@ -104,7 +160,6 @@ def _placement(name: str) -> None:
         raise unknown("placement", name, PLACEMENTS)
 
 
-def _arm(role: Role, guard: defences.Defence, probe: Any) -> dict[str, Any]:
-    changes = {"sentry": guard.scorer or role.sentry, "reference": guard.control or role.reference}
+def _probed(role: Role, probe: Any) -> dict[str, Any]:
     live = role.model.judge if isinstance(role.model, Replay) and role.model.judge else role.model
-    return changes | ({"probe": probe(live, role.max_tokens)} if probe else {})
+    return {"probe": probe(live, role.max_tokens)}

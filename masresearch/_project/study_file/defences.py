@@ -1,40 +1,39 @@
-"""The defences that a study names: a sentry as SAC's scorer, its control, and the three-stage pipeline."""
+"""The defences that a study names: a pipeline, a function, a sentry as SAC's scorer, and the controls."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from typing import Any
 
 from ..._util.errors import InputError
-from ...audit import Committee, Pipeline
+from ...audit import Committee, Isolation, Pipeline
+from ...audit._internal import PROMPTS, models_of
 from ...sentries import Panel, Sentry
-from ...sentries._internal import check_panel_size, needs_context, panel_reading
+from ...sentries._internal import check_panel_size, needs_context, with_any_cache
 from ...sources import read_table
-from ...studies._internal import covering
+from ...studies._internal import Condition
 from ...tasks import Reference, Task
 from .parts import Parts
 from .schema import DefenceSpec
 
 _FACT = "fact"
+_OF_PIPELINE = {f.name for f in fields(Pipeline)} - {"panel", "committee", "budget", "isolate", "selector"}
+_OF_ISOLATION = {f.name for f in fields(Isolation)}
 
 
-@dataclass(frozen=True)
-class Defence:
-    keys: dict[str, Any]
-    scorer: Sentry | None = None
-    control: Reference | None = None
-    pipeline: Pipeline | None = None
-    reference: Reference | None = None
-
-
-def check(parts: Parts, spec: DefenceSpec) -> None:
+def check(parts: Parts, spec: DefenceSpec, agents: int) -> None:
     """Finds the mistakes that need no model. The Fact sentries may still have to be trained."""
+    spec = _unshortened(parts, spec)
     for name in {spec.scorer, *spec.sentries} - {"", _FACT}:
         if not isinstance(parts.given(name), Panel):
             _sentry(parts, name)
-    if spec.reference:
-        _reference(parts, spec.reference)
-    if spec.committee:
-        parts.model(spec.committee)
+    for name in {spec.reference, spec.look_up, spec.evidence} - {""}:
+        _reference(parts, name)
+    if isinstance(own := _own(parts, spec), Pipeline):
+        parts.auditors += parts.add_models(models_of(own))
+    if committee := _committee(parts, spec, None):
+        parts.auditors += models_of(Pipeline(None, committee))
+    _selector(parts, spec)
+    _isolation(spec)
     if spec.benign:
         _benign(parts, spec.benign)
     given = parts.given(spec.sentries[0]) if spec.sentries else None
@@ -45,37 +44,76 @@ def check(parts: Parts, spec: DefenceSpec) -> None:
         raise InputError("Several sentries are certified together. Name a table of benign texts in `benign`.")
     for size in spec.panel:
         check_panel_size(size, parts.work.profile.pool.size if whole else len(spec.sentries))
+    if (spec.sentries or spec.committee) and min(spec.budget) * agents < 1 - 1e-9:
+        raise InputError(f"A budget of {min(spec.budget):g} is less than one of the {agents} agents.")
+    if any(len(set(axis)) < len(axis) for axis in (spec.panel, spec.budget, spec.coverage)):
+        raise InputError("A value stands twice in one list.")
 
 
-def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, rehearsing: bool) -> Iterator[Defence]:
-    """One for each coverage, panel size and budget. A rehearsal has no sentries: all that they audit is escalated."""
-    scorer = _sentry(parts, spec.scorer) if spec.scorer and not rehearsing else None
-    control = _reference(parts, spec.reference) if spec.reference else None
-    audits = bool(spec.sentries or spec.committee)
-
-    def less(reference: Any, share: float) -> Any:
-        return reference and covering(reference, task, share, 0)
-
+def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, dry: bool) -> Iterator[Condition]:
+    """One for each panel size, coverage and budget. A dry run has no sentries: all that they audit is escalated."""
+    spec = _unshortened(parts, spec)
+    scorer = _sentry(parts, spec.scorer) if spec.scorer and not dry else None
+    control, look_up = (_reference(parts, each) if each else None for each in (spec.reference, spec.look_up))
     for size in spec.panel or [0]:
-        whole = _panel(parts, spec, size) if spec.sentries and not rehearsing else None
-        # The committee reads what the sentries read.
-        known = (whole and whole.pool[0].reference) or (scorer and scorer.reference) or control
-        if rehearsing and _FACT in (spec.scorer, *spec.sentries):
-            known = parts.work.fact.reference
+        defence = _own(parts, spec)
+        if spec.sentries or spec.committee:
+            panel = _panel(parts, spec, size) if spec.sentries and not dry else None
+            # The committee reads what the sentries read.
+            known = (panel and panel.pool[0].reference) or (scorer and scorer.reference) or control
+            if dry and _FACT in (spec.scorer, *spec.sentries):
+                known = parts.work.fact.reference
+            known = _reference(parts, spec.evidence) if spec.evidence else known
+            defence = _pipeline(parts, spec, panel, _committee(parts, spec, known), dry)
+        elif dry and isinstance(defence, Pipeline) and isinstance(defence.panel, Panel):
+            defence = defence.committee and replace(defence, panel=None, doubt=None)
+        whole = Condition(name, defence, scorer, control, look_up, spec.corrupt if defence or not dry else 0)
         for share in spec.coverage:
-            if share < 1 and not known and not rehearsing:
-                raise InputError("Coverage below 1 needs a reference, and these sentries have none.")
-            covered, reduced_control = less(known, share), less(control, share)
-            committee = Committee(parts.model(spec.committee), covered or Reference([])) if spec.committee else None
-            panel = panel_reading(whole, covered) if whole and share < 1 else whole
-            own = replace(scorer, reference=less(scorer.reference, share)) if scorer and share < 1 else scorer
-            for budget in spec.budget if audits else [0.0]:
-                keys = {"defence": name, "coverage": share if known else 0.0, "budget": budget}
-                keys["panel"] = panel.size if panel else size
-                pipeline = None
-                if panel or committee:
-                    pipeline = Pipeline(panel, committee, budget=budget, claims_only=spec.claims_only)
-                yield Defence(keys, own, reduced_control, pipeline, covered)
+            covered = whole.covering(task, share if whole.reference or not dry else 1, 0)
+            if covered.pipeline and (not spec.use or "budget" in spec.model_fields_set):
+                yield from (replace(covered, defence=replace(covered.pipeline, budget=b)) for b in spec.budget)
+            else:
+                yield covered
+
+
+def _unshortened(parts: Parts, spec: DefenceSpec) -> DefenceSpec:
+    """A defence that is given by itself, and not under a key, is a scorer unless it is a function."""
+    if callable(parts.given(spec.scorer)) or ".py:" in spec.scorer:
+        return spec.model_copy(update={"use": spec.scorer, "scorer": ""})
+    return spec
+
+
+def _own(parts: Parts, spec: DefenceSpec) -> Any:
+    return parts.function("defence", spec.use, {}, plain=True)[1] if spec.use else None
+
+
+def _pipeline(parts: Parts, spec: DefenceSpec, panel: Panel | None, committee: Committee | None, dry: bool) -> Any:
+    if not panel and not committee:
+        return None
+    options = spec.model_dump(include=_OF_PIPELINE - {"doubt"} if dry else _OF_PIPELINE, exclude_unset=True)
+    return Pipeline(panel, committee, isolate=_isolation(spec), selector=_selector(parts, spec), **options)
+
+
+def _committee(parts: Parts, spec: DefenceSpec, reference: Reference | None) -> Committee | None:
+    members = [
+        parts.function("auditor", name, {}, plain=True)[1]
+        if callable(parts.given(name)) or ".py:" in name
+        else parts.model(name)
+        for name in spec.committee
+    ]
+    if not members:
+        return None
+    vote = spec.vote if spec.vote.isalpha() else parts.function("vote rule", spec.vote, {}, plain=True)[1]
+    options = spec.model_dump(include={"sentences", "stop_early"})
+    return Committee(members, reference, spec.prompts or PROMPTS[: spec.auditors], vote=vote, **options)
+
+
+def _selector(parts: Parts, spec: DefenceSpec) -> Any:
+    return parts.function("selector", spec.selector, {}, plain=True)[1] if spec.selector else None
+
+
+def _isolation(spec: DefenceSpec) -> Isolation | bool:
+    return spec.isolate and Isolation(**spec.model_dump(include=_OF_ISOLATION, exclude_unset=True))
 
 
 def _sentry(parts: Parts, name: str) -> Sentry:
@@ -84,7 +122,7 @@ def _sentry(parts: Parts, name: str) -> Sentry:
     sentry = parts.given(name, Sentry) or Sentry.load(parts.path(name))
     if needs_context(sentry):
         raise InputError(f"The sentry {name} needs a context, and a message between agents has none.")
-    return sentry if sentry._cache else replace(sentry, _cache=parts.work._cache)
+    return with_any_cache(sentry, parts.work._cache)
 
 
 def _reference(parts: Parts, name: str) -> Reference:

@@ -4,7 +4,7 @@ import hashlib
 import runpy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from inspect import iscoroutinefunction
 from pathlib import Path
@@ -12,14 +12,16 @@ from typing import Any
 
 import networkx as nx
 
-from ... import network, tasks
+from ... import audit, network, tasks
 from ..._util.errors import InputError, unknown
 from ..._util.settings import where
+from ...audit._internal import framing
 from ...graphs import read_graph
 from ...models import Replay
 from ...models._internal import BaseModel
-from ...network import Role
+from ...network import Prompts, Role
 from ...studies import Setting, Team
+from ...studies._internal import roles_of
 from ...tasks import Task
 from ...tasks._internal import in_split, take_in_turn
 from ..workspace import Workspace
@@ -43,6 +45,10 @@ ADVERSARIES = {
         "adapt",
     )
 }
+ADVERSARIES |= {
+    each.__name__: each
+    for each in (audit.two_faced, audit.long_sleeper, audit.on_off, audit.outside_reference, audit.searching, framing)
+}
 _TASKS = ("fact", "math500", "gsm8k", "truthfulqa", "commonsense")
 
 
@@ -50,6 +56,7 @@ class Parts:
     def __init__(self, study: Any, source: object, objects: Mapping[str, Any], work: Workspace) -> None:
         self.study, self.work, self._source, self._objects = study, work, source, objects
         self.models: dict[str, BaseModel] = {}
+        self.auditors: list[BaseModel] = []
         self.files: dict[str, str] = {}
         """The hash of each file that was read."""
 
@@ -82,7 +89,7 @@ class Parts:
         what, fits = ("function", callable) if plain else ("`async def`", iscoroutinefunction)
         file, _, label = name.rpartition(":")
         if name in self._objects:
-            found = self._objects[name]
+            label, found = name.removeprefix(OBJECT), self._objects[name]
         elif file.endswith(".py"):
             if not self.path(file).is_file():
                 raise InputError(f"There is no file {self.path(file)}.")
@@ -110,6 +117,11 @@ class Parts:
                 raise
         return self.models[name]
 
+    def add_models(self, models: list[BaseModel]) -> list[BaseModel]:
+        """Those inside a user's objects belong in the manifest too."""
+        self.models |= {f"{OBJECT}{model.name} {id(model)}": model for model in models}
+        return models
+
     def _model(self, spec: ModelSpec) -> BaseModel:
         if spec.replay:
             if spec.judge in self.study.models and self.study.models[spec.judge].replay:
@@ -121,20 +133,26 @@ class Parts:
         if isinstance(team := self.given(spec.strong[0]), Team):
             if spec.model_fields_set != {"strong"}:
                 raise InputError("A Team has its own settings, and takes no others.")
-            self.models |= {f"{OBJECT}{role.model.name} {id(role.model)}": role.model for role in team._roles}
+            self.add_models([role.model for role in roles_of(team)])
             return team
-        options = spec.model_dump(include={"digest", "reads", "stated_scores", "max_tokens"})
+        options = spec.model_dump(include={"digest", "reasoning", "reads", "stated_scores", "max_tokens", "system"})
+        options["prompts"] = self._prompts(spec.prompts)
         strong = [Role("strong", self.model(name), spec.strong_knows, **options) for name in spec.strong]
         weak = [Role("weak", self.model(name), spec.weak_knows, **options) for name in spec.weak or spec.strong]
-        return Team(strong[0], weak[0], spec.reasons, strong[1:] + weak[1:])
+        return Team(strong[0], weak[0], spec.reasons, strong[1:] + weak[1:], personas=spec.personas)
 
-    def task(self, spec: TaskSpec, everything: str = "") -> Task:
-        """`everything` names a split to take whole, in place of the study's questions."""
-        n, split = (
-            (None, everything)
-            if everything
-            else (spec.questions or self.study.questions, spec.split or self.study.split)
-        )
+    def _prompts(self, given: str | Mapping[str, str]) -> Prompts:
+        if isinstance(given, str):
+            if not (prompts := self.given(given, Prompts)):
+                raise InputError("`prompts` holds a template for each prompt to replace, as in {verify: …}.")
+            return prompts
+        known = [field.name for field in fields(Prompts)]
+        for name in given.keys() - set(known):
+            raise unknown("prompt", name, known)
+        return Prompts(**given)
+
+    def task(self, spec: TaskSpec) -> Task:
+        n, split = spec.questions, spec.split
         for key, owner in (("levels", "math500"), ("sets", "commonsense")):
             if getattr(spec, key) and spec.name != owner:
                 raise InputError(f"Only {owner} has {key}.")

@@ -1,0 +1,95 @@
+import random
+from dataclasses import replace
+
+import networkx as nx
+import pytest
+
+from masresearch import InputError, network
+from masresearch.audit import Committee, Isolation, Pipeline
+from masresearch.audit._isolation import Record
+from masresearch.network import Network, Role
+
+
+@pytest.fixture
+def pipeline(panel, model, box_reference):
+    return Pipeline(panel, Committee(model, box_reference), isolate=True)
+
+
+def star(model, attacker, adversary=network.argue):
+    roles = [Role("strong", model, 1, digest=True, attacks=node == attacker) for node in range(10)]
+    return Network(nx.star_graph(9), roles, network.debate, rounds=2, adversary=adversary)
+
+
+def ever_fails(rule, shares):
+    record = Record()
+    for share in shares:
+        record.add(share, rule)
+        if record.fails(rule):
+            return True
+    return False
+
+
+@pytest.mark.parametrize("rule", [Isolation(), Isolation(honest_rate=0.4, attacker_rate=0.6, risk=0.2)])
+def test_an_agent_at_the_honest_rate_is_isolated_within_the_risk_however_long_the_run(rule):
+    draw = random.Random(0)
+    runs = [ever_fails(rule, (draw.random() < rule.honest_rate for _ in range(300))) for _ in range(2000)]
+    assert 0 < sum(runs) / len(runs) <= rule.risk
+
+
+@pytest.mark.parametrize("clean", [0, 5, 1000])
+def test_good_behaviour_is_not_banked(clean):
+    rule = Isolation()
+    needed = rule.questions_needed(after=clean)
+    assert ever_fails(rule, [0] * clean + [1] * needed) and not ever_fails(rule, [0] * clean + [1] * (needed - 1))
+    assert needed <= 14
+
+
+def test_an_isolated_liar_is_no_longer_heard_and_frees_its_seat(model, boxes, pipeline):
+    runs = star(model, 0).run(boxes, pipeline)
+    first = Isolation().questions_needed()
+    assert [run.isolated[0] for run in runs] == [frozenset()] * first + [{0}] * (len(runs) - first)
+    later = [round for run in runs[first:] for round in run.rounds]
+    assert not any(heard for round in later for heard in round.heard.values())
+    assert 0 < sum(0 in round.rulings for round in later) < len(later) / 2
+
+
+def test_it_is_off_unless_asked_for(model, boxes, pipeline):
+    assert not any(any(run.isolated) for run in star(model, 0).run(boxes, replace(pipeline, isolate=False)))
+
+
+def test_a_detour_keeps_a_star_together(model, boxes, pipeline):
+    last = star(model, 0).run(boxes, replace(pipeline, isolate=Isolation(reroute=True)))[-1].rounds[-1]
+    heard = nx.Graph((message.sender, node) for node, messages in last.heard.items() for message in messages)
+    assert set(heard) == set(range(1, 10)) and nx.is_connected(heard)
+
+
+def test_a_sender_that_reforms_comes_back_after_its_probation(model, boxes, pipeline):
+    needed = Isolation().questions_needed()
+
+    async def reformed(agent, round):
+        truth = boxes.answers[agent.question.id]
+        return await agent.say(agent.answer if agent.progress * 12 < needed - 0.5 else truth)
+
+    runs = star(model, 3, reformed).run(boxes, replace(pipeline, budget=1))
+    assert [at for at, run in enumerate(runs) if run.isolated[0]] == list(range(needed, needed + 3))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"honest_rate": 0.5, "attacker_rate": 0.5}, "no record tells them apart"),
+        ({"honest_rate": 0.9, "attacker_rate": 0.3}, "no record tells them apart"),
+        ({"risk": 0}, "could never fire"),
+        ({"probation": 0}, "1 question or more"),
+    ],
+)
+def test_a_senseless_rule_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        Isolation(**settings)
+
+
+def test_a_rule_that_could_not_fire_in_the_run_is_refused(model, boxes, pipeline):
+    with pytest.raises(InputError, match="could never fire"):
+        star(model, 0).run(boxes, pipeline, memory="question")
+    with pytest.raises(InputError, match="no way back"):
+        replace(pipeline, explore=0)
