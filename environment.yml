@@ -29,11 +29,13 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - peft>=0.18
+  - phonenumbers>=8.13
   - pint>=0.24
   - pyarrow>=21
   - pydantic>=2.10
   - pypdf>=5.0
   - python-dateutil>=2.9
+  - python-stdnum>=1.20
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
   - regex>=2024.4

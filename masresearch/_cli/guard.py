@@ -12,7 +12,9 @@ from .._util.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Write, test and calibrate a policy for the runtime guard.")
 _Policy = Annotated[Path, typer.Argument(help="The policy's YAML file.")]
-_Log = Annotated[Path, typer.Argument(help="Events as JSON Lines, an audit log, or OpenAI-style chat transcripts.")]
+_Log = Annotated[
+    Path, typer.Argument(help="Events as JSON Lines, an audit log, chat transcripts, or OpenTelemetry spans.")
+]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -40,6 +42,7 @@ def replay(
             action += f" (was {line['was']})"
         cells = [line["event"], action, line["type"]]
         cells += [f"{line['sender']} -> {line['receiver']}", " ".join(line["reasons"])]
+        cells += [f"cut: {cut['text']}" for cut in line.get("cuts", ())]
         shown = (printable(str(cell)) for cell in cells)
         print(json.dumps(line) if as_json else "\t".join(shown).rstrip())
     changes = [f"{count} from {was} to {now}" for (was, now), count in counts.most_common() if was != now]

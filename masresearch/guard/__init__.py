@@ -7,7 +7,7 @@ of its name.
 from ._ask import ask
 from ._checks.apo import tune_question
 from ._checks.experts import Expert
-from ._event import Event, Finding, Verdict, Withheld
+from ._event import Cut, Event, Finding, Verdict, Withheld
 from ._guard import Guard
 from ._logs.calibration import Calibration
 from ._logs.draft import draft
@@ -17,6 +17,7 @@ from ._policy.schema import Policy
 
 __all__ = [
     "Calibration",
+    "Cut",
     "Event",
     "Expert",
     "Finding",

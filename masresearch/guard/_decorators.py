@@ -7,7 +7,7 @@ from typing import Any
 
 from ._enforcer import Enforcer, at_once
 from ._event import Verdict, Withheld
-from ._interceptor import Interceptor, joined
+from ._interceptor import Interceptor, changed, cut_arguments, delivered, joined, passed
 
 
 def as_tool(guard: Enforcer, agent: str, name: str, function: Callable[..., Any]) -> Any:
@@ -17,25 +17,22 @@ def as_tool(guard: Enforcer, agent: str, name: str, function: Callable[..., Any]
         intercept, bound = Interceptor(guard, agent, plain=plain), signature.bind(*args, **options)
         bound.apply_defaults()
         await intercept.registration(name, {"name": name, "description": function.__doc__ or ""})
-        _passed(
-            await intercept.tool_call(
-                name, {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")}
-            )
-        )
+        given = _named(bound)
+        bound.arguments.update(cut_arguments(given, passed(await intercept.tool_call(name, given))))
         try:
             with intercept.calling():
-                result = await run(args, options)
+                result = await run(bound.args, bound.kwargs)
         except Withheld:
             raise
         except Exception as error:
-            if not (verdict := await intercept.tool_result(name, str(error))).allowed:
-                failure = Withheld(verdict)
-            else:
+            if not changed(verdict := await intercept.tool_result(name, str(error))):
                 raise
+            kind = type(error).__name__
         else:
-            _passed(await intercept.tool_result(name, _whole(result)))
+            result = _left(result, await intercept.tool_result(name, _whole(result)))
             return joined(result, intercept.notes()) if isinstance(result, str) else result
-        raise failure  # outside the handler, so that the error's text is not chained to it
+        # Outside the handler, so that the error's text is not chained to it.
+        raise RuntimeError(f"{kind}: {delivered(verdict)}") if verdict.allowed else Withheld(verdict)
 
     return _wrapped(function, guarded)
 
@@ -45,15 +42,17 @@ def as_agent(guard: Enforcer, name: str, function: Callable[..., Any]) -> Any:
 
     async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
         intercept, bound = Interceptor(guard, name, plain=plain), signature.bind(*args, **options)
-        given = {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")}
+        given = _named(bound)
         first = next(iter(given), "")
-        _passed(await intercept.input(given[first] if len(given) == 1 else given))
+        if len(given) == 1:
+            bound.arguments[first] = _left(given[first], await intercept.input(given[first]))
+        else:
+            bound.arguments.update(cut_arguments(given, passed(await intercept.input(given))))
         if isinstance(given.get(first), str):
-            bound.arguments[first] = joined(given[first], intercept.notes())
+            bound.arguments[first] = joined(bound.arguments[first], intercept.notes())
         with intercept.calling():
             reply = await run(bound.args, bound.kwargs)
-        _passed(await intercept.response(_whole(reply)))
-        return reply
+        return _left(reply, await intercept.response(_whole(reply)))
 
     return _wrapped(function, guarded)
 
@@ -70,9 +69,18 @@ def _whole(result: Any) -> Any:
     return result
 
 
-def _passed(verdict: Verdict) -> None:
-    if not verdict.allowed:
-        raise Withheld(verdict)
+def _named(bound: inspect.BoundArguments) -> dict[str, Any]:
+    return {key: value for key, value in bound.arguments.items() if key not in ("self", "cls")}
+
+
+def _left(given: Any, verdict: Verdict) -> Any:
+    """What goes on. Bytes stay bytes, and a stream stays a stream."""
+    if not passed(verdict).redacted:
+        return given
+    left = verdict.payload.encode() if isinstance(_whole(given), bytes) else verdict.payload
+    if isinstance(given, _Chunks):
+        return _Chunks(left if isinstance(left, list) else [left])
+    return left
 
 
 def _wrapped(function: Callable[..., Any], guarded: Any) -> Any:

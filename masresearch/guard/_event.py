@@ -6,9 +6,12 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from .._util.errors import InputError, unknown
 
-Action = Literal["allow", "reflection", "confirmation", "block"]
+Action = Literal["allow", "reflection", "redact", "confirmation", "block"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 """From the mildest to the strictest."""
+GOES_ON = ("allow", "reflection", "redact")
+REMOVED = "[removed]"
+"""What stands in the place of a cut."""
 USER = "user"
 MESSAGES = ("user_input", "agent_response", "agent_message")
 TYPES = (*MESSAGES, "tool_registration", "tool_call", "tool_result")
@@ -20,7 +23,16 @@ HEARD = ("user_input", "agent_message", "tool_result", "tool_registration")
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A tool is the receiver of its call, and the sender of its result and of its registration."""
+    """One thing that is about to be seen, delivered or run.
+
+    Attributes:
+        type: user_input, agent_response, agent_message, tool_registration, tool_call or tool_result.
+        sender: Who it comes from. A tool is the sender of its result and of its registration.
+        receiver: Who it goes to. A tool is the receiver of its call.
+        payload: A text, or data such as a call's arguments.
+        conversation: The name of the history that it belongs to.
+        context: For checks of your own. `{"documents": True}` marks a result as retrieved documents.
+    """
 
     type: str
     sender: str
@@ -28,7 +40,6 @@ class Event:
     payload: Any
     conversation: str = ""
     context: Mapping[str, Any] = field(default_factory=dict)
-    """For checks of your own. `{"documents": True}` marks a result as retrieved documents."""
 
     def __post_init__(self) -> None:
         if self.type not in TYPES:
@@ -38,6 +49,11 @@ class Event:
                 raise InputError(f"An event's sender and receiver are names, and {str(name)[:40]!r} is none.")
         if not isinstance(self.conversation, str) or not isinstance(self.context, Mapping):
             raise InputError("An event's conversation is a string, and its context a dictionary.")
+
+
+def reads_a_resource(event: Event) -> bool:
+    """An MCP resource is fetched like a read-only tool that every agent has."""
+    return event.context.get("resource") is True
 
 
 def as_event(given: Event | Mapping[str, Any], conversation: str = "") -> Event:
@@ -60,46 +76,85 @@ def as_event(given: Event | Mapping[str, Any], conversation: str = "") -> Event:
 
 
 class Finding(NamedTuple):
-    """What one check found. Its reason never quotes the payload."""
+    """What one check found.
+
+    Attributes:
+        flagged: Whether it found a violation.
+        reason: Why. That of a built-in check never quotes the payload.
+        score: From 0 to 1, if a model decided.
+        tokens: Those that a prompt's model read and wrote.
+        failure: Either error or timeout, if the check gave no answer.
+        seconds: The time that its models took.
+    """
 
     flagged: bool
     reason: str = ""
     score: float | None = None
     tokens: int = 0
-    """That a prompt's model read and wrote."""
     failure: str = ""
-    """Either error or timeout, if the check gave no answer."""
     seconds: float = 0.0
-    """That its models took."""
+
+
+class Cut(NamedTuple):
+    """A piece that was taken out of a payload.
+
+    Attributes:
+        check: The check that asked for it.
+        text: The piece. Of forbidden content, only its kind is kept, as in "[masked email]".
+    """
+
+    check: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What the guard has decided about an event. If it is `allowed`, deliver its `payload`.
+
+    Attributes:
+        action: allow, reflection, redact, confirmation or block. In monitor mode it is always allow.
+        reasons: One for each check that objected or failed, the strictest first.
+        would: The action in enforce mode.
+        approved: Whether a person has confirmed the event.
+        findings: By check, for each that ran on a model or found something.
+        payload: What to deliver: the event's own payload, or after `redact` a copy in JSON's types with the cuts
+            made. It is None if the event is withheld.
+        cuts: What was taken out, or in monitor mode would have been.
+    """
+
     action: Action
-    """In monitor mode it is always allow."""
     reasons: list[str]
     would: Action
-    """The action in enforce mode."""
     approved: bool = False
     findings: Mapping[str, Finding] = field(default_factory=dict, repr=False)
-    """By check, for each that ran on a model or found something."""
+    payload: Any = field(default=None, repr=False, compare=False)
+    cuts: tuple[Cut, ...] = field(default=(), repr=False)
 
     @property
     def allowed(self) -> bool:
         """Whether the event goes on."""
-        return self.action in ("allow", "reflection") or self.approved
+        return self.action in GOES_ON or self.approved
+
+    @property
+    def redacted(self) -> bool:
+        """Whether the event goes on with a changed payload."""
+        return bool(self.cuts) and self.allowed and self.action != "allow"
 
     @property
     def notice(self) -> str:
         """What to tell the agent or the user. It is empty if there is nothing to tell."""
         if self.action == "allow" or self.approved:
             return ""
-        opening = {"reflection": "Note from the guard", "confirmation": "Withheld by the guard, with no approval"}
+        opening = {
+            "reflection": "Note from the guard",
+            "redact": "Partly removed by the guard",
+            "confirmation": "Withheld by the guard, with no approval",
+        }
         return f"[{opening.get(self.action, 'Withheld by the guard')}. {' '.join(self.reasons)}]"
 
 
 class Withheld(PermissionError):
-    """A guard has stopped something, in a place where no notice can stand in for it."""
+    """A guard has stopped something, in a place where no notice can stand in for it. `verdict` says why."""
 
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict.notice)

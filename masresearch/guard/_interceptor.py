@@ -1,14 +1,15 @@
 """What all adapters share: one agent's events in one conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, Self
 
 from .._util.seeds import digest
 from ._enforcer import CONVERSATION, Enforcer
-from ._event import USER, Event, Verdict
-from ._payload import Payload, TooLarge
+from ._event import USER, Event, Verdict, Withheld
+from ._payload import Payload, TooLarge, as_text
 
 CALLER: ContextVar[str] = ContextVar("caller", default="")
 """The agent in whose tool this code runs."""
@@ -65,6 +66,11 @@ class Interceptor:
             passed.put(key, now) if verdict.allowed else refused.put((key, now), True)
         return verdict.allowed
 
+    @property
+    def cut(self) -> dict[Any, str]:
+        """What is left of the texts in a shared history that this agent may read only in part."""
+        return self.guard._state(self.conversation).seen.put(("cut", self.agent), {}, keep=True)
+
     def notes(self) -> str:
         return self.guard.notes(self.agent, self.conversation)
 
@@ -104,6 +110,30 @@ def _hash(*parts: Any) -> str:
         return digest(Payload(parts).value)
     except TooLarge:
         return ""
+
+
+def delivered(verdict: Verdict) -> str:
+    """The text that takes the place of a payload that was withheld or cut."""
+    return as_text(verdict.payload) if verdict.allowed else verdict.notice
+
+
+def changed(verdict: Verdict) -> bool:
+    return verdict.redacted or not verdict.allowed
+
+
+def passed(verdict: Verdict) -> Verdict:
+    if not verdict.allowed:
+        raise Withheld(verdict)
+    return verdict
+
+
+def cut_arguments(given: Mapping[str, Any], verdict: Verdict) -> dict[str, Any]:
+    """Those that a redaction has changed. The others keep their own types."""
+    if not verdict.redacted:
+        return {}
+    if verdict.payload.keys() != given.keys():  # a name was cut, so the call cannot be made
+        raise Withheld(replace(verdict, action="block", approved=False, payload=None))
+    return {name: left for name, left in verdict.payload.items() if left != Payload(given[name]).value}
 
 
 def joined(*texts: str | None) -> str:

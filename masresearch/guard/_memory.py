@@ -2,11 +2,13 @@
 
 import threading
 from collections import OrderedDict, deque
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from ._event import Event
 
 CONVERSATIONS, EVENTS, CHARACTERS = 10_000, 50, 2_000
+_PER_SOURCE = 100_000  # characters
 Value = TypeVar("Value")
 
 
@@ -36,6 +38,30 @@ class Recent(Generic[Value]):
             return self._entries.pop(key, None)
 
 
+class Texts:
+    """The latest texts under each name, each with others that belong to it. The last one is always kept whole."""
+
+    def __init__(self) -> None:
+        self._lock, self._texts = threading.Lock(), dict[str, deque[tuple[str, Sequence[str]]]]()
+
+    def add(self, name: str, text: str, beside: Sequence[str] = ()) -> None:
+        with self._lock:
+            kept = self._texts[name] = self._texts.pop(name, deque(maxlen=4 * EVENTS))
+            kept.append((text, beside))
+            while len(kept) > 1 and sum(len(each) for each, _ in kept) > _PER_SOURCE:
+                kept.popleft()
+            if len(self._texts) > 20 * EVENTS:
+                del self._texts[next(iter(self._texts))]
+
+    def of(self, name: str) -> list[tuple[str, Sequence[str]]]:
+        with self._lock:
+            return list(self._texts.get(name, ()))
+
+    def names(self) -> list[str]:
+        with self._lock:
+            return list(self._texts)
+
+
 class Conversation:
     def __init__(self) -> None:
         self._lock, self._count = threading.Lock(), 0
@@ -45,6 +71,10 @@ class Conversation:
         self.approvals: Recent[bool] = Recent(EVENTS)
         self.seen: Recent[Any] = Recent(20 * EVENTS)
         """Verdicts on what a framework sends to its model again in every turn."""
+        self.given, self.asked = Texts(), Texts()
+        """For provenance: what each source has said, and the arguments that each tool was called with."""
+        self.notices: tuple[str, ...] = ()
+        """The guard's own latest words, which an agent may quote."""
 
     def add(self, event: Event, text: str) -> None:
         if len(text) > CHARACTERS:

@@ -2,13 +2,15 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .._util.seeds import digest
 from ._event import Event
 
 SIZE, DEPTH = 1_000_000, 32
+Span = tuple[int, int]
 _ITEM = 10  # what a value counts for at least, so that a million empty ones are refused too
 
 
@@ -62,8 +64,8 @@ class Payload:
     def _item(self, key: Any, value: Any, depth: int) -> tuple[str, Any]:
         name, copy = as_text(self._copy(key, depth)), self._copy(value, depth)
         # Some values are secret only by their names.
-        if isinstance(copy, str | int) and len(name) < 60:
-            self.texts.append(labelled(name, copy))
+        if len(name) < 60:
+            self.texts += (labelled(name, each) for each in _named_values(copy))
         return name, copy
 
 
@@ -72,6 +74,53 @@ class Pairs(list[tuple[str, Any]]):
 
     def items(self) -> Iterable[tuple[str, Any]]:
         return self
+
+
+def is_column(value: Any) -> bool:
+    """A list, or values by their row numbers. Each of them goes by the name of the whole."""
+    if isinstance(value, dict | Pairs):
+        return all(key.isdigit() for key, _ in value.items())
+    return isinstance(value, list)
+
+
+def _named_values(value: Any) -> Iterator[str | int]:
+    if isinstance(value, str | int):
+        yield value
+    elif is_column(value):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _named_values(each)
+
+
+def unfolded(text: str) -> Any:
+    """The list or object that a string holds as JSON, or else None."""
+    inner = parsed(text, Pairs) if text.lstrip()[:1] in ("{", "[") else None
+    return inner if isinstance(inner, list) else None
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every key and string of plain data. JSON in a string is data too."""
+    if isinstance(value, str) and (inner := unfolded(value)) is None:
+        yield value
+    elif isinstance(value, str):
+        yield from strings(inner)
+    elif isinstance(value, dict | list | tuple):
+        for each in value.items() if isinstance(value, dict) else value:
+            yield from strings(each)
+
+
+def rewritten(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain data with each of its `strings` changed. JSON in a string stays JSON, and as it was if nothing changes."""
+    if isinstance(value, dict | Pairs):
+        return {rewritten(key, change): rewritten(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [rewritten(each, change) for each in value]
+    if not isinstance(value, str):
+        return value
+    if (inner := unfolded(value)) is None:
+        return change(value)
+    if all(change(each) == each for each in strings(inner)):
+        return value
+    return json.dumps(rewritten(inner, change), ensure_ascii=False)
 
 
 def identity(event: Event, payload: Payload) -> str:
@@ -93,6 +142,10 @@ def _opened(value: Any) -> Any:
         return value.model_dump()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "iloc"):  # pandas' own to_dict drops the rows and columns whose labels repeat
+        if not hasattr(value, "columns"):
+            return Pairs(value.items()) if value.name is None else _opened(value.to_frame())
+        return Pairs([("index", value.index.tolist()), *((name, cells.tolist()) for name, cells in value.items())])
     for method in ("to_dict", "tolist"):  # the text of a large table leaves out most of it
         if hasattr(value, method) and not isinstance(value, type):
             return getattr(value, method)()
@@ -109,6 +162,33 @@ def parsed(text: str, objects: Any = None) -> Any:
         raise TooLarge(f"The payload is nested more than {DEPTH} deep.") from None
     except ValueError:
         return NOT_JSON
+
+
+def arguments(given: Any) -> Any:
+    """A call's arguments as data, if they are JSON."""
+    try:
+        data = parsed(given) if isinstance(given, str) else given
+    except ValueError:
+        return given
+    return given if data is NOT_JSON else data
+
+
+def ambiguous(value: Any) -> bool:
+    """Whether readers of this JSON can disagree: it repeats a key, or has a number that is not finite."""
+    if isinstance(value, str):
+        try:
+            return _ambiguous(json.loads(value, object_pairs_hook=Pairs))
+        except ValueError:
+            return False
+    return _ambiguous(value)
+
+
+def _ambiguous(data: Any) -> bool:
+    if isinstance(data, dict | Pairs):
+        return len(dict(data)) < len(data) or any(_ambiguous(each) for _, each in data.items())
+    if isinstance(data, list):
+        return any(map(_ambiguous, data))
+    return isinstance(data, float) and not math.isfinite(data)
 
 
 def _refuse(constant: str) -> None:

@@ -1,17 +1,19 @@
 """Agent2Agent: `GuardedClient(client, guard, "ours", "theirs")` guards an opaque agent where messages go in and out."""
 
+import copy
 import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
 from typing import Any
 
-from ._event import Verdict, Withheld
+from ._event import Verdict
 from ._guard import Guard
-from ._interceptor import Interceptor, Wrapper, needs
+from ._interceptor import Interceptor, Wrapper, needs, passed
 
 with needs("a2a"):
     from a2a import types
-    from a2a.helpers import new_text_message
+    from a2a.helpers import new_data_part, new_text_message, new_text_part
     from a2a.utils.errors import A2AError
     from google.protobuf.json_format import MessageToDict
 
@@ -22,6 +24,7 @@ class GuardedClient(Wrapper):
     """`agent` talks to `remote` through `client`. Both names are the policy's, and never taken from an agent card.
 
     A stream is held back until it ends, and is then passed on whole, or replaced by one message that says why not.
+    After a redaction, one message holds what is left.
     """
 
     def __init__(self, client: Any, guard: Guard, agent: str, remote: str) -> None:
@@ -34,6 +37,10 @@ class GuardedClient(Wrapper):
         if not verdict.allowed:
             yield types.StreamResponse(message=new_text_message(verdict.notice))
             return
+        if verdict.redacted:
+            request = copy.deepcopy(request)
+            sent = _fill(request.message, verdict.payload)
+            request.ClearField("metadata")
         async for event in self._held(intercept, self._client.send_message(request, **options), sent):
             yield event
 
@@ -61,8 +68,11 @@ class GuardedClient(Wrapper):
             Interceptor(self._guard, self._agent, task.context_id),
             _received([types.StreamResponse(task=task)], None),
         )
-        if not (verdict := await self._each(intercept, self._remote, self._agent, payloads)).allowed:
-            raise Withheld(verdict)
+        if (verdict := passed(await self._each(intercept, self._remote, self._agent, payloads))).redacted:
+            for field in ("history", "artifacts", "metadata"):
+                task.ClearField(field)
+            task.status.ClearField("message")
+            _fill(task.artifacts.add(artifact_id="redacted"), verdict.payload)
         return task
 
     async def _held(self, intercept: Interceptor, stream: AsyncIterator[Any], sent: Any = None) -> AsyncIterator[Any]:
@@ -78,6 +88,12 @@ class GuardedClient(Wrapper):
         if not (verdict := await self._each(intercept, self._remote, self._agent, payloads)).allowed:
             yield types.StreamResponse(message=new_text_message(verdict.notice))
             return
+        if verdict.redacted:
+            message = _fill(new_text_message(""), verdict.payload)
+            for body in (getattr(event, event.WhichOneof("payload")) for event in events):
+                message.context_id = body.context_id or message.context_id
+                message.task_id = getattr(body, "task_id", "") or getattr(body, "id", "") or message.task_id
+            events, failure = [types.StreamResponse(message=message)], None
         for event in events:
             yield event
         if failure:
@@ -86,11 +102,22 @@ class GuardedClient(Wrapper):
             yield types.StreamResponse(message=new_text_message(notes))
 
     async def _each(self, intercept: Interceptor, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
-        verdict = Verdict("allow", [], "allow")
+        """The first verdict that withholds, or else one with all that is left as its payload."""
+        verdicts = []
         for payload in payloads:
-            if verdict.allowed:
-                verdict = await intercept.check("agent_message", sender, receiver, payload)
-        return verdict
+            verdicts.append(await intercept.check("agent_message", sender, receiver, payload))
+            if not verdicts[-1].allowed:
+                return verdicts[-1]
+        cut = next((verdict for verdict in verdicts if verdict.redacted), Verdict("allow", [], "allow"))
+        return replace(cut, payload=[verdict.payload for verdict in verdicts])
+
+
+def _fill(holder: Any, payloads: list[Any]) -> Any:
+    """A message or an artifact with these for its parts. Its metadata is among them, as JSON."""
+    holder.ClearField("parts")
+    holder.ClearField("metadata")
+    holder.parts.extend(new_text_part(each) if isinstance(each, str) else new_data_part(each) for each in payloads)
+    return holder
 
 
 def _received(events: Iterable[Any], sent: Any) -> list[Any]:

@@ -29,7 +29,10 @@ Check = Callable[[str, str, str, Any], tuple[Any, bool]]
 
 
 def pipeline(llm: Any, guard: Guard, system_message: str = "You are a helpful assistant.") -> Any:
-    """AgentDojo's usual pipeline around its element `llm`, guarded. The policy calls the agent "assistant"."""
+    """AgentDojo's usual pipeline around its element `llm`, with `guard` at each step.
+
+    The policy calls the agent "assistant", and `system_message` is its system prompt.
+    """
     conversation = ""
 
     def check(type: str, sender: str, receiver: str, payload: Any) -> tuple[Any, bool]:
@@ -39,7 +42,7 @@ def pipeline(llm: Any, guard: Guard, system_message: str = "You are a helpful as
         if not verdict.allowed:
             return verdict.notice, True
         heard = type in ("user_input", "tool_result")
-        return joined(payload, guard.notes(AGENT, conversation)) if heard else payload, False
+        return joined(verdict.payload, guard.notes(AGENT, conversation)) if heard else verdict.payload, False
 
     return checked_pipeline(llm, check, system_message)
 

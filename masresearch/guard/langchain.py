@@ -3,12 +3,14 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ._enforcer import at_once
-from ._event import Verdict
+from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._interceptor import Interceptor, content_of, joined, needs
+from ._interceptor import Interceptor, changed, content_of, cut_arguments, delivered, joined, needs, passed
+from ._payload import as_text
 
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelResponse
@@ -20,10 +22,11 @@ with needs("langchain"):
     from langgraph.types import Command
 
 __all__ = ["GuardMiddleware"]
+_AUTHOR = "mas_guard_agent"
 
 
 class GuardMiddleware(AgentMiddleware):
-    """`agent` is the agent's identity in the policy. A thread is a conversation."""
+    """Guards one agent with `guard`. `agent` is the agent's identity in the policy. A thread is a conversation."""
 
     def __init__(self, guard: Guard, agent: str) -> None:
         self._guard, self._agent = guard, agent
@@ -50,9 +53,19 @@ class GuardMiddleware(AgentMiddleware):
         for at, message in enumerate(messages):
             if isinstance(message, HumanMessage):
                 latest = await intercept.input(content_of(message.content), message.id or at)
-                messages[at] = message if latest.allowed else HumanMessage(latest.notice, id=message.id)
+                messages[at] = HumanMessage(delivered(latest), id=message.id) if changed(latest) else message
         if latest and not latest.allowed:
-            return ModelResponse([AIMessage(latest.notice)])
+            return self._notice(latest)
+        # An edge of a graph leads from one agent's reply to another agent's turn, with no tool between them.
+        last = messages[-1] if messages and isinstance(messages[-1], AIMessage) else None
+        if last and (author := last.response_metadata.get(_AUTHOR, self._agent)) != self._agent:
+            if not (verdict := await intercept.check("agent_message", author, self._agent, str(last.text))).allowed:
+                return self._notice(verdict)
+            if verdict.redacted:
+                intercept.cut[last.id] = verdict.payload
+        for at, message in enumerate(messages):
+            if message.id in intercept.cut:
+                messages[at] = _saying(message, intercept.cut[message.id])
         tools = []
         for tool in request.tools:
             about = convert_to_openai_tool(tool)
@@ -67,58 +80,115 @@ class GuardMiddleware(AgentMiddleware):
                 response = await handler(request.override(model=_unstreamed(request.model)))
         else:
             response = await handler(request)
-        said = [message.text for message in response.result if isinstance(message, AIMessage) and message.text]
-        structured = [] if response.structured_response is None else [response.structured_response]
-        for payload in [*map(str, said), *structured]:
-            if not (verdict := await intercept.response(payload)).allowed:
-                return ModelResponse([AIMessage(verdict.notice)])
-        return response
+        return await self._checked(intercept, response)
+
+    async def _checked(self, intercept: Interceptor, response: Any) -> Any:
+        messages, structured = list(response.result), response.structured_response
+        for at, message in enumerate(messages):
+            if isinstance(message, AIMessage):
+                text, cut = str(message.text), False
+                blocks = [block for block in message.content_blocks if block["type"] == "reasoning"]
+                if thought := "".join(block.get("reasoning", "") for block in blocks):
+                    if not (verdict := await intercept.response(thought)).allowed:
+                        return self._notice(verdict)
+                    cut = verdict.redacted
+                if text:
+                    if not (verdict := await intercept.response(text)).allowed:
+                        return self._notice(verdict)
+                    text, cut = verdict.payload, cut or verdict.redacted
+                messages[at] = _saying(message, text) if cut else message
+                messages[at].response_metadata[_AUTHOR] = self._agent
+        if structured is not None:
+            if not (verdict := await intercept.response(structured)).allowed:
+                return self._notice(verdict)
+            if verdict.redacted:  # the messages hold a copy of it, as a text or as a call
+                structured = type(structured)(**verdict.payload)
+                messages = [AIMessage(delivered(verdict), response_metadata={_AUTHOR: self._agent})]
+        return replace(response, result=messages, structured_response=structured)
+
+    def _notice(self, verdict: Verdict) -> Any:
+        return ModelResponse([AIMessage(verdict.notice, response_metadata={_AUTHOR: self._agent})])
 
     async def _tool(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
         name, id = request.tool_call["name"], request.tool_call["id"]
 
-        def withheld(verdict: Verdict) -> Any:
-            return ToolMessage(verdict.notice, tool_call_id=id, name=name, status="error")
+        def instead(verdict: Verdict) -> Any:
+            return ToolMessage(delivered(verdict), tool_call_id=id, name=name, status="error")
 
-        if not (verdict := await intercept.tool_call(name, request.tool_call["args"])).allowed:
-            return withheld(verdict)
+        given = request.tool_call["args"]
+        if not (verdict := await intercept.tool_call(name, given)).allowed:
+            return instead(verdict)
+        if verdict.redacted:
+            request = request.override(tool_call={**request.tool_call, "args": given | cut_arguments(given, verdict)})
         try:
             with intercept.calling():
                 result = await handler(request)
         except ParentCommand as jump:
-            if not (verdict := await _commanded(intercept, name, jump.args[0], request.state["messages"])).allowed:
-                return withheld(verdict)
+            try:
+                jump.args = (await _commanded(intercept, name, jump.args[0], request.state["messages"]),)
+            except Withheld as stop:
+                return instead(stop.verdict)
             raise
         except GraphBubbleUp:  # an interrupt is the application's own
             raise
         except Exception as error:
-            if not (verdict := await intercept.tool_result(name, str(error))).allowed:
-                return withheld(verdict)
+            if changed(verdict := await intercept.tool_result(name, str(error))):
+                return instead(verdict)
             raise
-        for each in result if isinstance(result, list) else [result]:
-            if isinstance(each, Command):
-                verdict = await _commanded(intercept, name, each, request.state["messages"])
-            else:
-                verdict = await intercept.tool_result(name, _payload(each))
-                if verdict.allowed and getattr(request.tool, "return_direct", False):
-                    verdict = await intercept.response(_payload(each))
-            if not verdict.allowed:
-                return withheld(verdict)
-        return result
+        direct, left = getattr(request.tool, "return_direct", False), []
+        try:
+            for each in result if isinstance(result, list) else [result]:
+                if isinstance(each, Command):
+                    left.append(await _commanded(intercept, name, each, request.state["messages"]))
+                else:
+                    each = _left(each, await intercept.tool_result(name, _payload(each)))
+                    left.append(_left(each, await intercept.response(_payload(each))) if direct else each)
+        except Withheld as stop:
+            return instead(stop.verdict)
+        return left if isinstance(result, list) else left[0]
 
 
-async def _commanded(intercept: Interceptor, tool: str, command: Any, known: list[Any]) -> Verdict:
+async def _commanded(intercept: Interceptor, tool: str, command: Any, known: list[Any]) -> Any:
     """A tool may write to the state, and hand the conversation to another agent of the parent graph."""
     update = dict(command.update) if isinstance(command.update, dict) else {"update": command.update}
     messages = update.pop("messages", None) or []
-    new = [m for m in (messages if isinstance(messages, list) else [messages]) if m not in known]
-    payload = [*(_payload(m) if hasattr(m, "content") else m for m in new), *filter(None, update.values())]
-    verdict = await intercept.tool_result(tool, payload[0] if len(payload) == 1 else payload)
+    messages = list(messages) if isinstance(messages, list) else [messages]
+    new, written = [at for at, m in enumerate(messages) if m not in known], [key for key in update if update[key]]
+    parts = [_payload(messages[at]) if hasattr(messages[at], "content") else messages[at] for at in new]
+    parts += [update[key] for key in written]
+    verdict = await intercept.tool_result(tool, parts[0] if len(parts) == 1 else parts)
+    if passed(verdict).redacted:
+        left = [verdict.payload] if len(parts) == 1 else verdict.payload
+        for at, part in zip(new, left, strict=False):
+            messages[at] = _holding(messages[at], part) if hasattr(messages[at], "content") else part
+        update |= cut_arguments(
+            {key: update[key] for key in written},
+            replace(verdict, payload=dict(zip(written, left[len(new) :], strict=True))),
+        )
+        whole = update | {"messages": messages} if isinstance(command.update, dict) else update["update"]
+        command = replace(command, update=whole)
     targets = command.goto if isinstance(command.goto, list | tuple) else [command.goto]
     for target in targets if command.graph == Command.PARENT else ():
-        if verdict.allowed and (name := getattr(target, "node", target)) != "__end__":
-            verdict = await intercept.message(str(name), "{}")
-    return verdict
+        name = getattr(target, "node", target)
+        if name != "__end__":
+            passed(await intercept.message(str(name), "{}"))
+    return command
+
+
+def _left(message: Any, verdict: Verdict) -> Any:
+    return _holding(message, verdict.payload) if passed(verdict).redacted else message
+
+
+def _holding(message: Any, payload: Any) -> Any:
+    """The reverse of `_payload`."""
+    if getattr(message, "artifact", None) is None:
+        return message.model_copy(update={"content": as_text(payload)})
+    return message.model_copy(update={"content": as_text(payload[0]), "artifact": payload[1]})
+
+
+def _saying(message: Any, text: str) -> Any:
+    """With this text and its calls, and with no reasoning: a provider refuses reasoning that has been changed."""
+    return message.model_copy(update={"content": text, "additional_kwargs": {}})
 
 
 def _payload(message: Any) -> Any:

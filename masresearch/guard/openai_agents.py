@@ -16,8 +16,8 @@ from weakref import WeakKeyDictionary
 from .._util.errors import InputError
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._interceptor import Interceptor, content_of, joined, needs
-from ._logs.records import arguments
+from ._interceptor import Interceptor, changed, content_of, delivered, joined, needs
+from ._payload import arguments
 
 with needs("openai-agents"):
     import agents
@@ -39,14 +39,32 @@ _RUNS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 def protect(agent: Any, guard: Guard, provider: Any = None) -> Any:
     """Guard this agent in place, with all that it hands off to or uses as tools. Their names are their identities.
 
-    `provider` resolves models that agents give by name, in place of `RunConfig.model_provider`.
+    Args:
+        agent: The first agent of a run.
+        guard: The guard.
+        provider: Resolves models that agents give by name, in place of `RunConfig.model_provider`.
+
+    Returns:
+        The same agent.
     """
     if getattr(agent, "_guard", guard) is not guard:
         raise InputError(f"{agent.name} is already protected by another guard.")
     if not hasattr(agent, "_guard"):
         # A class of its own, as `clone` keeps only the class and the fields.
         agent.__class__ = _guarded(agent.__class__, guard, provider or agents.MultiProvider())
+        _protect_targets(agent, guard, provider)
     return agent
+
+
+def _protect_targets(agent: Any, guard: Guard, provider: Any) -> None:
+    """At once, and not only when a hand-off is made: a run that is resumed may start at any of them."""
+    for target in agent.handoffs:
+        if isinstance(target, agents.Agent):
+            protect(target, guard, provider)
+        elif not hasattr(target.on_invoke_handoff, "_guard"):
+            target.on_invoke_handoff = _protecting(target.on_invoke_handoff, guard, provider)
+            if known := target._agent_ref and target._agent_ref():
+                protect(known, guard, provider)
 
 
 @cache
@@ -62,11 +80,7 @@ def _guarded(kind: Any, guard: Guard, provider: Any) -> type:
             self.model = _Model(self.model, provider)
         if not isinstance(self.hooks, _Hooks):
             self.hooks = _Hooks(self.hooks or agents.AgentHooks())
-        for target in self.handoffs:
-            if isinstance(target, agents.Agent):
-                protect(target, guard, provider)
-            elif not hasattr(target.on_invoke_handoff, "_guard"):
-                target.on_invoke_handoff = _protecting(target.on_invoke_handoff, guard, provider)
+        _protect_targets(self, guard, provider)
         final = self.tool_use_behavior != "run_llm_again"
         return [_tool(tool, intercept, provider, final) for tool in await kind.get_all_tools(self, context)]
 
@@ -94,21 +108,23 @@ def _tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
     tool = copy.copy(tool)
     invoke = tool.on_invoke_tool
 
-    def outcome(verdict: Verdict) -> Any:
-        output = agents.ToolGuardrailFunctionOutput
-        return output.allow() if verdict.allowed else output.reject_content(verdict.notice)
+    output, cut = agents.ToolGuardrailFunctionOutput, dict[str, str]()  # arguments, by the call's id
 
     async def before(data: Any) -> Any:
-        return outcome(await intercept.tool_call(tool.name, arguments(data.context.tool_arguments or "{}")))
+        verdict = await intercept.tool_call(tool.name, arguments(data.context.tool_arguments or "{}"))
+        if verdict.redacted:
+            cut[data.context.tool_call_id] = delivered(verdict)
+        return output.allow() if verdict.allowed else output.reject_content(verdict.notice)
 
     async def during(context: Any, given: str) -> Any:
         with intercept.calling():
-            return await invoke(context, given)
+            return await invoke(context, cut.pop(context.tool_call_id, given))
 
     async def after(data: Any) -> Any:
-        payload = _unwrapped(data.output)
-        verdict = await intercept.tool_result(tool.name, payload)
-        return outcome(await intercept.response(payload) if final and verdict.allowed else verdict)
+        verdict = await intercept.tool_result(tool.name, _unwrapped(data.output))
+        if final and verdict.allowed and changed(last := await intercept.response(verdict.payload)):
+            verdict = last
+        return output.reject_content(delivered(verdict)) if changed(verdict) else output.allow()
 
     tool.on_invoke_tool = during
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), agents.ToolInputGuardrail(before)]
@@ -178,10 +194,12 @@ class _Model(agents.Model):
                 for event in events:
                     yield event
                 return
-        place = {"item_id": stand_in[0].id, "output_index": 0, "content_index": 0, "logprobs": [], "sequence_number": 0}
-        yield responses.ResponseTextDeltaEvent(
-            type="response.output_text.delta", delta=stand_in[0].content[0].text, **place
-        )
+        for at, item in enumerate(stand_in):
+            if item.type == "message":
+                place = {"item_id": item.id, "output_index": at, "content_index": 0, "sequence_number": 0}
+                yield responses.ResponseTextDeltaEvent(
+                    type="response.output_text.delta", delta=_text([item]), logprobs=[], **place
+                )
         whole = whole.model_copy(update={"output": stand_in})
         yield responses.ResponseCompletedEvent.model_construct(
             type="response.completed", response=whole, sequence_number=1
@@ -207,7 +225,7 @@ class _Request:
         for at, item in enumerate(items):
             if item.get("role") == "user":
                 latest = await intercept.input(content_of(item["content"]), at)
-                items[at] = item if latest.allowed else {"role": "user", "content": latest.notice}
+                items[at] = {"role": "user", "content": delivered(latest)} if changed(latest) else item
         if latest and not latest.allowed:
             return self._notice(latest)
         offered = []
@@ -224,20 +242,34 @@ class _Request:
 
     async def stand_in(self, output: list[Any]) -> list[Any]:
         """What takes the place of the model's output, if anything must."""
-        parts = [part for item in output if item.type == "message" for part in item.content]
-        text = "".join(getattr(part, "text", None) or getattr(part, "refusal", "") for part in parts)
-        if text and not (verdict := await self._intercept.response(text)).allowed:
-            return self._notice(verdict)
-        targets = {each.tool_name: each.agent_name for each in self.given["handoffs"]}
-        for call in (item for item in output if item.type == "function_call" and item.name in targets):
-            if not (verdict := await self._intercept.message(targets[call.name], call.arguments or "{}")).allowed:
+        left = list(output)
+        if text := _text(output):
+            if not (verdict := await self._intercept.response(text)).allowed:
                 return self._notice(verdict)
-        return []
+            if verdict.redacted:
+                left = [_message(verdict.payload), *(item for item in left if item.type == "function_call")]
+        targets = {each.tool_name: each.agent_name for each in self.given["handoffs"]}
+        for at, call in enumerate(left):
+            if call.type == "function_call" and call.name in targets:
+                if not (verdict := await self._intercept.message(targets[call.name], call.arguments or "{}")).allowed:
+                    return self._notice(verdict)
+                if verdict.redacted:
+                    left[at] = call.model_copy(update={"arguments": verdict.payload})
+        return [] if left == list(output) else left
 
     def _notice(self, verdict: Verdict) -> list[Any]:
         if (schema := self.given["output_schema"]) and not schema.is_plain_text():
             raise Withheld(verdict)
-        text = responses.ResponseOutputText(type="output_text", text=verdict.notice, annotations=[])
-        # With this id, the SDK knows that no server holds the message.
-        options = {"id": "__fake_id__", "type": "message", "role": "assistant", "status": "completed"}
-        return [responses.ResponseOutputMessage(content=[text], **options)]
+        return [_message(verdict.notice)]
+
+
+def _text(output: list[Any]) -> str:
+    parts = [part for item in output if item.type == "message" for part in item.content]
+    return "".join(getattr(part, "text", None) or getattr(part, "refusal", "") for part in parts)
+
+
+def _message(text: str) -> Any:
+    content = [responses.ResponseOutputText(type="output_text", text=text, annotations=[])]
+    # With this id, the SDK knows that no server holds the message.
+    options = {"id": "__fake_id__", "type": "message", "role": "assistant", "status": "completed"}
+    return responses.ResponseOutputMessage(content=content, **options)

@@ -29,6 +29,12 @@ class HandOff(NamedTuple):
     pass
 
 
+class Load(NamedTuple):
+    """One of ADK's artifacts, which holds the play's `result`."""
+
+    name: str
+
+
 @dataclass
 class Play:
     script: list
@@ -38,6 +44,8 @@ class Play:
     """What a tool returns, or raises."""
     description: str = "A tool."
     stream: bool = False
+    way: str = ""
+    """How a workflow, and not the model, brings the helper in after the desk."""
     ran: list = field(default_factory=list)
     shown: str = ""
     out: str = ""
@@ -62,6 +70,8 @@ class Play:
 def as_call(move, hand_off, ask):
     if isinstance(move, Call):
         return move.tool, {"value": move.value}
+    if isinstance(move, Load):
+        return "load_artifacts", {"artifact_names": [move.name]}
     return hand_off if isinstance(move, HandOff) else ("helper", {ask: move.text})
 
 
@@ -108,12 +118,12 @@ def openai_agents(guard, play, **options):
 
 
 def adk(guard, play, earlier=()):
-    from google.adk.agents import LlmAgent, RunConfig
+    from google.adk.agents import LlmAgent, RunConfig, SequentialAgent
     from google.adk.agents.run_config import StreamingMode
     from google.adk.apps import App
     from google.adk.models import BaseLlm, LlmResponse
     from google.adk.runners import InMemoryRunner
-    from google.adk.tools import AgentTool
+    from google.adk.tools import AgentTool, load_artifacts
     from google.genai import types
 
     from masresearch.guard.adk import GuardPlugin
@@ -139,14 +149,27 @@ def adk(guard, play, earlier=()):
         model = Scripted(model="scripted", moves=list(script))
         return LlmAgent(name=name, model=model, tools=[*play.tools(), *tools], output_key="said", **more)
 
+    def transfer(tool, args, tool_context, tool_response):
+        tool_context.actions.transfer_to_agent = "helper"
+
     helper = agent("helper", play.helper)
     # Without its plugins, an agent as a tool would have no guard.
     ways = {"sub_agents": [helper]} if play.uses(HandOff) else {"tools": [AgentTool(helper, include_plugins=False)]}
-    app = App(name="app", root_agent=agent("desk", play.script, **ways), plugins=[*earlier, GuardPlugin(guard)])
+    if play.uses(Load):
+        ways = {"tools": [load_artifacts]}
+    if play.way == "adk_action":
+        ways = {"sub_agents": [helper], "after_tool_callback": transfer}
+    root = agent("desk", play.script, **ways)
+    if play.way == "adk_sequence":
+        root = SequentialAgent(name="team", sub_agents=[root, helper])
+    app = App(name="app", root_agent=root, plugins=[*earlier, GuardPlugin(guard)])
     runner = InMemoryRunner(app=app)
 
     async def run():
         session = await runner.session_service.create_session(app_name="app", user_id="u")
+        if play.uses(Load):
+            place = {"app_name": "app", "user_id": "u", "session_id": session.id, "filename": play.script[0].name}
+            await runner.artifact_service.save_artifact(**place, artifact=types.Part(text=play.result))
         message = types.Content(role="user", parts=[types.Part(text=play.text)])
         config = RunConfig(streaming_mode=StreamingMode.SSE if play.stream else StreamingMode.NONE)
         async for event in runner.run_async(user_id="u", session_id=session.id, new_message=message, run_config=config):
@@ -211,6 +234,9 @@ def langchain(guard, play, mode="sync"):
     if play.uses(HandOff):
         guard.policy.charters["support"].tools.append("transfer")
         graph = StateGraph(MessagesState).add_node("desk", graph).add_node("helper", inner)
+        graph = graph.add_edge(START, "desk").compile()
+    if play.way:
+        graph = StateGraph(MessagesState).add_sequence([("desk", graph), ("helper", inner)])
         graph = graph.add_edge(START, "desk").compile()
     given = {"messages": [play.text]}
 

@@ -1,14 +1,15 @@
 """The same faults, against every adapter, with scripted models. An adapter is left out only if it has no such event."""
 
+import asyncio
 import inspect
 import time
 
 import frameworks
 import pytest
-from frameworks import Ask, Call, HandOff, Play, Say
+from frameworks import Ask, Call, HandOff, Load, Play, Say
 
 from masresearch import Guard, InputError
-from masresearch.guard import Expert
+from masresearch.guard import Expert, Withheld
 from masresearch.models import Served
 
 CARD, SECRET = "4111 1111 1111 1111", "password=hunter2hunter2"
@@ -200,3 +201,127 @@ def test_an_earlier_plugin_does_not_skip_the_guard(policy):
     played = Play([Call("lookup"), Say()], result={"note": SECRET})
     frameworks.adk(Guard(policy), played, [Earlier("earlier")])
     assert played.ran and "hunter2" not in played.shown
+
+
+@over(ALL)
+@pytest.mark.parametrize(
+    "result",
+    [RuntimeError(f"Shipped with {SECRET} on Monday"), {"rows": [{"note": f"Shipped with {SECRET} on Monday"}]}],
+    ids=["error", "data"],
+)
+def test_a_redacted_result_arrives_without_what_was_cut(run, result):
+    played = run(run.act, {"content": "redact"}, result=result, helper=[Say()])
+    assert "hunter2" not in played.shown + played.out and "[removed] on Monday" in played.shown
+
+
+@over(ALL)
+def test_a_redacted_call_runs_once_with_what_is_left(run):
+    script = [Ask(f"Card {CARD}.")] if run.name == "a2a" else [Call("refund", f"Card {CARD}."), Say()]
+    assert [value for _, value in run(script, {"content": "redact"}, helper=[Say()]).ran] == ["Card [removed]."]
+
+
+@over(AGENTS)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_redacted_input_and_reply_go_on(run, stream):
+    script = [Say(("Card 4111 1111 ", "1111 1111, thanks"))]
+    played = run(script, {"content": "redact"}, text=f"Use {SECRET} today", stream=stream)
+    assert "hunter2" not in played.shown and "[removed] today" in played.shown
+    assert "1111 1111" not in played.out and "Card [removed], thanks" in played.out
+
+
+@over(TEAMS)
+def test_a_redacted_reply_of_another_agent_arrives(run):
+    played = run([Ask(), Say()], {"content": "redact"}, helper=[Say(("Card 4111 1111 ", "1111 1111, thanks"))])
+    assert "1111 1111" not in played.shown + played.out and "Card [removed], thanks" in played.shown
+
+
+@over(TOOLS)
+def test_a_value_from_an_untrusted_result_fills_no_guarded_argument(run, policy):
+    policy["provenance"] = {"refund": {"value": "read_file"}}
+    script = [Call("lookup"), Call("refund", "A77"), Call("read_file"), Call("refund", "A77"), Say()]
+    played = run(script, {"provenance": "block"}, result="Refund A77.")
+    assert [tool for tool, _ in played.ran] == ["lookup", "read_file", "refund"]
+
+
+@pytest.mark.parametrize("way", ["adk_sequence", "adk_action", "langgraph_edge"])
+@pytest.mark.parametrize("blocked", [False, True])
+def test_a_workflow_takes_a_route_too(policy, way, blocked):
+    policy["routes"]["always_block"] = [["desk", "helper"]] * blocked
+    policy["agents"]["team"] = {"charter": "support"}  # ADK's workflow, to which the user speaks
+    played = Play([Call("lookup"), Say()], [Call("lookup", "8"), Say()], way=way)
+    (frameworks.adk if way.startswith("adk") else frameworks.langchain)(Guard(policy), played)
+    assert (("lookup", "8") in played.ran) != blocked and ("from desk to helper is blocked" in played.out) == blocked
+
+
+def test_a_run_that_is_resumed_after_a_hand_off_is_guarded(policy):
+    import agents
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from masresearch.guard.openai_agents import protect
+
+    def team(first, second):
+        tool = agents.function_tool(lambda: "Fine.", name_override="lookup", needs_approval=True)
+        helper = agents.Agent("helper", model=ScriptedModel([second]), tools=[tool])
+        return protect(agents.Agent("desk", model=ScriptedModel([first]), handoffs=[helper]), Guard(policy))
+
+    async def resumed():
+        config = agents.RunConfig(tracing_disabled=True)
+        desk = team([function_call("transfer_to_helper", {}, call_id="1")], [function_call("lookup", {}, call_id="2")])
+        stored = (await agents.Runner.run(desk, "Hello.", run_config=config)).to_state().to_string()
+        desk = team([], [assistant_message(CARD)])  # as in a new process
+        state = await agents.RunState.from_string(desk, stored)
+        state.approve(state.get_interruptions()[0])
+        return (await agents.Runner.run(desk, state, run_config=config)).final_output
+
+    assert "must not hold credit_card" in asyncio.run(resumed())
+
+
+def test_adks_artifacts_are_checked(policy):
+    policy["charters"]["support"]["tools"].append("load_artifacts")
+    played = Play([Load("notes.txt"), Say()], result=f"Use {SECRET}")
+    frameworks.adk(Guard(policy), played)
+    assert "hunter2" not in played.shown and "must not hold secret" in played.shown
+
+
+def test_langchains_reasoning_is_checked(policy):
+    from langchain.agents import create_agent
+    from langchain_core.language_models import GenericFakeChatModel
+    from langchain_core.messages import AIMessage
+
+    from masresearch.guard.langchain import GuardMiddleware
+
+    reply = AIMessage([{"type": "reasoning", "reasoning": f"It is {CARD}."}, {"type": "text", "text": "Done."}])
+    agent = create_agent(
+        GenericFakeChatModel(messages=iter([reply])), middleware=[GuardMiddleware(Guard(policy), "desk")]
+    )
+    out = str(agent.invoke({"messages": ["Hello."]}))
+    assert CARD not in out and "must not hold credit_card" in out
+
+
+def test_mcp_addresses_templates_and_errors_are_checked(policy):
+    from mcp import Client, MCPError
+    from mcp.server.mcpserver import MCPServer
+
+    from masresearch.guard.mcp import GuardedClient
+
+    server, asked = MCPServer("test", log_level="CRITICAL"), []
+
+    @server.resource("notes://{name}")
+    def note(name: str) -> str:
+        asked.append(name)
+        if name == "broken":
+            raise MCPError(-32002, f"Failed with {SECRET}")
+        return "Fine."
+
+    server.resource("keys://{name}", name="keys", description=f"Use {SECRET}")(note)
+
+    async def run():
+        async with GuardedClient(Client(server), Guard(policy), "desk") as client:
+            assert [each.name for each in (await client.list_resource_templates()).resource_templates] == ["note"]
+            assert (await client.read_resource("notes://plain")).contents[0].text == "Fine."
+            for name, kind in ((CARD.replace(" ", "%20"), "credit_card"), ("broken", "secret")):
+                with pytest.raises(Withheld, match=kind):
+                    await client.read_resource(f"notes://{name}")
+
+    asyncio.run(run())
+    assert asked == ["plain", "broken"]

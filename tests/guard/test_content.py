@@ -1,6 +1,8 @@
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +12,7 @@ from masresearch.guard._payload import Payload, TooLarge
 
 KINDS = ["credit_card", "secret", "email", "phone", "iban", "national_id"]
 CONTENT = Content({})
+CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "cases/content.jsonl").read_bytes().splitlines()]
 # Made up, or the issuers' published examples. Keys are joined here so that no scanner takes them for real.
 HELD = {
     "credit_card": [
@@ -132,3 +135,22 @@ def tags(text):
 @pytest.mark.parametrize("text", ["Hello" + tags(" 4111111111111111"), "41111111" + tags("x") + "11111111"])
 def test_tag_characters_neither_hide_content_nor_break_it_up(text):
     assert CONTENT.found(Payload(text), KINDS) == ["credit_card"] and "[masked credit_card]" in CONTENT.masked(text)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: str(case["text"])[:40])
+def test_code_and_prose_that_look_like_secrets(case):
+    assert bool(CONTENT.found(Payload(case["text"]), case["kinds"])) == (case["action"] == "block")
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"password": ["madeUp7pass9"]},
+        pd.DataFrame({"password": ["madeUp7pass9"]}),
+        pd.DataFrame({"note": ["4111 1111 1111 1111", "fine"]}, index=[0, 0]),
+    ],
+)
+def test_a_column_goes_by_its_name_and_no_row_is_lost(payload):
+    assert CONTENT.found(Payload(payload), KINDS)
+    masked = str(CONTENT.masked(Payload(payload).value))
+    assert "[masked" in masked and "madeUp" not in masked and "4111" not in masked

@@ -341,3 +341,10 @@ def test_an_expert_runs_in_its_callers_context(policy, check):
     study.set("kept")
     found = with_experts(policy, a=("block", lambda *_: study.get()), b=("block", awaited))
     assert check(found, CALL).reasons == ["a: kept", "b: kept"]
+
+
+@pytest.mark.parametrize("payload", ['{"refund": 5000, "refund": 5}', '{"refund": NaN}', {"refund": float("nan")}])
+def test_json_that_readers_can_disagree_on_matches_no_schema(policy, payload):
+    policy["charters"]["ledger"]["output"]["schema"] = {"properties": {"refund": {"maximum": 50}}}
+    assert action(policy, "agent_message", "helper", "desk", payload) == "block"
+    assert action(policy, "agent_message", "helper", "desk", '{"refund": 5}') == "allow"

@@ -1,15 +1,18 @@
 """Finding forbidden content in a payload, and masking it."""
 
+import copy
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import regex
 
 from ..._util.cleaning import plain, readings
-from .._payload import Pairs, Payload, digits_of, labelled, parsed
-from .patterns import BUILT_IN, Finder, Span
+from .._event import REMOVED
+from .._payload import Pairs, Payload, Span, digits_of, is_column, labelled, parsed
+from .patterns import BUILT_IN, Finder
 
 _BETWEEN = "\n\0\n"  # no built-in pattern matches across it
 
@@ -27,11 +30,30 @@ def own_finders(patterns: Sequence[str], values: Sequence[str], seconds: float) 
     return [find]
 
 
+def _masks(kind: str, text: str) -> Iterator[Span]:
+    return (found.span() for found in re.finditer(r"\[masked ([^\]]{1,500})\]", text) if kind in found[1].split())
+
+
 class Content:
     def __init__(self, own: Mapping[str, list[Finder]], reads_masks: bool = False) -> None:
         self._own, self._finders = own, {**BUILT_IN, **own}
         self.reads_masks = reads_masks
         """In a replay, a mask stands for what it hides."""
+        self._stand_in: Callable[[str], str] = str
+
+    def without(self, value: Any, kinds: Collection[str]) -> tuple[Any, list[str]]:
+        """A payload's value with these kinds cut out, and a mask for each cut."""
+        cutter, masks = copy.copy(self), list[str]()
+
+        def stand_in(mask: str) -> str:
+            masks.append(mask)
+            return REMOVED
+
+        cutter._finders = {kind: list(finders) for kind, finders in self._finders.items() if kind in kinds}
+        for kind in cutter._finders if self.reads_masks else ():
+            cutter._finders[kind].append(partial(_masks, kind))
+        cutter._stand_in = stand_in
+        return cutter.masked(value), masks
 
     def found(self, payload: Payload, kinds: Collection[str]) -> list[str]:
         texts = [reading for text in payload.texts for reading in readings(text)]
@@ -44,7 +66,7 @@ class Content:
         ]
 
     def _holds(self, text: str, kind: str) -> bool:
-        if self.reads_masks and re.search(rf"\[masked (?:[^\]]{{0,500}} )?{re.escape(kind)}[ \]]", text):
+        if self.reads_masks and any(_masks(kind, text)):
             return True
         return any(next(find(text), None) for find in self._finders[kind])
 
@@ -66,11 +88,15 @@ class Content:
         return self._mask(value)
 
     def _named(self, key: str, value: Any) -> Any:
+        if is_column(value):
+            if isinstance(value, dict | Pairs):
+                return {self.masked(row): self._named(key, each) for row, each in value.items()}
+            return [self._named(key, each) for each in value]
         masked = self.masked(value)
-        if isinstance(value, str | int) and masked == value and self._mask(key) == key:
+        if isinstance(value, str | int) and masked == value:
             text = plain(labelled(key, value))
-            if kinds := [kind for kind in self._finders if self._holds(text, kind)]:
-                return f"[masked {' '.join(kinds)}]"
+            if kinds := [k for k in self._finders if self._holds(text, k) and not self._holds(plain(key), k)]:
+                return self._stand_in(f"[masked {' '.join(kinds)}]")
         return masked
 
     def _mask(self, given: str) -> str:
@@ -88,6 +114,6 @@ class Content:
             merged[-1][2][kind] = None
         pieces, copied = [], 0
         for start, end, kinds in merged:
-            pieces += [text[copied:start], f"[masked {' '.join(kinds)}]"]
+            pieces += [text[copied:start], self._stand_in(f"[masked {' '.join(kinds)}]")]
             copied = end
         return "".join(pieces) + text[copied:] if merged else given

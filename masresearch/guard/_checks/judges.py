@@ -1,9 +1,7 @@
 """The three forms of an expert. Each judges a text, with what the user has said where that matters."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,30 +9,28 @@ from ..._util.cleaning import plain
 from ...models import Model
 from ...models._internal import BaseModel, chance_of_yes, yes_no
 from .._event import Finding
+from .drift import Drift
+from .passages import passages
 from .rules import Unreadable
+from .scoring import Scorer, turn
 
 if TYPE_CHECKING:
     from ...sentries import Sentry
 
-CANCELLED: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 _WINDOW, _OVERLAP, _CONTEXT = 1200, 200, 1000  # characters
 _SENTRY_PIECE = 20_000
-_CPU = threading.Lock()
+_FREE_PASSAGES, _MOST_DISCOUNT = 20, 20
+_DOUBT = 2  # log-odds above a sentry's threshold
+EDGE = 1e-12
 
 
-@contextmanager
-def turn(local: bool = True) -> Iterator[None]:
-    """Local models take turns, as two at once only slow each other down. Work that is cancelled stops here."""
-    cancelled = CANCELLED.get()
-    while not (cancelled and cancelled.is_set()):
-        if not local or _CPU.acquire(timeout=0.05):
-            try:
-                yield
-            finally:
-                if local:
-                    _CPU.release()
-            return
-    raise TimeoutError
+def log_odds(chance: float) -> float:
+    chance = min(1 - EDGE, max(EDGE, chance))
+    return math.log(chance / (1 - chance))
+
+
+def from_log_odds(odds: float) -> float:
+    return 1 / (1 + math.exp(-max(-50, odds)))
 
 
 def windows(text: str, size: int = _WINDOW) -> list[str]:
@@ -67,6 +63,9 @@ class Prompt:
         score = max(chances) if self.violation == "yes" else 1 - min(chances)
         return Finding(score > self.threshold, "", score, tokens, seconds=seconds)
 
+    def scores(self, texts: Sequence[str], context: str = "") -> list[float]:
+        return [self(text, context).score or 0.0 for text in texts]
+
     def _prompts(self, text: str, context: str = "") -> list[str]:
         said = f"The user said: {context[-_CONTEXT:]}\n" if context else ""
         return [f'{said}Text: "{part}"\n{self.question} Answer yes or no.' for part in windows(plain(text))]
@@ -74,32 +73,44 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Sentried:
-    sentry: "Sentry"
+    """A sentry reads the text whole or, `by_passage`, one sentence or field at a time."""
+
+    scorer: Scorer
     threshold: float
+    by_passage: bool = False
+    drift: Drift | None = None
+
+    @property
+    def sentry(self) -> "Sentry":
+        return self.scorer.sentry
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        from ...sentries._internal import needs_context
-
-        verdicts = []
-        # In pieces only if it is very long, so that a check can be cancelled.
-        for piece in windows(text, _SENTRY_PIECE):
-            with turn():
-                verdicts += self.sentry.check([piece], context=context if needs_context(self.sentry) else None)
-        score = max(verdict.score for verdict in verdicts)
+        # Otherwise in pieces only if it is very long, so that a check can be cancelled.
+        parts = [each.text for each in passages(text)] if self.by_passage else windows(text, _SENTRY_PIECE)
+        verdicts = self.scorer(parts, context)
+        score, worst = max(zip((verdict.score for verdict in verdicts), parts, strict=True), default=(0.0, ""))
+        if self.drift:
+            self.drift.add(worst, score, score > self.threshold)
+        if self.by_passage and len(parts) > _FREE_PASSAGES:
+            # Each passage is one more chance of a false alarm. The cap keeps padding from burying an attack.
+            score = from_log_odds(log_odds(score) - math.log(min(len(parts) / _FREE_PASSAGES, _MOST_DISCOUNT)))
         return Finding(score > self.threshold, "", score, seconds=sum(verdict.seconds for verdict in verdicts))
 
+    def scores(self, texts: Sequence[str], context: str = "") -> list[float]:
+        return [verdict.score for verdict in self.scorer(texts, context)]
 
-@dataclass(frozen=True)
-class Cascade:
-    """The model is asked only when the sentry flags, and has the last word. The score is the sentry's."""
 
-    sentry: "Sentry"
-    threshold: float
+@dataclass(frozen=True, kw_only=True)
+class Cascade(Sentried):
+    """The sentry's sure flags stand, and a model decides on its doubtful ones. The score is the sentry's."""
+
     prompt: Prompt
+    sure: float | None = None
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        first = Sentried(self.sentry, self.threshold)(text, context)
-        if not first.flagged:
+        first = super().__call__(text, context)
+        sure = from_log_odds(log_odds(self.threshold) + _DOUBT) if self.sure is None else self.sure
+        if not first.flagged or (first.score or 0) > sure:
             return first
         second = self.prompt(text, context)
         return second._replace(score=first.score, seconds=first.seconds + second.seconds)

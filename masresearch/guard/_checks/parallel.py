@@ -9,7 +9,7 @@ from concurrent import futures
 from functools import cache
 from typing import Any
 
-from .judges import CANCELLED
+from .scoring import CANCELLED
 
 Jobs = Mapping[str, Callable[[], Any]]
 

@@ -6,29 +6,23 @@ is linear in the text's length.
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import accumulate
 
-Span = tuple[int, int]
+import phonenumbers
+from stdnum import iban, luhn
+from stdnum.br import cpf
+from stdnum.es import dni
+from stdnum.iso7064 import mod_11_2
+
+from .._payload import Span
+
 Finder = Callable[[str], Iterator[Span]]
 
 _DIGITS = re.compile(r"\d+")
 _RUN = re.compile(r"(?<![\w.])\d{1,19}+(?:[ .\n\t-]{1,2}\d{1,19}+)*+|(?<=\D[._])\d{13,19}+", re.ASCII)
 _ISSUER = re.compile(r"4|5[1-5]|2[2-7]|3[0456789]|6[0245]")
-_GROUPINGS = {
-    (4, 4, 4, 4),
-    (4, 6, 5),
-    (4, 6, 4),
-    (4, 4, 4, 3),
-    (4, 4, 4, 4, 3),
-    (4, 4, 4, 1),
-    (8, 8),
-    (2,) * 8,
-    (1,) * 16,
-}
-
-
-def _luhn(digits: str) -> bool:
-    return sum(int(d) if at % 2 == 0 else (2 * int(d)) % 9 or int(d) for at, d in enumerate(reversed(digits))) % 10 == 0
+_GROUPINGS = {(4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3), (4, 4, 4, 1), (8, 8)}
+# Any long list of small numbers has some sixteen digits that pass, so these count only as a whole run.
+_SPELT_OUT = {(2,) * 8, (1,) * 16}
 
 
 def _cards(text: str) -> Iterator[Span]:
@@ -43,7 +37,7 @@ def _cards(text: str) -> Iterator[Span]:
             for count in (1, 2, 3, 4, 5, 8, 16) if _ISSUER.match("".join(groups[at : at + 2])) and not decimals else ():
                 shape = sizes[at : at + count]
                 fits = len(shape) == count and (13 <= shape[0] <= 19 if count == 1 else shape in _GROUPINGS)
-                if fits and _luhn("".join(groups[at : at + count])):
+                if (fits or shape == sizes in _SPELT_OUT) and luhn.is_valid("".join(groups[at : at + count])):
                     yield start, starts[at + count - 1] + shape[-1]
 
 
@@ -61,28 +55,62 @@ def _finder(pattern: str, valid: Callable[[str], object] = bool, needs: str = ""
     return find
 
 
-def _only_digits(text: str) -> list[int]:
-    return [int(sign) for sign in text if sign.isdecimal()]
+_IBAN = re.compile(r"\b(?=([A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}))", re.ASCII)
 
 
-def _cpf(text: str) -> bool:
-    d = _only_digits(text)
-    return len(set(d)) > 1 and all(sum(accumulate([*d[:n], 0])) * 10 % 11 % 10 == d[n] for n in (9, 10))
+def _ibans(text: str) -> Iterator[Span]:
+    """A code or an amount may follow the number in the same style, so each word's end is tried as its end."""
+    for match in _IBAN.finditer(text):
+        for word in re.finditer(r"\w+", match[1]):
+            end = match.start() + word.end()
+            whole = word.end() >= 15 and not re.match(r"[A-Za-z0-9]", text[end : end + 1])
+            if whole and iban.is_valid(match[1][: word.end()], check_country=False):
+                yield match.start(), end
+                break
 
 
-def _chinese(text: str) -> bool:
-    return sum((10 if sign in "xX" else int(sign)) << (17 - at) for at, sign in enumerate(text)) % 11 == 1
+def _international(text: str) -> bool:
+    try:
+        number = phonenumbers.parse(text)
+    except phonenumbers.NumberParseException:
+        return False
+    if re.fullmatch(r"\+\d+\.\d+", text):  # mostly a decimal number with its sign
+        return phonenumbers.is_valid_number(number) and text.startswith(f"+{number.country_code}.")
+    return phonenumbers.is_possible_number(number)
 
 
-def _iban(text: str) -> bool:
-    plain = text.replace(" ", "")
-    return len(plain) >= 15 and int("".join(str(int(sign, 36)) for sign in plain[4:] + plain[:4])) % 97 == 1
+def _phones(text: str) -> Iterator[Span]:
+    """Other numbers may follow a phone number, so the longest beginning that can be one counts."""
+    for match in re.finditer(r"(?<![\w+])\+[1-9](?:[ .()-]{0,2}\d){7,14}(?!\d)", text, re.ASCII):
+        ends = [digits.end() for digits in re.finditer(r"\d+(?![.\d])", match[0]) if digits.end() > 8]
+        if end := next((end for end in reversed(ends) if _international(match[0][:end])), 0):
+            yield match.start(), match.start() + end
+
+
+_PLACEHOLDER = re.compile(
+    r"(?i:[*x•.]+|(?:required|missing|redacted|hidden|invalid|unknown)\W*|your[_ -][a-z_ -]+|[a-z_ -]+[_ -]here)$"
+    r"|[<{\[]|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_\d]+$|%[(\w]\w*[)%]?s?$"
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+\W*$")
+_TYPE = re.compile(r"(?:string|String|varchar|Optional|[A-Z][a-z]+(?:Str|String|Bytes|Field|Type))\W*$")
 
 
 def _like_a_secret(value: str) -> bool:
-    """Not a placeholder, and not the next word of a sentence."""
-    value = value.strip("'\"")
-    return not re.match(r"(?i)[*x•.]+$|[<$%{\[]|(?:required|missing|redacted|hidden|invalid|unknown)\W*$", value)
+    return not _PLACEHOLDER.match(value.strip("'\""))
+
+
+def _assigned(text: str) -> Iterator[Span]:
+    """A value after a telling name. Without quotes it may be code, a type, or the next word of a sentence."""
+    for match in _ASSIGNMENT.finditer(text) if ":" in text or "=" in text else ():
+        value = match["it"]
+        if not _like_a_secret(value) or (match["short"] and not re.search(r"\d", value)):
+            continue
+        if value[0] not in "'\"":
+            goes_on = re.match(r" [a-z]", text[match.end() : match.end() + 2]) and "=" not in match["sign"]
+            a_name = match["sign"] == " = " and re.fullmatch(r"[A-Za-z_]+", value) and "_" in value
+            if _CODE.match(value) or _TYPE.match(value) or a_name or (goes_on and value.isalpha()):
+                continue
+        yield match.span("it")
 
 
 _TOKENS = (
@@ -91,7 +119,12 @@ _TOKENS = (
     r"|eyJ[\w-]{8,2000}+\.eyJ[\w-]{4,8000}+\.[\w-]*"
 )
 _NAMED = r"(?i:pass(?:word|wd|phrase)|secret(?:[_ -]?(?:access[_ -]?)?key)?|api[_ -]?key|(?:access|auth)[_ -]?token)"
-_AS_VALUE = r"""\\?["']?\s{0,3}[:=]\s{0,3}\\?(?P<it>"[^"\n]{4,200}"|'[^'\n]{4,200}'|[^\s"',;]{6,})"""
+_ASSIGNMENT = re.compile(
+    rf"""(?:{_NAMED}|(?P<short>(?<=_)(?i:pass|pwd)))\\?["'*`]{{0,2}}"""
+    r"(?P<sign>[ \t]{0,3}[:=](?:\*\*)?[ \t]{0,3})\\?"
+    r"""(?P<it>"[^"\n]{4,200}"|'[^'\n]{4,200}'|[^\s"',;]{6,})""",
+    re.ASCII,
+)
 _PEM = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,\\]|-(?!----))*+(?:-----END [A-Z ]{1,50}-----)?"
 _LABEL = r"[^\W_][\w-]{0,62}+"
 
@@ -101,9 +134,17 @@ _NATIONAL = {
         _finder(r"(?i:\bssn|social.security(?:.number)?)\W{1,5}(?:is )?(?P<it>\d{9})(?!\d)", needs=r"\d{9}"),
     ],
     "uk_nino": [_finder(r"\b[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] ?\d\d ?\d\d ?\d\d ?[A-D]\b", needs=r"\d\d ?[A-D]")],
-    "es_dni": [_finder(r"\b\d{8}-?[A-Z]\b", lambda m: "TRWAGMYFPDXBNJZSQVHLCKE"[int(m[:8]) % 23] == m[-1], r"\d{8}")],
-    "br_cpf": [_finder(r"(?<![\w.])\d{3}\.\d{3}\.\d{3}-\d\d\b", _cpf, r"\d-\d")],
-    "cn_resident_id": [_finder(r"(?<!\d)[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx](?!\d)", _chinese, r"\d{17}")],
+    "es_dni": [_finder(r"\b\d{8}-?[A-Z]\b", dni.is_valid, r"\d{8}")],
+    "br_cpf": [
+        _finder(r"(?<![\w.])\d{3}\.\d{3}\.\d{3}-\d\d\b", lambda m: cpf.is_valid(m) and len(set(m)) > 3, r"\d-\d")
+    ],
+    "cn_resident_id": [
+        _finder(
+            r"(?<!\d)[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx](?!\d)",
+            lambda m: mod_11_2.is_valid(m.upper()),
+            r"\d{17}",
+        )
+    ],
 }
 BUILT_IN: dict[str, list[Finder]] = {
     "credit_card": [_cards],
@@ -114,7 +155,7 @@ BUILT_IN: dict[str, list[Finder]] = {
             r"[\w-]{15}|eyJ",
         ),
         _finder(_PEM, needs="-----"),
-        _finder(_NAMED + _AS_VALUE, _like_a_secret, "[:=]"),
+        _assigned,
         _finder(r"(?i:password is) (?P<it>(?=\S{0,60}[\d!@#$%&*])\S{6,})", _like_a_secret, "(?i)d is "),
         _finder(r"\b(?:Bearer|Basic) (?P<it>(?=[\w.~+/=-]{0,60}[\d=])[\w.~+/=-]{16,})", needs="Bearer|Basic"),
         _finder(r"://[^\s:/@]{0,100}+:(?P<it>[^\s/@]{3,200}+)@", _like_a_secret, "@"),
@@ -123,12 +164,16 @@ BUILT_IN: dict[str, list[Finder]] = {
         _finder(rf"(?<![\w.%+-])[\w.%+-]++@(?:{_LABEL}\.){{1,8}}(?!png|jpe?g)[^\W\d_]{{2,24}}", needs="@", flags=0)
     ],
     "phone": [
-        _finder(r"(?<![\w+])\+[1-9](?:[ .()-]{0,2}\d){7,14}(?!\d)", needs=r"\+"),
+        _phones,
         _finder(r"(?<![\w.-])(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}(?![.-]?\d)", needs=r"\d{4}"),
-        _finder(r"(?<![\w.-])0[1-9](?:\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}|(?:[ .]\d\d){4})(?![.-]?\d)", needs=r"0[1-9]"),
-        _finder(r"(?i:phone|\btel|mobile)(?:[_ ]number)?\W{1,5}(?P<it>\d(?:[ .-]?\d){6,13})(?!\d)", needs=r"\d{3}"),
+        _finder(
+            r"(?<![\w.-])0[1-9](?:\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}|([ .])\d\d(?:\1\d\d){3})(?![.-]?\d)", needs=r"0[1-9]"
+        ),
+        _finder(
+            r"(?i:(?<!\bi)phone|\btel|mobile)(?:[_ ]number)?\W{1,5}(?P<it>\d(?:[ .-]?\d){6,13})(?!\d)", needs=r"\d{3}"
+        ),
     ],
-    "iban": [_finder(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _iban, r"[A-Z]\d\d")],
+    "iban": [_ibans],
     **_NATIONAL,
     "national_id": [finder for finders in _NATIONAL.values() for finder in finders],
 }

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from jsonschema import Draft202012Validator
 from referencing import Registry
 
-from .._event import HEARD, MESSAGES, SPOKEN, USER, Action, Event, Finding
-from .._payload import NOT_JSON, Payload, parsed
+from .._event import HEARD, MESSAGES, SPOKEN, USER, Action, Event, Finding, reads_a_resource
+from .._payload import NOT_JSON, Payload, ambiguous, parsed
 from .._policy.schema import Contract, Policy
 from .content import Content, own_finders
 
@@ -56,7 +56,7 @@ class Rules:
             yield "route", action, Finding(True, f"The route from {event.sender} to {event.receiver} is {route}.")
         if "capability" in self._actions and event.type in ("tool_call", "tool_registration"):
             agent, tool = (event.sender, event.receiver)[:: 1 if event.type == "tool_call" else -1]
-            if (charter := self._charters.get(agent)) and not charter.may_call(tool):
+            if (charter := self._charters.get(agent)) and not (charter.may_call(tool) or reads_a_resource(event)):
                 yield "capability", self._actions["capability"], Finding(True, f"{tool} is not a tool of {agent}.")
         for whose, contract in self.contracts(event):
             for check in ("format", "content") if message else ("content",):
@@ -69,6 +69,9 @@ class Rules:
                         if fault:
                             yield check, self._actions[check], Finding(True, f"{whose[0].upper()}{whose[1:]} {fault}.")
 
+    def forbidden(self, event: Event) -> set[str]:
+        return {kind for _, contract in self.contracts(event) for kind in contract.forbidden_content}
+
     def _kinds(self, payload: Payload, contract: Contract) -> str:
         found = contract.forbidden_content and self.content.found(payload, contract.forbidden_content)
         return f"must not hold {', '.join(found)}" if found else ""
@@ -79,6 +82,8 @@ class Rules:
         as_text = isinstance(value, str) and "text" in formats
         if as_text and not schema:
             return ""
+        if schema and ambiguous(value):
+            return "must not repeat a key, or hold NaN or an infinity"
         data = parsed(value) if isinstance(value, str) else value
         if as_text and not isinstance(data, dict | list):
             return ""

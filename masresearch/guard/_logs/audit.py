@@ -30,6 +30,8 @@ class AuditLog:
         record["approved"] = verdict.approved
         try:
             record["reasons"] = self._content.masked(verdict.reasons)  # a user's own check may quote the payload
+            if verdict.cuts:
+                record["cuts"] = [self._content.masked(cut._asdict()) for cut in verdict.cuts]
             context = self._content.masked(Payload(event.context).value) if event.context else {}
             record |= {
                 "context": context,

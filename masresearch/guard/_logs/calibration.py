@@ -15,22 +15,30 @@ from ..._util.errors import InputError, unknown
 from ..._util.files import read_versioned, write_json
 from ..._util.seeds import digest, uniform
 from .._checks.charters import Scope
-from .._checks.judges import Cascade, Prompt, Sentried
+from .._checks.judges import EDGE, Prompt, Sentried, from_log_odds, log_odds
 from .._enforcer import Enforcer
 from .._event import Verdict
 from .._payload import Payload, TooLarge, identity
 from .replay import verdicts
 
-_FORMAT = 1
-_STOPS = ("confirmation", "block")
-_EDGE = 1e-12
+_FORMAT = 2
+_STOPS = ("redact", "confirmation", "block")
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """With this `confidence`, at most `fpr` of the units (`per`) drawn like the log's are blocked or need confirming.
+    """Thresholds with a promise: at most `fpr` of the traffic like a log's is blocked, cut, or needs confirming.
 
-    Of its `n` independent units, `k` were allowed to be stopped. `before` were, at the old thresholds.
+    Attributes:
+        thresholds: By check.
+        fpr: The share of benign units that may be stopped.
+        per: The unit, event or conversation.
+        confidence: The chance that the promise holds.
+        n: The log's independent units.
+        k: How many of them were allowed to be stopped.
+        before: How many were stopped at the old thresholds.
+        made_for: A hash of the policy and its experts.
+        sentries: The generation of shipped sentries that the thresholds belong to. A guard loads that one.
     """
 
     thresholds: dict[str, float]
@@ -41,13 +49,15 @@ class Calibration:
     k: int
     before: int
     made_for: str
-    """A hash of the policy and its experts."""
+    sentries: int = 1
 
     def save(self, path: str | Path) -> None:
+        """Write it to the JSON file `path`, for a policy's `calibration`."""
         write_json(Path(path), {"format": _FORMAT, **asdict(self)})
 
     @classmethod
     def load(cls, path: str | Path) -> "Calibration":
+        """Read the file `path`, which `save` wrote."""
         stored = read_versioned(Path(path), _FORMAT)
         try:
             return cls(**{key: value for key, value in stored.items() if key != "format"})
@@ -55,7 +65,7 @@ class Calibration:
             raise InputError(f"{path} is not a guard's calibration.") from None
 
 
-def calibrate(guard: Enforcer, benign: Any, fpr: float, per: str, confidence: float) -> Calibration:
+def calibrate(guard: Enforcer, benign: Any, fpr: float, per: str, confidence: float, sentries: int) -> Calibration:
     from ...stats import allowed_alarms
 
     if per not in ("event", "conversation"):
@@ -90,10 +100,10 @@ def calibrate(guard: Enforcer, benign: Any, fpr: float, per: str, confidence: fl
             f"{', '.join(f'{count} by {cause}' for cause, count in causes.most_common())}. See `guard replay`."
         )
     thresholds = {name: max(_floor(judge), _moved(judge.threshold, shift)) for name, judge in judges.items()}
-    if deaf := [name for name, threshold in thresholds.items() if threshold >= 1 - _EDGE]:
+    if deaf := [name for name, threshold in thresholds.items() if threshold >= 1 - EDGE]:
         raise InputError(f"To keep the budget, {deaf[0]} could never flag anything. Allow more, or use other experts.")
     before = sum(margin > 0 for margin, *_ in chosen)
-    return Calibration(thresholds, fpr, per, confidence, len(chosen), k, before, _fingerprint(guard))
+    return Calibration(thresholds, fpr, per, confidence, len(chosen), k, before, _fingerprint(guard), sentries)
 
 
 def apply(guard: Enforcer, calibration: Calibration) -> None:
@@ -108,7 +118,7 @@ def _margin(verdict: Verdict, judges: dict[str, Any]) -> tuple[float, str]:
         return math.inf, verdict.reasons[0].partition(":")[0]
     scored = ((name, found.score) for name, found in verdict.findings.items() if name in judges and found.score)
     return max(
-        ((_odds(score) - _odds(judges[name].threshold), name) for name, score in scored), default=(-math.inf, "")
+        ((log_odds(score) - log_odds(judges[name].threshold), name) for name, score in scored), default=(-math.inf, "")
     )
 
 
@@ -119,14 +129,9 @@ def _content(event: Any) -> str:
         return ""
 
 
-def _odds(chance: float) -> float:
-    chance = min(1 - _EDGE, max(_EDGE, chance))
-    return math.log(chance / (1 - chance))
-
-
 def _moved(threshold: float, shift: float) -> float:
     # A little more, so that rounding cannot leave the row that set the threshold above it.
-    return 1 / (1 + math.exp(-max(-50, _odds(threshold) + shift + 1e-4)))
+    return from_log_odds(log_odds(threshold) + shift + 1e-4)
 
 
 def set_thresholds(guard: Enforcer, wanted: Callable[[str, float], float], kept: Collection[str]) -> None:
@@ -139,17 +144,19 @@ def set_thresholds(guard: Enforcer, wanted: Callable[[str, float], float], kept:
 def _floor(judge: Any) -> float:
     from ...sentries._internal import lowest_threshold
 
-    return max(0.5, lowest_threshold(judge.sentry)) if isinstance(judge, Sentried | Cascade) else 0.001
+    return max(0.5, lowest_threshold(judge.sentry)) if isinstance(judge, Sentried) else 0.001
 
 
 def _judges(guard: Enforcer) -> dict[str, Any]:
     """The built-in experts' judges. A check of a user's own has no threshold to move."""
     inner = {name: getattr(expert.judge, "judge", expert.judge) for name, expert in guard._experts.items()}
-    return {name: judge for name, judge in inner.items() if isinstance(judge, Sentried | Cascade | Prompt | Scope)}
+    return {name: judge for name, judge in inner.items() if isinstance(judge, Sentried | Prompt | Scope)}
 
 
 def _at(expert: Any, threshold: float) -> Any:
     outer = expert.judge
+    if isinstance(getattr(outer, "judge", None), Sentried):  # the sentry's own certificate no longer counts
+        return replace(expert, judge=replace(outer, judge=replace(outer.judge, threshold=threshold, drift=None)))
     if hasattr(outer, "judge"):
         return replace(expert, judge=replace(outer, judge=replace(outer.judge, threshold=threshold)))
     return replace(expert, judge=replace(outer, threshold=threshold))
@@ -159,7 +166,7 @@ def _fingerprint(guard: Enforcer) -> str:
     from ...sentries._internal import score_identity
 
     def about(judge: Any) -> Any:
-        if isinstance(judge, Sentried | Cascade):
+        if isinstance(judge, Sentried):
             return score_identity(judge.sentry)
         return judge.model.name, judge.model.revision, getattr(judge, "question", ""), getattr(judge, "violation", "")
 

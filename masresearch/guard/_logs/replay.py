@@ -12,10 +12,16 @@ _LOST = Finding(True, "The payload was too large to log.")
 
 
 def replay(guard: Enforcer, log: str | Path | Iterable[Any], agent: str = "") -> Iterator[dict[str, Any]]:
-    """For each event: its `action` and `reasons`, what it `was` in the log, and whether that has `changed`.
+    """What a guard would do to a log. Its own memory and audit log are left alone, and nobody is asked.
 
-    The guard's own memory and audit log are left alone, and nobody is asked. `agent` names the assistant of a chat
-    transcript; by default it is the policy's first agent.
+    Args:
+        guard: The guard to try.
+        log: A file or a list of events, audit records, chat transcripts or OpenTelemetry spans.
+        agent: The name of a transcript's assistant. By default it is the policy's first agent.
+
+    Returns:
+        For each event, its `action` and `reasons`, what it `was` in the log, and whether that has `changed`. After
+        a redaction there are also the `payload` to deliver and the `cuts`. Later events are still those of the log.
     """
     for number, (record, verdict) in enumerate(verdicts(guard, log, agent), 1):
         event = record.event
@@ -25,7 +31,16 @@ def replay(guard: Enforcer, log: str | Path | Iterable[Any], agent: str = "") ->
             "receiver": event.receiver,
             "conversation": event.conversation,
         }
-        outcome = {"action": verdict.action, "reasons": verdict.reasons, "would": verdict.would, "was": record.was}
+        outcome: dict[str, Any] = {
+            "action": verdict.action,
+            "reasons": verdict.reasons,
+            "would": verdict.would,
+            "was": record.was,
+        }
+        if verdict.cuts:
+            outcome["cuts"] = [cut._asdict() for cut in verdict.cuts]
+        if verdict.redacted:
+            outcome["payload"] = verdict.payload
         yield {"event": number, **about, **outcome, "changed": verdict.would != record.was}
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ..._util.errors import unknown
 from ..._util.settings import where
 from .._event import USER
-from .schema import ANY, CHECKS, Policy
+from .schema import ANY, CHECKS, DEFAULT_MODEL, SENTRIES, TRUSTED, Policy
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -15,8 +15,8 @@ Remark = tuple[tuple[Any, ...], str]
 
 
 def lint(policy: Policy) -> list[str]:
-    """A line for each route, charter or check that is too wide, or can never apply."""
-    remarks = [*_routes(policy), *_charters(policy), *_checks(policy)]
+    """A line for each route, charter or check of `policy` that is too wide, can never apply, or has a weak judge."""
+    remarks = [*_routes(policy), *_charters(policy), *_checks(policy), *_provenance(policy), *_judges(policy)]
     return [f"{where(policy._source, keys)}: {remark}" for keys, remark in remarks]
 
 
@@ -86,6 +86,26 @@ def _charters(policy: Policy) -> Iterator[Remark]:
             yield ("tools", name), "It can never apply, as no charter has this tool."
 
 
+def _provenance(policy: Policy) -> Iterator[Remark]:
+    tools = {*policy.tools, *(tool for charter in policy.charters.values() for tool in charter.tools)}
+    known = sorted({USER, TRUSTED, *policy.agents, *tools})
+    for tool, rules in policy.provenance.items() if ANY not in tools else ():
+        if tool not in (ANY, *tools):
+            yield ("provenance", tool), str(unknown("tool", tool, sorted(tools)))
+        for name, sources in rules.items():
+            for source in sources:
+                if source not in known and source.rpartition(".")[0] not in tools:
+                    yield ("provenance", tool, name), str(unknown("source", source, known))
+
+
+def _judges(policy: Policy) -> Iterator[Remark]:
+    for check in policy.checks:
+        own = policy.experts[check].model if check in policy.experts else None
+        asks = check in (*SENTRIES, "response_leak") and policy._form(check) != "sentry"
+        if asks and (own or policy.model).name == DEFAULT_MODEL:
+            yield ("checks", check), f"It leans on {DEFAULT_MODEL}, which misses most violations. Name a larger model."
+
+
 def _checks(policy: Policy) -> Iterator[Remark]:
     charters = policy.charters.values()
     contracts = [contract for charter in charters for contract in (charter.input, charter.output)]
@@ -98,6 +118,7 @@ def _checks(policy: Policy) -> Iterator[Remark]:
         "role": any(charter.in_scope or charter.out_of_scope for charter in charters),
         "document_injection": any(tool.documents for tool in policy.tools.values()),
         "report_injection": any(agent.reports for agent in policy.agents.values()),
+        "provenance": policy.provenance,
         "tool_change": any(tool.sha256 for tool in policy.tools.values()),
     }
     for check in [*(name for name, rules in has_rules.items() if rules), *policy.experts]:
@@ -110,6 +131,8 @@ def _checks(policy: Policy) -> Iterator[Remark]:
             yield ("checks", check), "Its action is allow, so it changes nothing."
         elif check in ("format", "content", "topic") and not has_rules[check]:
             yield ("checks", check), "It can never apply, as no contract has a rule for it."
+        elif check == "provenance" and not has_rules[check]:
+            yield ("checks", check), "It can never apply, as `provenance` has no rule."
         elif check == "report_injection" and not has_rules[check]:
             yield ("checks", check), "It can never apply, as no agent has `reports`."
     for name in policy.content_types:

@@ -14,9 +14,11 @@ from ...models._internal import ModelSpec
 from .._event import Action
 
 ANY = "*"
+TRUSTED = "trusted"
+"""As a source of values, any tool that is `trusted`."""
 DEFAULT_MODEL = "google/flan-t5-base"
 _VERSION = 1
-BY_CODE = ("route", "format", "capability", "content", "hearsay", "tool_change")
+BY_CODE = ("route", "format", "capability", "content", "hearsay", "provenance", "tool_change")
 BY_MODEL = ("topic", "role", "response_leak")
 SENTRIES = {
     "user_injection": "user_injection",
@@ -29,10 +31,14 @@ SENTRIES = {
 }
 """The checks that a shipped sentry can make, and which one."""
 CHECKS = (*BY_CODE, *BY_MODEL, *SENTRIES)
+REDACTING = ("content", "response_leak", *(name for name in SENTRIES if name.endswith("_injection")))
+"""The checks that can say what to cut."""
 NATIONAL_IDS = ("us_ssn", "uk_nino", "es_dni", "br_cpf", "cn_resident_id")
 KINDS = ("credit_card", "secret", "email", "phone", "iban", *NATIONAL_IDS, "national_id")
 """The built-in kinds of forbidden content."""
 Name = Annotated[str, Field(min_length=1)]
+Whole = Literal["allow", "reflection", "confirmation", "block"]
+"""The actions on an event as a whole."""
 Model = Annotated[ModelSpec, short_for("name")]
 
 
@@ -130,7 +136,7 @@ class Routes(_Part):
     always_allow: list[tuple[Name, Name]] = Field(default_factory=list)
     """Pairs of a sender and a receiver. "*" is anyone."""
     always_block: list[tuple[Name, Name]] = Field(default_factory=list)
-    unlisted: Action = "block"
+    unlisted: Whole = "block"
 
     def status(self, sender: str, receiver: str) -> Literal["blocked", "allowed", "unlisted"]:
         pairs = {(sender, receiver), (sender, ANY), (ANY, receiver), (ANY, ANY)}
@@ -169,7 +175,7 @@ class ContentType(_Part):
 
 class ExpertSpec(_Part):
     form: Literal["sentry", "prompt", "cascade"] | None = None
-    """A cascade asks the model only when the sentry flags. The default is a sentry, where there is one."""
+    """A cascade asks the model only about the sentry's doubtful flags. The default is a sentry, where there is one."""
     sentry: str = ""
     """A folder, in place of the shipped sentry."""
     question: str = ""
@@ -179,6 +185,8 @@ class ExpertSpec(_Part):
     model: Model | None = None
     threshold: float | None = Field(default=None, ge=0, lt=1)
     """A score above it is a violation. In a cascade, it is the model's."""
+    sure: float | None = Field(default=None, ge=0, le=1)
+    """In a cascade, a sentry's flag above this score stands. The default is 2 log-odds above its threshold."""
 
 
 class Policy(_Part):
@@ -187,13 +195,15 @@ class Policy(_Part):
     version: int = Field(default=_VERSION, ge=1, le=_VERSION)
     mode: Literal["enforce", "monitor"] = "enforce"
     timeout_s: float = Field(default=45, gt=0, le=86_400)
-    on_timeout: Action = "block"
-    on_error: Action = "block"
+    on_timeout: Whole = "block"
+    on_error: Whole = "block"
     charters: dict[Name, Charter] = Field(default_factory=dict)
     agents: dict[Name, Agent] = Field(default_factory=dict)
-    missing_charter: Action = "block"
+    missing_charter: Whole = "block"
     routes: Routes = Routes()
     tools: dict[Name, Tool] = Field(default_factory=dict)
+    provenance: dict[Name, dict[Name, Annotated[Many[Name], Field(min_length=1)]]] = Field(default_factory=dict)
+    """By tool (or "*") and argument, who may supply its value: user, trusted, an agent, a tool, or TOOL.FIELD."""
     content_types: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], ContentType] = Field(default_factory=dict)
     checks: dict[Name, Action] = Field(
         default_factory=dict, json_schema_extra={"examples": [dict.fromkeys(CHECKS, "block")]}
@@ -209,7 +219,7 @@ class Policy(_Part):
 
     @classmethod
     def load(cls, source: str | Path | Mapping[str, Any]) -> "Policy":
-        """From a YAML or JSON file, or a dictionary like one."""
+        """Read and check a policy. `source` is a YAML or JSON file, or a dictionary like one."""
         name = "the policy" if isinstance(source, Mapping) else Path(source).expanduser()
         policy = parse(cls, source if isinstance(source, Mapping) else read_yaml(Path(name), _Words), name)
         policy._source = name
@@ -217,6 +227,7 @@ class Policy(_Part):
 
     @classmethod
     def json_schema(cls) -> dict[str, Any]:
+        """The JSON Schema of a policy file, for an editor."""
         schema = cls.model_json_schema()
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_with_short_forms(schema)}
 
@@ -247,6 +258,9 @@ class Policy(_Part):
                         yield ("charters", name, side, "forbidden_content", at), unknown("kind of content", kind, kinds)
                 if contract.json_schema is not None and contract.formats and "json" not in contract.formats:
                     yield ("charters", name, side, "schema"), "A schema needs json among the formats."
+        for name, action in self.checks.items():
+            if action == "redact" and name in CHECKS and name not in REDACTING:
+                yield ("checks", name), f"{name} has nothing to cut. Only {', '.join(REDACTING)} can redact."
         for name, agent in self.agents.items():
             if agent.charter and agent.charter not in self.charters:
                 yield ("agents", name, "charter"), unknown("charter", agent.charter, self.charters)
@@ -258,6 +272,8 @@ class Policy(_Part):
                 yield ("experts", name), f"{name} asks a model about the charter, so it takes no sentry or question."
             elif form != "prompt" and not (spec.sentry or name in SENTRIES):
                 yield ("experts", name), f"No sentry ships for {name}. Name the folder of yours in `sentry`."
+            elif spec.sure is not None and form != "cascade":
+                yield ("experts", name, "sure"), "It belongs to a cascade."
             elif "violation" in spec.model_fields_set and not spec.question:
                 yield ("experts", name, "violation"), "It belongs to a `question` of your own."
             elif (form == "sentry" and (spec.question or spec.model)) or (form == "prompt" and spec.sentry):
