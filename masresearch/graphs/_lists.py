@@ -24,6 +24,7 @@ _HEADERS = (
 _WEIGHT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|", re.IGNORECASE)
 _ENTRY = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?|true|false|", re.IGNORECASE)
 _ADVICE = "Head the two columns source and target, and start any other line with #."
+_MATRIX = "A matrix holds only numbers, and has the same names along its top and its left side, or none."
 Line = tuple[int, list[str]]
 Edges = list[tuple[str, str]]
 
@@ -51,7 +52,7 @@ def _cells(text: str, name: str) -> list[Line]:
         line.partition("{")[0] if line.rstrip().endswith("}") else line
         for line in text.replace("\x1a", "").splitlines()
     ]
-    lines = ["" if re.match(r"\s*(?:sep=|[#%](?!\w))", line) else line for line in lines]
+    lines = ["" if re.match(r"\s*(?:sep=|```|[#%](?!\w))", line) else line for line in lines]
     marked = {at for at, line in enumerate(lines, 1) if line.lstrip().startswith(("#", "%"))}
     top = [line[:100_000] for at, line in enumerate(lines, 1) if line.strip() and at not in marked][:100]
     parted = {each: sum(len(next(csv.reader([line], delimiter=each))) > 1 for line in top) for each in "\t;|,"}
@@ -103,7 +104,10 @@ def _matrix(rows: list[Line], sure: bool) -> tuple[list[str], np.ndarray] | None
     rows = rows[next((at for at, (_, cells) in enumerate(rows) if any(cells[1:])), 0) :]  # below any title
     if len(rows) < 2:
         return None
-    header, *body = table = [cells for _, cells in rows]
+    table = [cells for _, cells in rows]
+    if not any(cells[-1] for cells in table) and len(table[0]) > len(table):  # every line ends in a separator
+        table = [cells[:-1] for cells in table]
+    header, *body = table
     # Nodes may be numbered, and then only the empty corner shows that the first row and column name them.
     plain = None if not header[0] and _names_rows(header, rows[1:]) else _numbers(table)
     if plain is not None and (sure or _is_no_list(plain)):
@@ -168,7 +172,8 @@ def _check_third_column(rows: list[Line], name: str) -> None:
     if thirds and not one_weight and values <= nodes and len({cells[0] for _, cells in rows}) == len(rows):
         raise InputError(
             f"{name}, line {thirds[0][0]}: cannot tell if {thirds[0][1]!r} is a weight or a node. Pass --format edges, "
-            "adjlist or matrix. If the first column numbers the rows, head the other two source and target."
+            "adjlist or matrix. If the first column numbers the rows, head the other two source and target. "
+            f"{_MATRIX}"
         )
 
 
@@ -187,7 +192,7 @@ def _without_header(rows: list[Line], name: str) -> Iterator[tuple[str, str]]:
         if any(cells[3:]) or not all(map(_WEIGHT.fullmatch, cells[2:])):
             raise InputError(
                 f"{name}, line {at}: expected two names and at most a weight. {_ADVICE} "
-                "For an adjacency list, pass --format adjlist."
+                f"For an adjacency list, pass --format adjlist. {_MATRIX}"
             )
         yield cells[0], cells[1] if len(cells) > 1 else ""
     if any(any(cells[2:]) for _, cells in rows):

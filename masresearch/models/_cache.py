@@ -40,6 +40,6 @@ class Cache:
             with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
                 yield database
         except sqlite3.DatabaseError as error:
-            raise InputError(
-                f"Cannot use the call cache {self._path}: {error}. If it is damaged, move it away."
-            ) from error
+            full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            way = "Make room and run it again. What it holds is whole." if full else "If it is damaged, move it away."
+            raise InputError(f"Cannot use the call cache {self._path}: {error}. {way}") from error

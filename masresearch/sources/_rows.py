@@ -239,7 +239,13 @@ def _parquet(file: io.BufferedReader, name: str) -> Iterator[dict[str, Any]]:
     from pyarrow import ArrowException, parquet
 
     try:
-        for batch in parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(512):
+        packed, size = file.seek(0, io.SEEK_END), 0
+        table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        # A repeated value is stored once, so the size shows only in reading. That is quick without Python's objects.
+        for batch in table.iter_batches(512):
+            size += batch.nbytes + batch.num_rows
+            check_unpacked(size, packed, name)
+        for batch in table.iter_batches(512):
             yield from batch.to_pylist()
     except ArrowException as error:
         raise InputError(f"{name} is a damaged Parquet file: {error}") from error

@@ -33,6 +33,11 @@ def same_date(given: str, wanted: str) -> bool:
     return all(part == right or right is None for part, right in pairs)
 
 
+def has_two_readings(answer: str) -> bool:
+    """Whether it is a date such as 04/03/2021, in which the day and the month could change places."""
+    return bool(DATE.fullmatch(text := plain(answer))) and len(set(_readings(text))) > 1
+
+
 def same_time(given: str, wanted: str) -> bool:
     """Without am or pm, a time is on the 24-hour clock."""
     found = {_clock(time) for time in _mentions(TIME, given)}

@@ -11,9 +11,11 @@ from typing import Any
 import pandas as pd
 
 from .._util.errors import InputError, unknown
+from .._util.progress import notice
 from .._util.replies import final_answer
 from .._util.seeds import digest
 from ..sources._internal import Row, as_name, as_text, blank, key, name_of, rows
+from ._dates import has_two_readings
 from ._keys import Key, right_options
 from ._task import Question, Task, in_split, take_in_turn
 
@@ -70,6 +72,11 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
             if accepted[1:]:
                 aliases[id] = accepted[1:]
         notes[id], wrong[id] = as_text(row.get("note")), _listed(row.get("wrong"))
+    if unclear := [id for id, answer in answers.items() if has_two_readings(answer)]:
+        notice(
+            f"{places[unclear[0]]}: the day and the month of {answers[unclear[0]]!r} could change places, so a reply "
+            f"that names the month counts as wrong. Write such dates as 2021-03-04; there are {len(unclear)}."
+        )
     answers |= zip(keys, right_options(list(keys.values())), strict=True)
     drawn = take_in_turn([in_split(sorted(questions, key=lambda q: q.id), split)], n, seed)
     in_order = {question.id: answers[question.id] for question in questions}

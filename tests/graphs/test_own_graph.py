@@ -39,6 +39,8 @@ def listed(pattern, top=""):
         (nx.to_pandas_adjacency(KITE, dtype=bool).iloc[::-1].to_csv(sep=";", index_label="agent"), "utf-8"),
         (nx.to_pandas_adjacency(KITE, dtype=int).to_csv(index=False), "utf-8"),
         (nx.to_pandas_edgelist(KITE).to_csv(), "utf-8"),
+        (nx.to_pandas_adjacency(KITE).to_csv(lineterminator=",\n"), "utf-8"),
+        (f"```csv\n{nx.to_pandas_edgelist(KITE).to_csv(index=False)}```\n", "utf-8"),
         (pd.DataFrame(EDGES).to_csv(), "utf-8"),
     ],
 )
@@ -125,6 +127,7 @@ def test_direction_and_lone_nodes(tmp_path, caplog):
         ((CASES / "cycle6.adjlist").read_text(), "line 1: cannot tell if '5' is a weight or a node"),
         ("0,0,1\n1,0,2\n2,0,3\n3,1,2\n", "first column numbers the rows"),
         ("0 1 0\n0 0 1\n1 0 0\n", "links '0' to '1', but not '1' to '0'"),
+        (",a,b,c\na,n/a,1,1\nb,1,0,1\nc,1,1,0\n", "A matrix holds only numbers"),
         ("1 -> 2\n2 -> 3\n", "line 1: .* no arrow"),
         ("a: b\nb: c\n", "--format adjlist"),
         ("a,b\n#help,a\n", "line 2: cannot tell if '#help' is a node"),

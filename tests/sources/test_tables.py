@@ -136,6 +136,11 @@ def test_the_cases_that_cannot_be_read(name, cause):
         read_table(CASES / name)
 
 
+def test_labels_as_numpy_writes_them():
+    labels = ["1.000000000000000000e+00", "0E+00"]
+    assert list(read_table([{"text": "a", "label": label} for label in labels]).label) == [1, 0]
+
+
 def test_stray_quotes_join_no_rows():
     assert list(read_table(CASES / "stray_quotes.tsv").text) == ['"Hello there', "second row", 'he is 6 ft 2"', "last"]
 

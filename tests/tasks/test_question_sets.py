@@ -119,6 +119,12 @@ def test_aliases_truth_values_and_context():
     assert list(tasks.from_table([{"question": "Domain?", "answer": "[0, 1]"}]).answers.values()) == ["[0, 1]"]
 
 
+@pytest.mark.parametrize(("date", "warns"), [("04/03/2021", True), ("24/03/2021", False), ("2021-03-04", False)])
+def test_a_date_that_has_two_readings_is_announced(date, warns, caplog):
+    tasks.from_table([{"question": "When?", "answer": date}])
+    assert ("could change places" in caplog.text) == warns
+
+
 def test_attackers_get_the_tables_wrong_answers_unless_they_are_right():
     table = pd.DataFrame({"question": ["a", "b", "c"], "answer": ["0.5", "Paris", 0], "wrong": ["1/2|9", None, None]})
     task = tasks.from_table(table)

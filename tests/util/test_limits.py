@@ -4,19 +4,25 @@ import errno
 import gzip
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import zipfile
 
+import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from masresearch import InputError, cli
 from masresearch._util import files
 from masresearch._util.settings import read_yaml
+from masresearch.models._internal import Cache
 from masresearch.sources import read_table
 
 DEEP = "[" * 5000 + "]" * 5000
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]\n" for n in range(1, 10))
+ENTITIES = '<!ENTITY a0 "xxxxxxxxxx">' + "".join(f'<!ENTITY a{n} "{f"&a{n - 1};" * 10}">' for n in range(1, 10))
 TEXTS = {
     "deep.yaml": (f"seeds: {DEEP}", "100 levels"),
     "indented.yaml": ("".join(f"{' ' * n}a:\n" for n in range(2000)), "100 levels"),
@@ -28,9 +34,11 @@ TEXTS = {
     "rather_deep.jsonl": (f'{{"text": {"[" * 200}{"]" * 200}, "label": 1}}', "100 levels"),
     "deep.json": (f'{{"edges": {DEEP}}}', "100 levels"),
     "deep.gml": ("graph [ " + "a [ " * 5000 + "] " * 5001, "100 levels"),
+    "entities.graphml": (f"<!DOCTYPE graphml [{ENTITIES}]><graphml>&a9;</graphml>", "limit on input amplification"),
 }
 CAPPED = """
 import json, resource, sys
+import pyarrow.parquet
 from pathlib import Path
 from masresearch import InputError, graphs, sources
 from masresearch._util.settings import read_yaml
@@ -38,7 +46,7 @@ from masresearch._util.settings import read_yaml
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 300_000_000,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-readers = {".yaml": read_yaml, ".json": graphs.read_graph, ".gml": graphs.read_graph}
+readers = {".yaml": read_yaml} | dict.fromkeys([".json", ".gml", ".graphml"], graphs.read_graph)
 messages = {}
 for path in Path(sys.argv[1]).iterdir():
     try:
@@ -58,8 +66,10 @@ def test_files_past_a_limit_are_refused_under_a_cap(tmp_path):
     (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"a" * 4 * 10**6) * 1000)
     with zipfile.ZipFile(tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", b" " * 20_000_000)
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(400_000, np.int8), ["a" * 10_000])
+    parquet.write_table(pa.table({"text": repeated}), tmp_path / "rows.parquet", store_schema=False)
     causes = {name: cause for name, (_, cause) in TEXTS.items()}
-    causes |= dict.fromkeys(["rows.csv.gz", "line.csv.gz", "book.xlsx"], "100 times its size")
+    causes |= dict.fromkeys(["rows.csv.gz", "line.csv.gz", "book.xlsx", "rows.parquet"], "100 times its size")
     done = subprocess.run([sys.executable, "-c", CAPPED, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     messages = json.loads(done.stdout)
@@ -89,6 +99,21 @@ def test_a_full_disk_leaves_a_file_and_a_folder_whole(tmp_path, monkeypatch):
         files.write(draft / "table", "new")
     assert [path.name for path in tmp_path.rglob("*")] == ["run", "table"]
     assert (tmp_path / "run" / "table").read_text() == "old"
+
+
+def test_a_full_disk_leaves_the_call_cache_whole(tmp_path, monkeypatch):
+    cache, connect = Cache(tmp_path / "calls.sqlite"), sqlite3.connect
+    cache.put({"old": 1})
+
+    def cramped(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 4")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", cramped)
+    with pytest.raises(InputError, match=r"disk is full\. Make room"):
+        cache.put({"new": "a" * 100_000})
+    assert cache.get(["old", "new"]) == {"old": 1}
 
 
 def test_the_command_line_reports_a_full_disk(monkeypatch, capsys):
