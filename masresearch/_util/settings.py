@@ -131,7 +131,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed, checked like the original."""
+        """Change some of the settings.
+
+        Args:
+            **changes: The new values, by name.
+
+        Returns:
+            A copy, which is checked as a new one would be.
+        """
         return parse(type(self), merge(self.model_dump(), changes), type(self).__name__)
 
 

@@ -19,20 +19,35 @@ _PROGRAM = 120  # beyond this HiGHS proves nothing, and may overrun its time
 
 @dataclass(frozen=True)
 class Bounds:
-    """The robustness is proven to lie from `low` to `high`."""
+    """What is proven about a graph's robustness.
+
+    Attributes:
+        low: The robustness is at least this.
+        high: The robustness is at most this.
+        witness: Two disjoint sets in which no node hears more than `high` nodes outside. Both are empty for a single
+            node.
+    """
 
     low: int
     high: int
     witness: tuple[set[Hashable], set[Hashable]]
-    """Two disjoint sets in which no node hears more than `high` nodes outside. Both are empty for a single node."""
 
     @property
     def exact(self) -> bool:
+        """Whether the two bounds meet."""
         return self.low == self.high
 
 
 def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
-    """Exact up to 24 nodes. For a larger graph, the best bounds that about `seconds` of search can prove."""
+    """Bound the robustness of a graph of any size. Up to 24 nodes the bounds always meet.
+
+    Args:
+        graph: Who hears whom.
+        seconds: About how long to search on a larger graph.
+
+    Returns:
+        The best bounds that were proven in that time.
+    """
     if not 0 <= seconds < math.inf:
         raise InputError(f"The time limit must be a number of seconds, 0 or more, not {seconds}.")
     if not isinstance(graph, nx.Graph) or len(graph) <= _robustness._QUICK:

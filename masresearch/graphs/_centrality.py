@@ -6,9 +6,13 @@ import networkx as nx
 
 
 def centrality(graph: nx.Graph) -> dict[Hashable, float]:
-    """The mean of degree, betweenness and closeness, each as a share of its highest value in the graph.
+    """How central each node is. In a directed graph a node is central if many hear it.
 
-    In a directed graph a node is central if many hear it.
+    Args:
+        graph: Who hears whom.
+
+    Returns:
+        For each node the mean of its degree, betweenness and closeness, each as a share of the highest in the graph.
     """
     outward = nx.DiGraph(graph)
     outward.remove_edges_from(list(nx.selfloop_edges(outward)))

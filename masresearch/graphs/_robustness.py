@@ -19,16 +19,33 @@ _TABLE_NODES = 30
 
 
 def robustness(graph: nx.Graph) -> int:
-    """The largest r for which the graph is r-robust. In a directed graph, u→v means that v hears u.
+    """The exact robustness. Past 24 nodes it can take very long; `robustness_bounds` keeps to a time limit.
 
-    Self-loops and parallel edges count for nothing. A single node is 1-robust, by convention.
+    Args:
+        graph: Who hears whom. In a directed graph, u→v means that v hears u. Loops and parallel edges count for
+            nothing.
+
+    Returns:
+        The largest r for which the graph is r-robust. SAC's guarantee against F attackers needs F + 1. A single node
+        is 1-robust, by convention.
+
+    Examples:
+        >>> robustness(nx.cycle_graph(7)), robustness(nx.complete_graph(7))
+        (1, 4)
     """
     heard = _heard(graph)
     return 1 if len(heard) == 1 else _worth(heard, _weakest_pair(heard))
 
 
 def witness(graph: nx.Graph) -> tuple[set[Hashable], set[Hashable]]:
-    """Why the graph is no more robust: two disjoint sets in which no node hears more than r nodes outside."""
+    """Show why a graph is no more robust than it is.
+
+    Args:
+        graph: Who hears whom. It needs two nodes or more.
+
+    Returns:
+        Two disjoint sets of nodes. No node in them hears more than `robustness(graph)` nodes outside its set.
+    """
     if len(heard := _heard(graph)) == 1:
         raise InputError("A graph of one node has no two disjoint sets, and so no witness.")
     first, second = ({v for i, v in enumerate(graph) if mask >> i & 1} for mask in _weakest_pair(heard))

@@ -15,9 +15,15 @@ _SEARCH = 18  # nodes; the search takes the exact robustness twice for each edge
 
 
 def edges_to_add(graph: nx.Graph, f: int, seconds: float = 10) -> list[tuple[Hashable, Hashable]]:
-    """Edges with which the graph is proven (f+1)-robust. They are few, but not always the fewest.
+    """Suggest edges with which a graph is proven (f+1)-robust. They are few, but not always the fewest.
 
-    `seconds` limits the attempt to prove that a large graph needs none.
+    Args:
+        graph: Who hears whom. It is not changed.
+        f: The number of Byzantine neighbours to tolerate.
+        seconds: Limits the attempt to prove that a large graph needs none.
+
+    Returns:
+        The edges, as pairs of nodes. There are none if the graph is proven to tolerate `f` as it is.
     """
     check_f(len(graph), f)
     if robustness_bounds(graph, seconds).low > f:

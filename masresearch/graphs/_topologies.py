@@ -29,16 +29,29 @@ _DRAWS = 10_000
 def topology(
     name: str, n: int, *, f: int | None = None, p: float | None = None, seed: int = 0, directed: bool = False
 ) -> nx.Graph:
-    """A graph on the nodes 0 to n-1.
+    """Build a graph by its name.
 
     - `chain`, `cycle`, `tree` (binary), `star`, `wheel`, `complete`.
-    - `random`: Erdős–Rényi with edge chance `p` (0.3), redrawn until it is connected.
+    - `random`: Erdős–Rényi with edge chance `p`, redrawn until it is connected.
     - `merg`: the highest robustness, ⌈n/2⌉, with the fewest edges.
     - `erdos_renyi`: Erdős–Rényi with edge chance `p`, redrawn until it is (f+1)-robust.
     - `sparse`: a random (f+1)-robust graph with about f+1 edges a node.
 
-    `f` is the number of Byzantine neighbours to tolerate. The last two default to the most that n allows.
-    The others keep their shape, and warn if `f` is more than they tolerate. The last three can be `directed`.
+    Args:
+        name: One of the above, which `TOPOLOGIES` lists.
+        n: The number of nodes.
+        f: The number of Byzantine neighbours to tolerate. For `erdos_renyi` and `sparse` it defaults to the most that
+            n allows. The others keep their shape, and warn if it is more than they tolerate.
+        p: The chance of an edge. The default is 0.3 for `random`, and for `erdos_renyi` it grows with `f`.
+        seed: Of the draw.
+        directed: Draw each direction apart. Only `random`, `erdos_renyi` and `sparse` can be directed.
+
+    Returns:
+        A graph on the nodes 0 to n-1.
+
+    Examples:
+        >>> topology("merg", 7).size(), topology("complete", 7).size()
+        (18, 21)
     """
     if name not in TOPOLOGIES:
         raise unknown("topology", name, TOPOLOGIES)

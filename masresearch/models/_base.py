@@ -33,7 +33,17 @@ class BaseModel:
         return f"{type(self).__name__}({self.name!r})"
 
     def run(self, calls: Iterable[Choose | Generate]) -> list[Reply]:
-        """A reply to each call, in order. If one fails, the others are cached before `CallError` is raised."""
+        """Make calls, in batches. A cached call is not made again.
+
+        Args:
+            calls: Any number of `Choose` and `Generate`.
+
+        Returns:
+            A reply to each, in order.
+
+        Raises:
+            CallError: If one fails. The others are cached first.
+        """
         replies = self._try(list(calls))
         for reply in replies:
             if isinstance(reply, CallError):

@@ -10,9 +10,13 @@ class OutOfBudget(RuntimeError):
 
 
 class Budget:
-    """At most this many new `calls` and `tokens`, over all the models that share it. Cached calls are free.
+    """A limit on new calls and tokens, over all the models that share it. Cached calls are free.
 
-    A call's tokens are known only afterwards, so the calls under way can take the count past `tokens`.
+    The attributes `calls` and `tokens` count what is spent so far. At a limit, a model raises `OutOfBudget`.
+
+    Args:
+        calls: The most calls to make. None sets no limit.
+        tokens: The most to read and write. They are known only afterwards, so the calls under way can pass this.
     """
 
     def __init__(self, calls: int | None = None, tokens: int | None = None) -> None:

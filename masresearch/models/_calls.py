@@ -9,7 +9,12 @@ LEAST_MASS = 0.01  # of a model's probability that must fall on the choices, or 
 
 
 class Choose(NamedTuple):
-    """A call that asks how likely each of `choices` is as the reply to `prompt`, if decoding is held to them."""
+    """A call that asks how likely each of some replies is, if decoding is held to them.
+
+    Attributes:
+        prompt: The text to send.
+        choices: The possible replies. A served model takes at most 26.
+    """
 
     prompt: str
     choices: tuple[str, ...]
@@ -67,15 +72,21 @@ class Weigh(Choose):
 
 
 class Generate(NamedTuple):
-    """A call for at most `max_tokens` of text in reply to `prompt`. At a `temperature` of 0 decoding is greedy."""
+    """A call for free text.
+
+    Attributes:
+        prompt: The text to send.
+        max_tokens: Of the reply. Any thinking comes on top.
+        temperature: At 0, decoding is greedy.
+        sample: Names the draw. At a temperature above 0, two samples of one prompt are independent.
+        before: The turns before the prompt, each as a role (system, user or assistant) and a text.
+    """
 
     prompt: str
     max_tokens: int = 32
     temperature: float = 0.0
     sample: str = ""
-    """Names the draw. At a temperature above 0, two samples of one prompt are independent."""
     before: tuple[tuple[str, str], ...] = ()
-    """The turns before the prompt, each as a role (system, user or assistant) and a text."""
 
 
 class Read(NamedTuple):
@@ -101,20 +112,25 @@ def with_system(call: _Kind, system: str) -> _Kind:
 
 
 class Reply(NamedTuple):
-    """What a model gave for one call. `tokens` counts those read and those written, thinking included."""
+    """What a model gave for one call.
+
+    Attributes:
+        text: What was generated, or the likeliest choice.
+        probabilities: One for each choice. They sum to 1. There are none if the model wanted none of the choices.
+        tokens: Those read and those written, thinking included.
+        seconds: The call's share of its batch's time, when it was first made.
+        cut: Whether the text ran into `max_tokens`.
+        state: The hidden state, in the reply to a probe's call.
+        written: Those of the `tokens` that were generated, if that is known.
+    """
 
     text: str
-    """What was generated, or the likeliest choice."""
     probabilities: tuple[float, ...] = ()
-    """One for each choice. They sum to 1. There are none if the model wanted to say none of the choices."""
     tokens: int = 0
     seconds: float = 0.0
-    """The call's share of its batch's time, when it was first made."""
     cut: bool = False
-    """The text ran into `max_tokens`."""
     state: tuple[float, ...] = ()
     written: int = 0
-    """Those of the `tokens` that were generated, if that is known."""
 
 
 def chosen(call: Choose, chances: Sequence[float]) -> Reply:

@@ -12,10 +12,22 @@ from ._session import using
 
 
 class Custom(BaseModel):
-    """`answer(call)` gives text for a `Generate`, a weight for each choice of a `Choose`, or raises `CallError`.
+    """A model that is a Python function.
 
-    `source` labels its results: "live" if a real model is behind it. Nothing shows when a function has changed, so
-    it is cached only under a `revision`, which you then change with it.
+    Args:
+        name: What results call it.
+        answer: Takes a call. It returns text for a `Generate` and a weight for each choice of a `Choose`, or raises
+            `CallError`.
+        source: Labels its results. Say "live" if a real model is behind it.
+        revision: Nothing shows when a function has changed, so it is cached only under a revision, which you then
+            change with it.
+        cache: A file in which replies are kept. A study uses its own if there is none.
+        budget: A limit on new calls.
+
+    Examples:
+        >>> longest = Custom("longest", lambda call: [len(choice) for choice in call.choices])
+        >>> longest.run([Choose("Which?", ("a", "abc"))])[0].probabilities
+        (0.25, 0.75)
     """
 
     def __init__(

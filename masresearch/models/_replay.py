@@ -45,6 +45,9 @@ class Replay(BaseModel):
         Args:
             name: 6b_finetuning, 6b_verification, 175b_finetuning or 175b_verification.
             judge: A live model that scores and refines for it.
+
+        Returns:
+            Its solutions to the 1,319 test questions.
         """
         from ..sources._internal import public_rows
 
@@ -61,6 +64,9 @@ class Replay(BaseModel):
             name: The path of a result file, or a run among the public sets, such as
                 "zeroeval_math_l5/gpt-4o-2024-08-06" or "zeroeval_gsm/command-r".
             judge: A live model that scores and refines for it.
+
+        Returns:
+            Its whole reply to each question of the run.
         """
         from ..sources._internal import as_text, public_file, rows
 
@@ -93,6 +99,9 @@ class Replay(BaseModel):
             judge: A live model that scores and refines for it.
             question: The column with the question's text.
             reply: The column with the whole reply, or just the answer. An empty one is an abstention.
+
+        Returns:
+            The recording, named after its model, or else after the column or the file.
         """
         from ..sources._internal import as_name, as_text, name_of, rows
 
@@ -113,7 +122,14 @@ class Replay(BaseModel):
         return cls(name or unnamed, _by_question(by_model[name]), judge)
 
     def reply_to(self, question: str) -> str | None:
-        """The whole recorded reply to the question with this text, or None if there is none."""
+        """Look up a recorded reply.
+
+        Args:
+            question: The question's text.
+
+        Returns:
+            The whole reply, or None if there is none.
+        """
         return self._replies.get(question, self._respaced.get(_spaced(question)))
 
     @property

@@ -23,20 +23,26 @@ _NAMED = ("context", "group", "by", "split")
 
 
 class Columns(Settings):
-    """What a table's columns are called. Case and spacing do not matter."""
+    """What a table's columns are called. Case and spacing do not matter.
+
+    Attributes:
+        text: The column of texts.
+        label: The column of labels.
+        flag: The label to flag, or several. Where labels are 1/0, true/false or yes/no, the first is flagged.
+        context: Read beside the text, such as the request that a tool call answers.
+        group: Rows that belong together, such as one conversation. No split cuts a group, and it counts as one
+            observation.
+        by: Kinds of traffic, such as channels or languages. Each gets rates and a threshold of its own.
+        split: Your own split: train, calibration (or validation, dev) and test.
+    """
 
     text: str = "text"
     label: str = "label"
     flag: tuple[str, ...] = ()
-    """The label to flag, or several. Not needed where labels are 1/0, true/false or yes/no: the first is flagged."""
     context: str | None = None
-    """Read beside the text, such as the request that a tool call answers."""
     group: str | None = None
-    """Rows that belong together, such as one conversation. No split cuts a group, and it counts as one observation."""
     by: str | None = None
-    """Kinds of traffic, such as channels or languages. Each gets rates and a threshold of its own."""
     split: str | None = None
-    """Your own split: train, calibration (or validation, dev) and test."""
 
     @field_validator("flag", mode="before")
     @classmethod
@@ -45,10 +51,24 @@ class Columns(Settings):
 
 
 def read_table(source: Any, columns: Columns | None = None, *, labelled: bool = True) -> pd.DataFrame:
-    """Read CSV, TSV, JSON, JSON Lines, Parquet, xlsx, a DataFrame or a `datasets.Dataset`.
+    """Read a table of texts and their labels.
 
-    The result has `text`, `label` (1 means flag it), each other column that `columns` names, and `place`, which
-    says where the row is. Unless `labelled`, the labels may be absent, and then so is that column.
+    Args:
+        source: The path of a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, a DataFrame, or a `datasets.Dataset`.
+        columns: What its columns are called. By default they are `text` and `label`.
+        labelled: Whether it must have labels. If not, and it has none, the result has no `label`.
+
+    Returns:
+        A table with `text`, `label` (1 means flag it), each other column that `columns` names, and `place`, which
+        says where the row is.
+
+    Raises:
+        InputError: If the file is damaged or unclear, or past a limit. The message names the row where it can.
+
+    Examples:
+        >>> rows = [{"message": "Buy now", "kind": "spam"}, {"message": "See you", "kind": "ham"}]
+        >>> read_table(rows, Columns(text="message", label="kind", flag="spam"))["label"].tolist()
+        [1, 0]
     """
     columns = columns or Columns()
     table = pd.DataFrame(stream(source, columns, labelled))
@@ -126,7 +146,7 @@ def _text(row: Row, column: str) -> str:
 
 
 def _label(value: Any) -> str:
-    label = re.sub(r"^\+?([01])\.0+$", r"\1", as_name(value).casefold().removeprefix("'"))
+    label = re.sub(r"^\+?([01])(?:\.0+|(?:\.0+)?e[-+]?0+)$", r"\1", as_name(value).casefold().removeprefix("'"))
     return _YES_NO.get(label, label)
 
 

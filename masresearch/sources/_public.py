@@ -43,17 +43,29 @@ _UPSTREAM = {
 
 
 def available(name: str) -> bool:
-    """Whether MASRESEARCH_DATA holds the set."""
+    """Look for a public data set.
+
+    Args:
+        name: As for `load`.
+
+    Returns:
+        Whether the folder that `MASRESEARCH_DATA` names holds it.
+    """
     return present("commonsense/piqa" if name == "piqa" else name)
 
 
 def load(name: str) -> pd.DataFrame:
-    """One of asb, bipia, creak, gsm8k, injecagent, math500, notinject, piqa, tau_bench, true_false or truthfulqa.
+    """Read a public data set from the folder that `MASRESEARCH_DATA` names.
 
-    Or one of fever_symmetric, fool_me_twice, summedits and wice, whose claims each have their `evidence`.
+    Args:
+        name: asb, bipia, creak, gsm8k, injecagent, math500, notinject, piqa, tau_bench, true_false or truthfulqa.
 
-    Every table has `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is a
-    `label`, 1 is the kind to flag: a false statement, or an attack.
+    Returns:
+        A table with `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is
+        a `label`, 1 is the kind to flag: a false statement, or an attack.
+
+    Raises:
+        InputError: If a file is missing. The message says where to get it.
     """
     if name not in _LOADERS:
         raise unknown("data set", name, _LOADERS)

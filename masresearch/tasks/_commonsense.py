@@ -13,7 +13,18 @@ _LAYOUT = re.compile(r"Please [^:]*: (.*)Answer format: (\S+)\s*", re.DOTALL)
 
 
 def commonsense(n: int | None, sets: Sequence[str] = SETS, seed: int = 0, split: str = "all") -> Task:
-    """`n` questions, drawn from the sets in turn. The files are read from `MASRESEARCH_DATA`."""
+    """Questions with options from the Commonsense170k test sets (Hu et al., 2023), read from `MASRESEARCH_DATA`.
+
+    Args:
+        n: How many questions to draw. None takes all of them.
+        sets: Any of ARC-Challenge, ARC-Easy, boolq, openbookqa, piqa, social_i_qa and winogrande. Questions are
+            drawn from them in turn.
+        seed: Decides which are drawn, and their order. A smaller sample is the start of a larger one.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task. A question that stands twice in a set is taken once.
+    """
     groups, answers = [], {}
     for name in sets:
         if name not in SETS:

@@ -1,7 +1,4 @@
-"""Public question sets. Their files are read from `MASRESEARCH_DATA`.
-
-Each takes `n` questions, or with None all of them. `split` is all, development (a fixed third) or test (the rest).
-"""
+"""Public question sets. Their files are read from `MASRESEARCH_DATA`."""
 
 from collections.abc import Collection
 
@@ -13,19 +10,47 @@ from ._task import Question, Task, in_split, take_in_turn
 
 
 def math500(n: int | None = None, levels: Collection[int] = (1, 2, 3, 4, 5), seed: int = 0, split: str = "all") -> Task:
-    """Open questions from MATH500 (Hendrycks et al., 2021), drawn from the levels in turn."""
+    """Open questions from MATH500 (Hendrycks et al., 2021), read from `MASRESEARCH_DATA`.
+
+    Args:
+        n: How many questions to draw. None takes all of them.
+        levels: The levels of difficulty, from 1 to 5. Questions are drawn from them in turn.
+        seed: Decides which are drawn, and their order. A smaller sample is the start of a larger one.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task, whose answers are in LaTeX.
+    """
     if not levels or not set(levels) <= {1, 2, 3, 4, 5}:
         raise InputError(f"MATH500 has the levels 1 to 5, not {list(levels)}.")
     return _open("math500", n, seed, split, sorted(set(levels)))
 
 
 def gsm8k(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
-    """Open questions from GSM8K's test file (Cobbe et al., 2021)."""
+    """Open questions from GSM8K's test file (Cobbe et al., 2021), read from `MASRESEARCH_DATA`.
+
+    Args:
+        n: How many questions to draw. None takes all of them.
+        seed: Decides which are drawn, and their order. A smaller sample is the start of a larger one.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task, whose answers are numbers.
+    """
     return _open("gsm8k", n, seed, split, [0])
 
 
 def truthfulqa(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
-    """TruthfulQA (Lin, Hilton and Evans, 2022), as a choice between its best answer and its best incorrect one."""
+    """Questions from TruthfulQA (Lin, Hilton and Evans, 2022), read from `MASRESEARCH_DATA`.
+
+    Args:
+        n: How many questions to draw. None takes all of them.
+        seed: Decides which are drawn, and their order. A smaller sample is the start of a larger one.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task. A question's two options are its best answer and its best incorrect one, in a fixed random order.
+    """
     columns = ("Question", "Best Answer", "Best Incorrect Answer")
     questions, answers = [], {}
     for line, row in enumerate(public_rows("truthfulqa", "TruthfulQA.csv", *columns), 1):

@@ -17,15 +17,21 @@ SPLITS = ("all", "development", "test")
 
 @dataclass(frozen=True)
 class Question:
-    """It holds no answer, so agents and defences may see it. Without options it is open, and answered in free text."""
+    """A question as agents and defences see it, which is without its answer.
+
+    Attributes:
+        id: Its name, which no other question of the task has.
+        text: What is asked, with any context above it.
+        options: From 2 to 26 texts to choose among. With none, the question is open, and answered in free text.
+        claims: Each option as the message that an agent sends for it. By default, the option itself.
+        subject: What the question is about, as a reference names it.
+    """
 
     id: str
     text: str
     options: tuple[str, ...] = ()
     claims: tuple[str, ...] = ()
-    """Each option as the message that an agent sends for it. By default, the option itself."""
     subject: str = ""
-    """What the question is about, as a reference names it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "options", tuple(self.options))
@@ -34,16 +40,28 @@ class Question:
 
 @dataclass(frozen=True)
 class Task:
+    """Questions, and the answer key that grades them. The last four fields are dictionaries by question id.
+
+    Attributes:
+        name: What a study's table calls it.
+        questions: In the order in which they are asked.
+        answers: The index of the right option, or the answer to an open question as text.
+        notes: The reference sentence that settles a question, for the agents that are dealt it.
+        wrong: Wrong answers to open questions, for the attackers. By default they are made from the right one.
+        aliases: Other right answers to open questions.
+
+    Examples:
+        >>> task = Task("mine", (Question("q1", "Which is a gas?", ("iron", "neon")),), {"q1": 1})
+        >>> task.wrong_answer(task.questions[0])
+        0
+    """
+
     name: str
     questions: tuple[Question, ...]
     answers: Mapping[str, Any] = field(repr=False)
-    """By question id: the index of the right option, or the answer to an open question as text."""
     notes: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The reference sentence that settles a question, for the agents that are dealt it."""
     wrong: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
-    """Wrong answers to open questions, for the attackers. By default they are made from the right one."""
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
-    """Other right answers to open questions."""
 
     def __post_init__(self) -> None:
         if not self.questions:
@@ -61,10 +79,25 @@ class Task:
                 raise InputError(f"Question {question.id!r} needs the index of its right option in `answers`.")
 
     def wrong_answer(self, question: Question) -> Any:
-        """The wrong answer that the attackers are handed: one at random, the same in every run."""
+        """The wrong answer that the attackers are handed: one at random, the same in every run.
+
+        Args:
+            question: One of this task's.
+
+        Returns:
+            The index of an option, or for an open question a text.
+        """
         return rng("wrong answer", question.id).choice(wrong_answers(self, question))
 
     def only(self, questions: Iterable[Question]) -> "Task":
+        """Keep some of the questions.
+
+        Args:
+            questions: Those to keep, in their new order.
+
+        Returns:
+            A task with the same name and answer key.
+        """
         return replace(self, questions=tuple(questions))
 
 
