@@ -132,7 +132,9 @@ async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
 
 
 def identity_of(model: BaseModel) -> tuple[object, ...]:
-    return model._identity
+    """What tells one model's results from another's. A local model's keys hold its thinking apart from its identity."""
+    thinking = getattr(model, "thinking", None)
+    return (*model._identity, thinking) if thinking else model._identity
 
 
 def cache_of(model: BaseModel) -> Cache | None:

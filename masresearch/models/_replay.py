@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
-from ._base import BaseModel
+from ._base import BaseModel, identity_of
 from ._calls import Call, CallError, Generate, Reply, whole
 
 GSM8K = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
@@ -134,7 +134,7 @@ class Replay(BaseModel):
 
     @property
     def _identity(self) -> tuple[object, ...]:
-        return self.name, self.revision, self.judge and self.judge._identity
+        return self.name, self.revision, self.judge and identity_of(self.judge)
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
         replies = {call: self._recorded(call.prompt) if isinstance(call, Generate) else None for call in calls}

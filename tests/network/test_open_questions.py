@@ -127,3 +127,17 @@ def test_a_replayed_model_scores_what_its_published_marks_say():
     setting = studies.Setting("complete", 1, f=0, attackers=0)
     table = studies.consensus(tasks.gsm8k(), studies.Team(role, role), [setting], {"solo": network.solo}, rounds=1)
     assert table.query("round == 0")["honest agents"].sum() == 286 and set(table["source"]) == {"replayed"}
+
+
+def test_close_scores_can_be_told_apart_in_a_refine_prompt():
+    asked = []
+
+    def judge(call):
+        if isinstance(call, Choose):
+            return (0.99, 0.01) if "0.5" in call.prompt else (0.96, 0.04)
+        asked.append(call.prompt)
+        return "The answer is 0.5."
+
+    roles = [Role("honest", Replay("r", {"Half of one?": reply}, Custom("j", judge))) for reply in ("A: 0.5", "A: 2")]
+    Network(nx.complete_graph(2), roles, network.sac, rounds=1).run(HALF)
+    assert asked and all("(score 0.99)" in prompt and "(score 0.96)" in prompt for prompt in asked)

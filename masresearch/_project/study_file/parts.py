@@ -17,15 +17,14 @@ from ..._util.errors import InputError, unknown
 from ..._util.settings import where
 from ...audit._internal import framing
 from ...graphs import read_graph
-from ...models import Replay
-from ...models._internal import BaseModel
+from ...models._internal import BaseModel, recording
 from ...network import Prompts, Role
 from ...studies import Setting, Team
 from ...studies._internal import roles_of
 from ...tasks import Task
 from ...tasks._internal import in_split, take_in_turn
 from ..workspace import Workspace
-from .schema import OBJECT, ModelSpec, TaskSpec, TeamSpec, TopologySpec
+from .schema import OBJECT, OF_TABLE, ModelSpec, TaskSpec, TeamSpec, TopologySpec
 
 PROBED = "cp_wbft_probe"
 PROTOCOLS = {name: getattr(network, name) for name in ("solo", "majority", "debate", "cp_wbft", "sac", "w_msr")}
@@ -126,7 +125,9 @@ class Parts:
         if spec.replay:
             if spec.judge in self.study.models and self.study.models[spec.judge].replay:
                 raise InputError("A judge is a live model, and not a recording.")
-            return Replay.gsm8k(spec.replay, self.model(spec.judge) if spec.judge else None)
+            judge = self.model(spec.judge) if spec.judge else None
+            self.path(spec.replay)  # a file's hash goes into the manifest
+            return recording(spec.replay, self.path(""), judge, **spec.model_dump(include=OF_TABLE, exclude_unset=True))
         return self.given(spec.name, BaseModel) or spec.make(self.path(""))
 
     def team(self, spec: TeamSpec) -> Team:

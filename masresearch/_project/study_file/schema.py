@@ -14,6 +14,7 @@ from .varied import Varied
 
 _FORMAT = 1
 OBJECT = "python:"
+OF_TABLE = {"model", "question", "reply"}
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -21,13 +22,21 @@ Count = Annotated[int, Field(ge=1)]
 class ModelSpec(NamedModel):
     replay: str = ""
     judge: str = ""
+    # For a table of recorded replies: whose rows to take, and what two of its columns are called.
+    model: str = ""
+    question: str = ""
+    reply: str = ""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if bool(self.replay) == bool(self.name) or (self.judge and not self.replay):
             raise ValueError("A model has a name, or else a recording to replay, which may have a judge")
+        if not self.replay and (stray := sorted(self.model_fields_set & OF_TABLE)):
+            raise ValueError(f"{stray[0]} applies only to a table of recorded replies, which `replay` names")
+        if self.replay and "thinking" in self.model_fields_set:
+            raise ValueError("A recording cannot think. Set thinking on its judge")
         if not self.url or self.replay:
-            own = {"replay", "judge"} if self.replay else {"name", "revision", "thinking"}
+            own = {"replay", "judge", *OF_TABLE} if self.replay else {"name", "revision", "thinking"}
             if stray := sorted(self.model_fields_set - own):
                 raise ValueError(f"{stray[0]} applies only to a served model, which has a name and a url")
         return self
