@@ -1,6 +1,7 @@
 """Each kind of reference, with wordings that must be accepted and wordings that must not."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -192,3 +193,11 @@ def test_any_reply_gets_a_grade_and_any_answer_equals_itself(reply, reference):
             assert compare(answer, answer) and compare(reference, answer) in (True, False)
             number(answer)
     compare.cache_clear()
+
+
+def test_the_manuals_examples():
+    page = (Path(__file__).parents[2] / "docs" / "questions.md").read_text()
+    examples = re.findall(r"(?m)^\| [a-z ]+ \| `(.+)` \| `(.+)` \| `(.+)` \|$", page)
+    assert len({kind_of(reference) for reference, _, _ in examples}) == 8
+    for reference, right, wrong in examples:
+        assert same_answer(right, reference) and not same_answer(wrong, reference), reference

@@ -68,7 +68,8 @@ def test_files_past_a_limit_are_refused_under_a_cap(tmp_path):
         book.writestr("xl/sharedStrings.xml", b" " * 20_000_000)
     repeated = pa.DictionaryArray.from_arrays(np.zeros(400_000, np.int8), ["a" * 10_000])
     parquet.write_table(pa.table({"text": repeated}), tmp_path / "rows.parquet", store_schema=False)
-    causes = {name: cause for name, (_, cause) in TEXTS.items()}
+    (tmp_path / "quote.csv").write_text('text,label\n"' + f"{'a' * 999}\n" * 33_000)
+    causes = {"quote.csv": "limit (32000000)"} | {name: cause for name, (_, cause) in TEXTS.items()}
     causes |= dict.fromkeys(["rows.csv.gz", "line.csv.gz", "book.xlsx", "rows.parquet"], "100 times its size")
     done = subprocess.run([sys.executable, "-c", CAPPED, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
