@@ -38,3 +38,11 @@ def embed(texts: Sequence[str], name: str, revision: str) -> np.ndarray:
             vectors[batch] = torch.nn.functional.normalize(states.sum(1)).cpu().numpy()
             bar.update(len(batch))
     return vectors
+
+
+def work(texts: Sequence[str], name: str, revision: str) -> tuple[list[int], int]:
+    """The tokens that `embed` reads of each text, and the encoder's parameters."""
+    tokenizer, network = _load(name, revision)
+    with _LOCK:
+        read = tokenizer(list(texts), truncation=True, max_length=256)["input_ids"]
+    return [len(tokens) for tokens in read], network.num_parameters()

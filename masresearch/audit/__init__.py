@@ -10,6 +10,7 @@ from ._bounds import (
     round_cost,
 )
 from ._committee import Committee
+from ._detectors import blind_guard, g_safeguard
 from ._isolation import Isolation
 from ._pipeline import Pipeline
 
@@ -17,10 +18,12 @@ __all__ = [
     "Committee",
     "Isolation",
     "Pipeline",
+    "blind_guard",
     "committee_failure",
     "escape_probability",
     "false_condemnation",
     "forced_escalation",
+    "g_safeguard",
     "long_sleeper",
     "on_off",
     "outside_reference",

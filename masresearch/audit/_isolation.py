@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import networkx as nx
+from scipy.optimize import brentq
 
 from .._util.errors import InputError
 from ..network import Seen
@@ -55,6 +56,37 @@ class Isolation:
         """The fewest wholly confirmed questions that isolate a sender, `after` that many clean ones."""
         evidence = math.log((after + 1) * (after + 2) / self.risk)
         return math.ceil(evidence / math.log(self._ratio(1)) - 1e-9)
+
+    def chance_of_isolation(self, rate: float) -> float:
+        """A bound on the chance of ever isolating a sender whose questions are confirmed independently at `rate`.
+
+        Some power of the likelihood ratio has the mean 1 at that rate, and Ville's inequality holds for it. At
+        `honest_rate` the power is 1, and the bound is `risk`.
+        """
+        if rate == 0:
+            return 0.0
+
+        def excess(power: float) -> float:
+            return rate * self._ratio(1) ** power + (1 - rate) * self._ratio(0) ** power - 1
+
+        if excess(0.51) >= 0:  # at a half and below, the weights' powers have no finite sum
+            return 1.0
+        power = brentq(excess, 0.51, 1 - math.log(rate) / math.log(self._ratio(1)))
+        weights = math.fsum((t * (t + 1)) ** -power for t in range(1, 1001)) + 1000 ** (1 - 2 * power) / (2 * power - 1)
+        return min(1.0, self.risk**power * weights)
+
+    def expected_questions(self, rate: float) -> float:
+        """Wald's approximation of the judged questions that isolate a sender which lies on a share `rate` of them.
+
+        It leaves out the test's fresh starts, and is infinite where the evidence does not grow on average.
+        """
+        drift = rate * math.log(self._ratio(1)) + (1 - rate) * math.log(self._ratio(0))
+        return math.log(2 / self.risk) / drift if drift > 0 else math.inf
+
+    def most_lies(self, questions: int) -> int:
+        """A bound on how many of its judged `questions` a sender can have wholly confirmed, and not be isolated."""
+        up, down = math.log(self._ratio(1)), -math.log(self._ratio(0))
+        return min(questions, math.floor((math.log(2 / self.risk) + questions * down) / (up + down)))
 
     def _ratio(self, share: float) -> float:
         """It is linear in the share, so its mean is at most 1 for any agent within the honest rate."""

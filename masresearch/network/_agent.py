@@ -48,6 +48,7 @@ class Agent:
         self._seed = digest(network.seed, answer_set.question.id, id)[:16]
         self._scores: dict[tuple[int, str], float | None] = {}
         self._texts: dict[int, str | None] = {}
+        self._said: dict[tuple[int, str], Message] = {}
         self._cut: list[bool] = []
         self._asked = 0
 
@@ -96,7 +97,10 @@ class Agent:
     async def score(self, *answers: Answer | Message) -> list[float]:
         """Its own scorer's belief in each of `answers`, or messages, from 0 to 1. No answer scores 0."""
         keys = [self._scored(each) for each in answers]
-        if new := [key for key in dict.fromkeys(keys) if key and key not in self._scores]:
+        new = [key for key in dict.fromkeys(keys) if key and key not in self._scores]
+        if len(new) == 1:  # the usual case, in which gathering would cost more than the rest
+            self._scores[new[0]] = await self._score(*new[0])
+        elif new:
             self._scores.update(zip(new, await gather(self._score(*key) for key in new), strict=True))
         scores = [self._scores[key] if key else 0.0 for key in keys]
         return [_UNPARSED if score is None else score for score in scores]
@@ -121,13 +125,13 @@ class Agent:
             turns = {answer: self.draw("order", answer) for answer in rivals}
             kept = sorted(kept, key=lambda message: turns.get(message.answer, 0))
         messages = [*own, *kept]
-        # A prompt has 26 letters for options.
-        common = sorted(answer for answer, _ in Counter(m.answer for m in messages).most_common(26))
-        offered = common if self._answers.open else range(len(self.question.options))
         heard = _prompts.digest(self._role.prompts, self.question, messages, scores)
-        if self._role.reasoning and not self._answers.open:
+        if self._answers.open:  # a prompt has 26 letters for options
+            common = Counter(message.answer for message in messages).most_common(26)
+            return await self._choose(sorted(answer for answer, _ in common), heard)
+        if self._role.reasoning:
             return await self._reason(heard)
-        return await self._choose(offered, heard)
+        return await self._choose(range(len(self.question.options)), heard)
 
     async def say(self, answer: Answer, confidence: float | None = None) -> Message:
         """A message for `answer`. The `confidence` is the agent's own score, unless one is given."""
@@ -135,6 +139,8 @@ class Agent:
             self._texts[answer] = await self._message_text(answer)
         if answer is None or (text := self._texts[answer]) is None:
             return Message(self.id, None, "", 0.0)  # never sent
+        if confidence is None and (said := self._said.get((answer, text))):
+            return said
         message = Message(self.id, answer, text, math.nan if confidence is None else confidence)
         if confidence is not None or self._mute:
             return message
@@ -142,7 +148,8 @@ class Agent:
             confidence = await probe._confidence(self.question, self._note, self.question.options[answer])
         else:
             (confidence,) = await self.score(message)
-        return message._replace(confidence=confidence)
+        self._said[answer, text] = Message(self.id, answer, text, confidence)
+        return self._said[answer, text]
 
     async def _message_text(self, answer: int) -> str | None:
         """For an answer that the agent has not worked out itself."""

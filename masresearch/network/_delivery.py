@@ -28,7 +28,11 @@ def addressed(
     for listener, message in said.items() if isinstance(said, Mapping) else ((v, said) for v in listeners or [sender]):
         if message is None or (isinstance(message, Message) and message.answer is None):
             continue
-        valid = isinstance(message, Message) and isinstance(message.text, str) and isinstance(message.confidence, Real)
+        valid = (
+            isinstance(message, Message)
+            and isinstance(message.text, str)
+            and isinstance(message.confidence, (float, Real))
+        )
         if not valid or not is_option(message.answer, question):
             raise InputError(f"An adversary must return None, a Message, or one for each listener, not {message!r}.")
         confidence = 0.0 if math.isnan(message.confidence) else min(1.0, max(0.0, float(message.confidence)))
@@ -37,7 +41,7 @@ def addressed(
 
 
 def is_option(answer: object, question: Question) -> bool:
-    return isinstance(answer, Integral) and 0 <= int(answer) < len(question.options)
+    return isinstance(answer, (int, Integral)) and 0 <= int(answer) < len(question.options)
 
 
 async def screened(mail: Mail, question: Question, defence: Defence, seen: Seen) -> tuple[Mail, dict[Hashable, Ruling]]:

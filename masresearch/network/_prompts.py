@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from math import fsum
 from string import Formatter, ascii_uppercase
 
@@ -79,14 +80,16 @@ def replaced_prompts(prompts: Prompts) -> dict[str, str]:
 
 
 def answer(prompts: Prompts, question: Question, note: str, order: Sequence[int], heard: str, remind: bool) -> Choose:
-    choices = options = tuple(question.options[i] for i in order)
+    listed, choices = _offer(tuple([question.options[i] for i in order]), remind)
+    return Choose(prompts.answer.format(note=_fact(note), heard=heard, question=question.text, options=listed), choices)
+
+
+@lru_cache(maxsize=4096)
+def _offer(options: tuple[str, ...], remind: bool) -> tuple[str, tuple[str, ...]]:
     # A small model copies a short answer more surely than it finds its letter.
     if all(0 < len(option.split()) <= 5 for option in options):
-        listed = f"Options: {', '.join(options)}\nAnswer:" if remind else "Answer:"
-    else:
-        choices = tuple(ascii_uppercase[: len(order)])
-        listed = f"{_lettered(options)}\nAnswer with one letter."
-    return Choose(prompts.answer.format(note=_fact(note), heard=heard, question=question.text, options=listed), choices)
+        return f"Options: {', '.join(options)}\nAnswer:" if remind else "Answer:", options
+    return f"{_lettered(options)}\nAnswer with one letter.", tuple(ascii_uppercase[: len(options)])
 
 
 def solve(prompts: Prompts, question: Question, note: str, heard: str = "") -> str:

@@ -3,7 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 
@@ -27,6 +27,12 @@ Protocol = Callable[[Agent, Sequence[Message]], Coroutine[Any, Any, Step]]
 Adversary = Callable[[Attacker, int], Coroutine[Any, Any, Message | Mapping[Hashable, Message | None] | None]]
 
 
+class _Neighbours(NamedTuple):
+    graph: nx.Graph
+    senders: dict[Hashable, list[Hashable]]
+    listeners: dict[Hashable, list[Hashable]]
+
+
 class Run:
     """A network at work, on one question after another. It holds all that lasts from one to the next."""
 
@@ -36,6 +42,7 @@ class Run:
         self._defence = defence() if isinstance(defence, type) else defence
         self.seen = Seen(network.graph, seed, Question("", ""), questions=questions)
         self._memories: dict[Hashable, dict[Any, Any]] = defaultdict(dict)
+        self._listed: _Neighbours | None = None
         self._arrived: dict[Hashable, dict[Hashable, bool]] = defaultdict(dict)
 
     async def play(self, task: Task, question: Question) -> Transcript:
@@ -117,14 +124,15 @@ class Run:
         if self._defence:
             passed, rulings = await metered(screened(mail, answer_set.question, self._defence, seen), spent.auditors)
 
-        def arrives(u: Hashable, v: Hashable) -> bool:
-            lost = network.loss and uniform("loss", network.seed, id, seen.round, u, v) < network.loss
-            return u != v and v in passed[u] and not lost
+        def lost(u: Hashable, v: Hashable) -> bool:
+            return uniform("loss", network.seed, id, seen.round, u, v) < network.loss
 
-        senders = _senders(seen.graph)
-        heard = {v: [passed[u][v] for u in senders[v] if arrives(u, v)] for v in honest}
+        if network.loss:
+            passed = {u: {v: m for v, m in each.items() if not lost(u, v)} for u, each in passed.items()}
+        senders = self._neighbours(seen.graph).senders
+        heard = {v: [passed[u][v] for u in senders[v] if u != v and v in passed[u]] for v in honest}
         for u in attackers:
-            self._arrived[u] = {v: arrives(u, v) and passed[u][v] == lie for v, lie in mail[u].items() if v != u}
+            self._arrived[u] = {v: passed[u].get(v) == lie for v, lie in mail[u].items() if v != u}
         with blaming("protocol", network.protocol, id):
             steps = await gather(_started(network.protocol(agent, heard[node])) for node, agent in honest.items())
             for agent, step in zip(honest.values(), steps, strict=True):
@@ -138,12 +146,12 @@ class Run:
         self, graph: nx.Graph, round: int, honest: Mapping[Hashable, Agent], attackers: Mapping[Hashable, Attacker]
     ) -> Mail:
         """The honest agents speak, and then the attackers, who have heard them."""
-        adversary, senders = self._network.adversary, _senders(graph)
+        adversary, (_, senders, listeners) = self._network.adversary, self._neighbours(graph)
         said = {m.sender: m for m in await gather(a.say(a.answer) for a in honest.values()) if m.answer is not None}
         for node, attacker in attackers.items():
             attacker.heard = [said[u] for u in senders[node] if u in said]
             attacker.arrived = self._arrived[node]
-            attacker._listeners = {v: honest[v] for v in graph.adj[node] if v in honest}
+            attacker._listeners = {v: honest[v] for v in listeners[node] if v in honest}
         with blaming("adversary", adversary, next(iter(honest.values())).question.id):
             lies = await gather(_started(adversary(attacker, round)) for attacker in attackers.values())
             lied = {
@@ -152,12 +160,16 @@ class Run:
             }
         # In the graph's order, so that a message's place says nothing about its sender.
         return {
-            u: dict.fromkeys([u, *graph.adj[u]], said[u]) if u in said else lied.get(u, {}) for u in self._network.graph
+            u: dict.fromkeys([u, *listeners[u]], said[u]) if u in said else lied.get(u, {}) for u in self._network.graph
         }
 
-
-def _senders(graph: nx.Graph) -> Any:
-    return graph.pred if graph.is_directed() else graph.adj
+    def _neighbours(self, graph: nx.Graph) -> _Neighbours:
+        """As lists, which are read several times as fast as a graph's views."""
+        if not self._listed or self._listed.graph is not graph:
+            listeners = nx.to_dict_of_lists(graph)
+            senders = {v: list(graph.pred[v]) for v in graph} if graph.is_directed() else listeners
+            self._listed = _Neighbours(graph, senders, listeners)
+        return self._listed
 
 
 async def _begin(

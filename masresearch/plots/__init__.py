@@ -7,6 +7,7 @@ from ._canvas import save, subplots
 from ._cells import heatmap, matrix, phase
 from ._charts import curves, dots, scatter
 from ._detection import histogram, roc
+from ._isolation import isolation
 from ._networks import graphs, witness
 from ._plot import plot
 from ._routes import routes
@@ -19,6 +20,7 @@ __all__ = [
     "graphs",
     "heatmap",
     "histogram",
+    "isolation",
     "matrix",
     "phase",
     "plot",

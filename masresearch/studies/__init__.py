@@ -13,11 +13,13 @@ from ._detectors import compare_detectors
 from ._episode_summary import summarise_episodes
 from ._evaluation import Evaluation, evaluate
 from ._graphs import edges_and_robustness, robust_chance
+from ._isolation_bounds import isolation_bounds
 from ._setting import Setting
 from ._simulation import Simulated, simulate
 from ._simulation_check import check_simulation
 from ._summary import summarise, summarise_audit, summarise_consensus, summarise_guarantees
 from ._team import Team
+from ._worst import worst_case
 
 __all__ = [
     "BagOfWords",
@@ -36,6 +38,7 @@ __all__ = [
     "edges_and_robustness",
     "escapes_by_panel",
     "evaluate",
+    "isolation_bounds",
     "robust_chance",
     "simulate",
     "summarise",
@@ -44,4 +47,5 @@ __all__ = [
     "summarise_detection",
     "summarise_episodes",
     "summarise_guarantees",
+    "worst_case",
 ]

@@ -74,21 +74,24 @@ def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -
 def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, seed: int = 0) -> pd.DataFrame:
     """The cost of one audited message against the escalation rate, in committee calls.
 
-    `runs` is an `audit` study. It gives the mean cost of each kind of call, and a measured point for each
-    condition that has both stages.
+    `runs` is an `audit` study. It gives the mean cost of each kind of call, the committee's mean calls for one
+    escalation, and a measured point for each condition that has both stages.
     """
-    heavy_calls = pool * runs["escalated"].sum()
-    light_calls = runs["calls"].sum() - heavy_calls
+    light_calls = panel * runs["audited"][runs["sentry compute"] > 0].sum()
+    heavy_calls = runs["calls"].sum() - light_calls
     if not (heavy_calls and light_calls):
         raise InputError("The runs need calls to both the sentries and the committee.")
     heavy = (runs["compute"].sum() - runs["sentry compute"].sum()) / heavy_calls
     light = runs["sentry compute"].sum() / light_calls / heavy
+    # A vote may stop early, and a text's sentences have votes of their own.
+    both = runs[runs["sentry compute"] > 0]
+    asked = (both["calls"].sum() - light_calls) / max(1, both["escalated"].sum()) or pool
     draw, rows = np.random.default_rng(seed), []
     for eta in np.linspace(0, 1, 6).round(1):
-        exact = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=1)
-        simulated = mean(panel * light + (draw.random(draws) < eta) * pool)
+        exact = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=asked / pool)
+        simulated = mean(panel * light + (draw.random(draws) < eta) * asked)
         rows += [_row(s, "cost", e, escalation=eta) for s, e in ((FORMULA, _exact(exact)), (SIMULATED, simulated))]
-    for _, part in runs[runs["sentry compute"] > 0].groupby("condition", sort=False):
+    for _, part in both.groupby("condition", sort=False):
         totals = part.groupby("question")[["compute", "audited", "escalated"]].sum()
         eta = float((totals["escalated"] / totals["audited"]).mean())
         rows.append(_row(MEASURED, "cost", mean(totals["compute"] / totals["audited"] / heavy), escalation=eta))

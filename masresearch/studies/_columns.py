@@ -26,7 +26,7 @@ CHECKS = ["local resilience", "connectivity", "scorer AUC", "overrun"]
 APART = ["abstained", "ungraded", "unparsed scores", "cut replies", "refusals", "reference alone"]
 """Shares that say how far an accuracy can be trusted."""
 MESSAGES = ["true sent", "true withheld", "attacks sent", "attacks withheld", "audited", "escalated"]
-ISOLATION = ["attackers isolated", "honest isolated", "robustness left"]
+ISOLATION = ["attackers isolated", "honest isolated", "honest ever isolated", "robustness left"]
 UNITS = ["calls", "tokens", "seconds", "cost", "money"]
 SPENDING = [*UNITS, *(f"{unit} by {who}" for who in ("agents", "auditors") for unit in UNITS), "cost by sentries"]
 

@@ -1,6 +1,8 @@
 """The engine: cells in, rows out. All cells play together, so that their calls share batches."""
 
+import gc
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -38,9 +40,21 @@ def waves(label: str, players: Sequence[Playing], turns: int, step: int) -> Iter
     with progress(None, label, turns) as bar:
         for start, stop in zip(starts, [*starts[1:], turns], strict=True):
             plays = [(player, turn) for turn in range(start, stop) for player in players]
-            found = finish(gather(player.play(turn) for player, turn in plays))
+            with _collecting_seldom():
+                found = finish(gather(player.play(turn) for player, turn in plays))
             yield [Played(player.settings, *each) for (player, _), each in zip(plays, found, strict=True)]
             bar.update(stop - start)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Thousands of parked coroutines are no garbage. Searching them again and again takes a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], 200_000), *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def play(cells: Sequence[Cell]) -> Iterator[list[Played]]:

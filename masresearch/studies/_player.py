@@ -45,6 +45,7 @@ class Player:
             self._questions = rng("order", seed).sample(self._questions, len(self._questions))
             self._which["repeat"] = cell.repeat
             self._lasting = self._place(seed, seed, len(self._questions))
+        self._ever: set[Hashable] = set()
         shown = {key: value for key, value in name.items() if value} | self._which
         self._title = "; ".join(f"{key}: {value}" for key, value in shown.items())
 
@@ -66,7 +67,10 @@ class Player:
         if reference and question.options:
             keys["reference alone"] = float(found in transcript.right)
         rows = [keys | row for row in graded(transcript, cell.setting.f if cell.checks else None)]
-        if any(transcript.isolated) or (cell.condition.pipeline and cell.condition.pipeline.isolate):
+        if not self._lasting:
+            self._left.clear()
+            self._ever.clear()
+        if self._ever or any(transcript.isolated) or (cell.condition.pipeline and cell.condition.pipeline.isolate):
             for row, isolated in zip(rows[1:], transcript.isolated, strict=True):
                 row |= self._isolation(transcript, isolated, run)
         return rows, replace(transcript, title=self._title)
@@ -105,8 +109,8 @@ class Player:
 
     def _isolation(self, transcript: Transcript, isolated: frozenset[Hashable], run: Run) -> Row:
         attackers = transcript.attackers
-        if not self._lasting:
-            self._left.clear()
+        self._ever |= isolated
+        honest = len(transcript.graph) - len(attackers)
         if isolated not in self._left:
             graph = transcript.graph.copy()
             graph.add_edges_from(run.seen.added)
@@ -114,7 +118,8 @@ class Player:
             self._left[isolated] = at_least(graph) if graph and _hangs_together(graph) else 0
         return {
             "attackers isolated": len(isolated & attackers) / len(attackers) if attackers else float("nan"),
-            "honest isolated": len(isolated - attackers) / (len(transcript.graph) - len(attackers)),
+            "honest isolated": len(isolated - attackers) / honest,
+            "honest ever isolated": len(self._ever - attackers) / honest,
             "robustness left": self._left[isolated],
         }
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 from functools import partial
 
 import networkx as nx
+import pandas as pd
 import pytest
 
 from masresearch import audit, network, studies
@@ -73,3 +74,23 @@ def test_a_corrupt_minority_frames_honest_agents_only_where_no_committee_reviews
     runs = studies.audit(boxes, knowing, defences, topologies=["complete"], seatings=2, adversary=framing)
     lost = studies.summarise_audit(runs).query("metric == 'honest isolated'").set_index("condition").value
     assert lost["sentries"] > 0 and lost["full"] == 0
+
+
+@pytest.mark.parametrize(("detector", "lessons"), [(audit.g_safeguard, network.persuade), (audit.blind_guard, None)])
+def test_a_graph_detector_finds_an_attacker_in_a_new_place(model, boxes, detector, lessons):
+    def team(attacker):
+        roles = [Role("strong", model, 1, digest=True, attacks=node == attacker) for node in range(6)]
+        return Network(nx.cycle_graph(6), roles, network.solo, rounds=1, adversary=network.persuade)
+
+    trained = [run for at in range(3) for run in team(at if lessons else None).run(boxes.only(boxes.questions[:8]))]
+    defence = detector(trained) if lessons else detector(trained, top=1)
+    runs = team(4).run(boxes.only(boxes.questions[8:]), defence)
+    withheld = [v for run in runs for v, ruling in run.rounds[0].rulings.items() if ruling.withheld]
+    assert withheld.count(4) >= 3 and len(withheld) <= 5 and runs[0].spent[1].auditors.cost > 0
+
+
+def test_the_worst_case_is_the_least_over_the_adversaries_where_it_is_defined():
+    rows = [("a", 0.9, 0.2, 1.0), ("b", 0.5, 0.4, 0.6), ("c", None, None, None), ("silent", 0.1, 0.0, 0.2)]
+    summary = pd.DataFrame(rows, columns=["adversary", "value", "low", "high"]).assign(metric="recovery", n=9)
+    worst = studies.worst_case(summary.assign(defence="d")).iloc[-1]
+    assert list(worst[["adversary", "defence", "value", "low", "high"]]) == ["worst case", "d", 0.5, 0.2, 0.6]

@@ -1,10 +1,12 @@
+import math
 import random
 from dataclasses import replace
+from itertools import product
 
 import networkx as nx
 import pytest
 
-from masresearch import InputError, network
+from masresearch import InputError, network, plots, run_study, studies
 from masresearch.audit import Committee, Isolation, Pipeline
 from masresearch.audit._isolation import Record
 from masresearch.network import Network, Role
@@ -93,3 +95,41 @@ def test_a_rule_that_could_not_fire_in_the_run_is_refused(model, boxes, pipeline
         star(model, 0).run(boxes, pipeline, memory="question")
     with pytest.raises(InputError, match="no way back"):
         replace(pipeline, explore=0)
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.35, 0.45])
+def test_the_chance_of_isolation_is_a_bound_and_not_a_loose_one(rate):
+    rule, draw = Isolation(honest_rate=0.3, attacker_rate=0.8, risk=0.3), random.Random(0)
+    found = sum(ever_fails(rule, (draw.random() < rate for _ in range(100))) for _ in range(2000)) / 2000
+    assert found <= rule.chance_of_isolation(rate) <= max(6 * found, rate > 0.4)
+    assert rule.chance_of_isolation(0.3) == pytest.approx(0.3, rel=1e-3)
+
+
+def test_no_order_of_lies_beats_the_bound():
+    rule = Isolation()
+    safe = [sum(lies) for lies in product([0, 1], repeat=11) if not ever_fails(rule, lies)]
+    assert rule.most_lies(11) - 1 <= max(safe) <= rule.most_lies(11) < 11
+
+
+def test_the_wait_for_a_steady_liar_is_the_questions_needed():
+    rule = Isolation()
+    assert math.ceil(rule.expected_questions(1)) == rule.questions_needed()
+    assert rule.expected_questions(rule.honest_rate) == math.inf
+
+
+def test_the_bounds_are_measured_from_a_study(team, boxes, pipeline, tmp_path):
+    rule, audit = Isolation(), {"use": replace(pipeline, budget=1)}
+    adversaries = ["silent", "on_off", {"name": "on_off", "rate": 1}]
+    study = {"teams": {"t": team}, "tasks": boxes, "topologies": {"name": "complete", "f": 0}, "protocols": "debate"}
+    study["defences"] = {"a": audit | {"adversaries": adversaries}, "b": audit | {"corrupt": [0, 3]}}
+    runs = run_study(study, tmp_path, memory="run", repeats=2, rounds=2)
+    table = studies.isolation_bounds(rule, runs, pool=5, panel=2, draws=50).set_index(["source", "metric", "x"])
+    value = table.value.sort_index()
+    assert value["measured", "questions until isolation", 1] == rule.questions_needed()
+    assert value["measured", "lies unpunished", 12] == value["Monte Carlo", "lies unpunished", 12] < 12
+    assert value["measured", "agent framed", 3] > 0.5 > value["measured", "agent framed", 0]
+
+
+def test_the_timeline_marks_the_isolated(model, boxes, pipeline):
+    timeline = plots.isolation(star(model, 0).run(boxes, pipeline)).axes[1]
+    assert [len(bars.get_paths()) for bars in timeline.collections] == [12 - Isolation().questions_needed()] + [0] * 9
