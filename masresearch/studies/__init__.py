@@ -14,6 +14,7 @@ from ._episode_summary import summarise_episodes
 from ._evaluation import Evaluation, evaluate
 from ._graphs import edges_and_robustness, robust_chance
 from ._isolation_bounds import isolation_bounds
+from ._power import power
 from ._setting import Setting
 from ._simulation import Simulated, simulate
 from ._simulation_check import check_simulation
@@ -39,6 +40,7 @@ __all__ = [
     "escapes_by_panel",
     "evaluate",
     "isolation_bounds",
+    "power",
     "robust_chance",
     "simulate",
     "summarise",

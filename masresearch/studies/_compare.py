@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._util.errors import InputError, unknown
-from ._columns import checked
+from ._columns import MESSAGES, RUN, SPENDING, UNITS, checked
 from ._design import indexed, sample
 
 # Cells that differ in one of these are paired only if it is the compared column, or follows from it.
@@ -43,7 +43,7 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
 
     rows = []
     for keys, pairs in paired(table, metric, baseline):
-        gains = sample(indexed(pairs)["gain"].round(12), "memory" in pairs and pairs["memory"].iloc[0] == "run")
+        gains = sample(indexed(pairs)["gain"].round(12), is_lasting(pairs))
         rows.append({**keys, "metric": "gain", **gains.change()._asdict(), "p": gains.p_value()})
     found = pd.DataFrame(rows)
     tested, found["p (Holm)"] = found["p"].notna(), np.nan
@@ -53,11 +53,14 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
 
 
 def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
-    """The settings of each cell that has a baseline, and its last rounds with their `gain` over the baseline's."""
+    """The settings of each cell that has a baseline, and its last rounds with their `gain` over the baseline's.
+
+    Costs are summed over a run's rounds. The baseline's columns end in " before".
+    """
     table, keys = checked(table)
     if not baseline:
         raise InputError('Name the baseline, as in compare(table, protocol="sac").')
-    shares = [c for c in table.select_dtypes(["number", "bool"]) if c not in (*keys, *_SAME_RUN, "round")]
+    shares = [c for c in table.select_dtypes(["number", "bool"]) if c not in (*keys, *RUN, *SPENDING, *MESSAGES)]
     shares = [column for column in shares if table[column].dropna().between(0, 1).all()]
     if metric not in shares:
         raise unknown("metric", metric, shares)
@@ -65,16 +68,20 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
         if column not in keys:
             raise unknown("column", column, keys)
     named = {column: _as_written(value, table[column]) for column, value in baseline.items()}
+    on, spent = ([column for column in columns if column in table] for columns in (_SAME_RUN, UNITS))
     done = table[table["error"] == ""].astype({metric: float})
+    run = done.groupby([*keys, *on], dropna=False).ngroup()
+    for unit in spent:  # a cost that is not known in one round is not known for the run
+        done[unit] = done[unit].groupby(run).transform("sum").mask(done[unit].isna().groupby(run).transform("any"))
     last = done[done["round"] == done.groupby(keys, dropna=False)["round"].transform("max")]
     chosen = (last[list(named)] == pd.Series(named)).all(axis=1)
     cells = [list(_cells(rows, keys)) for rows in (last[~chosen], last[chosen])]
     follows = {c for column in named for c in _FOLLOWS.get(column, []) if c in keys}
     free = {*named, *(column for column in follows if last[column][chosen].nunique(dropna=False) == 1)}
-    on, found = [column for column in _SAME_RUN if column in last], []
+    found = []
     for settings, rows in cells[0]:
         if match := _baseline_of(settings, *cells, named, free):
-            pairs = rows.merge(match[1][[*on, metric]], on=on, suffixes=("", " before"))
+            pairs = rows.merge(match[1][[*on, metric, *spent]], on=on, suffixes=("", " before"))
             others = ", ".join(column for column in _differences(settings, match[0]) if column not in named)
             if len(pairs):
                 gain = pairs[metric] - pairs[f"{metric} before"]
@@ -82,6 +89,11 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
     if not found:
         raise InputError(f"No other cell differs from the baseline only in {', '.join(baseline)}.")
     return found
+
+
+def is_lasting(pairs: pd.DataFrame) -> bool:
+    """Whether placements and memory last through a run's questions, so that runs are a sample too."""
+    return "memory" in pairs and pairs["memory"].iloc[0] == "run"
 
 
 _Cell = tuple[dict[str, Any], pd.DataFrame]
