@@ -249,6 +249,10 @@ def render(page: figure.Figure, kind: str, dpi: int) -> bytes:
     return buffer.getvalue()
 
 
+def width_of(size: str | float) -> float:
+    return _measures(size)[0] or PAGE
+
+
 def _rc(font: float) -> Any:
     sizes = dict.fromkeys(["font.size", "axes.titlesize", "figure.titlesize", "figure.labelsize"], font)
     return _RC | sizes | dict.fromkeys(["legend.fontsize", "xtick.labelsize", "ytick.labelsize"], font - 1)

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ._canvas import COLUMN, PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
-from ._metrics import CHANGES, estimates, scale, with_unit
+from ._metrics import CHANGES, estimates, unit
 from ._rows import check, name_ticks, series, split
 
 
@@ -37,7 +37,7 @@ def heatmap(
         title: The figure's title.
     """
     rows, canvas = estimates(table, metric, [x, y]), Canvas(ax, size, palette, labels)
-    xs, ys, factor = list(split(rows, x)), list(split(rows, y)), scale(metric)
+    xs, ys, (name, factor, _) = list(split(rows, x)), list(split(rows, y)), unit(metric, rows)
     (axes,) = canvas.grid(1, 1, min(PAGE, max(COLUMN, 1.6 + 0.6 * len(xs))), 0.1 + 0.36 * len(ys))
     values = factor * rows["value"].dropna()
     low, high = (values.min(), values.max()) if len(values) else (0, 1)
@@ -55,9 +55,7 @@ def heatmap(
             shades[row, column] = value
             _estimate(axes, column, row, value, ends, digits, image.to_rgba(value))
     image.set_data(shades)
-    axes.get_figure().colorbar(image, ax=axes, label=canvas.text(with_unit(metric)), aspect=25).outline.set_visible(
-        False
-    )
+    axes.get_figure().colorbar(image, ax=axes, label=canvas.text(name), aspect=25).outline.set_visible(False)
     name_ticks(canvas, axes, xs)
     axes.set_yticks(range(len(ys)), [textwrap.fill(canvas.text(name), 18) for name in ys], parse_math=False)
     _bare(axes, canvas.text(x), canvas.text(y))

@@ -1,31 +1,35 @@
 """A metric's unit, and its estimates from a study's table."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from .. import studies
 from .._util.errors import InputError, unknown
 
-# The decimals of each metric that is no share. Shares are shown as percentages, and their changes as points.
-DECIMALS = {"calls": 1, "tokens": 0, "seconds": 1, "money": 4, "AUC": 3, "scorer AUC": 2}
-DECIMALS |= {"false blocks per episode": 3, "judge tokens": 0, "model seconds": 2}
-COST = "cost (tokens × parameters)"
-DECIMALS |= {"cost by agents": 0, "cost by auditors": 0, "cost by sentries": 0, COST: 0, "robustness left": 1}
-_UNITS = ("calls", "tokens", "seconds", "money")
-DECIMALS |= {f"{unit} by {who}": DECIMALS[unit] for unit in _UNITS for who in ("agents", "auditors")}
+_AMOUNTS = {"calls": ".1f", "tokens": ".0f", "seconds": ".1f", "money": ".4f", "cost": ".2e"}
+_AMOUNTS |= {f"{name} by {who}": form for name, form in _AMOUNTS.items() for who in ("agents", "auditors", "sentries")}
+_AMOUNTS |= {"AUC": ".3f", "scorer AUC": ".2f", "robustness left": ".1f"}
+_AMOUNTS |= {"false blocks per episode": ".3f", "judge tokens": ".0f", "model seconds": ".2f"}
 CHANGES = ("BFTI", "harm", "gain", "over control")
+_OF_EPISODES = ("agent", "kind", "defence")
 ESTIMATE = ["metric", "value", "low", "high"]
 
 
-def scale(metric: str) -> int:
-    return 1 if metric in DECIMALS else 100
+class Unit(NamedTuple):
+    label: str
+    scale: int
+    format: str
 
 
-def with_unit(metric: str) -> str:
-    if metric in DECIMALS:
-        return metric
-    return f"{metric} (points)" if metric in CHANGES else f"{metric} (%)"
+def unit(metric: str, summary: pd.DataFrame) -> Unit:
+    """Shares are shown as percentages, their changes as points, and amounts as they are."""
+    # `summarise` gives cost in tokens times parameters, and `summarise_audit` as a share of another condition's.
+    relative = metric == "cost" and ("seatings" in summary or "condition" in summary or "defence" not in summary)
+    if metric in _AMOUNTS and not relative:
+        return Unit(metric, 1, _AMOUNTS[metric])
+    return Unit(f"{metric} ({'points' if metric in CHANGES else '%'})", 100, ".2f" if metric == "FPR" else ".1f")
 
 
 def estimates(table: pd.DataFrame, metric: str, by: Sequence[str | None]) -> pd.DataFrame:
@@ -62,7 +66,10 @@ def _summarised(table: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
     if "detector" in table:
         return studies.summarise_detection(table, [column for column in named if column not in ("detector", "split")])
     if "episode" in table:
-        return studies.summarise_episodes(table, [c for c in named if c not in ("agent", "kind", "defence")])
-    if "condition" in table:
+        return studies.summarise_episodes(table, [c for c in dict.fromkeys(["suite", *named]) if c not in _OF_EPISODES])
+    if "seating" in table:
         return studies.summarise_audit(table, [column for column in named if column != "condition"])
-    return studies.summarise_consensus(table, by_round="round" in named)
+    further = [column for column in named if column != "round"]
+    if "question" in further:
+        raise InputError("Intervals are over questions, so a question cannot have a place of its own in this figure.")
+    return studies.summarise(table, by=further, by_round="round" in named)

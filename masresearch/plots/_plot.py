@@ -7,7 +7,7 @@ import pandas as pd
 
 from ._canvas import COLUMN, PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._charts import curves
-from ._metrics import CHANGES, estimates, scale, with_unit
+from ._metrics import CHANGES, estimates, unit
 from ._rows import Points, name_ticks, split
 from ._style import GUIDE
 
@@ -33,7 +33,7 @@ def plot(
 
     Examples:
         >>> runs = [(name, q, r, q % 4 <= r) for name in ("sac", "debate") for q in range(20) for r in range(3)]
-        >>> table = pd.DataFrame(runs, columns=["protocol", "question", "round", "honest agents"]).assign(robustness=1)
+        >>> table = pd.DataFrame(runs, columns=["protocol", "question", "round", "honest agents"])
         >>> figure = plot(table, "honest agents", x="round", hue="protocol", size="icml")
         >>> float(figure.get_figwidth()), [text.get_text() for text in figure.legends[0].texts]
         (3.25, ['SAC', 'debate'])
@@ -48,12 +48,11 @@ def plot(
     """
     x = x or hue or _compared(table, col)
     rows, mark = estimates(table, metric, [x, hue, col]), 0 if metric in CHANGES else None
+    name, factor, _ = unit(metric, rows)
     if x and x != hue and _is_scale(rows[x]):
         where: dict[str, Any] = {"ax": ax, "size": size, "palette": palette, "labels": labels, "title": title}
-        return curves(
-            rows, x, hue=hue, panel=col, label=with_unit(metric), mark=mark, percent=scale(metric) > 1, **where
-        )
-    canvas, x, factor = Canvas(ax, size, palette, labels), x or "metric", scale(metric)
+        return curves(rows, x, hue=hue, panel=col, label=name, mark=mark, percent=factor > 1, **where)
+    canvas, x = Canvas(ax, size, palette, labels), x or "metric"
     names, panels, order = list(split(rows, x)), split(rows, col), list(split(rows, hue))
     width = COLUMN if len(panels) == 1 and len(rows) <= 16 else PAGE
     axes = canvas.grid(len(panels), min(3, len(panels)), width, 1.9, least=1.5, sharey=True)
@@ -71,7 +70,7 @@ def plot(
         panel.set_xticks(np.arange(len(names) - 1) + 0.5, minor=True)
         panel.tick_params(axis="x", which="both", length=0)
         panel.set(xlim=(-0.5, len(names) - 0.5), title=canvas.entry(col, key), xlabel=canvas.text(x))
-        panel.set_ylabel("" if index % canvas.columns else canvas.text(with_unit(metric)))
+        panel.set_ylabel("" if index % canvas.columns else canvas.text(name))
         panel.grid(axis="y")
         panel.grid(axis="x", which="minor")
     return canvas.finish(points.legend(), title, hue)

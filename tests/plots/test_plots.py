@@ -19,7 +19,7 @@ RUNS = pd.DataFrame(
     for attack in ("argue", "silent")
     for q in range(10)
     for r in range(3)
-).assign(robustness=1, **{"all agents": 0.5})
+)
 ARGUE = RUNS.query("adversary == 'argue'")
 
 
@@ -41,7 +41,7 @@ def looks(figure):
 
 @pytest.mark.parametrize("x", ["round", "protocol"])
 def test_the_bars_are_the_summarys_intervals(x):
-    summary = studies.summarise_consensus(ARGUE, by_round=x == "round").query("metric == 'honest agents'")
+    summary = studies.summarise(ARGUE, by_round=x == "round").query("metric == 'honest agents'")
     (ax,) = plots.plot(ARGUE, "honest agents", x=x, hue="protocol").axes
     assert np.allclose(bars(ax), sorted(map(tuple, 100 * summary[["low", "high"]].to_numpy())))
     assert (ax.get_xlabel(), ax.get_ylabel()) == (x, "honest agents (%)")
@@ -58,7 +58,7 @@ def test_a_comparison_is_drawn_in_points():
     [
         ({"x": "round", "hue": "protocol"}, "differ in adversary"),
         ({"x": "protocl"}, "Did you mean 'protocol'"),
-        ({"x": "question"}, "Unknown setting 'question'"),
+        ({"x": "question"}, "over questions"),
         ({"col": "adversary", "size": "nuerips"}, "Did you mean 'neurips'"),
         ({"col": "adversary", "size": (1e6, 1)}, "0.5 to 100 inches"),
         ({"col": "adversary", "palette": ["red"]}, "1 colours, and there are 2"),
