@@ -114,7 +114,7 @@ class Clustered:
     """A mean, or a ratio of two sums, over observations that share questions and may share runs.
 
     Questions and runs are both samples, so the variance is the sum of the cluster-robust variances by each, with
-    Satterthwaite's degrees of freedom. benchmarks/coverage.py measures how often the intervals hold the truth.
+    Satterthwaite's degrees of freedom. benchmarks/interval_coverage.py checks their level.
 
     Args:
         values: A number for each observation. NaN is left out.

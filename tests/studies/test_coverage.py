@@ -1,0 +1,15 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
+
+
+@pytest.mark.parametrize(
+    "design",
+    ["48 questions, 5 placements, accuracy 70%", "48 questions, accuracy 97%", "100 questions, a gain on 4% of them"],
+)
+def test_the_intervals_hold_the_truth_about_95_times_in_100(design):
+    held = {row["estimate"]: row["value"] for row in BENCHMARK["coverage"](design, 100)}
+    assert min(held.values()) >= 0.9, held
