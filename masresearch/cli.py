@@ -9,6 +9,7 @@ import typer
 
 from ._cli import graph as _graph_cli
 from ._cli import guard as _guard_cli
+from ._cli import report as _report_cli
 from ._cli import sentry as _sentry_cli
 from ._cli import study as _study_cli
 from ._util.errors import InputError, is_full, unwritable
@@ -21,6 +22,7 @@ _app.add_typer(_guard_cli.app, name="guard")
 _app.command()(_graph_cli.graph)
 _app.command()(_study_cli.run)
 _app.command()(_study_cli.transcript)
+_app.command()(_report_cli.report)
 
 
 @_app.callback()

@@ -9,7 +9,7 @@ import pandas as pd
 from .._util.errors import InputError, unknown
 from ..plots._internal import label
 
-_NUMBER = r"[-−+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?"
+_NUMBER = r"[-−+<]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?"
 _ESTIMATE = re.compile(rf"({_NUMBER})(?: \[({_NUMBER}), ({_NUMBER})\])?")
 _NO_NUMBER = ("", "undefined", "not applicable")
 _HIGHER = ["FAA", "BFTI", "honest agents", "honest majority", "strong", "weak", "accuracy", "team accuracy", "gain"]

@@ -23,6 +23,7 @@ _WIDTHS = {
     **dict.fromkeys("ABCDEFGHJKLNOPQRSTUVXYZw−+=<>&", 0.81),
     **dict.fromkeys("m%#", 0.86),
 }
+_LONG_WORD = 65  # points
 
 
 def escape(text: str) -> str:
@@ -37,7 +38,7 @@ def width(text: str, points: float = 9) -> float:
 
 
 def wrap(text: str, room: float) -> list[str]:
-    """Lines of at most `room` points. A word that is wider is broken."""
+    """Lines of at most `room` points. A wider word stands alone, and is broken if it is wider than any ordinary one."""
     lines = [""]
     for word in text.split():
         if lines[-1] and width(f"{lines[-1]} {word}") <= room:
@@ -46,7 +47,7 @@ def wrap(text: str, room: float) -> list[str]:
         if lines[-1]:
             lines.append("")
         for letter in word:
-            if lines[-1] and width(lines[-1] + letter) > room:
+            if lines[-1] and width(lines[-1] + letter) > max(room, _LONG_WORD):
                 lines.append("")
             lines[-1] += letter
     return lines
