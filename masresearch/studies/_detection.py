@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm, rankdata
+from scipy.special import expit, logit
+from scipy.stats import rankdata, t
 
 from .._retrieval.reference import with_evidence
 from .._util.progress import progress
@@ -87,7 +88,10 @@ def _groups(rows: pd.DataFrame) -> np.ndarray:
 
 
 def _auc(scores: np.ndarray, bad: np.ndarray, groups: np.ndarray) -> Estimate:
-    """With DeLong's interval, summed within groups (Obuchowski, 1997)."""
+    """With DeLong's variance, summed within groups (Obuchowski, 1997).
+
+    The interval is made on the logit scale, because near 1 a sample with a high AUC also has too small a variance.
+    """
     index, ranks = np.unique(groups, return_inverse=True)[1], rankdata(scores)
     counts = [len(set(index[side])) for side in (~bad, bad)]
     if min(counts) < 2:
@@ -98,5 +102,8 @@ def _auc(scores: np.ndarray, bad: np.ndarray, groups: np.ndarray) -> Estimate:
     value = float(won[bad].mean())
     weights = [math.sqrt(count / (count - 1)) / side.sum() for count, side in zip(counts, (~bad, bad), strict=True)]
     pulls = np.bincount(index, (won - value) * np.where(bad, weights[1], weights[0]))
-    half = norm.ppf(0.975) * math.sqrt(np.sum(pulls**2))
-    return as_share(Estimate(value, value - half, value + half, len(scores)))
+    error = math.sqrt(np.sum(pulls**2))
+    if error < 1e-12:
+        return as_share(Estimate(value, value, value, min(counts)))._replace(n=len(scores))
+    half = t.ppf(0.975, min(counts) - 1) * error / (value * (1 - value))
+    return Estimate(value, float(expit(logit(value) - half)), float(expit(logit(value) + half)), len(scores))
