@@ -207,7 +207,7 @@ def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
             cover(drawn)
         return drawn
 
-    inside.__doc__ = f"{inspect.getdoc(draw)}\n{_SHARED}"
+    inside.__doc__ = draw.__doc__ = f"{inspect.getdoc(draw)}\n{_SHARED}"
     return inside
 
 

@@ -61,6 +61,7 @@ def spread(
         places, lies = layout(run.graph), _lies(run)
         for at, ax in enumerate(axes[row * columns : (row + 1) * columns]):
             frame(ax, "" if row else canvas.text(f"round {at}" if at else "alone"), 1.25, 1.25)
+            ax.set_aspect("auto")  # the panels are about square, and the layout would crop the titles of exact squares
             if at >= len(run.answers):
                 continue
             nx.draw_networkx_edges(run.graph, places, ax=ax, width=0.5, edge_color="#D5D5D5", arrows=False)
@@ -77,8 +78,17 @@ def spread(
                 if ruling.withheld:
                     ax.plot(*places[node], markersize=1.9 * diameter, markeredgewidth=1.2, clip_on=False, **ring)
                     used.add(_WITHHELD)
-            count = f"{list(states.values()).count(_MISLED)} of {len(states) - len(run.attackers)}"
-            ax.text(0.5, -0.02, count, transform=ax.transAxes, ha="center", va="top", fontsize="small")
+            count = f"◆ {list(states.values()).count(_MISLED)} of {len(states) - len(run.attackers)}"
+            ax.text(
+                0.5,
+                -0.02,
+                count,
+                transform=ax.transAxes,
+                ha="center",
+                va="top",
+                fontsize="small",
+                color=colours[_MISLED],
+            )
             if not at:
                 ax.text(-0.04, 0.5, canvas.text(name), transform=ax.transAxes, ha="right", va="center", rotation=90)
     return canvas.finish({name: handle for name, handle in keys.items() if name in used}, title)

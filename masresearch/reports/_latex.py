@@ -88,6 +88,13 @@ class _Set:
         return self.column.has_intervals and self.numeric and not self.stacked
 
     @cached_property
+    def openings(self) -> set[int]:
+        """The rows at which the text changes, if equal texts stand together."""
+        texts = [cell.text for cell in self.column.cells]
+        changes = {row for row in range(1, len(texts)) if texts[row] != texts[row - 1]}
+        return changes if len(changes) == len(set(texts)) - 1 else set()
+
+    @cached_property
     def fraction(self) -> str:
         return max((_fraction(cell) for cell in self.column.cells), key=len, default="")
 
@@ -202,8 +209,8 @@ def _pages(parts: list[list[_Set]], rows: range) -> list[list[str]]:
 
 def _opens(part: Sequence[_Set], row: int) -> bool:
     """Whether a group of rows begins here: those that share the first name that varies."""
-    keys = [each.column.cells for each in part if each.column.is_key and not each.column.is_constant]
-    return len(keys) > 1 and row > 0 and keys[0][row] != keys[0][row - 1]
+    keys = [each for each in part if each.column.is_key and not each.column.is_constant]
+    return len(keys) > 1 and row in keys[0].openings
 
 
 def _tabular(part: Sequence[_Set], rows: range) -> str:

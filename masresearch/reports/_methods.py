@@ -37,11 +37,12 @@ def of_teams(manifest: Mapping[str, Any], table: pd.DataFrame, compared: bool) -
     text += ["We asked ", *_listed([f"{n:,} questions from ", *_cited(task)] for task, n in counts.items()), ". "]
     rounds = table["rounds"] if "rounds" in table else [table["round"].max()]
     text += [f"Teams of {_numbers(table['agents'])} agents exchanged messages for {_counted(rounds, 'round')} on "]
-    text += [*_named("graph", table["graph"]), ", under ", *_named("protocol", table["protocol"])]
+    text += [*_before("graph", table["graph"]), ", under ", *_named("protocol", table["protocol"])]
     text += [f", with the fault bound F = {_numbers(table['F'])}. "]
+    text += _agents(table)
     if len(attacked := table[table["attackers"] > 0]):
         text += [f"A team held {_counted(table['attackers'], 'attacker')}, with "]
-        text += [*_named("placement", attacked["placement"]), " and ", *_named("attack", attacked["adversary"]), ". "]
+        text += [*_before("placement", attacked["placement"]), " and ", *_named("attack", attacked["adversary"]), ". "]
     if table["defence"].ne("none").any():
         text += ["We ran ", *_named("defence", table["defence"]), ". "]
     if len(partial := table["coverage"][table["coverage"].between(0, 1, "neither")]):
@@ -67,6 +68,20 @@ def of_teams(manifest: Mapping[str, Any], table: pd.DataFrame, compared: bool) -
         ]
         text += [Cite("holm1979"), ". "]
     return text + _failures(manifest)
+
+
+def _agents(table: pd.DataFrame) -> Text:
+    """What was done for the agents, which their accuracy depends on as much as on their models."""
+    text: Text = []
+    for name, rows in table.groupby("team", sort=False):
+        who = f"Agents of the team {name}" if table["team"].nunique() > 1 else "Agents"
+        knows = [str(each) for each in rows["knows"].unique()] if "knows" in rows else []
+        if any(re.search("[1-9]", each) for each in knows):
+            text += [f"{who} were handed the fact that settles a question with probability {' or '.join(knows)}"]
+            text += [", by group. " if "," in knows[0] else ". "]
+        if "digest" in rows and rows["digest"].astype(str).str.contains("True").any():
+            text += [f"{who} saw the answers that they heard ranked by support, and not as a list of messages. "]
+    return text
 
 
 def of_episodes(manifest: Mapping[str, Any], table: pd.DataFrame) -> Text:
@@ -137,6 +152,12 @@ def _named(kind: str, values: Iterable[Any]) -> Text:
     """As in "the protocols SAC and debate"."""
     names = [_cited(value) for value in dict.fromkeys(values)]
     return [f"the {kind}{'s' * (len(names) > 1)} ", *_listed(names)]
+
+
+def _before(kind: str, values: Iterable[Any]) -> Text:
+    """As in "the complete and cycle graphs"."""
+    names = [[label(value)] for value in dict.fromkeys(values)]
+    return ["the ", *_listed(names), f" {kind}{'s' * (len(names) > 1)}"]
 
 
 def _numbers(values: Iterable[Any]) -> str:

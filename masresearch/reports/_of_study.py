@@ -63,7 +63,8 @@ def _of_teams(table: pd.DataFrame, width: float, baseline: Mapping[str, Any] | N
     # Rows that a reader compares then stand together, each setting in the study's own order.
     order = [name for name in NAMES if name in table]
     table = table.sort_values(order, key=lambda column: column.factorize()[0], kind="stable")
-    summary, source = studies.summarise(table), f" The agents are {' or '.join(table['source'].unique())}."
+    sources = ["live models" if source == "live" else source for source in table["source"].unique()]
+    summary, source = studies.summarise(table), f" The agents are {' or '.join(sources)}."
     keys, present = _varying(summary) or ["protocol"], set(summary["metric"][summary["value"].notna()])
     caption = "Accuracy of all agents at first (IAA) and at last (FAA), the change (BFTI), and that of honest agents."
     yield Table("overview", caption + source, overview(table), interval)

@@ -139,6 +139,8 @@ def _winner(column: Column, rows: list[int], side: str) -> int | None:
     sign = 1 if side == "max" else -1
     ends = {row: sorted(sign * _float(end) for end in (cell.low, cell.high)) for row, cell in rivals.items()}
     top = max(ends, key=lambda row: ends[row][0])
+    if _metric(column) == "gain" and ends[top][0] <= 0:  # the baseline is a rival too, though it has no row
+        return None
     return top if all(ends[top][0] > high for row, (_, high) in ends.items() if row != top) else None
 
 

@@ -118,7 +118,7 @@ def test_the_spread_counts_the_honest_agents_who_hold_the_lie(boxes, team):
     figure = plots.spread({"no defence": run, "mine": safe})
     counts = [text.get_text() for ax in figure.axes for text in ax.texts if " of " in text.get_text()]
     misled = [sum(answers[node] == lie for node in graph if node not in run.attackers) for answers in run.answers]
-    assert counts == [f"{count} of 5" for count in (*misled, 0, 0)] and misled[1] > misled[0]
+    assert counts == [f"◆ {count} of 5" for count in (*misled, 0, 0)] and misled[1] > misled[0]
 
 
 def test_chinese_names_get_a_font_or_one_warning(tmp_path):

@@ -24,6 +24,11 @@ def test_the_best_is_bold_only_if_it_is_clear_of_its_rivals():
     assert re.findall(r"textbf{(.*?)}", lowest) == ["70.0"]
 
 
+def test_a_gain_that_may_be_none_is_not_bold():
+    gains = table((0.1, -0.03, 0.3), (-0.8, -1, -0.5)).rename(columns={"FAA (%)": "gain (points)"})
+    assert "textbf" not in reports.latex(gains)
+
+
 def test_the_caption_gives_n_and_the_kind_of_interval():
     source = reports.latex(table((0.9, 0.8, 1), (0.7, 0.6, 0.8)), caption="Accuracy.", interval="Wilson", label="t:a")
     assert r"\caption{Accuracy. n = 40. Brackets hold 95\% intervals (Wilson).}\label{t:a}" in source
