@@ -73,7 +73,7 @@ class Points:
         if self._hue in (None, self._axis):
             return {}
         plain = {"color": GUIDE, "marker": "o"}
-        looks = [plain | fill for fill in _FILLS] if self._by_name else self._looks.values()
+        looks: Any = [plain | fill for fill in _FILLS] if self._by_name else self._looks.values()
         return {
             each: Line2D([], [], **look | {"linestyle": "none", "markersize": 4})
             for each, look in zip(self._order, looks, strict=False)

@@ -7,7 +7,7 @@ KINDS = {
     "questions": f"over questions: {_OF_TEAMS}",
     "placements": f"over questions and placements: {_OF_TEAMS}",
     "teams": f"over questions, and over placements where they last through a run: {_OF_TEAMS}",
-    "detection": "Clopper–Pearson for rates and DeLong on the logit scale for AUC, both widened where rows come in groups",
+    "detection": "Clopper–Pearson for rates and DeLong (logit) for AUC, both widened where rows come in groups",
     "episodes": "Wilson for rates, Korn–Graubard where episodes are grouped by attack or task, Student's t for means",
     "rates": "Clopper–Pearson",
 }

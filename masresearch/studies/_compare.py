@@ -75,12 +75,12 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
         done[unit] = done[unit].groupby(run).transform("sum").mask(done[unit].isna().groupby(run).transform("any"))
     last = done[done["round"] == done.groupby(keys, dropna=False)["round"].transform("max")]
     chosen = (last[list(named)] == pd.Series(named)).all(axis=1)
-    cells = [list(_cells(rows, keys)) for rows in (last[~chosen], last[chosen])]
+    rivals, baselines = (list(_cells(rows, keys)) for rows in (last[~chosen], last[chosen]))
     follows = {c for column in named for c in _FOLLOWS.get(column, []) if c in keys}
     free = {*named, *(column for column in follows if last[column][chosen].nunique(dropna=False) == 1)}
     found = []
-    for settings, rows in cells[0]:
-        if match := _baseline_of(settings, *cells, named, free):
+    for settings, rows in rivals:
+        if match := _baseline_of(settings, rivals, baselines, named, free):
             pairs = rows.merge(match[1][[*on, metric, *spent]], on=on, suffixes=("", " before"))
             others = ", ".join(column for column in _differences(settings, match[0]) if column not in named)
             if len(pairs):

@@ -73,8 +73,8 @@ def test_it_states_what_the_run_did_and_cites_only_what_it_used(run, tmp_path):
     methods, cited = ((out / name).read_text() for name in ("methods.tex", "references.bib"))
     assert "12 questions from boxes" in methods and "scripted" in methods
     assert "zheng2025cpwbft" in cited and "lee2026sac" not in cited
-    drawn = pd.read_csv(out / "figures" / "heatmap.csv")
-    summary = studies.summarise(table).query("metric == 'honest agents'")
+    drawn = pd.read_csv(out / "figures" / "heatmap.csv").sort_values(["adversary", "defence"])
+    summary = studies.summarise(table).query("metric == 'honest agents'").sort_values(["adversary", "defence"])
     assert drawn[["value", "low", "high"]].to_numpy() == pytest.approx(summary[["value", "low", "high"]].to_numpy())
     page = (out / "report.html").read_text()
     assert "<script" not in page and "&lt;script&gt; 5% &amp;" in page
