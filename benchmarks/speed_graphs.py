@@ -112,13 +112,12 @@ def per_agent(setting: Setting, questions: int) -> float:
 
 
 def simulation() -> Iterator[dict[str, Any]]:
-    for n in (1000, 10_000):
+    for n, questions in ((1000, 100), (10_000, 10)):
         setting = Setting(mr.topology("sparse", n, f=2), n, f=2, attackers=n // 10)
-        ours = partial(studies.simulate, [setting], [0.8], questions=100)
-        # The loop's time is linear in the questions, so the larger graph gets a tenth of them.
-        fast, slow = timed(ours)[0], timed(partial(per_agent, setting, 100_000 // n))[0] * n / 1000
-        row = {"agents": n, "edges": setting.graph.number_of_edges(), "s": round(fast, 2), "peer s": round(slow, 1)}
-        yield row | {"ratio": round(slow / fast, 1), "µs an edge": round(1e6 * fast / row["edges"]), "MB": peak(ours)}
+        ours = partial(studies.simulate, [setting], [0.8], questions=questions)
+        fast, slow = timed(ours)[0], timed(partial(per_agent, setting, questions))[0]
+        row = {"agents": n, "questions": questions, "edges": setting.graph.number_of_edges(), "s": round(fast, 2)}
+        yield row | {"peer s": round(slow, 1), "ratio": round(slow / fast, 1), "MB": peak(ours)}
 
 
 def main() -> None:
