@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lint, types, import layers and tests. Arguments go to pytest.
+# Lint, types, import layers, the API reference and tests. Arguments go to pytest.
 MASRESEARCH_EXTRA=dev
 source "$(dirname "${BASH_SOURCE[0]}")/env.sh"
 cd "$root"
@@ -7,4 +7,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports
+python scripts/api.py
 exec pytest "$@"
