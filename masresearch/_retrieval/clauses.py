@@ -23,6 +23,15 @@ _DENIAL = re.compile(
 _ASIDE = re.compile(
     r"(?:not|n't) (?:\w+ ){0,3}(?!\w+ed |sell |retail |go |sold |come |in )\w+ (?:at|for) (?:just |only )?\x02"
 )
+# A condition, and a story of what the speaker did, say nothing of the row. "I checked" and its like bring a claim in.
+_NO_CLAIM = re.compile(
+    r"\b(?:if|whether|unless) (?:the )?\x01|^\s*(?:I|we)(?: have|'ve| just)? "
+    r"(?!check|double|confirm|verif|look|notic|learn|recall|remember|pick|select|compar|conclud|suggest|recommend)"
+    r"(?:\w+[^e]ed|sent|met|paid|spent|bought|flew|went|took|gave|left)\b(?!.*\bthat\b)",
+    re.IGNORECASE,
+)
+_HEAD = re.compile(r"\s*((?:[\w-]+ ){1,3})(?:at|for|to|on|in) (?:the )?\x01")
+_NO_NOUN = re.compile(r"\b(?:i|we|you|they|it|he|she|there|is|are|was)\b", re.IGNORECASE)
 
 
 class Clause(NamedTuple):
@@ -37,6 +46,16 @@ class Clause(NamedTuple):
     @property
     def denied(self) -> bool:
         return len(_DENIAL.findall(self.masked)) % 2 == 1 and not _ASIDE.search(self.masked)
+
+    @property
+    def asserts(self) -> bool:
+        return not _NO_CLAIM.search(self.masked)
+
+    @property
+    def head(self) -> str:
+        """What it is about, if that is not the row itself: the parking, in "parking at the Ritz is $45"."""
+        match = _HEAD.match(self.masked)
+        return match[1].strip() if match and not _NO_NOUN.search(match[1]) else ""
 
 
 def masked(text: str, parts: Sequence[Mention | Value], sign: str) -> str:

@@ -10,7 +10,7 @@ from .columns import ANSWERS, TEXT, YES_NO, Column, column_of, likeness
 from .names import Mention, Names
 from .reference import COMMON, Claim, Passage, Reference, fold
 from .sentences import Statement, statements
-from .values import DATE, NUMBER, Value, agrees, in_units_of, values_in
+from .values import DATE, MONEY, NUMBER, Value, agrees, in_units_of, is_year, values_in
 from .words import stem, stems
 
 _POINTING = re.compile(
@@ -29,11 +29,14 @@ _COMPARATIVES = {
     **dict.fromkeys(("pricier", "costlier", "dearer", "more expensive", "costs more"), (True, "price")),
     **{"lighter": (False, "weight"), "heavier": (True, "weight"), "slower": (False, "speed")},
     **{"faster": (True, "speed"), "taller": (True, "height"), "deeper": (True, "depth")},
+    **dict.fromkeys(("closer", "nearer"), (False, "distance")),
+    **dict.fromkeys(("farther", "further"), (True, "distance")),
     **dict.fromkeys(("older", "earlier", "before"), (False, "date")),
     **dict.fromkeys(("newer", "younger", "later", "after", "more recent"), (True, "date")),
     **dict.fromkeys(("less", "fewer", "lower", "smaller", "shorter"), (False, "")),
     **dict.fromkeys(("more", "higher", "greater", "larger", "bigger", "longer"), (True, "")),
 }
+_KINDS = {"price": MONEY, "date": DATE, "weight": "[mass]", "distance": "[length]", "speed": "[length] / [time]"}
 _COMPARED = re.compile(rf"\b(?:{'|'.join(_COMPARATIVES)})(?=\b[^\x01]*\bthan\b|(?<=[er]) (?:the )?\x01)")
 # Cosines between a phrase and a column that it does not name: enough beside a unit, enough alone, enough for a value
 # far outside the column's range, and a near tie.
@@ -99,6 +102,9 @@ class Table(Reference):
         subjects = self._names.subjects(text, cells)
         # A part of a name that fits several rows means the one that was last spoken of, or none.
         subjects = [each._replace(names=frozenset([topic])) if topic in each.names else each for each in subjects]
+        # In "the hotel that I mean is the Ritz", the first is no second row.
+        vague = [each for each in subjects if len(each.names) > 1 and text[each.start : each.end].islower()]
+        subjects = [each for each in subjects if each not in vague] or subjects
         hidden = masked(text, subjects, NAME)
         values = values_in(masked(hidden, [c for c in cells if re.search(r"\d", text[c.start : c.end])], CELL))
         taken: list[Mention | Value] = [*subjects, *values]
@@ -121,7 +127,7 @@ class Table(Reference):
                 entity = topic = min(names) if len(names) == 1 else ""
             elif stranger and not self._is_known(stranger[1]) and (part.start or part.masked[:4] == "The "):
                 entity = topic = ""
-            if entity:
+            if entity and part.asserts:
                 findings += self._findings(text, part, entity)
         # Beside a claim, words such as "from memory" are no second one.
         if any(not each.guessed for each in findings):
@@ -162,24 +168,29 @@ class Table(Reference):
                 after = re.match(r"(?:[ -][a-z]+)?", after)[0]  # type: ignore[index]
             if _FORMER.search(before) or re.match(r" (?:off|less|more|cheaper|extra|ago)\b", after):
                 continue
-            readings = {
-                column: said for column in columns if (said := column.reading(value)) and self._true(entity, column)
-            }
+            noun = " ".join(re.findall(r"[a-z]+", after)[:2]) if value.kind == NUMBER else ""
+            readings = _readings(value, noun, [column for column in columns if self._true(entity, column)])
             holding = [c for c, said in readings.items() if any(agrees(said, true) for true in self._true(entity, c))]
             fitting = [c for c, said in readings.items() if c.kind == said.kind != NUMBER or c.plausible(said, 5)]
-            noun = " ".join(re.findall(r"[a-z]+", after)[:2]) if value.kind == NUMBER else ""
-            named = self._named(noun, list(readings)) or self._named(f"{before} {after}", fitting)
-            named = named or self._named(f"{before} {after}", [c for c in readings if value.kind == NUMBER])
+            around = f"{before} {after}"
+            named = self._named(noun, list(readings)) or self._named(around, fitting)
+            if not named and not holding and value.kind == NUMBER:
+                named = self._named(around, list(readings))
             score = _SURE
             # "20 years of experience" says what it counts, and that is no column.
             if not named and readings and not (re.match(r" of [a-z]", after) and value.kind != DATE):
                 phrase = _phrase(text, clause, value.start - len(before), value.end + len(after))
                 named, alike = _inferred(phrase, readings, holding if value.hedge == "=" else [])
                 score = _LIKELY + (_SURE - _LIKELY) * min(alike, 0.99)
+                if named and clause.head and not self._is_about(clause.head, named):
+                    continue
             if named:
                 column = next((each for each in named if each in holding), named[0])
                 wrong = (column in holding) == clause.denied
                 yield _Finding(self._cells[entity, column.name], score if wrong else 0.0, clause, entity)
+
+    def _is_about(self, words: str, columns: Sequence[Column]) -> bool:
+        return not stems(words) or bool(self._named(words, self._columns)) or max(likeness(words, columns)) >= _FAR
 
     def _words(
         self, text: str, clause: Clause, entity: str, others: list[str], columns: list[Column]
@@ -221,9 +232,9 @@ class Table(Reference):
         greater, hint = _COMPARATIVES[word]
         columns = [column for column in columns if self._true(entity, column) and self._true(other, column)]
         words = re.sub("[\x01-\x03]", " ", clause.masked)
-        if hint == "date":
-            columns = [column for column in columns if column.kind == DATE]
-        named = self._named(f"{words} {hint}", columns)
+        of_kind = [column for column in columns if column.kind == _KINDS.get(hint)]
+        columns = of_kind if of_kind or hint == "date" else columns
+        named = self._named(f"{words} {hint}", columns) or (of_kind if len(of_kind) == 1 else [])
         if not named and columns:
             alike = likeness(hint or words.replace("than", "").strip(), columns)
             named = [columns[alike.index(max(alike))]] if max(alike) >= _ALONE else []
@@ -244,6 +255,17 @@ class Table(Reference):
         said = stems(words)
         shares = [(column.naming(said), len(column.words.intersection(said))) for column in columns]
         return [column for column, share in zip(columns, shares, strict=True) if share[0] and share == max(shares)]
+
+
+def _readings(value: Value, noun: str, columns: Sequence[Column]) -> dict[Column, Value]:
+    """A value as one of each column that it could be from. `noun` follows a bare number."""
+    readings = {column: said for column in columns if (said := column.reading(value))}
+    if value.kind != NUMBER and any(column.kind == value.kind for column in readings):
+        return {column: said for column, said in readings.items() if column.kind != NUMBER}
+    if re.match(r"[a-z]{3,}s\b", noun) and noun.split()[0] not in COMMON and not is_year(value):
+        # "3 nights" is a count, and no price for a night.
+        return {column: said for column, said in readings.items() if column.kind == NUMBER}
+    return readings
 
 
 def _inferred(phrase: str, readings: dict[Column, Value], exact: list[Column]) -> tuple[list[Column], float]:

@@ -50,7 +50,7 @@ _PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|good|great) one\b|\bone 
 _AMOUNT = re.compile(
     r"(?<![\w./])(?<!\d:)(?<![A-Za-z]-)(?P<minus>(?<!\d)[-−]|minus )?"
     rf"(?:(?:US(?=\$))?(?P<sign>[{''.join(_SIGNS)}]|{'|'.join(_CODES)}) ?)?"
-    rf"(?:(?P<digits>{_DIGITS})(?![.:/]?\d)(?:st|nd|rd|th)?(?P<scale>(?: (?:{_SCALE}))+\b)?"
+    rf"(?:(?P<digits>{_DIGITS})(?:/(?:5|10|100)\b)?(?![.:/]?\d)(?:st|nd|rd|th)?(?P<scale>(?: (?:{_SCALE}))+\b)?"
     rf"|(?P<words>(?i:(?:(?:half )?an? (?={_SCALE}))?(?:{_NAMED})(?:(?:[ -]|(?<=hundred) and )(?:{_NAMED}))*))\b"
     rf"|(?<=the )(?P<ordinal>{'|'.join(_ORDINALS)})\b"
     r"|(?P<article>half an?|an?(?: full| single)?)"
@@ -71,7 +71,7 @@ _DATES = re.compile(
     rf"|(?P<named>(?:{_DAY}[ -](?:of )?{_MONTH}|{_MONTH} (?:the )?{_DAY})(?:,?[ -]\d{{4}}\b)?"
     rf"|{_MONTH},? (?:of )?\d{{4}}\b"
     rf"|(?<=\bin ){_MONTH})|(?P<decade>\d{{3}}0)'?s\b"
-    r"|(?P<clock>\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d(?::00)?(?![:\d])))"
+    r"|(?P<clock>(?:noon|midday|midnight)\b|\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d(?::00)?(?![:\d])))"
 )
 _HEDGES = {
     "<=": r"(?:no|not) (?:more|later|longer|higher) than|at most|up to|within|a maximum of|≤|<=",
@@ -262,6 +262,8 @@ def _number(match: re.Match[str]) -> tuple[float, float]:
 
 def _date(match: re.Match[str]) -> Value | None:
     numbers = [int(digits) for digits in re.findall(r"\d+", match[0])]
+    if match["clock"] and not numbers:
+        return Value(*match.span(), CLOCK, 0 if match[0] == "midnight" else 12 * 60)
     if match["clock"]:
         hour = numbers[0] % 12 + (12 if "p" in match[0] else 0) if "m" in match[0] else numbers[0]
         return Value(*match.span(), CLOCK, 60 * hour + sum(numbers[1:2]))

@@ -14,7 +14,7 @@ CASES = Path(__file__).parents[1] / "cases" / "facts"
 
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
-    return {n: Fact.from_table(CASES / f"{n}.csv", tmp_path_factory.mktemp(n)) for n in ("catalogue", "staff")}
+    return {n: Fact.from_table(CASES / f"{n}.csv", tmp_path_factory.mktemp(n)) for n in MISJUDGED}
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +26,16 @@ def scores(reference, text):
     return [claim.score for claim in claims_in(reference, text, str)]
 
 
-# Its known limits: a value that no cell holds, of a column that is not named, and a column's name in another sense.
+# Its known limits: superlatives, sums, a column's name in another sense, and a word that no cell holds for a column
+# that is not named.
 MISJUDGED = {
     "catalogue": set(),
     "staff": {"Chloe Dubois is based in Japan.", "Please thank Grace Chen for the 2 reports."},
+    "hotels": {
+        "Birchwood Lodge is the most expensive hotel on the list.",
+        "Hotel Meridiana has the lowest nightly rate.",
+        "The total for three nights at Casa Olmo is €234.",
+    },
 }
 
 
