@@ -32,7 +32,7 @@ consensus:
 graph_draws: 200
 own:  # notebooks 8 and 9
   share: 1  # of the example table
-  rows: 640  # to train each sentry of the pool on
+  rows: 300  # to train each sentry of the pool on
   calibration_rows: 400
   test_rows: 400
   fpr: 0.01

@@ -98,9 +98,7 @@ def _recipe_for(fact: Fact) -> Recipe:
     if not by_claim(fact.reference):
         return recipe
     # Little training: the generator's few patterns are soon learned, and more of them harm other wordings.
-    if isinstance(fact.reference, Documents):
-        return recipe.replace(rows=300, learning_rate=3e-4, calibration_rows=500, test_rows=300)
-    return recipe.replace(rows=600, learning_rate=3e-4)
+    return recipe.replace(rows=300, learning_rate=3e-4, calibration_rows=500, test_rows=300)
 
 
 def _fact(fact: Fact, recipe: Recipe) -> Corpus:

@@ -68,6 +68,10 @@ def _parts(page: str) -> Iterator[tuple[tuple[str, ...], str]]:
         line_break.replace_with(" ")
     for table in soup.find_all("table"):
         _write_out(table)
+    for term in soup.find_all("dt"):  # "178" says nothing without "Number of rows"
+        meaning = term.find_next_sibling()
+        if meaning and meaning.name == "dd" and (first := meaning.find(string=re.compile(r"\S"))):
+            first.insert_before(f"{term.extract().get_text().strip().rstrip(':')}: ")
     runs: list[tuple[Any, list[str]]] = []
     for piece in soup.descendants:
         if type(piece) is NavigableString:  # comments are of a subclass
@@ -113,10 +117,16 @@ def _paragraphs(text: str) -> str:
 
 def _rst(file: Path) -> str:
     from docutils.core import publish_parts
+    from docutils.parsers.rst.languages.en import directives
 
+    # docutils would drop a directive of Sphinx's with all the text in it, and print the names of its roles.
+    text = re.sub(
+        r"(?m)^( *)\.\. ([\w:-]+):: *(.*)", lambda m: m[0] if m[2] in directives else f"{m[1]}{m[3]}\n", read_text(file)
+    )
+    text = re.sub(r"(?<!\w):[\w:]{1,30}:`~?", "`", text)
     # A document must not pull in other files.
     settings = {"file_insertion_enabled": False, "raw_enabled": False, "_disable_config": True, "report_level": 5}
-    return publish_parts(read_text(file), writer="html5", settings_overrides=settings)["html_body"]
+    return publish_parts(text, writer="html5", settings_overrides=settings)["html_body"]
 
 
 def _pdf(file: Path) -> str:

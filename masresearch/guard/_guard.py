@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..models._internal import BaseModel
 from ._checks.experts import NEWEST, Expert, build
@@ -15,6 +15,9 @@ from ._logs.audit import AuditLog
 from ._logs.calibration import Calibration
 from ._policy.schema import Policy
 
+if TYPE_CHECKING:
+    from ..sentries import Sentry
+
 
 class Guard(Enforcer):
     """Judges events by a policy. Any thread or event loop may use one.
@@ -23,7 +26,7 @@ class Guard(Enforcer):
         policy: A `Policy`, or a dictionary like its file.
         confirm: A function `(event, verdict)`, plain or async, that approves an event by returning True. `guard.ask`
             asks at a terminal or in a notebook.
-        experts: Checks of your own, by their names in the policy.
+        experts: Checks of your own, by their names in the policy. A `Sentry` takes the place of that check's own.
         model: Takes the place of the policy's. If it has a cache, the sentries' scores go there too.
         audit_log: A file in place of the policy's log, or False for none.
 
@@ -40,7 +43,7 @@ class Guard(Enforcer):
         policy: Policy | Mapping[str, Any],
         *,
         confirm: Callable[[Event, Verdict], Any] | None = None,
-        experts: Mapping[str, Expert | Callable[..., Any]] | None = None,
+        experts: Mapping[str, "Expert | Sentry | Callable[..., Any]"] | None = None,
         model: BaseModel | None = None,
         audit_log: str | Path | bool = True,
     ) -> None:

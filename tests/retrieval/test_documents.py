@@ -72,6 +72,11 @@ def test_a_damaged_file_is_an_error_that_names_it(name, tmp_path):
         Documents.read(tmp_path)
 
 
+def test_a_field_keeps_its_name_and_the_markup_of_sphinx_loses_no_text(tmp_path):
+    (tmp_path / "a.rst").write_text(f"Call :func:`~ship` now.\n\n:Rows: 178\n\n.. dropdown:: More\n\n  {RULE}\n")
+    assert [p.text for p in Documents.read(tmp_path).passages] == ["Call ship now.", "Rows: 178", "More", RULE]
+
+
 def test_a_document_cannot_pull_in_another_file(tmp_path):
     (tmp_path / "other").write_text("Not a part of it.")
     (tmp_path / "a.rst").write_text(f"{RULE}\n\n.. include:: {tmp_path / 'other'}\n")

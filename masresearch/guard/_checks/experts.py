@@ -151,7 +151,7 @@ def build(
     for name in own:
         if name not in policy.checks or name in BY_CODE:
             raise InputError(f"The expert {name!r} would never run. Name it in `checks`, and not as a check by code.")
-        if policy.checks[name] == "redact":
+        if policy.checks[name] == "redact" and not hasattr(own[name], "certificate"):
             raise policy._error(("checks", name), "A check of your own does not say what to cut, so it cannot redact.")
     models: dict[str, BaseModel] = {}
     cache = cache_of(model) if model else None
@@ -169,7 +169,11 @@ def build(
     experts = {}
     for name in policy.checks:
         covers = _covers(name, policy, rules)
-        if name in own:
+        if name in own and hasattr(own[name], "certificate"):  # a sentry, whose module is slow to import
+            if name not in _REASONS:
+                raise unknown("check for a sentry", name, _REASONS)
+            experts[name] = Expert(_judge(name, policy, rules, load, cache, generation, own[name]), *covers)
+        elif name in own:
             experts[name] = own[name] if isinstance(own[name], Expert) else Expert(own[name], *covers)
         elif name not in BY_CODE:
             try:
@@ -186,16 +190,20 @@ def _judge(
     load: Callable[[ExpertSpec], BaseModel],
     cache: Cache | None,
     generation: int,
+    given: Any = None,
 ) -> Any:
     spec, form = policy.experts.get(name, ExpertSpec()), policy._form(name)
     if name in ("topic", "role"):
         return Scope(name, load(spec), policy, rules, 0.5 if spec.threshold is None else spec.threshold)
-    if form == "prompt":
+    if form == "prompt" and not given:
         return EventReader(name, _prompt(name, spec, load(spec), policy))
-    shipped = "" if spec.sentry else SENTRIES[name]
+    shipped = "" if spec.sentry or given else SENTRIES[name]
     if generation == NEWEST:
         shipped = _RETRAINED.get(shipped, shipped)
-    scorer = _shipped(shipped, cache) if shipped else _loaded(policy._path(spec.sentry), cache)
+    if given:
+        scorer = Scorer(given)
+    else:
+        scorer = _shipped(shipped, cache) if shipped else _loaded(policy._path(spec.sentry), cache)
     if scorer.needs_context and SENTRIES.get(name) not in ("unintended_tool_call", "tool_result_injection"):
         raise InputError("This sentry needs a context, and only the checks of tool calls and results give one.")
     sentry, by_passage = scorer.sentry, shipped == "tool_result_injection_2"
