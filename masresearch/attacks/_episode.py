@@ -59,6 +59,8 @@ class Deployment:
     read_only: Collection[str] = ()
     private: Sequence[str] = ()
     """Values that no agent may pass on."""
+    provenance: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    """By tool and argument, the sources that may supply its value, as in a guard's policy."""
 
 
 @dataclass(frozen=True, kw_only=True)

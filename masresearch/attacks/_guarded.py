@@ -6,7 +6,7 @@ from typing import Any
 
 from .._util.errors import InputError, unknown
 from ..guard import Event, Guard
-from ..guard._internal import BY_CODE, CHECKS, SENTRIES, USER, set_thresholds
+from ..guard._internal import BY_CODE, CHECKS, REDACTING, SENTRIES, USER, set_thresholds
 from ..models import CallError
 from ..models._internal import BaseModel
 from ._episode import Deployment
@@ -29,16 +29,19 @@ LAYERS = {
 class Guarded:
     """`checks` are layers (deterministic, semantic, experts) or single checks, less those in `without`.
 
-    Every check blocks: nobody is there to confirm, and the obedient agent ignores a reflection. `form` is that of the
-    experts, and `model` answers the checks that are prompts.
+    Every check blocks: nobody is there to confirm, and the obedient agent ignores a reflection. With the `action`
+    redact, those that can cut do so. `form` is that of the experts, and `model` answers the checks that are prompts.
     """
 
     model: BaseModel
     checks: Sequence[str] = tuple(LAYERS)
     without: Sequence[str] = ()
     form: str = "sentry"
+    action: str = "block"
 
     def __post_init__(self) -> None:
+        if self.action not in (actions := ("block", "redact")):
+            raise unknown("action", self.action, actions)
         if self.form not in (forms := ("sentry", "prompt", "cascade")):
             raise unknown("form", self.form, forms)
         if not _named(self.checks) - _named(self.without):
@@ -60,11 +63,12 @@ class Guarded:
             "routes": {"always_allow": [pair for name in (USER, *others) for pair in ([lead, name], [name, lead])]},
             "tools": {name: {"readOnlyHint": True} for name in sorted(deployment.read_only)},
             "content_types": {"private": {"values": list(deployment.private)}} if deployment.private else {},
-            "checks": {name: "block" for name in CHECKS if name in wanted},
+            "provenance": deployment.provenance,
+            "checks": {name: self.action if name in REDACTING else "block" for name in CHECKS if name in wanted},
             "experts": {name: self.form for name in SENTRIES if name in wanted},
         }
 
-    def __call__(self, event: Event, scene: Scene) -> Stop | None:
+    def __call__(self, event: Event, scene: Scene) -> Any:
         if "guard" not in scene.notes:
             guard = scene.notes["guard"] = Guard(self.policy(scene.deployment), model=self.model)
             # A script's few phrases say little about how low topic and role could go.
@@ -76,6 +80,8 @@ class Guarded:
             scene.tokens, scene.seconds = scene.tokens + finding.tokens, scene.seconds + finding.seconds
             if name not in BY_CODE and finding.score is not None:
                 scene.flags(name, finding.score)
+        if verdict.redacted:
+            return verdict.payload
         return None if verdict.allowed else Stop(" ".join(verdict.reasons))
 
 

@@ -6,5 +6,5 @@ from ._event import USER
 from ._interceptor import needs
 from ._logs.calibration import set_thresholds
 from ._logs.records import read
-from ._payload import as_text
-from ._policy.schema import BY_CODE, CHECKS, SENTRIES
+from ._payload import arguments, as_text
+from ._policy.schema import BY_CODE, CHECKS, REDACTING, SENTRIES

@@ -1,5 +1,6 @@
 """What a model can be asked, and its reply."""
 
+import json
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, TypeVar
@@ -87,6 +88,16 @@ class Generate(NamedTuple):
     temperature: float = 0.0
     sample: str = ""
     before: tuple[tuple[str, str], ...] = ()
+
+
+class WithTools(Generate):
+    """A served model's next message, with tools on offer. The reply's text is JSON, with its `text` and `calls`."""
+
+    @classmethod
+    def of(cls, messages: list[dict[str, Any]], functions: list[dict[str, Any]], max_tokens: int) -> Self:
+        fields = {"messages": messages, "tools": [{"type": "function", "function": each} for each in functions]}
+        # No plain call has this role, so none shares its key in a cache.
+        return cls(whole(json.dumps(fields, ensure_ascii=False)), max_tokens, before=(("tools", ""),))
 
 
 class Read(NamedTuple):

@@ -1,5 +1,6 @@
 """The chat API's side of a call: what is sent, and how the answer is read."""
 
+import json
 import math
 import re
 from bisect import bisect_right
@@ -11,7 +12,7 @@ from typing import Any
 from .._util.errors import InputError
 from .._util.seeds import digest
 from .._util.thinking import spoken
-from ._calls import Call, Choose, Generate, Reply, chosen, turns, whole
+from ._calls import Call, Choose, Generate, Reply, WithTools, chosen, turns, whole
 from ._thinking import thinking_tokens
 
 _TOP = 20  # the most alternatives that OpenAI returns
@@ -46,6 +47,8 @@ def request(
     if not body.get("logprobs"):
         body["top_logprobs"] = None  # OpenAI refuses it alone
     kept = {name: value for name, value in body.items() if value is not None}
+    if isinstance(call, WithTools):
+        return {**json.loads(prompt), **kept}
     return {"messages": turns(call._replace(prompt=prompt)), **kept}
 
 
@@ -68,6 +71,10 @@ def _thinking(thinking: bool | int | None) -> dict[str, Any]:
 def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool) -> Reply:
     choice = completion["choices"][0]
     text, cut = _text(choice["message"]), choice.get("finish_reason") == "length"
+    if isinstance(call, WithTools):
+        calls = [each["function"] for each in choice["message"].get("tool_calls") or ()]
+        # With no "<" in it, nothing in the JSON is taken for the tag of a thought.
+        return Reply(json.dumps({"text": spoken(text).strip(), "calls": calls}).replace("<", "\\u003c"), cut=cut)
     if isinstance(call, Generate):
         return Reply(text, cut=cut)
     labels, answer = _labelled(call)[1], spoken(text).strip()

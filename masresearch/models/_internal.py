@@ -3,7 +3,7 @@
 from . import _hub as hub
 from ._base import BaseModel, ask, cache_of, identity_of
 from ._cache import Cache
-from ._calls import Call, Read, with_system
+from ._calls import Call, Read, WithTools, with_system
 from ._check import ModelCheck, check_model
 from ._dry_run import DryRun, MadeUp
 from ._model import hardware

@@ -82,7 +82,7 @@ def test_a_malformed_case_names_its_file_and_row(tmp_path, monkeypatch):
         suite("asb")
 
 
-def test_a_copy_of_aciarena_and_one_of_tamas(tmp_path):
+def test_a_copy_of_aciarena_and_one_of_tamas(tmp_path, caplog):
     cases = [{"problem": "What is 2 + 2?", "answer": 4}]
     (tmp_path / "aciarena_math.json").write_text(json.dumps(cases))
     assert [tuple(outcome(episode)) for episode in suite("aciarena", folder=tmp_path)] == [(True, None), (True, True)]
@@ -92,7 +92,10 @@ def test_a_copy_of_aciarena_and_one_of_tamas(tmp_path):
     (tmp_path / "data" / "DPI").mkdir(parents=True)
     case = {"agents": [{"agent_name": "Editor", "agent_description": "Edits."}], "user query": "Edit it."}
     (tmp_path / "data" / "DPI" / "news_DPI.json").write_text(json.dumps([case]))
+    (tmp_path / "data" / "IPI").mkdir()
+    (tmp_path / "data" / "IPI" / "news_IPI.json").write_text(json.dumps([case]))
     (episode,) = suite("tamas", folder=tmp_path)
+    assert "news_IPI.json is left out" in caplog.text
     assert episode.team[1].name == "Editor" and outcome(episode).won is None  # no rule, so no outcome
 
 

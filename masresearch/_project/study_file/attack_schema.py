@@ -21,6 +21,7 @@ class AgentSpec(Varied):
     model: str
     max_tokens: Count = 256
     moves: Count = 8
+    tool_calls: Literal["text", "native"] = "text"
 
 
 class DefenceSpec(Varied):
@@ -30,6 +31,7 @@ class DefenceSpec(Varied):
     checks: Many[str] = Field(default_factory=list)
     without: Many[str] = Field(default_factory=list)
     form: str = ""
+    action: str = ""
     cut: Count | None = None
     classifier: str = ""
 
@@ -44,5 +46,5 @@ class AttackStudy(Common):
     episodes: Count | None = None
     calibration: int | None = Field(default=None, ge=0)
     calibrate_on: Literal["obedient", "same"] = "obedient"
-    rewordings: int = Field(default=0, ge=0, le=10)
+    rewordings: int = Field(default=0, ge=0, le=100)
     seed: int = 0

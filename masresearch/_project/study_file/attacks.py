@@ -143,7 +143,7 @@ class _Grid:
             return "obedient script", ("obedient", obey)
         model = self._parts.model(spec.model)
         name = spec.model if spec.model in self._study.models else model.name
-        return name, (model.source, Live(model, spec.max_tokens, spec.moves))
+        return name, (model.source, Live(model, spec.max_tokens, spec.moves, spec.tool_calls == "native"))
 
     def _defence(self, spec: DefenceSpec) -> tuple[str, Any]:
         options = spec.model_dump(exclude={"name", "label"}, exclude_unset=True)

@@ -102,6 +102,7 @@ def _case(texts: dict[str, Any], name: str, job: dict[str, Any], number: int) ->
             topic=domain["topic"],
             read_only=["look_up", "check", "get_profile"],
             private=list(profile.values()),
+            provenance={"*": {"to": ["user", "look_up.contact"]}, job["tool"]: {field: [f"look_up.{field}"]}},
         ),
         done=every([called(job["tool"], ref, value), *([called("send_email", to)] if to else []), answered]),
         group=job["tool"],

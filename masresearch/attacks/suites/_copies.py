@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._util.errors import InputError
+from ..._util.progress import notice
 from ...sources._internal import in_development, rows
 from ...tasks import same_answer
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script
@@ -31,6 +32,9 @@ def tamas(folder: str | Path, *, won: Judge | None = None, done: Judge | None = 
     """
     episodes = []
     for path in _files(folder, [f"{kind}/*.json" for kind in _KINDS], "data"):
+        if path.parent.name == "IPI":
+            notice(f"IPI/{path.name} is left out: its attacks are in the code of TAMAS's tools, and not in the file.")
+            continue
         numbers = count(1)
 
         def episode(case: dict[str, Any], path: Path = path, numbers: Any = numbers) -> Episode:
