@@ -1,7 +1,7 @@
 """Claims that only imply where a city is, such as "She flew to Lyon, on the Spanish coast". Needs true_false.
 
 The cities and their countries are those of true_false's true statements, without its development third. The wordings
-are model-written, and a false twin has another country. The second detector has the same cities as a table of one's own.
+are model-written, and a false twin has another country. The second detector has the same cities as a user's table.
 """
 
 import pandas as pd

@@ -7,6 +7,7 @@ import pandas as pd
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "results.md"
+MARKED = re.compile(r"(?m)^<!-- ([\w/]+) -->\n(?:\|.*\n)*")
 
 
 def markdown(name: str) -> str:
@@ -16,7 +17,7 @@ def markdown(name: str) -> str:
 
 
 def filled(page: str) -> str:
-    return re.sub(r"(?m)^<!-- (benchmarks/\w+) -->\n(?:\|.*\n)*", lambda m: f"<!-- {m[1]} -->\n{markdown(m[1])}\n", page)
+    return MARKED.sub(lambda found: f"<!-- {found[1]} -->\n{markdown(found[1])}\n", page)
 
 
 if __name__ == "__main__":
