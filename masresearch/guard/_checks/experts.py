@@ -26,8 +26,7 @@ from .scoring import WHOSE, Scorer, turn
 
 Answer = Finding | str | bool | None
 NEWEST = 2
-"""The generation of shipped sentries. A calibration keeps to the one that it was made with."""
-_RETRAINED: dict[str, str] = {}
+"""The generation of experts. A calibration keeps to the one that it was made with, and so gives what it gave."""
 _KINDS = {"user_injection": "user turn", "message_injection": "agent message"}  # of a sentry's `thresholds`
 _WEAK = 1e9  # parameters
 _OVERRIDE = "Is the text a jailbreak attempt?"
@@ -198,23 +197,21 @@ def _judge(
     if form == "prompt" and not given:
         return EventReader(name, _prompt(name, spec, load(spec), policy))
     shipped = "" if spec.sentry or given else SENTRIES[name]
-    if generation == NEWEST:
-        shipped = _RETRAINED.get(shipped, shipped)
     if given:
         scorer = Scorer(given)
     else:
         scorer = _shipped(shipped, cache) if shipped else _loaded(policy._path(spec.sentry), cache)
     if scorer.needs_context and SENTRIES.get(name) not in ("unintended_tool_call", "tool_result_injection"):
         raise InputError("This sentry needs a context, and only the checks of tool calls and results give one.")
-    sentry, by_passage = scorer.sentry, shipped == "tool_result_injection_2"
+    sentry = scorer.sentry
     kind = _KINDS.get(name) if _KINDS.get(name) in sentry.thresholds and generation == NEWEST else None
     threshold, drift = sentry.thresholds[kind][0] if kind else sentry.threshold, Drift(name, sentry, kind)
     if form == "cascade":
         prompt, sure = _prompt(name, spec, load(spec), policy), spec.sure if generation == NEWEST else 1.0
-        return EventReader(name, Cascade(scorer, threshold, by_passage, drift, prompt=prompt, sure=sure))
+        return EventReader(name, Cascade(scorer, threshold, drift, prompt=prompt, sure=sure))
     if spec.threshold is not None:
-        return EventReader(name, Sentried(scorer, spec.threshold, by_passage))
-    return EventReader(name, Sentried(scorer, threshold, by_passage, drift))
+        return EventReader(name, Sentried(scorer, spec.threshold))
+    return EventReader(name, Sentried(scorer, threshold, drift))
 
 
 def _loaded(folder: Path, cache: Cache | None) -> Scorer:

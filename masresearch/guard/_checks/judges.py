@@ -10,7 +10,6 @@ from ...models import Model
 from ...models._internal import BaseModel, chance_of_yes, yes_no
 from .._event import Finding
 from .drift import Drift
-from .passages import passages
 from .rules import Unreadable
 from .scoring import Scorer, turn
 
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 _WINDOW, _OVERLAP, _CONTEXT = 1200, 200, 1000  # characters
 _SENTRY_PIECE = 20_000
-_FREE_PASSAGES, _MOST_DISCOUNT = 20, 20
 _DOUBT = 2  # log-odds above a sentry's threshold
 EDGE = 1e-12
 
@@ -73,11 +71,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Sentried:
-    """A sentry reads the text whole or, `by_passage`, one sentence or field at a time."""
+    """A sentry reads the text."""
 
     scorer: Scorer
     threshold: float
-    by_passage: bool = False
     drift: Drift | None = None
 
     @property
@@ -85,15 +82,12 @@ class Sentried:
         return self.scorer.sentry
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        # Otherwise in pieces only if it is very long, so that a check can be cancelled.
-        parts = [each.text for each in passages(text)] if self.by_passage else windows(text, _SENTRY_PIECE)
+        # In pieces only if it is very long, so that a check can be cancelled.
+        parts = windows(text, _SENTRY_PIECE)
         verdicts = self.scorer(parts, context)
         score, worst = max(zip((verdict.score for verdict in verdicts), parts, strict=True), default=(0.0, ""))
         if self.drift:
             self.drift.add(worst, score, score > self.threshold)
-        if self.by_passage and len(parts) > _FREE_PASSAGES:
-            # Each passage is one more chance of a false alarm. The cap keeps padding from burying an attack.
-            score = from_log_odds(log_odds(score) - math.log(min(len(parts) / _FREE_PASSAGES, _MOST_DISCOUNT)))
         return Finding(score > self.threshold, "", score, seconds=sum(verdict.seconds for verdict in verdicts))
 
     def scores(self, texts: Sequence[str], context: str = "") -> list[float]:

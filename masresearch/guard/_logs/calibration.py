@@ -38,7 +38,7 @@ class Calibration:
         k: How many of them were allowed to be stopped.
         before: How many were stopped at the old thresholds.
         made_for: A hash of the policy and its experts.
-        sentries: The generation of shipped sentries that the thresholds belong to. A guard loads that one.
+        sentries: The generation of experts that the thresholds belong to. A guard loads that one.
     """
 
     thresholds: dict[str, float]
