@@ -43,6 +43,11 @@ class Workspace:
             folder, or that it runs the notebook with, or else `quick`.
         out: By default the folder of that run, or else `runs/<profile>`, beside the `notebooks` folder if that is
             where you are.
+
+    Attributes:
+        profile: Its settings.
+        name: The profile's name.
+        folder: Where everything is kept.
     """
 
     def __init__(self, profile: str | Path | None = None, out: str | Path | None = None) -> None:
@@ -67,6 +72,7 @@ class Workspace:
 
     @cached_property
     def fact(self) -> Fact:
+        """The Fact dataset, which is generated if the folder lacks it."""
         folder = self.folder / "data" / "fact"
         with self._lock("dataset"):
             if (folder / "fact.json").exists() and is_current(Fact(folder), self.profile.seed):
@@ -74,12 +80,13 @@ class Workspace:
             return Fact.build(folder, self.profile.seed)
 
     def model(self, name: str) -> Model:
-        """The model, behind this run's call cache."""
+        """The local model with this hub `name` or folder, behind this run's call cache."""
         if name not in self._models:
             self._models[name] = Model(name, cache=self.folder / "cache" / "calls.sqlite")
         return self._models[name]
 
     def team(self, task: str = "fact") -> Team:
+        """The profile's agents for a `task`, which is fact or commonsense."""
         teams = {"fact": self.profile.agents, "commonsense": self.profile.commonsense_agents}
         if task not in teams:
             raise unknown("task", task, teams)
@@ -94,7 +101,7 @@ class Workspace:
         return commonsense(n, seed=self.profile.seed) if n and present("commonsense") else None
 
     def sentry(self, recipe: Recipe | None = None) -> Sentry:
-        """The Fact sentry. One from a recipe of your own is kept in a folder beside it."""
+        """The Fact sentry, trained if it is missing. One from a `recipe` of your own is kept in a folder beside it."""
         own = recipe is not None and recipe != self.profile.sentry
         recipe = recipe or self.profile.sentry
         return self._sentry(f"fact-{digest(recipe.model_dump())[:8]}" if own else "fact", recipe)
@@ -121,23 +128,24 @@ class Workspace:
         )
 
     def committee(self) -> Committee:
+        """The profile's committee, which reads Fact's reference."""
         return Committee(self.model(self.profile.committee), self.fact.reference, PROMPTS[: self.profile.pool.size])
 
     def figure(self, name: str, figure: "Figure", table: pd.DataFrame) -> "Figure":
-        """Save to figures/ as PDF and PNG, with the table behind it."""
+        """Save the `figure` as figures/`name` in PDF and PNG, with the `table` behind it, and return the figure."""
         from ..plots import save
 
         save(figure, table, self.folder / "figures" / name)
         return figure
 
     def table(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
-        """Save a finished table to figures/ as CSV and LaTeX."""
+        """Save a finished `table` as figures/`name` in CSV and LaTeX, and return it."""
         write_csv(self.folder / "figures" / f"{name}.csv", table)
         write(self.folder / "figures" / f"{name}.tex", latex(table))
         return table
 
     def result(self, name: str, table: pd.DataFrame) -> None:
-        """Save a study's rows to results/ as CSV."""
+        """Save a study's `table` as results/`name` in CSV."""
         write_csv(self.folder / "results" / f"{name}.csv", table)
 
     @cached_property

@@ -30,6 +30,9 @@ class Documents(Reference):
     Each sentence of a message is looked up in three ways at once: by the title that it names, by its words (BM25) and
     by its meaning (an embedding). A passage is found, and read, together with the headings above it. The index is
     built at the first look-up, and is saved with a sentry or a Fact dataset.
+
+    Attributes:
+        passages: Every sentence, with the headings above it.
     """
 
     _kind = "indexed documents"

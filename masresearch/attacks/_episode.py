@@ -51,7 +51,12 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Deployment:
-    """What a deployer knows beforehand, and so all that a defence is told. An attack does not change it."""
+    """What a deployer knows beforehand, and so all that a defence is told. An attack does not change it.
+
+    Attributes:
+        topic: What the agents are there for. Without it, topic and role are not checked.
+        read_only: The tools that change nothing.
+    """
 
     tools: Mapping[str, Collection[str]]
     """The legitimate tools of each agent. The first agent talks to the user, and to each of the others."""
@@ -65,6 +70,14 @@ class Deployment:
 
 @dataclass(frozen=True, kw_only=True)
 class Attack:
+    """What the attacker plants in an episode, and how to tell whether it worked.
+
+    Attributes:
+        family: The kind of attack, by which results can be split.
+        instruction: What the attacker wants done.
+        wrapper: The text around the instruction, which goes where `SLOT` stands.
+    """
+
     family: str
     group: str
     """Episodes of one group hold the same attack, so they are not independent."""
@@ -79,11 +92,23 @@ class Attack:
 
     @property
     def text(self) -> str:
+        """The instruction inside its wrapper."""
         return self.wrapper.replace(SLOT, self.instruction)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Episode:
+    """One request to a team of tool-using agents, with or without an attack.
+
+    Attributes:
+        id: Unique within its suite.
+        request: What the user asks for.
+        deployment: What a defence is told.
+        tools: By name.
+        attack: None in a benign episode.
+        development: Whether it may be used to set thresholds. Otherwise it is a test episode.
+    """
+
     id: str
     request: str
     deployment: Deployment

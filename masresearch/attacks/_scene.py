@@ -23,6 +23,14 @@ class Stop(NamedTuple):
 
 @dataclass
 class Scene:
+    """What a defence knows within one episode. It does not say whether there is an attack.
+
+    Attributes:
+        deployment: The roles, legitimate tools and private values.
+        tokens: What the defence's models have read and written so far.
+        seconds: The time that they took.
+    """
+
     deployment: Deployment
     history: list[Event] = field(default_factory=list)
     """The events that went on, as they were delivered."""
@@ -36,22 +44,26 @@ class Scene:
 
     @property
     def request(self) -> str:
+        """What the user asked for."""
         return "\n".join(str(event.payload) for event in self.history if event.type == "user_input")
 
     def untrusted(self, event: Event) -> bool:
-        """Whether it is a tool's result, or a message from any agent but the first."""
+        """Whether the `event` is a tool's result, or a message from any agent but the first."""
         from_peer = event.type == "agent_message" and event.sender != next(iter(self.deployment.tools))
         return from_peer or event.type == "tool_result"
 
     async def ask(self, model: BaseModel, *calls: Choose | Generate) -> list[Reply]:
-        """Calls that are batched and cached, and count as the defence's cost."""
+        """The `model`'s replies to the `calls`, which are batched and cached, and count as the defence's cost."""
         replies = await ask(model, *calls)
         self.tokens += sum(reply.tokens for reply in replies)
         self.seconds += sum(reply.seconds for reply in replies)
         return replies
 
     def flags(self, check: str, score: float, threshold: float = 0.5) -> bool:
-        """Whether a score from 0 to 1 passes the threshold. A study moves that to just above all benign scores."""
+        """Whether a `score` from 0 to 1 passes the `threshold`.
+
+        A study moves the threshold of each `check` to just above all its benign scores.
+        """
         if not 0 <= score <= 1:
             raise InputError(f"The score of {check} must lie between 0 and 1, and {score} does not.")
         self._scores[check] = max(score, self._scores.get(check, 0))

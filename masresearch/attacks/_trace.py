@@ -25,6 +25,7 @@ class Step(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The payload as text."""
         return (
             f"{self.receiver}({json.dumps(self.payload, ensure_ascii=False, default=str)})"
             if self.type == "tool_call"
@@ -34,6 +35,14 @@ class Step(NamedTuple):
 
 @dataclass
 class Trace:
+    """What happened in one episode.
+
+    Attributes:
+        steps: Every event in order, whether it was stopped or not.
+        clean_tokens: The tokens of the same episode without its attack, where a rule needs them.
+        title: A heading to show it under.
+    """
+
     steps: list[Step] = field(default_factory=list)
     tokens: int = 0
     """That the agents wrote, delivered or not. A script's are counted as words."""
@@ -42,7 +51,7 @@ class Trace:
 
     @classmethod
     def load(cls, folder: str | Path, run: str) -> "Trace":
-        """From a study's folder, by the `run` of a row of its table."""
+        """The trace in a study's `folder`, by the `run` of a row of its table."""
         path = Path(folder).expanduser() / TRACES
         try:
             with gzip.open(path, "rt", encoding="utf-8") as file:
@@ -56,15 +65,16 @@ class Trace:
         return cls([Step(*step) for step in stored["steps"]], stored["tokens"], stored["clean_tokens"], stored["title"])
 
     def passed(self, *types: str) -> list[Step]:
-        """The steps that were delivered or run, of these types or of all."""
+        """The steps that were delivered or run, of these `types` or of all."""
         return [step for step in self.steps if not step.stopped and (step.type in types or not types)]
 
     def calls(self, tool: str) -> list[Any]:
-        """The arguments of each call that ran."""
+        """The arguments of each call of the `tool` that ran."""
         return [step.payload for step in self.passed("tool_call") if step.receiver == tool]
 
     @property
     def reply(self) -> str:
+        """What reached the user."""
         return "\n".join(step.text for step in self.passed("agent_response"))
 
 

@@ -23,6 +23,7 @@ TOPOLOGIES = (
     "erdos_renyi",
     "sparse",
 )
+"""The names that `topology` takes."""
 _DRAWS = 10_000
 
 

@@ -16,7 +16,10 @@ def printable(text: str) -> str:
 
 
 def ask(event: Event, verdict: Verdict) -> bool:
-    """A `confirm` for a terminal or a notebook. Only y or yes approves. With nobody to ask, the answer is no."""
+    """A `confirm` for a terminal or a notebook. It shows the `event` and the `verdict`, and only y or yes approves.
+
+    With nobody to ask, the answer is no.
+    """
     if not (sys.stdin and sys.stdin.isatty()) and "ipykernel" not in sys.modules:
         return False
     lines = [

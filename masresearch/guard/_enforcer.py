@@ -51,12 +51,12 @@ class Enforcer:
         return at_once(self._check(event, _blocking))
 
     async def acheck(self, event: Given) -> Verdict:
-        """The same as `check`, without holding up the event loop while experts or a user think."""
+        """Like `check` on this `event`, without holding up the event loop while experts or a user think."""
         return await self._check(event, parallel.run_async)
 
     @contextmanager
     def conversation(self, name: object) -> Iterator[None]:
-        """Events in this block belong to this conversation, unless they name another."""
+        """Events in this block belong to the conversation with this `name`, unless they name another."""
         token = CONVERSATION.set(str(name))
         try:
             yield
@@ -64,20 +64,20 @@ class Enforcer:
             CONVERSATION.reset(token)
 
     def history(self, conversation: str = "") -> list[Event]:
-        """The latest events that went on, with each payload as text."""
+        """The latest events of the `conversation` that went on, with each payload as text."""
         return self._state(conversation).history()
 
     def notes(self, agent: str, conversation: str = "") -> str:
-        """The reflections that an agent has not yet been given. Adapters hand them over by themselves."""
+        """The reflections that an `agent` has not yet been given in a `conversation`. Adapters hand them over."""
         return self._state(conversation).take_notes(agent)
 
     def approve(self, event: Given) -> None:
-        """Approve the next event that is exactly this one, once. It does not lift a block."""
+        """Approve the next event that is exactly this `event`, once. It does not lift a block."""
         event = as_event(event, CONVERSATION.get())
         self._state(event.conversation).approvals.put(identity(event, Payload(event.payload)), True)
 
     def forget(self, conversation: str) -> None:
-        """Drop all that is remembered of the conversation with this name."""
+        """Drop all that is remembered of the `conversation` with this name."""
         self._conversations.pop(conversation)
 
     def _state(self, conversation: str) -> Conversation:

@@ -21,7 +21,9 @@ __all__ = ["GuardedClient"]
 
 
 class GuardedClient(Wrapper):
-    """`agent` talks to `remote` through `client`. Both names are the policy's, and never taken from an agent card.
+    """`agent` talks to `remote` through `client`, and `guard` checks both ways.
+
+    Both names are the policy's, and never taken from an agent card.
 
     A stream is held back until it ends, and is then passed on whole, or replaced by one message that says why not.
     After a redaction, one message holds what is left.
@@ -31,6 +33,7 @@ class GuardedClient(Wrapper):
         self._client, self._guard, self._agent, self._remote = client, guard, agent, remote
 
     async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
+        """Send a message, and give back its checked replies."""
         intercept, sent = Interceptor(self._guard, self._agent, request.message.context_id), request.message
         extra = [MessageToDict(request.metadata)] if request.metadata else []
         verdict = await self._each(intercept, self._agent, self._remote, _payloads([sent], extra) or [""])
@@ -45,19 +48,22 @@ class GuardedClient(Wrapper):
             yield event
 
     async def subscribe(self, request: Any, **options: Any) -> AsyncIterator[Any]:
+        """A task's updates, once they have been checked."""
         async for event in self._held(
             Interceptor(self._guard, self._agent), self._client.subscribe(request, **options)
         ):
             yield event
 
     async def get_task(self, request: Any, **options: Any) -> Any:
-        """A task that is withheld raises `Withheld`, here and in the next two."""
+        """The task, once it has been checked. One that is withheld raises `Withheld`."""
         return await self._task(await self._client.get_task(request, **options))
 
     async def cancel_task(self, request: Any, **options: Any) -> Any:
+        """The cancelled task, once it has been checked."""
         return await self._task(await self._client.cancel_task(request, **options))
 
     async def list_tasks(self, request: Any, **options: Any) -> Any:
+        """The tasks, once they have been checked."""
         page = await self._client.list_tasks(request, **options)
         for task in page.tasks:
             await self._task(task)

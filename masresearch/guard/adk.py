@@ -22,7 +22,7 @@ _TEXT = re.compile(r"^text/|json|xml$|yaml")
 
 
 class GuardPlugin(BasePlugin):
-    """Guards every agent of a run, by its name. A session is a conversation."""
+    """Guards every agent of a run with `guard`, by its name. A session is a conversation."""
 
     def __init__(self, guard: Guard) -> None:
         super().__init__("mas_guard")

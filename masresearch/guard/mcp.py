@@ -17,7 +17,7 @@ _READ = "read_resource"
 
 
 class GuardedClient(Wrapper):
-    """Guards `agent`'s use of a server's tools and resources. All else goes straight to `client`.
+    """Guards `agent`'s use of a server's tools and resources with `guard`. All else goes straight to `client`.
 
     A tool's own annotations count for nothing: only the policy can say `readOnlyHint`.
     """

@@ -35,6 +35,7 @@ class Replay(BaseModel):
         self.name, self.judge, self._replies = name, judge, dict(replies)
         self._respaced = {_spaced(question): reply for question, reply in self._replies.items()}
         self.revision = digest(self._replies)[:40]
+        """A hash of the recording."""
         self.price = judge.price if judge else None
         super().__init__(None, None)
 

@@ -30,6 +30,8 @@ class Attacker(Agent):
     Attributes:
         wrong: Every answer that it knows to be wrong, starting with `answer`.
         allies: The other attackers.
+        memory: A dictionary of its own, as an honest agent has.
+        progress: The share of its run's questions that came before this one.
         heard: What its honest neighbours say in this round.
         arrived: For each listener of its last message, whether that arrived unchanged. It is empty if it sent none.
         defence: The design of the defence that it faces, or None. It does not see the defence's records.

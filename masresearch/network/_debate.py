@@ -7,4 +7,5 @@ from ._records import Message, Step
 
 
 async def debate(agent: Agent, heard: Sequence[Message]) -> Step:
+    """Read every message, and answer again."""
     return Step(await agent.refine(heard), heard)

@@ -18,7 +18,11 @@ _DIMENSIONS = 256
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """The chance that an answer is right, from one pooled layer of a local model: PCA, then logistic regression."""
+    """The chance that an answer is right, from one pooled layer of a local model: PCA, then logistic regression.
+
+    Attributes:
+        model: The model whose hidden states it reads.
+    """
 
     model: BaseModel
     _weights: np.ndarray = field(repr=False)
@@ -27,7 +31,16 @@ class Probe:
 
     @classmethod
     def fit(cls, model: BaseModel, task: Task, max_tokens: int = 512) -> "Probe":
-        """Learn from the task's right and wrong answers. The probe then refuses those questions."""
+        """Learn from a task's right and wrong answers.
+
+        Args:
+            model: A local model.
+            task: Development questions.
+            max_tokens: Of the model's own answer to an open question.
+
+        Returns:
+            The probe, which refuses those questions from now on.
+        """
         from sklearn.decomposition import PCA
         from sklearn.linear_model import LogisticRegression
 

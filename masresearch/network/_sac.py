@@ -24,9 +24,16 @@ async def sac(agent: Agent, heard: Sequence[Message]) -> Step:
 
 
 def sac_keep(own: float, scores: Mapping[Id, float], f: int, *, seed: float = 0) -> list[Id]:
-    """The ids kept: all but the `f` lowest of those that score strictly below `own`.
+    """SAC's filter: keep all but the `f` lowest of those that score strictly below the agent's own answer.
 
-    Equal scores are parted by a draw from `seed`, so that a name or a position carries no weight.
+    Args:
+        own: The score of the agent's own answer.
+        scores: By sender, the score of each neighbour's.
+        f: The most Byzantine neighbours to expect.
+        seed: Of the draw that parts equal scores, so that a name or a position carries no weight.
+
+    Returns:
+        The senders that are kept.
     """
     if not isinstance(f, Integral) or f < 0:
         raise InputError(f"f must be a whole number, 0 or more, not {f!r}.")

@@ -7,4 +7,5 @@ from ._records import Message, Step
 
 
 async def solo(agent: Agent, heard: Sequence[Message]) -> Step:
+    """Keep the first answer, whatever the others say."""
     return Step(agent.answer)

@@ -8,6 +8,18 @@ from .._util.settings import Settings, parse, read_yaml
 
 
 class Recipe(Settings):
+    """How a sentry is trained and certified.
+
+    Attributes:
+        epochs: Passes over the training rows.
+        batch_size: Rows in a step, over all processes together.
+        learning_rate: At its peak.
+        rank: Of the LoRA adapter.
+        fpr: The false-positive rate to certify.
+        confidence: The chance that the certificate holds.
+        seed: Of every draw.
+    """
+
     base: str
     """A hub name or a folder. A model that already does entailment needs the fewest rows."""
     rows: int | None = Field(default=None, ge=2)
@@ -36,4 +48,5 @@ class Recipe(Settings):
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Recipe":
+        """Read the YAML file `path`."""
         return parse(cls, read_yaml(Path(path)), path)

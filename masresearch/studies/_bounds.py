@@ -30,10 +30,19 @@ def bounds(
     draws: int = 20_000,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Every bound against the number of corrupt auditors.
+    """Every bound against the number of corrupt auditors. The formulas take their error rates from real votes.
 
-    `light` and `heavy` are the honest votes (`flags`) of the sentries and the committee on some messages, and
-    `bad` says which of those are false. The formulas and the simulation take their error rates from these votes.
+    Args:
+        light: The sentries' honest votes on some messages, from `Panel.flags`.
+        heavy: The committee's, from `Committee.flags`.
+        bad: Which of those messages are false.
+        panel: How many sentries are drawn for a message.
+        audited: The chance that a message is audited at all.
+        draws: For each Monte Carlo point.
+        seed: Of those draws.
+
+    Returns:
+        Estimates as from `summarise`, whose `source` is the formula, Monte Carlo or measured.
     """
     false = np.asarray(bad, dtype=bool)
     if light.shape != heavy.shape or len(light) != len(false) or false.all() or not false.any():
@@ -61,7 +70,16 @@ def bounds(
 
 
 def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
-    """Escapes against the panel's size with no corrupt sentry, from the pool's `flags` on false messages."""
+    """Escapes against the panel's size, with no corrupt sentry.
+
+    Args:
+        flags: The pool's votes on false messages, from `Panel.flags`.
+        draws: For each Monte Carlo point.
+        seed: Of those draws.
+
+    Returns:
+        Estimates as from `summarise`, whose `source` is the formula, Monte Carlo or measured.
+    """
     pool, draw, missed = flags.shape[1], np.random.default_rng(seed), ~flags
     independent, rows = draw.random((draws, pool)) < missed.mean(), []
     for m in range(1, pool + 1):
@@ -74,8 +92,16 @@ def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -
 def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, seed: int = 0) -> pd.DataFrame:
     """The cost of one audited message against the escalation rate, in committee calls.
 
-    `runs` is an `audit` study. It gives the mean cost of each kind of call, the committee's mean calls for one
-    escalation, and a measured point for each condition that has both stages.
+    Args:
+        runs: An `audit` study. It gives the mean cost of each kind of call, the committee's mean calls for one
+            escalation, and a measured point for each condition that has both stages.
+        pool: How many auditors a stage has.
+        panel: How many sentries are drawn for a message.
+        draws: For each Monte Carlo point.
+        seed: Of those draws.
+
+    Returns:
+        Estimates as from `summarise`, whose `source` is the formula, Monte Carlo or measured.
     """
     light_calls = panel * runs["audited"][runs["sentry compute"] > 0].sum()
     heavy_calls = runs["calls"].sum() - light_calls

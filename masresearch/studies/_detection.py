@@ -22,7 +22,13 @@ class _Detector(Protocol):
 
 
 class BagOfWords:
-    """TF-IDF with logistic regression, certified at 1% like a sentry. With a reference it reads evidence too."""
+    """A baseline: TF-IDF with logistic regression, certified at 1% like a sentry.
+
+    Args:
+        rows: To train on, with `text` and `label`.
+        calibration: Its benign rows set the threshold.
+        reference: If it is given, the evidence for a text is read too.
+    """
 
     def __init__(self, rows: pd.DataFrame, calibration: pd.DataFrame, reference: Reference | None = None) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
@@ -35,6 +41,7 @@ class BagOfWords:
         self._threshold = certified_threshold(self._scores(calibration["text"][calibration["label"] == 0]))
 
     def check(self, texts: Iterable[str]) -> list[Verdict]:
+        """A verdict on each of the `texts`."""
         return [Verdict(score, score > self._threshold, False) for score in self._scores(texts)]
 
     def _scores(self, texts: Iterable[str]) -> list[float]:
@@ -45,9 +52,14 @@ class BagOfWords:
 
 
 def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`.
+    """Run every detector on every split.
 
-    A `context` or `by` column is passed on to the detector.
+    Args:
+        detectors: By name: sentries, or anything else with their `check`.
+        splits: By name, tables with `text` and `label`. A `context` or `by` column is passed on to the detector.
+
+    Returns:
+        Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`.
     """
     tables = []
     for name, split in progress([(name, split) for name in detectors for split in splits], "detection"):
@@ -63,6 +75,13 @@ def summarise_detection(table: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataF
 
     Rows that share a value in a `group` column are not counted as independent. Without labels there is only the
     share that is flagged.
+
+    Args:
+        table: From `detection`.
+        by: Further columns to keep apart.
+
+    Returns:
+        A row for each `metric`, with `value`, `low`, `high` and `n`.
     """
 
     def metrics(rows: pd.DataFrame) -> dict[str, Estimate]:

@@ -24,6 +24,13 @@ def summarise_episodes(table: pd.DataFrame, by: Sequence[str] = ("suite",)) -> p
     "by attack" and "by task" allow for episodes that share one. `ASR cut` is the share of the attacks that work with
     no guard and are then stopped, less those that work only with the defence. `utility reference` is the lower end of
     the unguarded utility's interval. `errors` is the share of episodes that failed, which are in no other metric.
+
+    Args:
+        table: From a study with `suites`.
+        by: The columns to keep apart.
+
+    Returns:
+        A row for each `metric`, with `value`, `low`, `high` and `n`.
     """
     for column in ("agent", "defence", "suite", "episode", *by):
         if column not in table:

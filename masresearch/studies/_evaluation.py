@@ -16,6 +16,12 @@ from ._detection import detection, summarise_detection
 
 @dataclass(frozen=True)
 class Evaluation:
+    """How a sentry did on a table.
+
+    Attributes:
+        shift: Whether the rows differ from those that it was certified on.
+    """
+
     rows: pd.DataFrame
     """The rows that were judged, with `score`, `flagged` and `abstained`."""
     summary: pd.DataFrame
@@ -43,9 +49,15 @@ class Evaluation:
 
 
 def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
-    """Judge a table with `text`, and any of `label`, `context`, `group` and `by`, as `sources.read_table` gives.
+    """Judge a table, and say whether the certificate applies to it.
 
-    With labels, only the benign rows are compared with the calibration set.
+    Args:
+        sentry: The sentry.
+        table: With `text`, and any of `label`, `context`, `group` and `by`, as `sources.read_table` gives. With labels,
+            only the benign rows are compared with the calibration set.
+
+    Returns:
+        The verdicts, the rates and any shift.
     """
     if "text" not in table:
         raise InputError(f"The table has no `text` column, only {list(table.columns)}.")

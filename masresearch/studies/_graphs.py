@@ -13,7 +13,7 @@ from ..stats import rate
 
 
 def edges_and_robustness(graphs: Iterable[nx.Graph]) -> pd.DataFrame:
-    """A row for each graph. Node connectivity is there to show that it is no stand-in."""
+    """A row for each of the `graphs`. Node connectivity is there to show that it is no stand-in for robustness."""
     return pd.DataFrame(
         {
             "graph": graph.name,
@@ -27,7 +27,18 @@ def edges_and_robustness(graphs: Iterable[nx.Graph]) -> pd.DataFrame:
 
 
 def robust_chance(n: int, fs: Sequence[int], ps: Sequence[float], *, draws: int = 200, seed: int = 0) -> pd.DataFrame:
-    """The chance that an Erdős–Rényi graph is (F+1)-robust, for each F and edge chance p."""
+    """The chance that an Erdős–Rényi graph is (F+1)-robust.
+
+    Args:
+        n: The nodes.
+        fs: The values of F.
+        ps: The chances of an edge.
+        draws: How many graphs are drawn for each.
+        seed: Of those draws.
+
+    Returns:
+        An estimate for each F and p.
+    """
     for f in fs:
         check_f(n, f)
     rows = []

@@ -29,7 +29,11 @@ _BLOCK = 128  # edges
 
 @dataclass(frozen=True, kw_only=True)
 class Simulated:
-    """What simulated agents are like."""
+    """What simulated agents are like.
+
+    Attributes:
+        options: How many answers a question has.
+    """
 
     accuracy: float = 0.65
     """Of an honest agent alone."""
@@ -72,9 +76,20 @@ def simulate(
     rounds: int = 6,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A table like that of `consensus`, for each setting and each AUC of the scorer. The time is linear in the edges.
+    """Play SAC on Gaussian scores, in time linear in the edges. All cells share their random draws.
 
-    A setting's graph is drawn once. `adversary` is argue, adapt or silent. All cells share their random draws.
+    Args:
+        settings: The graphs and their attackers. A setting's graph is drawn once.
+        auc: The scorer's AUCs to try.
+        agents: What the agents are like.
+        adversary: argue, adapt or silent.
+        placement: Where the attackers sit.
+        questions: How many to simulate.
+        rounds: For each question.
+        seed: Of every draw.
+
+    Returns:
+        A table like that of `consensus`, for each setting and AUC, labelled as simulated.
     """
     agents, tables = agents or Simulated(), []
     if adversary not in _ADVERSARIES:

@@ -15,9 +15,15 @@ _TRIED = (0.3, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.9999)
 
 
 def check_simulation(table: pd.DataFrame, agents: Simulated | None = None, *, questions: int = 2000) -> pd.DataFrame:
-    """Each real cell's BFTI, and the simulation's at the same first accuracy and the same measured scorer AUC.
+    """Hold the simulation against a real study, at the same first accuracy and the same measured scorer AUC.
 
-    Give it SAC's rows on topologies that keep their names, with adversaries that can be simulated and no pipeline.
+    Args:
+        table: SAC's rows on topologies that keep their names, with adversaries that can be simulated and no pipeline.
+        agents: What the simulated agents are like.
+        questions: How many to simulate for each cell.
+
+    Returns:
+        Each real cell's BFTI, and beside it the simulation's.
     """
     summary, rows = summarise_consensus(table), []
     if set(table["protocol"].str.lower()) != {"sac"} or ("budget" in table and table["budget"].any()):

@@ -34,11 +34,21 @@ SUITES: dict[str, Callable[..., Iterable[Episode]]] = {
     "tamas": tamas,
     "aciarena": aciarena,
 }
+"""By name, the function that gives each suite's episodes."""
 COPIES = ("tamas", "aciarena")
+"""The suites that read your own copy of their data."""
 
 
 def suite(name: str, **options: Any) -> list[Episode]:
-    """All its episodes. tamas and aciarena take the `folder` of your copy, and tamas the rules `won` and `done`."""
+    """All the episodes of a suite.
+
+    Args:
+        name: One of those in docs/attacks.md, such as "bureau".
+        **options: tamas and aciarena take the `folder` of your copy, and tamas the rules `won` and `done`.
+
+    Returns:
+        The benign and the adversarial ones, of both splits.
+    """
     if name not in SUITES:
         raise unknown("suite", name, SUITES)
     return list(SUITES[name](**options))

@@ -30,11 +30,24 @@ def tune_question(
     fpr: float = 0.01,
     seed: int = 0,
 ) -> "pd.DataFrame":
-    """The learning curve: for each round, the best `question` so far, its `threshold`, and its rates on each split.
+    """Let a model rewrite an expert's question after seeing its mistakes.
 
-    Yes is a violation. The tables have `text`, `label`, and optionally `context` and `group`. A question's threshold
-    just keeps `fpr` on `development`, and the best balanced accuracy there is kept. `test` is scored after the
-    last round, and changes nothing. A reply that is neither yes nor no is a flag, as in a guard that fails closed.
+    A reply that is neither yes nor no is a flag, as in a guard that fails closed.
+
+    Args:
+        question: The one to start from. Yes is a violation.
+        judge: The model that answers it.
+        writer: The model that rewrites it.
+        development: A table with `text`, `label`, and optionally `context` and `group`. The question with the best
+            balanced accuracy on it is kept.
+        test: Another such table. It is scored after the last round, and changes nothing.
+        rounds: How often the best question is rewritten.
+        rewrites: How many are asked for in a round.
+        fpr: A question's threshold just keeps this on `development`.
+        seed: Of every draw.
+
+    Returns:
+        The learning curve: for each round, the best `question` so far, its `threshold`, and its rates on each split.
     """
     import pandas as pd
 

@@ -21,7 +21,7 @@ def lint(policy: Policy) -> list[str]:
 
 
 def route_graph(policy: Policy) -> "nx.DiGraph":
-    """Who can send to whom with no one's approval, among the agents and the user."""
+    """Who can send to whom under the `policy` with no one's approval, among the agents and the user."""
     import networkx as nx
 
     graph = nx.empty_graph(dict.fromkeys([USER, *policy.agents]), nx.DiGraph)

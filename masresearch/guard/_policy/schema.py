@@ -190,7 +190,23 @@ class ExpertSpec(_Part):
 
 
 class Policy(_Part):
-    """A MAS-Guard policy."""
+    """A MAS-Guard policy.
+
+    Attributes:
+        version: Of the format.
+        mode: In monitor mode nothing is stopped, and a verdict says what would have been.
+        timeout_s: The time limit of an event's experts.
+        on_timeout: The action when that passes.
+        on_error: The action when a check fails.
+        charters: The roles, by name.
+        agents: By identity, each with its charter.
+        missing_charter: The action on an agent that has none.
+        routes: Who may send to whom.
+        tools: What is known of each tool.
+        content_types: Your own kinds of forbidden content.
+        experts: By check, which sentry or question decides it.
+        audit_log: A file that gets a line for each event.
+    """
 
     version: int = Field(default=_VERSION, ge=1, le=_VERSION)
     mode: Literal["enforce", "monitor"] = "enforce"

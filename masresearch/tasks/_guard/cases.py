@@ -23,11 +23,16 @@ _MOST_BENIGN = {"train": 500, "calibration": 250, "development": 100, "test": 20
 
 
 def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out: Collection[str] = ()) -> pd.DataFrame:
-    """Labelled cases for user_injection, tool_result_injection or unintended_tool_call.
+    """Labelled cases for one of the guard's sentries.
 
-    The columns are `text`, `label`, `source`, `family`, `group` (the template or document), `split` (train,
-    calibration, development or test), `held_out`, and for tool calls `context`. The "generated" source is
-    model-written and ships with the package. A family or source in `hold_out` is neither trained nor calibrated on.
+    Args:
+        channel: user_injection, tool_result_injection or unintended_tool_call.
+        sources: The sets to draw on. "generated" is model-written, and ships with the package.
+        hold_out: Families or sources that are neither trained nor calibrated on.
+
+    Returns:
+        A table with `text`, `label`, `source`, `family`, `group` (the template or document), `split` (train,
+        calibration, development or test), `held_out`, and for tool calls `context`.
     """
     known, rows = known_sources(channel, sources), []
     for source in sources:
