@@ -18,6 +18,17 @@ placements:
   pipeline_placement: Honest agents' accuracy with the attackers placed at random, on hubs or on leaves.
   pipeline_corrupt: What becomes of the defence as more of its auditors are corrupt. The corrupt auditors are scripted.
   pipeline_variation_table: Variations of the pipeline.
+  pipeline_isolation_table: Attackers and honest agents that were isolated on each topology, and the robustness that was left.
+  own_ideas_table: The accuracy and cost of three ideas of one's own, beside SAC, debate and a majority vote.
+  attackers_accuracy: Honest agents' accuracy for each defence against each scripted attacker who knows it, with the worst case.
+  attackers_recovery: Recovery for each defence against each scripted attacker, on the questions that the reference covers.
+  attackers_table: The worst recovery and the highest cost of each defence, over all the scripted attackers.
+  attackers_outside_table: What an attacker gets by lying only where the reference has no evidence.
+  attackers_frontier: Recovery against cost, for the pipeline and its baselines at several budgets.
+  attackers_coverage: Honest agents' accuracy against the share of the questions that the reference covers.
+  attackers_rate: Honest agents' accuracy against how often the attackers lie.
+  attackers_sac_table: The pipeline under debate and under SAC.
+  attackers_size_table: The pipeline in teams of 10 to 40 agents.
   bounds_cost_security: Attacks stopped against cost, for each defence and audit budget.
   bounds_cost_table: Cost, attacks stopped and accuracy at each audit budget.
   own_pipeline: The pipeline with sentries that were trained on one's own facts.
@@ -53,12 +64,15 @@ other:
   tour_cp_wbft: The same question under CP-WBFT, which trusts the confidence that a sender claims.
   sentry_scores: The Fact sentry's scores for true and false statements, with its certified threshold.
   pipeline_topologies: The topologies on which the pipeline is tested, with their robustness.
+  pipeline_isolation: When an attacker at the hub of a star is isolated, and what is left of the graph with and without rerouting.
+  attackers_spread: A lie that spreads over the graph round by round, with no defence and with the pipeline.
   robustness_witnesses: Graphs with the two sets of nodes that show why each is no more robust.
   robustness_merg_table: The edges and robustness of the minimal robust graph (MERG) of each size.
   robustness_edges: Robustness against the number of edges, for random graphs and for two constructions.
   bounds: The formulas for an attack's chance to pass each stage of the audit, beside a simulation and a measurement.
   bounds_dependence: How often a false statement escapes a panel, as measured and as if the sentries erred independently.
   bounds_cost: The cost of one audited message against the share that goes on to the committee.
+  bounds_isolation: The formulas for isolating an agent, beside a simulation and a measurement.
   own_roc: The ROC curve of a sentry that was trained on a table of texts and labels.
   guard_routes: The routes that an example policy opens among a user and two agents.
   benchmarks/attacks_ablation_tradeoff: Attack success against utility with each part of the guard alone and together. The agent is scripted.
