@@ -118,7 +118,8 @@ def _fit(layers: Sequence[Any], teams: _Team, loss: Callable[..., Any], seed: in
 
 class _Encoder:
     def __init__(self) -> None:
-        self._revision, self._queue = hub.resolve(ENCODER), Batched(self._read)
+        self._revision = hub.resolve(ENCODER)
+        self._queue: Batched[str, tuple[np.ndarray, Usage]] = Batched(self._read)
 
     def _read(self, texts: Sequence[str]) -> list[tuple[np.ndarray, Usage]]:
         tokens, size = work(texts, ENCODER, self._revision)

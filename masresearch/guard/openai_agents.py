@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from .._util.errors import InputError
@@ -104,7 +104,7 @@ def _tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
             )
         return tool
     if tool._agent_instance is not None:
-        protect(tool._agent_instance, intercept.guard, provider)
+        protect(tool._agent_instance, cast(Guard, intercept.guard), provider)
     tool = copy.copy(tool)
     invoke = tool.on_invoke_tool
 

@@ -123,7 +123,8 @@ def _completion(reply: dict[str, Any]) -> dict[str, Any]:
         raise Failure(400, "the server's filter withheld the reply")
     if ending in ("error", "abort", "insufficient_system_resource"):
         raise Failure(0, f"the server broke off the reply ({ending})")
-    if message.get("content") is None and not message.get("refusal") and not _only_thought(reply):
+    instead = message.get("refusal") or message.get("tool_calls") or _only_thought(reply)
+    if message.get("content") is None and not instead:
         raise Failure(0, "the reply has no content")
     return reply
 
