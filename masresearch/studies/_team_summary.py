@@ -147,12 +147,17 @@ def _metrics(cell: _Cell, groups: list[str], others: _Others) -> Iterator[tuple[
             ended = (
                 Clustered(runs[column][runs["order"] == runs["order"].max()]) if cell.lasting else cell.sample(column)
             )
-            yield column, ended.mean() if column == "robustness left" else ended.share()
+            yield column, _not_negative(ended.mean()) if column == "robustness left" else ended.share()
     if defended and "cost by auditors" in runs and (yardstick := others.yardstick(cell)):
         yield "relative cost", sample(runs["cost by auditors"], cell.lasting, yardstick.runs["cost by auditors"]).mean()
     for column in SPENDING:
         if column in runs:
-            yield column, cell.sample(column).mean()
+            yield column, _not_negative(cell.sample(column).mean())
+
+
+def _not_negative(estimate: Estimate) -> Estimate:
+    """Student's interval does not know that a count cannot be."""
+    return estimate._replace(low=0.0) if estimate.low < 0 else estimate
 
 
 def _recovery(cell: _Cell, others: _Others) -> Iterator[tuple[str, Estimate]]:
