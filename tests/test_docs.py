@@ -1,6 +1,7 @@
 """The manual's Python is run, its YAML is parsed, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,10 @@ def test_links(page):
         assert target.exists(), path
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_tables_of_results_are_the_published_ones():
+    script = runpy.run_path(str(ROOT / "benchmarks" / "write_results.py"))
+    for page in script["PAGES"]:
+        text = page.read_text()
+        assert script["MARKED"].search(text) and script["filled"](text) == text
