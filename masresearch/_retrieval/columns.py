@@ -64,7 +64,7 @@ def column_of(name: str, cells: Sequence[str]) -> Column:
         label = re.sub(r"^(is|has|can) ", "", name)
         return Column(name, YES_NO, frozenset(stems(label)), [name, yes_or_no("it", name, False)])
     label, unit = _unit_in(name)
-    values = {cell: value for cell in cells if (value := _value(cell, unit))}
+    values = {cell: value for cell, text in _with_points(cells).items() if (value := _value(text, unit))}
     if values and not unit and _YEARS.search(name) and all(map(is_year, values.values())):
         values = {cell: as_year(value) for cell, value in values.items()}
     kinds = [value.kind for value in values.values()]
@@ -117,11 +117,21 @@ def _unit_in(name: str) -> tuple[str, str]:
     return " ".join(words) or name, f"{scale} {unit}".strip()
 
 
+def _with_points(cells: Sequence[str]) -> dict[str, str]:
+    """Each cell, with a decimal point. Beside "7,5", the cell "1.998" is a thousand and more, and "1,998" is not."""
+    commas = any(re.search(r"\d,(\d\d?|\d{4,})(?![\d,])", cell) for cell in cells)
+    points = any(re.search(r"\d\.(\d\d?|\d{4,})(?![\d.])", cell) for cell in cells)
+    if points or not commas:
+        return {cell: cell for cell in cells}
+    marks = {".": "", ",": "."}
+    return {cell: re.sub(r"(?<=\d)[.,](?=\d)", lambda mark: marks[mark[0]], cell) for cell in cells}
+
+
 def _value(cell: str, unit: str) -> Value | None:
     """The cell's value, if it is one and nothing more than a noun. "007" is a code."""
     if re.match(r"0\d+$", cell) or not re.search(r"\d", cell):
         return None
-    text = f"{cell} {unit}" if unit and re.fullmatch(r"\W?[\d.,]+", cell) else cell
+    text = f"{cell} {unit}" if unit and re.fullmatch(r"\W?[\d., ]+", cell) else cell
     found = values_in(text)
     if len(found) == 1 and found[0].start == 0 and re.fullmatch(r"( [a-z]+|/[a-z]+)?", text[found[0].end :]):
         return found[0] if found[0].hedge == "=" else None

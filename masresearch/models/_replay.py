@@ -1,5 +1,6 @@
 """Recorded replies in the place of a model."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -216,4 +217,4 @@ def _by_question(rows: Iterable[tuple[str, str, str]]) -> dict[str, str]:
 
 
 def _spaced(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(unicodedata.normalize("NFC", text).split())

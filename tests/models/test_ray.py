@@ -49,7 +49,9 @@ def test_ray_gives_the_serial_table_also_when_a_worker_is_killed(tmp_path):
         assert 0 < stored(tmp_path / "ray") < stored(tmp_path / "serial")
     assert driver.returncode == 0
     assert listening and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "ray" / "table.parquet"), serial)
+    table, timed = pd.read_parquet(tmp_path / "ray" / "table.parquet"), serial.filter(like="seconds").columns
+    pd.testing.assert_frame_equal(table.drop(columns=timed), serial.drop(columns=timed))
+    assert (table["seconds"] > 0).all()
 
 
 def test_ray_stays_on_loopback_though_it_was_imported_first(monkeypatch):

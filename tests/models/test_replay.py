@@ -81,3 +81,7 @@ def test_a_judge_does_what_a_recording_cannot():
 def test_zeroevals_own_files(name, size):
     model = Replay.zeroeval(name)
     assert (model.name, len(model._replies)) == (name.split("/")[1], size)
+
+
+def test_a_question_is_found_however_its_accents_are_composed():
+    assert Replay("m", {"Cafe\u0301?": "yes"}).reply_to("Caf\u00e9?") == "yes"

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import masresearch as mr
+from masresearch._retrieval.columns import column_of
 from masresearch._retrieval.reference import claims_in
 from masresearch.tasks import Fact
 
@@ -69,3 +70,21 @@ def test_a_lie_in_a_long_message_is_found_and_marked(catalogue, tiny_base):
     (verdict,) = mr.Sentry.untrained(tiny_base, catalogue).check(text)
     assert verdict.flagged and [text[start:end] for start, end in verdict.spans] == [lie]
     assert verdict.evidence == ("The price of Aurora Kettle K2 is $93.50.",)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1.998", "2.400,5", "7,5"], [1998, 2400.5, 7.5]),
+        (["1,998", "7,5"], [1.998, 7.5]),
+        (["1,998", "7.5", "1.998"], [1998, 7.5, 1.998]),
+        (["1,998", "48"], [1998, 48]),
+        (["1 998", "7,5"], [1998, 7.5]),
+        (["1.998 km", "0,25 km"], [1998, 0.25]),
+    ],
+)
+def test_a_column_has_one_decimal_mark(cells, numbers):
+    column = column_of("distance km", cells)
+    assert [(column.values[cell].number, column.values[cell].unit) for cell in cells] == [
+        (number, "kilometer") for number in numbers
+    ]
