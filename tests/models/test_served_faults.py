@@ -2,6 +2,7 @@
 
 import _thread
 import math
+import signal
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -264,8 +265,16 @@ def test_agents_of_one_run_keep_their_order_whoever_is_answered_first(server):
     assert order == [0, 1, 2]
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("in_a_study", [False, True])
-def test_ctrl_c_keeps_the_calls_under_way(server, tmp_path, in_a_study):
+def test_ctrl_c_keeps_the_calls_under_way(server, tmp_path, ctrl_c, in_a_study):
     all_there = threading.Barrier(4, _thread.interrupt_main, timeout=30)
 
     def reply(body):
