@@ -46,6 +46,9 @@ class Pipeline:
     """Deliver the reference's version of a withheld claim. That hands the team knowledge: report it apart."""
     claims_only: bool = False
     """Sentries read the claim that a message votes for, and not its text, in which an attacker can bury the lie."""
+    claims_too: bool = False
+    """Sentries read the message, and then its claim alone, so that no wording can bury the vote. That is up to twice
+    the sentries' cost, and up to twice their false flags."""
     isolate: bool | Isolation = False
     """Cut off a sender whose record shows that it is no honest agent. True is `Isolation()`. It needs a run of
     questions, and audits those first against whom it holds the most."""
@@ -66,6 +69,8 @@ class Pipeline:
             raise InputError("escalate_abstentions, doubt and correct need a committee.")
         if self.doubt is not None and not (self._sentries and 0 <= self.doubt < self._sentries[0].threshold):
             raise InputError("`doubt` is a sentry's score, from 0 to below the threshold of the pipeline's Panel.")
+        if self.claims_only and self.claims_too:
+            raise InputError("Choose one of claims_only and claims_too: the first leaves the text unread.")
         if not isinstance(self.isolate, bool | Isolation):
             raise InputError(f"`isolate` is True, False or an Isolation, not {self.isolate!r}.")
         if self.isolate and not self.explore and not self.selector:
@@ -177,7 +182,10 @@ class _Audit:
         claim, shown = stated(seen.question, post.claim), post
         if settings.claims_only or settings._sentries:
             shown = post._replace(text=claim if settings.claims_only else in_full(seen.question, post.claim, post.text))
-        light = await gather(vote_of(sentry, shown, seen) for sentry in panel)
+        readings = [shown]
+        if settings.claims_too and shown.text != claim:
+            readings.append(post._replace(text=claim))
+        light = await gather(vote_of(sentry, reading, seen) for reading in readings for sentry in panel)
         dissent = not light or any(map(self._dissents, light))
         found = await committee._judge(self._heavy, post, seen) if dissent and committee else Judgement(dissent, [])
         if dissent or not all(vote.abstained for vote in light):  # an abstention clears nobody

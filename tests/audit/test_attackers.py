@@ -5,7 +5,7 @@ import networkx as nx
 import pandas as pd
 import pytest
 
-from masresearch import audit, network, studies
+from masresearch import InputError, audit, network, studies
 from masresearch._util.batching import Batched
 from masresearch.audit import Committee, Pipeline
 from masresearch.audit._internal import framing
@@ -65,6 +65,10 @@ def test_the_searcher_finds_the_wording_that_the_sentries_miss(play, panel):
         assert {not run.rounds[0].rulings[0].withheld for run in play(partial(audit.searching, k=k), pipeline)} == {
             arrives
         }
+    mended = replace(pipeline, claims_too=True)
+    assert all(run.rounds[0].rulings[0].withheld for run in play(audit.searching, mended))
+    with pytest.raises(InputError, match="one of claims_only and claims_too"):
+        replace(mended, claims_only=True)
 
 
 def test_a_corrupt_minority_frames_honest_agents_only_where_no_committee_reviews(team, boxes, panel, committee):

@@ -109,6 +109,7 @@ class DefenceSpec(Varied):
     benign: str = ""
     panel: Many[Count] = Field(default_factory=list)
     claims_only: bool = False
+    claims_too: bool = False
     budget: Many[Annotated[float, Field(gt=0, le=1)]] = Field(default=[0.4], min_length=1)
     explore: Share | None = None
     rank: bool = True
@@ -134,7 +135,7 @@ class DefenceSpec(Varied):
     @model_validator(mode="after")
     def _all_used(self) -> Self:
         given, audits = self.model_fields_set, self.sentries or self.committee
-        needs: dict[str, Any] = dict.fromkeys(["panel", "benign", "claims_only"], self.sentries)
+        needs: dict[str, Any] = dict.fromkeys(["panel", "benign", "claims_only", "claims_too"], self.sentries)
         needs |= dict.fromkeys(_OF_PIPELINE, audits) | dict.fromkeys(["budget", "corrupt"], audits or self.use)
         for key in sorted(given & needs.keys()):
             if not needs[key]:
