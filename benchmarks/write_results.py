@@ -60,10 +60,12 @@ def headline() -> pd.DataFrame:
     pipeline = row("pipeline_table", "coverage == '0.5' and condition == 'full pipeline'")
     sentry = row("sentry_table", "split == 'test' and detector == 'LoRA sentry'")
     sac, rival = (row("sac_table", f"graph == 'complete' and protocol == '{name}'") for name in ("SAC", "CP-WBFT"))
+    worst = row("attackers_table", "defence == 'full pipeline'")
     flan, questions = "flan-t5-base", f"{pipeline['n']} questions"
     lines = [
         ("Pipeline, half coverage: lost accuracy won back (%)", pipeline["recovery (%)"], flan, questions),
         ("Its cost, against a committee on every message (%)", pipeline["cost (%)"], flan, questions),
+        ("Its worst case, against attackers who know it (%)", worst["worst recovery (%)"], flan, questions),
         (
             "Fact sentry: true, and false, statements flagged (%)",
             f"{sentry['FPR (%)']}, and {sentry['TPR (%)']}",
