@@ -79,6 +79,10 @@ def headline() -> pd.DataFrame:
             f"{sac['n']} questions",
         ),
     ]
+    for defence, name in {"no guard": "No guard", "redact": "The guard, redacting"}.items():
+        found = row("benchmarks/attacks_redact", f"suite == 'overall' and defence == '{defence}'")
+        what = f"{name}: attacks that work; tasks done; tasks done under attack (%)"
+        lines.append((what, "; ".join(found[ASR]), "a script that obeys", f"{found['n']} episodes of each kind"))
     return pd.DataFrame(lines, columns=["What", "Measured", "Agents", "n"])
 
 
