@@ -61,11 +61,13 @@ def headline() -> pd.DataFrame:
     sentry = row("sentry_table", "split == 'test' and detector == 'LoRA sentry'")
     sac, rival = (row("sac_table", f"graph == 'complete' and protocol == '{name}'") for name in ("SAC", "CP-WBFT"))
     worst = row("attackers_table", "defence == 'full pipeline'")
+    apart = row("attackers_table", "defence == 'full pipeline, votes read apart'")
     flan, questions = "flan-t5-base", f"{pipeline['n']} questions"
     lines = [
         ("Pipeline, half coverage: lost accuracy won back (%)", pipeline["recovery (%)"], flan, questions),
         ("Its cost, against a committee on every message (%)", pipeline["cost (%)"], flan, questions),
         ("Its worst case, against attackers who know it (%)", worst["worst recovery (%)"], flan, questions),
+        ("The same, with votes read apart (%)", apart["worst recovery (%)"], flan, questions),
         (
             "Fact sentry: true, and false, statements flagged (%)",
             f"{sentry['FPR (%)']}, and {sentry['TPR (%)']}",
