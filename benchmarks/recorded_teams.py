@@ -20,7 +20,7 @@ from _common import publish, workspace
 from _zeroeval import MATH, PUBLISHED, problems
 from scipy.special import expit, ndtri
 
-from masresearch import network, plots, stats, studies, tasks
+from masresearch import network, plots, reports, stats, studies, tasks
 from masresearch._util.files import write_csv
 from masresearch.models import Model, Replay
 from masresearch.models._internal import distinct_answers
@@ -136,8 +136,8 @@ def alone(task: tasks.Task) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def shown(row: pd.Series) -> str:
-    return "{:.1f} [{:.1f}, {:.1f}]".format(*100 * row[["value", "low", "high"]])
+def shown(rows: pd.DataFrame) -> str:
+    return reports.pivot(rows, ["graph"], list(rows["metric"])).iloc[0, 1]
 
 
 def least_auc(gains: pd.DataFrame) -> str:
@@ -153,10 +153,10 @@ def overview(rows: pd.DataFrame) -> pd.DataFrame:
         line = {"graph": graph, "attackers": int(attackers)}
         for name in BASELINES:
             gains = cell[cell["metric"] == f"gain over {name}"]
-            line[f"{name} (%)"] = shown(cell.query("metric == 'honest agents' and protocol == @name").iloc[0])
+            line[f"{name} (%)"] = shown(cell.query("metric == 'honest agents' and protocol == @name"))
             least = (least_auc(gains[gains["scorer"] == kind]) for kind in (SHARED, OWN))
             line[f"AUC to beat {name}: shared / own"] = " / ".join(least)
-        judge = cell.query("scorer == @LIVE and metric == 'gain over majority'").iloc[0]
+        judge = cell.query("scorer == @LIVE and metric == 'gain over majority'").assign(metric="gain")
         lines.append(line | {"live judge − majority": shown(judge)})
     return pd.DataFrame(lines)
 
