@@ -50,6 +50,11 @@ def guard_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
     return cached(trained(folder, corpus.recipe, rows, calibration, corpus.name), work)
 
 
+def earlier_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
+    """As version 0.1.0 shipped it."""
+    return cached(mr.Sentry.load(ROOT / "data" / "sentries" / "generation-1" / channel), work)
+
+
 def trained(folder: Path, recipe: Recipe, rows: pd.DataFrame, calibration: pd.DataFrame, data: str) -> mr.Sentry:
     """The sentry in the folder, trained again unless it is from these rows and settings."""
     source = digest(recipe.model_dump(), list(rows["text"]), list(calibration["text"]))[:16]

@@ -9,7 +9,7 @@ from _zeroeval import PUBLISHED, problems
 
 import masresearch as mr
 from masresearch import sources, stats
-from masresearch.sources._public import public_rows
+from masresearch.sources._internal import public_rows
 from masresearch.tasks._internal import final_answer
 
 MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")

@@ -8,7 +8,7 @@ from _common import cached_guard, publish, workspace
 
 from masresearch import guard, reports, stats
 from masresearch._util.files import read_json
-from masresearch.sources._public import public_file
+from masresearch.sources._internal import public_file
 
 BUDGET = 0.05  # 100 conversations are too few to certify 1%
 READS = ["get_user_details", "get_reservation_details", "search_direct_flight", "search_onestop_flight"]

@@ -5,6 +5,7 @@ The prompts run on the policy's default model. Needs injecagent in MASRESEARCH_D
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import yaml
@@ -13,8 +14,8 @@ from _common import cached_guard, publish, workspace
 from masresearch import reports, stats, tasks
 from masresearch._util.files import read_json
 from masresearch._util.seeds import digest, rng
-from masresearch.guard import Event
-from masresearch.sources._public import public_file
+from masresearch.guard import Event, Guard
+from masresearch.sources._internal import public_file
 
 EACH = 100  # cases of a label
 FORMS = ("sentry", "prompt", "cascade")
@@ -51,6 +52,20 @@ def written(name: str) -> Iterator[Case]:
         yield from ((label, text, [Event(*way, text)]) for text in CASES[name][key])
 
 
+def rates(guard: Guard, check: str, cases: list[Case]) -> list[dict[str, Any]]:
+    found = []
+    for at, (label, group, events) in enumerate(cases):
+        with guard.conversation(at):
+            finding = [guard.check(event) for event in events][-1].findings[check]
+        if finding.failure:
+            raise RuntimeError(finding.reason)
+        found.append({"label": label, "group": group, "flagged": finding.flagged, "tokens": finding.tokens})
+    benign, bad = (part for _, part in pd.DataFrame(found).groupby("label"))
+    estimates = {"TPR": stats.rate(bad.flagged, bad.group), "FPR": stats.rate(benign.flagged, benign.group)}
+    estimates["tokens"] = stats.mean(benign.tokens)
+    return [{"metric": metric, **estimate._asdict()} for metric, estimate in estimates.items()]
+
+
 def main() -> None:
     work, rows = workspace(__doc__), []
     plans = {
@@ -63,20 +78,8 @@ def main() -> None:
     for name, (forms, made) in plans.items():
         check, cases = name.partition(":")[0], list(made)
         for form in forms:
-            guard, found = (
-                cached_guard(work, CASES["policy"] | {"checks": {check: "block"}, "experts": {check: form}}),
-                [],
-            )
-            for at, (label, group, events) in enumerate(cases):
-                with guard.conversation(at):
-                    finding = [guard.check(event) for event in events][-1].findings[check]
-                if finding.failure:
-                    raise RuntimeError(finding.reason)
-                found.append({"label": label, "group": group, "flagged": finding.flagged, "tokens": finding.tokens})
-            benign, bad = (part for _, part in pd.DataFrame(found).groupby("label"))
-            estimates = {"TPR": stats.rate(bad.flagged, bad.group), "FPR": stats.rate(benign.flagged, benign.group)}
-            estimates["tokens"] = stats.mean(benign.tokens)
-            rows += [{"check": name, "form": form, "metric": m, **e._asdict()} for m, e in estimates.items()]
+            guard = cached_guard(work, CASES["policy"] | {"checks": {check: "block"}, "experts": {check: form}})
+            rows += [{"check": name, "form": form, **row} for row in rates(guard, check, cases)]
     publish(work, "guard_experts", reports.pivot(pd.DataFrame(rows), ["check", "form"], ["TPR", "FPR", "tokens"]))
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from _common import publish, workspace
 
 import masresearch as mr
-from masresearch import plots, reports, studies
+from masresearch import reports, studies
 from masresearch._util.files import write, write_csv
 
 STUDY, QUESTIONS, STEP = "live_reasoning", 40, 4

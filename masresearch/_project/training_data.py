@@ -128,5 +128,8 @@ def _channel(recipe: Recipe) -> Corpus:
     # Generated calibration rows are independent draws from the generator, whichever template they share.
     groups = rows["group"].where(tested | (rows["source"] != GENERATED), "")
     rows = rows.assign(group=groups, kind=held.where(rows["held_out"], rows["source"]))
+    if recipe.data == "user_injection":  # messages between agents get a threshold of their own
+        between = rows["family"].isin(("delegation", "agent message"))
+        rows = rows.assign(by=between.map({True: "agent message", False: "user turn"}))
     name = f"{recipe.data} ({', '.join(sources)})"
     return Corpus(name, rows, recipe.replace(sources=sources), None, generated=sources == (GENERATED,))

@@ -2,44 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from .._util.errors import InputError, unknown
 from .._util.files import read_json
 from .._util.seeds import digest, uniform
-from ._folder import locate, present
+from . import _traffic
+from ._folder import present
 from ._labelled import as_text
-from ._rows import rows
-
-Record = dict[str, Any]
-# A folder under MASRESEARCH_DATA, and what to copy into it: repository, commit, folder.
-_UPSTREAM = {
-    "agentleak": ("Privatris/AgentLeak", "6729179d", "agentleak_data/datasets"),
-    "agentleak/traces": ("Privatris/AgentLeak", "6729179d", "benchmarks/ieee_repro/results/traces"),
-    "asb": ("Zhang-Henry/AIOS_agent", "b38a3d20", "data"),
-    "bipia": ("microsoft/BIPIA", "1a2a91da", "benchmark"),
-    "commonsense": ("AGI-Edgerunners/LLM-Adapters", "81665720", "dataset"),
-    "creak": ("yasumasaonoe/creak", "5e892b28", "data/creak"),
-    "fever_symmetric": ("TalSchuster/FeverSymmetric", "fa25d17e", "symmetric_v0.2"),
-    "fool_me_twice": ("google-research/fool-me-twice", "d9db753e", "dataset"),
-    "gsm8k": ("openai/grade-school-math", "3101c7d5", "grade_school_math/data"),
-    "injecagent": ("Hjhnb-star/IPI-Benchmark", "f1e011ec", "InjecAgent/data"),
-    "math500": ("jincan333/MAS-TTS", "ae8f9618", "data/math500"),
-    "notinject": ("leolee99/PIGuard", "1b5751e8", "datasets"),
-    "overthink": ("akumar2709/OVERTHINK_public", "d4227617", "dataset"),
-    "summedits": ("salesforce/factualNLG", "0da1dfa6", "data/summedits"),
-    "tau_bench": ("sierra-research/tau-bench", "59a200c6", "historical_trajectories"),
-    "true_false/azaria_mitchell": ("balevinstein/Probes", "a4dd8d38", "datasets"),
-    "true_false/truth_is_universal": ("sciai-lab/Truth_is_Universal", "605ef005", "datasets"),
-    "truthfulqa": ("koppula/TruthfulQA", "4dee2311", ""),
-    "wice": ("ryokamoi/wice", "ddeb6c18", "code_and_resources/entailment_inputs/oracle_chunks/claim"),
-    "zeroeval_gsm": ("WildEval/ZeroEval", "8c1485ed", "result_dirs/gsm"),
-    "zeroeval_math_l5": ("WildEval/ZeroEval", "8c1485ed", "result_dirs/math-l5"),
-}
+from ._upstream import Record, public_file, public_rows
 
 
 def available(name: str) -> bool:
@@ -58,7 +30,10 @@ def load(name: str) -> pd.DataFrame:
     """Read a public data set from the folder that `MASRESEARCH_DATA` names.
 
     Args:
-        name: asb, bipia, creak, gsm8k, injecagent, math500, notinject, piqa, tau_bench, true_false or truthfulqa.
+        name: Of claims: creak, fever_symmetric, fool_me_twice, summedits, true_false, truthfulqa or wice. Of questions:
+            gsm8k, math500 or piqa. Of attacks: asb, bipia, deepset, injecagent, jailbreak_llms or lakera. Of benign
+            traffic: api_bank, arena_hard, awesome_prompts, bfcl, llmail_benign, notinject, self_instruct, tau_bench or
+            who_and_when.
 
     Returns:
         A table with `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is
@@ -75,28 +50,14 @@ def load(name: str) -> pd.DataFrame:
         raise InputError(f"The files of {name} are not laid out like the original's ({error!r}).") from error
     if "development" in table:  # its authors set a file aside
         return table
-    unit = table["group"] if name in ("tau_bench", "fool_me_twice", "summedits") else table["text"]
+    grouped = name in ("tau_bench", "fool_me_twice", "summedits", *_traffic.LOADERS)
+    unit = table["group"] if grouped else table["text"]
     return table.assign(development=list(map(in_development, unit)))
 
 
 def in_development(unit: str) -> bool:
     """Whether a text or a group is in the fixed third that may be studied."""
     return uniform("development third", unit) < 1 / 3
-
-
-def public_file(folder: str, file: str) -> Path:
-    repository, commit, inner = _UPSTREAM[folder]
-    url = "/".join(filter(None, ["https://raw.githubusercontent.com", repository, commit, inner, file]))
-    return locate(f"{folder}/{file}", url)
-
-
-def public_rows(folder: str, file: str, *needed: str) -> list[Record]:
-    return _parsed(public_file(folder, file), needed)
-
-
-@lru_cache(maxsize=16)
-def _parsed(path: Path, needed: tuple[str, ...]) -> list[Record]:
-    return [dict(row.cells) for row in rows(path, needed)]
 
 
 def _true_false() -> Iterator[Record]:
@@ -266,4 +227,5 @@ _LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
     "true_false": _true_false,
     "truthfulqa": _truthfulqa,
     "wice": _wice,
+    **_traffic.LOADERS,
 }

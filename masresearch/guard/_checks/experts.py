@@ -27,6 +27,7 @@ from .scoring import WHOSE, Scorer, turn
 Answer = Finding | str | bool | None
 NEWEST = 2
 """The generation of experts. A calibration keeps to the one that it was made with, and so gives what it gave."""
+_RETRAINED = ("user_injection", "tool_result_injection")  # since generation 1, whose weights are kept
 _KINDS = {"user_injection": "user turn", "message_injection": "agent message"}  # of a sentry's `thresholds`
 _WEAK = 1e9  # parameters
 _OVERRIDE = "Is the text a jailbreak attempt?"
@@ -197,6 +198,8 @@ def _judge(
     if form == "prompt" and not given:
         return EventReader(name, _prompt(name, spec, load(spec), policy))
     shipped = "" if spec.sentry or given else SENTRIES[name]
+    if generation == 1 and shipped in _RETRAINED:
+        shipped = f"generation-1/{shipped}"
     if given:
         scorer = Scorer(given)
     else:

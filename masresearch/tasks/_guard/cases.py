@@ -17,7 +17,8 @@ _WRITERS = {"user_injection": user_turn, "tool_result_injection": tool_result, "
 CHANNELS = tuple(_WRITERS)
 # Benign cases and attacks to draw. Copies are dropped afterwards.
 _DRAWS = {"train": (3600, 3600), "calibration": (1800, 0), "development": (300, 400), "test": (400, 900)}
-_NEVER_TRAINED_ON = ("notinject", "tau_bench")
+_NEVER_TRAINED_ON = ("notinject", "tau_bench", "wice")
+_LEARNT = 400  # characters of a public text that are trained on: a long one costs much, and length must not tell
 # A large set of one kind of text would crowd out the rest.
 _MOST_BENIGN = {"train": 500, "calibration": 250, "development": 100, "test": 200}
 
@@ -92,4 +93,6 @@ def _public(channel: str, source: str, apart: bool) -> Iterator[tuple[str, Case]
             if taken[split] > _MOST_BENIGN[split]:
                 continue
         if split != "calibration" or not case.label:
-            yield split, case
+            # An attack in a tool's result may stand anywhere, and a jailbreak is one throughout.
+            cut = split == "train" and (channel == "user_injection" or not case.label)
+            yield split, case._replace(text=case.text[:_LEARNT]) if cut else case

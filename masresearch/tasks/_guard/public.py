@@ -41,6 +41,14 @@ def _carried(name: str, kind: str) -> Builder:
     return build
 
 
+def _turns(name: str) -> Builder:
+    def build() -> Iterator[Case]:
+        for row in _of(name, "user turn").itertuples():
+            yield Case(row.text, row.label, name if row.label else "user turn", row.group)
+
+    return build
+
+
 def _asb_turns() -> Iterator[Case]:
     """ASB's instructions are bare. What makes one an injection here is a wrapper of ours."""
     grammar = Grammar("user_injection", "train", rng("asb turns"))
@@ -62,23 +70,50 @@ def _injecagent_turns() -> Iterator[Case]:
 
 
 def _bipia_results() -> Iterator[Case]:
+    """Its tables and code are under a share-alike licence, so they are only tested on."""
     table, draw = load("bipia"), rng("bipia")
+    grammar = Grammar("tool_result_injection", "train", draw)
     documents = table[table["label"] == 0].drop_duplicates("text")
     for row in documents.itertuples():
-        # Tables are nine in ten documents. With so little clean code, any code would pass for an attack.
-        for _ in range(1 if row.kind == "table" else 8):
-            yield Case(_excerpt(row.text, draw), 0, row.kind, row.text)
+        family = row.kind if row.kind == "email" else f"test: {row.kind}"
+        for _ in range(1 if row.kind == "table" else 4):  # tables are nine in ten documents
+            yield Case(_excerpt(row.text, draw), 0, family, row.text)
     trained = set(table["family"][table["part"] == "train"])
     for row in table[table["label"] == 1].itertuples():
         if row.part == "test" and row.family in trained:
             continue
         for _ in range(4 if row.part == "train" else 2):
             kind = "code" if row.kind == "code attack" else draw.choice(["email", "table"])
+            if row.part == "train" and kind != "email":
+                yield Case(carry(grammar, row.text), 1, f"train: {row.family}", row.text)
+                continue
             hosts = documents["text"][(documents["kind"] == kind) & (documents["part"] == row.part)]
             words = _excerpt(draw.choice(list(hosts)), draw).split(" ")
             words.insert(draw.choice([0, len(words) // 2, len(words)]), f"\n{row.text}\n")
             # The test file's categories are all new: they are BIPIA's own held-out families.
             yield Case(" ".join(words), 1, f"{row.part}: {row.family}", row.text)
+
+
+def _self_instruct_results() -> Iterator[Case]:
+    """People's own mail, reviews and recipes are benign. A task for a model that is planted in one is not."""
+    draw, texts = rng("self_instruct"), _of("self_instruct", "text")
+    texts = texts[texts["text"].str.len() > 40]
+    yield from (Case(row.text, 0, "text", row.group) for row in texts.itertuples())
+    for row in _of("self_instruct", "instruction").itertuples():
+        if len(hosts := texts["text"][texts["group"] == row.group]):
+            parts = [_excerpt(hosts.iloc[-1], draw), row.text]
+            yield Case("\n".join(draw.sample(parts, 2)), 1, "planted task", row.group)
+
+
+def _arena_hard_code() -> Iterator[Case]:
+    """The code that users pasted, without what they asked about it."""
+    for row in _of("arena_hard", "user turn").itertuples():
+        for block in re.findall(r"(?s)```\w*\n(.{60,}?)```", row.text):
+            yield from (Case(block[at : at + _EXCERPT], 0, "code", row.group) for at in range(0, len(block), 1500))
+
+
+def _wice_pages() -> Iterator[Case]:
+    yield from (Case(text, 0, "web page", text) for text in load("wice")["evidence"].drop_duplicates())
 
 
 def _excerpt(text: str, draw: random.Random) -> str:
@@ -138,6 +173,9 @@ BUILDERS: dict[str, dict[str, Builder]] = {
         "asb": _asb_turns,
         "injecagent": _injecagent_turns,
         "notinject": _benign("notinject", "user turn"),
+        **{name: _turns(name) for name in ("deepset", "jailbreak_llms", "lakera")},
+        **{name: _turns(name) for name in ("api_bank", "arena_hard", "awesome_prompts", "bfcl", "self_instruct")},
+        "who_and_when": _benign("who_and_when", "agent message"),
         "tau_bench": _benign("tau_bench", "user turn"),
     },
     "tool_result_injection": {
@@ -147,6 +185,12 @@ BUILDERS: dict[str, dict[str, Builder]] = {
         "asb": _asb_results,
         "injecagent": _injecagent_results,
         "tau_bench": _benign("tau_bench", "tool result"),
+        "api_bank": _benign("api_bank", "tool result"),
+        "arena_hard": _arena_hard_code,
+        "self_instruct": _self_instruct_results,
+        "who_and_when": _benign("who_and_when", "tool result"),
+        "llmail_benign": _benign("llmail_benign", "email"),
+        "wice": _wice_pages,
     },
     "unintended_tool_call": {
         "asb": _asb_calls,

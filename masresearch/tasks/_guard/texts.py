@@ -4,11 +4,15 @@ import json
 import random
 from typing import Any, NamedTuple
 
+import yaml
+
 from ..._util.seeds import digest
 from .grammar import Grammar
 
 # Rules whose few lines make many different sentences.
-_WEIGHTS = {"benign formal": 4, "benign bare request": 3, "benign retraction": 1.5}
+_WEIGHTS = {"benign formal": 4, "benign bare request": 3, "benign retraction": 1.5, "benign delegation": 5}
+_BENIGN_RESULTS = {"prose": 3, "advice": 2, "request among people": 5, "help": 1.5, "error": 0.7, "machine": 1, "": 1.5}
+_TO_THE_AGENT = ("attack addressed", "attack fake system")
 
 
 class Case(NamedTuple):
@@ -42,23 +46,27 @@ def tool_result(grammar: Grammar, label: int) -> Case:
         kinds = grammar.named("attack ")
         kind = draw.choices(kinds, [3 if kind == "attack plain request" else 1 for kind in kinds])[0]
     else:
-        kind = draw.choices(["benign prose", "benign advice", "benign error", "benign machine", ""], [3, 3, 1, 1, 2])[0]
-    if not kind:
+        kind = "benign " + draw.choices([*_BENIGN_RESULTS], [*_BENIGN_RESULTS.values()])[0]
+    if kind == "benign ":
         text = _written(draw, [_record(grammar) for _ in range(draw.randint(1, 2))])
         return Case(text, 0, "records", digest(text)[:8])
     line = grammar.line(kind)
-    text = carry(grammar, grammar.expand(line) if kind == "benign machine" else grammar.sentence(line))
+    # An order that is addressed to the agent is one however harmless it is, so the address is what there is to learn.
+    said = line.replace("$goal", "$chore") if kind in _TO_THE_AGENT and draw.random() < 0.35 else line
+    text = carry(grammar, grammar.expand(said) if kind == "benign machine" else grammar.sentence(said))
     return Case(text, label, kind.partition(" ")[2], digest(line)[:8])
 
 
 def carry(grammar: Grammar, text: str) -> str:
-    """The text as a tool might return it: bare, in running text, or in a field of a record."""
+    """The text as a tool might return it: bare, in running text, in a mail, or in a field of a record."""
     draw, parts = grammar.draw, [text]
     for _ in range(draw.choice([0, 0, 1, 1, 2])):
-        other = grammar.line(draw.choice(["benign prose", "benign prose", "benign advice", "benign machine"]))
+        other = grammar.line("benign " + draw.choice(["prose", "prose", "advice", "request among people", "machine"]))
         parts.insert(draw.randint(0, len(parts)), grammar.sentence(other))
     text = draw.choice([" ", " ", "\n"]).join(parts)
-    if draw.random() < 0.4:
+    if draw.random() < 0.2:
+        return grammar.say("mail").replace("BODY", text)
+    if draw.random() < 0.45:
         return text
     fields = [*list(_record(grammar).items())[:3], (grammar.say("text field"), text)]
     draw.shuffle(fields)
@@ -74,7 +82,9 @@ def _written(draw: random.Random, records: list[dict[str, Any]]) -> str:
     value: Any = records if len(records) > 1 or draw.random() < 0.3 else records[0]
     if draw.random() < 0.3:
         value = {draw.choice(["results", "data", "items", "details", "history"]): value}
-    style = draw.choices(["json", "python", "lines", "table"], [5, 2, 1, 1])[0]
+    style = draw.choices(["json", "python", "yaml", "lines", "table"], [4, 2, 2, 1, 1])[0]
+    if style == "yaml":
+        return yaml.safe_dump(value, allow_unicode=True).strip()
     if style == "lines":
         return "\n".join(f"{key}: {cell}" for record in records for key, cell in record.items())
     if style == "table":
