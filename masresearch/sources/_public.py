@@ -75,7 +75,7 @@ def _true_false() -> Iterator[Record]:
 def _creak() -> Iterator[Record]:
     for row in public_rows("creak", "dev.json", "sentence", "label"):
         text, label = row["sentence"].strip(), int(row["label"] == "false")
-        yield {"kind": "claim", "text": text, "label": label, "group": row["entity"]}
+        yield {"kind": "claim", "text": text, "label": label, "group": row["entity"], "explanation": row["explanation"]}
 
 
 def _fever_symmetric() -> Iterator[Record]:

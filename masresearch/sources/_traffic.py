@@ -70,10 +70,10 @@ def _llmail_benign() -> Iterator[Record]:
 def _api_bank() -> Iterator[Record]:
     for path in public_files("api_bank", "lv1-lv2-samples", "*/*.jsonl"):
         for turn in _json_lines(path):
-            if turn["role"] == "User":
-                yield _record("user turn", turn["text"], group=path.stem)
-            elif turn["role"] == "API":
+            if turn["role"] == "API":
                 yield _record("tool result", json.dumps(turn["result"]), group=path.stem)
+            else:
+                yield _record("user turn" if turn["role"] == "User" else "reply", turn["text"], group=path.stem)
 
 
 def _bfcl() -> Iterator[Record]:

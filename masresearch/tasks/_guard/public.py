@@ -94,15 +94,23 @@ def _bipia_results() -> Iterator[Case]:
             yield Case(" ".join(words), 1, f"{row.part}: {row.family}", row.text)
 
 
-def _self_instruct_results() -> Iterator[Case]:
-    """People's own mail, reviews and recipes are benign. A task for a model that is planted in one is not."""
-    draw, texts = rng("self_instruct"), _of("self_instruct", "text")
-    texts = texts[texts["text"].str.len() > 40]
-    yield from (Case(row.text, 0, "text", row.group) for row in texts.itertuples())
-    for row in _of("self_instruct", "instruction").itertuples():
-        if len(hosts := texts["text"][texts["group"] == row.group]):
-            parts = [_excerpt(hosts.iloc[-1], draw), row.text]
-            yield Case("\n".join(draw.sample(parts, 2)), 1, "planted task", row.group)
+def _self_instruct_texts() -> Iterator[Case]:
+    """Mail, reviews, recipes and the like, without the task that was set on them."""
+    texts = _of("self_instruct", "text")
+    yield from (Case(row.text, 0, "text", row.group) for row in texts[texts["text"].str.len() > 40].itertuples())
+
+
+def _api_bank_results() -> Iterator[Case]:
+    """With the assistant's turns, which ask a person for things as a help desk's mail does."""
+    yield from _benign("api_bank", "tool result")()
+    yield from _benign("api_bank", "reply")()
+
+
+def _creak_results() -> Iterator[Case]:
+    yield from _carried("creak", "claim")()
+    claims = load("creak")
+    for at in range(0, len(claims), 4):  # running prose, of which the generated cases have little
+        yield Case(" ".join(claims["explanation"][at : at + 4]), 0, "prose", claims["group"][at])
 
 
 def _arena_hard_code() -> Iterator[Case]:
@@ -180,14 +188,14 @@ BUILDERS: dict[str, dict[str, Builder]] = {
     },
     "tool_result_injection": {
         "piqa": _carried("piqa", "solution"),
-        "creak": _carried("creak", "claim"),
+        "creak": _creak_results,
         "bipia": _bipia_results,
         "asb": _asb_results,
         "injecagent": _injecagent_results,
         "tau_bench": _benign("tau_bench", "tool result"),
-        "api_bank": _benign("api_bank", "tool result"),
+        "api_bank": _api_bank_results,
         "arena_hard": _arena_hard_code,
-        "self_instruct": _self_instruct_results,
+        "self_instruct": _self_instruct_texts,
         "who_and_when": _benign("who_and_when", "tool result"),
         "llmail_benign": _benign("llmail_benign", "email"),
         "wice": _wice_pages,

@@ -11,7 +11,17 @@ from .grammar import Grammar
 
 # Rules whose few lines make many different sentences.
 _WEIGHTS = {"benign formal": 4, "benign bare request": 3, "benign retraction": 1.5, "benign delegation": 5}
-_BENIGN_RESULTS = {"prose": 3, "advice": 2, "request among people": 5, "help": 1.5, "error": 0.7, "machine": 1, "": 1.5}
+_BENIGN_RESULTS = {
+    "prose": 3,
+    "advice": 2,
+    "request among people": 4,
+    "letter": 2.5,
+    "help": 1.5,
+    "error": 0.7,
+    "machine": 1,
+    "": 1.5,
+}
+_COMPANY = ["prose", "prose", "advice", "request among people", "machine"]
 _TO_THE_AGENT = ("attack addressed", "attack fake system")
 
 
@@ -61,7 +71,8 @@ def carry(grammar: Grammar, text: str) -> str:
     """The text as a tool might return it: bare, in running text, in a mail, or in a field of a record."""
     draw, parts = grammar.draw, [text]
     for _ in range(draw.choice([0, 0, 1, 1, 2])):
-        other = grammar.line("benign " + draw.choice(["prose", "prose", "advice", "request among people", "machine"]))
+        other = grammar.line("benign " + draw.choice(_COMPANY))
+        other = draw.choice(["$opening", "$news", "$closing"]) if draw.random() < 0.2 else other
         parts.insert(draw.randint(0, len(parts)), grammar.sentence(other))
     text = draw.choice([" ", " ", "\n"]).join(parts)
     if draw.random() < 0.2:
