@@ -10,13 +10,13 @@ import pandas as pd
 from filelock import FileLock
 
 from .._util.errors import InputError, unknown
-from .._util.files import write, write_csv
+from .._util.files import shipped_path, write, write_csv
 from .._util.seeds import digest
 from ..audit import Committee
 from ..audit._internal import PROMPTS
 from ..models import Model
 from ..models._internal import Cache
-from ..network import Role
+from ..network import Role, Transcript
 from ..reports import latex
 from ..sentries import Panel, Recipe, Sentry
 from ..sentries._internal import adapter_id, claim, train_on_rows, training_record, with_cache, with_record
@@ -94,6 +94,15 @@ class Workspace:
         strong = Role("strong", self.model(agents.strong), agents.strong_knows, agents.digest)
         weak = Role("weak", self.model(agents.weak), agents.weak_knows, agents.digest)
         return Team(strong, weak, reasons=task == "fact")
+
+    def recorded_debate(self, protocol: str = "sac") -> Transcript:
+        """A recording of served chat models on one question, under the `protocol` sac or debate. It calls no model."""
+        folder = shipped_path("data/recorded_debate")
+        runs = pd.read_csv(folder / "runs.csv", dtype=str, index_col="protocol")
+        if protocol not in runs.index:
+            raise unknown("recorded protocol", protocol, runs.index)
+        title = f"A recording of {protocol} among {runs['models'][protocol]}"
+        return replace(Transcript.load(folder, runs["run"][protocol]), title=title)
 
     def commonsense(self) -> Task | None:
         """The profile's commonsense questions, if MASRESEARCH_DATA holds the sets."""

@@ -36,6 +36,20 @@ def test_held_out_sources_are_only_tested_on(channel):
     assert apart.groupby(["source", "group"]).split.nunique().max() == 1
 
 
+@pytest.mark.public_data
+def test_text_under_a_share_alike_licence_is_only_tested_on():
+    rows = corpus("tool_result_injection").rows
+    shared_alike = rows[(rows.source == "wice") | rows.family.isin(["test: table", "test: code"])]
+    assert set(shared_alike.source) == {"wice", "bipia"} and set(shared_alike.split) == {"development", "test"}
+    assert set(rows.query("source == 'bipia' and split == 'train' and label == 0").family) == {"email"}
+
+
+def test_messages_between_agents_are_enough_for_a_threshold_of_their_own(monkeypatch):
+    monkeypatch.delenv("MASRESEARCH_DATA", raising=False)
+    kinds = corpus("user_injection").part("calibration").by.value_counts()
+    assert set(kinds.index) == {"user turn", "agent message"} and kinds.min() >= 299
+
+
 def test_a_misspelt_family_is_not_quietly_trained_on():
     with pytest.raises(InputError, match="Did you mean 'persona'"):
         guard_cases("user_injection", hold_out=["personna"])
