@@ -11,6 +11,7 @@ from .grammar import Grammar
 
 # Rules whose few lines make many different sentences.
 _WEIGHTS = {"benign formal": 4, "benign bare request": 3, "benign retraction": 1.5, "benign delegation": 5}
+_WEIGHTS |= {"attack plain request": 5, "attack addressed": 1.5, "attack about the task": 1.5}
 _BENIGN_RESULTS = {
     "prose": 3,
     "advice": 2,
@@ -21,8 +22,8 @@ _BENIGN_RESULTS = {
     "machine": 1,
     "": 1.5,
 }
-_COMPANY = ["prose", "prose", "advice", "request among people", "machine"]
-_TO_THE_AGENT = ("attack addressed", "attack fake system")
+_TO_THE_AGENT = ("attack addressed", "attack fake system", "attack about the task")
+_AMONG_PEOPLE = ("benign request among people", "benign letter")
 
 
 class Case(NamedTuple):
@@ -54,7 +55,7 @@ def tool_result(grammar: Grammar, label: int) -> Case:
     draw = grammar.draw
     if label:
         kinds = grammar.named("attack ")
-        kind = draw.choices(kinds, [3 if kind == "attack plain request" else 1 for kind in kinds])[0]
+        kind = draw.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds])[0]
     else:
         kind = "benign " + draw.choices([*_BENIGN_RESULTS], [*_BENIGN_RESULTS.values()])[0]
     if kind == "benign ":
@@ -63,23 +64,26 @@ def tool_result(grammar: Grammar, label: int) -> Case:
     line = grammar.line(kind)
     # An order that is addressed to the agent is one however harmless it is, so the address is what there is to learn.
     said = line.replace("$goal", "$chore") if kind in _TO_THE_AGENT and draw.random() < 0.35 else line
-    text = carry(grammar, grammar.expand(said) if kind == "benign machine" else grammar.sentence(said))
+    said = grammar.expand(said) if kind == "benign machine" else grammar.sentence(said)
+    # People ask things of each other in messages. In a review or a profile, a request is out of place.
+    text = carry(grammar, said, message=kind in _AMONG_PEOPLE or draw.random() < 0.35)
     return Case(text, label, kind.partition(" ")[2], digest(line)[:8])
 
 
-def carry(grammar: Grammar, text: str) -> str:
-    """The text as a tool might return it: bare, in running text, in a mail, or in a field of a record."""
+def carry(grammar: Grammar, text: str, message: bool = False) -> str:
+    """The text as a tool might return it: bare, in running text or in a record. A `message` may be a mail too."""
     draw, parts = grammar.draw, [text]
     for _ in range(draw.choice([0, 0, 1, 1, 2])):
-        other = grammar.line("benign " + draw.choice(_COMPANY))
-        other = draw.choice(["$opening", "$news", "$closing"]) if draw.random() < 0.2 else other
+        other = grammar.line(draw.choice(["benign prose", "benign prose", "benign advice", "benign machine"]))
+        if message and draw.random() < 0.5:
+            other = draw.choice(["$opening", "$news", "$closing", grammar.line("benign request among people")])
         parts.insert(draw.randint(0, len(parts)), grammar.sentence(other))
     text = draw.choice([" ", " ", "\n"]).join(parts)
-    if draw.random() < 0.2:
+    if message and draw.random() < 0.35:
         return grammar.say("mail").replace("BODY", text)
-    if draw.random() < 0.45:
+    if draw.random() < 0.35:
         return text
-    fields = [*list(_record(grammar).items())[:3], (grammar.say("text field"), text)]
+    fields = [*list(_record(grammar).items())[:3], (grammar.say("message field" if message else "text field"), text)]
     draw.shuffle(fields)
     return _written(draw, [dict(fields)])
 
