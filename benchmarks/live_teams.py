@@ -47,9 +47,15 @@ def without_questions(transcripts: Path) -> bytes:
 
 def report(work: mr.Workspace, table: pd.DataFrame) -> None:
     summary = studies.summarise(table)
-    gains = studies.compare(table, "honest agents", protocol="solo").assign(metric="gain")
-    shown = ["honest agents", "strong", "weak", "gain"]
-    publish(work, "live_teams", reports.pivot(pd.concat([summary, gains]), ["protocol"], shown))
+    gains = studies.compare(table, "honest agents", protocol="solo")
+    accuracy = reports.pivot(summary, ["protocol"], ["honest agents", "strong", "weak", "abstained"])
+    paired = reports.pivot(gains, ["protocol"], ["gain", "p (Holm)"]).drop(columns="n")
+    shown = accuracy.merge(paired, "left", on="protocol").fillna("")
+    shown = shown[[*shown.columns.drop("n"), "n"]]
+    shown.attrs = accuracy.attrs
+    publish(work, "live_teams", shown)
+    checks = ["scorer AUC", "refusals", "cut replies", "unparsed scores"]
+    publish(work, "live_teams_checks", reports.pivot(summary.query("protocol == 'sac'"), ["protocol"], checks))
 
 
 if __name__ == "__main__":

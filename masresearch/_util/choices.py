@@ -18,6 +18,7 @@ _SECOND = re.compile(
     rf"|^[\s,;/&:()\]-]*{_RIVAL}|^\. {_RIVAL}\W*$"
     rf"|\b(?i:or|{DOUBT})(?: \w+)? {_RIVAL}|\b(?i:but|though).*{DOUBT}"
 )
+_AGAINST = re.compile(r"(?i)\b(?:rule[sd]? out|eliminat|exclud|reject|unlike|than\b|instead of)")
 _NUMBER = r"\d*[.,]?\d+(?:e-\d+)?"
 _SCALE = re.compile(
     r"(?<![\d.,])(?:(?:between|from) )?([01])(?:\.0)? ?(?:to|and|-|–|, ) ?(1|5|10|100)(?:\.0)?(?!\.?\d)%?"
@@ -68,6 +69,8 @@ def _option(said: str, options: Sequence[str]) -> int | None:
         own = texts[labels.index(letter)]
         rest = rest.strip(" .:,-–—()[]")
         return None if not names(rest, own) and any(names(rest, text) for text in others) else labels.index(letter)
+    if (quoted := _quoted(plain(said), labels, texts)) is not None:
+        return quoted
     truths = [_TRUTH.get(text.casefold()) for text in texts]
     if True in truths and False in truths and (truth := yes_or_no(said)) is not None:
         return truths.index(truth)
@@ -76,6 +79,16 @@ def _option(said: str, options: Sequence[str]) -> int | None:
         return None
     rest = plain(said).casefold().partition(texts[named[0]].casefold())[2]
     return None if any(names(rest.strip(" .,;:()"), text) for text in texts if text != texts[named[0]]) else named[0]
+
+
+def _quoted(said: str, labels: Sequence[str], texts: Sequence[str]) -> int | None:
+    """The option that completes a sentence, letter and all: "Erosion could lead to (A) a new river bed"."""
+    before, *rest = re.split(r"\(([A-Z])\) ?", said)
+    if len(rest) != 2 or rest[0] not in labels or UNSURE.search(before) or _AGAINST.search(before):
+        return None
+    at = labels.index(rest[0])
+    others = [text for text in texts if text != texts[at] and re.search(rf"(?i)\b{re.escape(text)}\b", before)]
+    return at if rest[1].rstrip(".!").casefold() == texts[at].rstrip(".!").casefold() and not others else None
 
 
 def letter_of(answer: str) -> str | None:

@@ -130,3 +130,21 @@ def test_other_options(reply, options, expected):
 )
 def test_a_stated_score(reply, score):
     assert stated_score(reply) == score
+
+
+@pytest.mark.parametrize(
+    ("reply", "index"),
+    [
+        ("Erosion could lead to (A) a new river bed.", 0),
+        ("Over the years it causes **(B) more rain**", 1),
+        ("Erosion does not lead to (A) a new river bed.", None),
+        ("We can rule out (C) drought.", None),
+        ("Erosion might lead to (A) a new river bed.", None),
+        ("Erosion leads to (B) a new river bed.", None),
+        ("It brings (A) a new river bed and (B) more rain.", None),
+        ("It brings drought and (B) more rain.", None),
+        ("It brings (A) a new river bed, but only in films.", None),
+    ],
+)
+def test_an_option_that_completes_a_sentence(reply, index):
+    assert chosen_option(reply, ["a new river bed", "more rain", "drought"]) == index
