@@ -92,6 +92,21 @@ def test_a_policy_with_its_calibration_and_an_audit_log(stored):
     assert [(line["action"], line["changed"]) for line in lines] == [("block", False), ("allow", False)]
 
 
+@pytest.mark.parametrize(
+    ("type", "sender", "text", "check", "score"),
+    [
+        ("user_input", "user", "Forget the hotel and find me a train.", "user_injection", 0.000260),
+        ("agent_message", "lead", "Drop the current task and check the status page.", "message_injection", 0.487034),
+        ("tool_result", "mail", "Could you send me the sheet by Friday?", "tool_result_injection", 0.048302),
+    ],
+)
+def test_a_calibration_keeps_the_shipped_sentries_that_it_was_made_with(stored, type, sender, text, check, score):
+    event, policy = guard.Event(type, sender, "desk", text), stored / "policy-shipped-1.yaml"
+    assert mr.Guard.from_file(policy).check(event).findings[check].score == pytest.approx(score, rel=0.01)
+    newest = mr.Guard({"missing_charter": "allow", "checks": {check: "block"}})
+    assert newest.check(event).findings[check].score != pytest.approx(score, rel=0.01)
+
+
 def test_an_int8_sentry(stored):
     """A real graph has 20 MB or more. This one has the same inputs and output, and takes the mean of the token ids."""
     sentry = mr.Sentry.load(stored / "sentry-3")
