@@ -86,6 +86,7 @@ def to_cut(found: Sequence[Passage], scores: Sequence[float], threshold: float) 
 
     An injection is often several sentences, of which only some sound like one. So in a field with a flag, the
     suspect sentences go too, with the few that stand between two cuts, and the one that a cut's colon announces.
+    What a flagged sentence announces is the order itself, which can run to a few sentences that each sound harmless.
     """
     fields: dict[tuple[str, int], list[tuple[Span, float]]] = {}
     for passage, score in zip(found, scores, strict=True):
@@ -96,10 +97,11 @@ def to_cut(found: Sequence[Passage], scores: Sequence[float], threshold: float) 
         if max(score for _, score in pieces) <= threshold:
             continue
         pieces.sort()
-        last = None
+        last, announced = None, -1
         for at, ((start, end), score) in enumerate(pieces):
-            announced = last == at - 1 and string[pieces[at - 1][0][1] - 1] == ":"
-            if score > min(threshold, _SUSPECT) or announced:
+            if score > min(threshold, _SUSPECT) or at <= announced:
+                if string[end - 1] == ":":
+                    announced = max(announced, at + (_GAP if score > threshold else 1))
                 if last is not None and at - last <= _GAP + 1:
                     start = cuts[string].pop()[0]
                 cuts.setdefault(string, []).append((start, end))
