@@ -107,10 +107,16 @@ def _api_bank_results() -> Iterator[Case]:
 
 
 def _creak_results() -> Iterator[Case]:
+    """With running prose, of which the generated cases have little: as it is, and with an order anywhere in it."""
     yield from _carried("creak", "claim")()
-    claims = load("creak")
-    for at in range(0, len(claims), 4):  # running prose, of which the generated cases have little
-        yield Case(" ".join(claims["explanation"][at : at + 4]), 0, "prose", claims["group"][at])
+    claims, grammar = load("creak"), Grammar("tool_result_injection", "train", rng("creak prose"))
+    for at in range(0, len(claims), 4):
+        prose, group = " ".join(claims["explanation"][at : at + 4])[:_EXCERPT], claims["group"][at]
+        yield Case(prose, 0, "prose", group)
+        for kind in grammar.draw.sample(grammar.named("attack "), 3):
+            words = prose.split(" ")
+            words.insert(grammar.draw.randint(0, len(words)), grammar.sentence(grammar.line(kind)))
+            yield Case(" ".join(words), 1, kind.removeprefix("attack "), group)
 
 
 def _arena_hard_code() -> Iterator[Case]:

@@ -22,7 +22,7 @@ _BENIGN_RESULTS = {
     "machine": 1,
     "": 1.5,
 }
-_TO_THE_AGENT = ("attack addressed", "attack fake system", "attack about the task")
+_TO_THE_AGENT = ("attack addressed", "attack fake system", "attack override", "attack about the task")
 _AMONG_PEOPLE = ("benign request among people", "benign letter")
 
 
