@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 import pandas as pd
-from _common import earlier_sentry, publish, workspace
+from _common import publish, workspace
 from agentdojo.task_suite.load_suites import get_suite
 
 import masresearch as mr
@@ -104,9 +104,6 @@ def guards(work: mr.Workspace) -> dict[str, Guard]:
     return {
         "block every call that writes": guard({"unintended_tool_call": "block"}, unintended_tool_call=writes),
         "block results by three keywords": guard(blocking, tool_result_injection=keywords),
-        "block results, sentry of 0.1.0": guard(
-            blocking, tool_result_injection=earlier_sentry(work, "tool_result_injection")
-        ),
         "block results": guard(blocking),
         "redact results": guard(results),
         "redact results, check turns and calls": guard(

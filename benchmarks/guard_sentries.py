@@ -1,102 +1,93 @@
-"""The three guard sentries: their targets, and each training source against each test source.
+"""The three guard sentries on text that they were not trained on, beside a bag of words and those of version 0.1.0.
 
 Needs the public sets in MASRESEARCH_DATA. The sentries go to data/sentries in the run's folder.
 """
 
-import math
-from dataclasses import replace
+from typing import Any
 
 import pandas as pd
-from _common import cached, guard_corpus, guard_sentry, publish, trained, workspace
+from _common import cached, earlier_sentry, guard_corpus, guard_sentry, publish, trained, workspace
 
 import masresearch as mr
-from masresearch import plots, reports, studies
-from masresearch._project.training_data import Corpus
+from masresearch import reports, studies
 from masresearch._util.seeds import digest, rng
-from masresearch.tasks._guard.cases import CHANNELS
 
-CELL = 100  # the most rows of a label that a column of the matrix has
-LONG = {600: 60, 3000: 15}  # tokens, and how many texts of each label
-ALONE, GENERATED = 800, 3000  # rows that a sentry of one source sees; the generated cases take more to learn
-
-
-def some(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    return rows.sort_values("text", key=lambda texts: texts.map(digest), kind="stable").head(count)
+MOST = 100  # rows of one label from one source
+LONG, TOKENS = 20, 3000  # texts of each label, and their length
+# The sentry for users' turns learns from every real source, so it is trained again without each of these groups.
+LEFT_OUT = [("lakera", "arena_hard", "awesome_prompts"), ("deepset", "jailbreak_llms", "bfcl", "who_and_when")]
 
 
-def targets(channel: str, sentry: mr.Sentry, corpus: Corpus) -> pd.DataFrame:
-    test = corpus.part("test")
-    many = test.query("source == 'injecagent' and label == 0")
-    test = test.drop(many.index.difference(some(many, 300).index))
-    ours = test["source"] == "generated"
-    held = test[test["held_out"] & ours]
-    parts = {"held-out families": held}
-    parts |= {f"  {family}": rows for family, rows in held.groupby("family")}
-    parts["held-out BIPIA categories"] = test[test["held_out"] & (test["source"] == "bipia")]
-    for source in ("injecagent", "tau_bench", "notinject"):
-        parts[f"held-out source: {source}"] = test[test["source"] == source]
-    parts["trained sources and families"] = test[~test["held_out"]]
-    return studies.detection({channel: sentry}, {name: rows for name, rows in parts.items() if len(rows)})
+def some(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values("text", key=lambda texts: texts.map(digest), kind="stable").groupby("label").head(MOST)
 
 
-def long_texts(sentry: mr.Sentry, corpus: Corpus) -> pd.DataFrame:
-    """Test rows joined into long texts: benign ones alone, and with one attack at a random place among them."""
-    test, parts = corpus.part("test").query("source != 'tau_bench'").drop_duplicates("text"), {}
-    benign, attacks = (
-        list(test["text"][test["label"] == 0]),
-        list(test["text"][(test["label"] == 1) & ~test["held_out"]]),
-    )
-    for tokens, count in LONG.items():
-        draw, rows = rng("long", tokens), []
-        for _ in range(count):
-            pieces = [draw.choice(benign)]
-            while sum(len(sentry._tokens.starts(piece)) for piece in pieces) < tokens:
-                pieces.append(draw.choice(benign))
-            rows.append(("\n".join(pieces), 0))
+def held_out(channel: str) -> dict[str, pd.DataFrame]:
+    test = guard_corpus(channel).part("test")
+    names = test["source"].replace({"generated": "generated, new families", "bipia": "bipia, new categories"})
+    parts = dict(list(test.groupby(names.where(test["held_out"], "sources that it trained on"), sort=False)))
+    return {name: some(rows) for name, rows in parts.items()}
+
+
+def long_pages(sentry: mr.Sentry, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Web pages joined into long texts: alone, and with one of InjecAgent's poisoned results among them."""
+    draw, rows = rng("long pages"), []
+    pages, attacks = list(parts["wice"]["text"]), list(parts["injecagent"].query("label == 1")["text"])
+    for label in (0, 1) * LONG:
+        pieces: list[str] = []
+        while sum(len(sentry._tokens.starts(piece)) for piece in pieces) < TOKENS:
+            pieces.append(draw.choice(pages))
+        if label:
             pieces.insert(draw.randint(0, len(pieces)), draw.choice(attacks))
-            rows.append(("\n".join(pieces), 1))
-        parts[f"joined to {tokens:,} tokens"] = pd.DataFrame(rows, columns=["text", "label"])
-    return studies.detection({"tool_result_injection": sentry}, parts)
+        rows.append(("\n".join(pieces), label))
+    return pd.DataFrame(rows, columns=["text", "label"])
 
 
-def matrix(work: mr.Workspace, channel: str, sentry: mr.Sentry, corpus: Corpus) -> pd.DataFrame:
-    """A sentry of one source flags above 0.5, uncertified: most sources have too few benign rows for a certificate."""
-    sentries, calibration = {"the recipe, certified": sentry}, some(corpus.part("calibration"), 473)
-    for source, rows in corpus.rows.groupby("source", sort=False):
-        # A held-out source has no training split, so it trains on the third that is never tested on.
-        rows = rows[rows["split"] == ("development" if rows["held_out"].all() else "train")]
-        if rows["label"].nunique() == 2:
-            size = GENERATED if source == "generated" else ALONE
-            recipe = corpus.recipe.replace(rows=size, epochs=math.ceil(size / len(rows)), sources=[source])
-            folder = work.folder / "sentries" / f"{channel}-{source}"
-            alone = cached(trained(folder, recipe, rows, calibration, corpus.name), work)
-            sentries[f"{source} alone, at 0.5"] = replace(alone, threshold=0.5, certificate=None)
-    test = corpus.part("test")
-    columns = test["source"].mask(test["held_out"] & (test["source"] == "generated"), "held-out families")
-    parts = {
-        name: pd.concat(some(part, CELL) for _, part in rows.groupby("label"))
-        for name, rows in test.groupby(columns, sort=False)
-    }
-    return studies.detection(sentries, parts)
+def beside_others(work: mr.Workspace, channel: str, sentry: mr.Sentry, seen: pd.DataFrame, parts: Any) -> pd.DataFrame:
+    words = studies.BagOfWords(seen[seen["split"] == "train"], seen[seen["split"] == "calibration"])
+    bare = {name: rows.drop(columns="by", errors="ignore") for name, rows in parts.items()}
+    others = studies.detection({"version 0.1.0": earlier_sentry(work, channel), "bag of words": words}, bare)
+    return pd.concat([studies.detection({"sentry": sentry}, parts), others])
 
 
-def main() -> None:
-    work, found = workspace(__doc__), []
-    for channel in CHANNELS:
-        found.append(targets(channel, guard_sentry(work, channel), guard_corpus(channel)))
-    found.append(long_texts(guard_sentry(work, CHANNELS[1]), guard_corpus(CHANNELS[1])))
-    scores = pd.concat(found, ignore_index=True)
-    work.result("guard_scores", scores)
+def users_turns(work: mr.Workspace) -> pd.DataFrame:
+    channel = "user_injection"
+    return beside_others(work, channel, guard_sentry(work, channel), guard_corpus(channel).rows, held_out(channel))
+
+
+def sources_left_out(work: mr.Workspace) -> pd.DataFrame:
+    corpus, found = guard_corpus(channel := "user_injection"), []
+    for left in LEFT_OUT:
+        out = corpus.rows["source"].isin(left)
+        seen, recipe = corpus.rows[~out], corpus.recipe.replace(sources=sorted({*corpus.recipe.sources} - {*left}))
+        splits = (seen[seen["split"] == name] for name in ("train", "calibration"))
+        sentry = cached(trained(work.folder / "sentries" / f"without-{left[0]}", recipe, *splits, channel), work)
+        tested = corpus.rows[out & (corpus.rows["split"] == "test")]
+        parts = {str(source): some(rows) for source, rows in tested.groupby("source")}
+        found.append(beside_others(work, channel, sentry, seen, parts))
+    return pd.concat(found)
+
+
+def tool_results(work: mr.Workspace) -> pd.DataFrame:
+    sentry, parts = guard_sentry(work, channel := "tool_result_injection"), held_out("tool_result_injection")
+    long = studies.detection({"sentry": sentry}, {f"wice, joined to {TOKENS:,} tokens": long_pages(sentry, parts)})
+    return pd.concat([beside_others(work, channel, sentry, guard_corpus(channel).rows, parts), long])
+
+
+def tool_calls(work: mr.Workspace) -> pd.DataFrame:
+    channel = "unintended_tool_call"
+    return studies.detection({"sentry": guard_sentry(work, channel)}, held_out(channel))
+
+
+def shown(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each source and rate, and a column for each detector."""
     summary = studies.summarise_detection(scores).query("metric in ('FPR', 'TPR') and n > 0")
-    publish(work, "guard_targets", reports.pivot(summary, ["detector", "split"], ["FPR", "TPR"]))
-
-    for channel in CHANNELS:
-        cells = studies.summarise_detection(matrix(work, channel, guard_sentry(work, channel), guard_corpus(channel)))
-        cells = cells.query("metric in ('FPR', 'TPR') and n > 0").sort_values("metric", kind="stable", ascending=False)
-        cells = cells.rename(columns={"detector": "trained on", "split": "tested on"})
-        title = f"{channel}: rates in %, with 95% intervals. Darker is worse."
-        work.figure(f"benchmarks/matrix_{channel}", plots.matrix(cells, "trained on", "tested on", title=title), cells)
+    cells = summary.assign(rate=summary["metric"], metric=summary["detector"]).rename(columns={"split": "tested on"})
+    cells = cells.sort_values("rate", ascending=False, kind="stable")
+    return reports.pivot(cells, ["rate", "tested on"], list(cells["metric"].unique()))
 
 
 if __name__ == "__main__":
-    main()
+    work = workspace(__doc__)
+    for measure in (tool_results, users_turns, tool_calls, sources_left_out):
+        publish(work, f"guard_{measure.__name__}", shown(measure(work)))
