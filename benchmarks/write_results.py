@@ -22,11 +22,6 @@ PARTS = {
         "coverage == '0.5'",
         ["condition", "attacks stopped (%)", "false blocks (%)", "calls", "tokens"],
     ),
-    "guard_sentries": (
-        "benchmarks/guard_targets",
-        "~split.str.startswith(' ')",
-        ["detector", "split", "FPR (%)", "TPR (%)", "n"],
-    ),
     "sac_defences": (
         "benchmarks/sac_defences",
         "adversary == 'inject' and (coverage != '0' or defence == 'none')",
@@ -81,6 +76,10 @@ def headline() -> pd.DataFrame:
             f"{sac['n']} questions",
         ),
     ]
+    live = {name: row("benchmarks/live_teams", f"protocol == '{name}'") for name in ("sac", "debate", "cp_wbft")}
+    gains = "; ".join(each["gain (points)"] for each in live.values())
+    what = "SAC; debate; CP-WBFT, with one liar in four: change in accuracy (points)"
+    lines.append((what, gains, "SmolLM3-3B and SmolLM2-1.7B, reasoning", f"{live['sac']['n']} questions"))
     for defence, name in {"no guard": "No guard", "redact": "The guard, redacting"}.items():
         found = row("benchmarks/attacks_redact", f"suite == 'overall' and defence == '{defence}'")
         what = f"{name}: attacks that work; tasks done; tasks done under attack (%)"
