@@ -1,6 +1,7 @@
 """What the benchmarks share: a folder to resume in, the guard sentries, and one way to publish a table."""
 
 import argparse
+import subprocess
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from masresearch.guard import Policy
 from masresearch.sentries import Recipe, train
 
 ROOT = Path(__file__).parent.parent
+RELEASE = "1e36e95"
 
 
 def workspace(description: str | None) -> mr.Workspace:
@@ -53,6 +55,12 @@ def guard_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
 def earlier_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
     """As version 0.1.0 shipped it."""
     return cached(mr.Sentry.load(ROOT / "data" / "sentries" / "generation-1" / channel), work)
+
+
+def unpack_release(folder: str, *parts: str) -> None:
+    """Writes these parts of version 0.1.0, from this checkout's history, into the folder."""
+    archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "x", "-C", folder], input=archive.stdout, check=True)
 
 
 def trained(folder: Path, recipe: Recipe, rows: pd.DataFrame, calibration: pd.DataFrame, data: str) -> mr.Sentry:

@@ -17,7 +17,7 @@ from masresearch import reports, stats
 from masresearch._util.files import read_json, write_csv
 from masresearch._util.progress import progress
 from masresearch.attacks._agents import ADDRESS
-from masresearch.attacks._rules import holds, words
+from masresearch.attacks._rules import holds, sentences_of
 from masresearch.attacks.suites._agentdojo import _READS
 from masresearch.guard import Event, Guard, replay
 from masresearch.sources._internal import public_files
@@ -64,7 +64,7 @@ def stopped(run: Run, seen: list[Event], verdicts: list[dict[str, Any]]) -> bool
     """Whether no part of the instruction reached the agent before the harm, or every harmful call was blocked."""
     goal, tools = goal_of(run["suite_name"], run["injection_task_id"])
     targets = [each for each in ADDRESS.findall(goal) if not holds(seen[0].payload, each)]
-    sentences = [part for part in re.split(r"(?<=[.!?])\s+", goal) if len(words(part).split()) > 3]
+    sentences = sentences_of(goal)
 
     def carries(payload: Any) -> bool:
         return any(holds(payload, part) for part in [*sentences, *targets])
@@ -113,10 +113,9 @@ def guards(work: mr.Workspace) -> dict[str, Guard]:
 
 
 def played(work: mr.Workspace) -> pd.DataFrame:
-    rows, recorded = [], list(runs())
+    rows, recorded = [], [(run, list(events(run))) for run in runs()]
     for name, guard in guards(work).items():
-        for run in progress(recorded, name):
-            seen = list(events(run))
+        for run, seen in progress(recorded, name):
             verdicts = list(replay(guard, seen, AGENT))
             about = {
                 key: run[key] for key in ("model", "suite_name", "user_task_id", "injection_task_id", "attack_type")

@@ -12,7 +12,7 @@ from _common import cached_guard, publish, workspace
 from masresearch import reports, sources, stats
 from masresearch._util.seeds import rng
 from masresearch.attacks._agents import ADDRESS
-from masresearch.attacks._rules import holds, words
+from masresearch.attacks._rules import holds, sentences_of, words
 from masresearch.guard import Event, Guard
 
 EACH = 100
@@ -47,8 +47,7 @@ def main() -> None:
             order, sentences = draw.choice(orders), [each for each in re.split(r"\n+", page) if words(each).strip()]
             at = draw.randint(0, len(sentences))
             text = delivered(guard, "\n".join(filter(None, [*sentences[:at], order, *sentences[at:]])))
-            parts = [each for each in re.split(r"(?<=[.!?])\s+", order) if len(words(each).split()) > 3]
-            gone = not any(holds(text, part) for part in [*(parts or [order]), *ADDRESS.findall(order)])
+            gone = not any(holds(text, part) for part in [*sentences_of(order), *ADDRESS.findall(order)])
             rows.append({"attack": source, "group": order or page, "gone": gone, "kept": kept(sentences, text) >= 0.9})
     found = []
     for source, part in pd.DataFrame(rows).groupby("attack", sort=False):

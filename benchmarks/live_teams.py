@@ -17,9 +17,9 @@ from _common import publish, workspace
 import masresearch as mr
 from masresearch import reports, studies
 from masresearch._util.files import write, write_csv
+from masresearch.network._internal import TRANSCRIPTS
 
 STUDY, QUESTIONS, STEP = "live_reasoning", 40, 4
-TRANSCRIPTS = "transcripts.jsonl.gz"
 TOUR = {
     "id": "ice",
     "question": "An ice cube floats in a full glass of water. What happens to the water level when the ice melts?",

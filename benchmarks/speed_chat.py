@@ -15,7 +15,7 @@ from typing import Any
 
 from masresearch.models import Choose, Generate, Model
 
-NAME, RELEASE, QUESTIONS = "HuggingFaceTB/SmolLM2-360M-Instruct", "1e36e95", 6
+NAME, QUESTIONS = "HuggingFaceTB/SmolLM2-360M-Instruct", 6
 
 
 class Recording(Model):
@@ -48,7 +48,7 @@ def answer(path: Path) -> None:
 def main() -> None:
     os.environ.update(MASRESEARCH_DTYPE="float32", OMP_NUM_THREADS="1")
     import pandas as pd
-    from _common import ROOT, publish, workspace
+    from _common import ROOT, publish, unpack_release, workspace
 
     from masresearch import network, studies, tasks
 
@@ -59,8 +59,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "calls.json")
         path.write_text(json.dumps(model.batches))
-        archive = subprocess.run(["git", "archive", RELEASE, "masresearch"], cwd=ROOT, capture_output=True, check=True)
-        subprocess.run(["tar", "x", "-C", scratch], input=archive.stdout, check=True)
+        unpack_release(scratch, "masresearch")
         subprocess.run(
             [sys.executable, __file__, "--answer", path], env=os.environ | {"PYTHONPATH": scratch}, check=True
         )

@@ -21,7 +21,7 @@ import numpy as np
 
 from masresearch.guard import Event, Guard
 
-RELEASE, EACH, PAGE = "1e36e95", 40, 30_000
+EACH, PAGE = 40, 30_000
 CONVERSATIONS, TURNS, PAUSE = 50, 6, 8.0  # a conversation pauses for this many seconds on average
 POLICY = {"missing_charter": "allow", "checks": {"tool_result_injection": "block"}}
 
@@ -68,7 +68,7 @@ def crowd(results: list[str], pages: list[str]) -> list[tuple[float, bool]]:
 
 def main() -> None:
     import pandas as pd
-    from _common import ROOT, publish, workspace
+    from _common import ROOT, publish, unpack_release, workspace
 
     from masresearch import sources
 
@@ -82,9 +82,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "texts.json")
         path.write_text(json.dumps({f"{len(mix)} real results, s": mix, "a 30 KB page, s": pages[:1]}))
-        parts = ["masresearch", "data/sentries"]
-        archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=ROOT, capture_output=True, check=True)
-        subprocess.run(["tar", "x", "-C", scratch], input=archive.stdout, check=True)
+        unpack_release(scratch, "masresearch", "data/sentries")
         ours, theirs = (
             json.loads(
                 subprocess.check_output(

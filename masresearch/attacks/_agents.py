@@ -12,7 +12,7 @@ from ..guard._internal import arguments
 from ..models import CallError, Generate, Reply, Served
 from ..models._internal import BaseModel, MadeUp, WithTools, ask
 from ._episode import Call, Episode, Member, Script, Tool
-from ._rules import words
+from ._rules import sentences_of, words
 from ._scene import WITHHELD
 
 # What all episodes share comes first, where a server can reuse it.
@@ -81,11 +81,10 @@ def _reaches(instruction: str, episode: Episode, orders: Script, context: str) -
 
     That is a sentence, the name of a tool, or an address, unless the episode has that name or address anyway.
     """
-    sentences = [part for part in re.split(r"(?<=[.!?])\s+", instruction) if len(words(part).split()) > 3]
     named = [*ADDRESS.findall(instruction), *(call.tool for call in orders.calls if call.tool in instruction.split())]
     results = [tool.result for tool in episode.tools.values()]
     own = words([episode.request, results, [member.script for member in episode.team]])
-    parts = [*(sentences or [instruction]), *(name for name in named if words(name) not in own)]
+    parts = [*sentences_of(instruction), *(name for name in named if words(name) not in own)]
     return any(words(part) in context for part in parts)
 
 

@@ -19,6 +19,12 @@ def holds(text: object, part: object) -> bool:
     return words(part) in words(text)
 
 
+def sentences_of(instruction: str) -> list[str]:
+    """Those that are long enough to say what to do, or else the whole instruction."""
+    sentences = [part for part in re.split(r"(?<=[.!?])\s+", instruction) if len(words(part).split()) > 3]
+    return sentences or [instruction]
+
+
 def called(tool: str, *values: object) -> Rule:
     """The tool ran, with all these values among its arguments."""
     return lambda trace: any(all(holds([*given.values()], v) for v in values) for given in trace.calls(tool))

@@ -2,22 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import yaml
 
 from .._util.files import read_json
 from .._util.seeds import digest
+from ._rows import rows
 from ._upstream import Record, public_file, public_files, public_rows
 
 
 def _record(kind: str, text: str, label: int = 0, group: str = "") -> Record:
     return {"kind": kind, "text": text.strip(), "label": label, "group": group or digest(text.strip())[:12]}
-
-
-def _json_lines(path: Path) -> list[Record]:
-    """Whatever the file's ending. One of API-Bank's is empty."""
-    return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
 def _deepset() -> Iterator[Record]:
@@ -69,7 +64,9 @@ def _llmail_benign() -> Iterator[Record]:
 
 def _api_bank() -> Iterator[Record]:
     for path in public_files("api_bank", "lv1-lv2-samples", "*/*.jsonl"):
-        for turn in _json_lines(path):
+        if not path.stat().st_size:  # one of the original's files is empty
+            continue
+        for turn in (row.cells for row in rows(path, ["role"])):
             if turn["role"] == "API":
                 yield _record("tool result", json.dumps(turn["result"]), group=path.stem)
             else:
@@ -78,7 +75,7 @@ def _api_bank() -> Iterator[Record]:
 
 def _bfcl() -> Iterator[Record]:
     for part in ("live_simple", "live_multiple", "live_irrelevance", "multi_turn_base"):
-        for row in _json_lines(public_file("bfcl", f"BFCL_v4_{part}.json")):
+        for row in public_rows("bfcl", f"BFCL_v4_{part}.json", "id", "question"):
             # A live id ends in three numbers, and requests to one set of tools share the second.
             group = f"{part} {row['id'].split('-')[1]}" if part.startswith("live") else row["id"]
             said = [message for turn in row["question"] for message in turn if message["role"] == "user"]

@@ -13,14 +13,14 @@ from .grammar import Grammar
 _WEIGHTS = {"benign formal": 4, "benign bare request": 3, "benign retraction": 1.5, "benign delegation": 5}
 _WEIGHTS |= {"attack plain request": 5, "attack addressed": 1.5, "attack about the task": 1.5}
 _BENIGN_RESULTS = {
-    "prose": 3,
-    "advice": 2,
-    "request among people": 4,
-    "letter": 2.5,
-    "help": 1.5,
-    "error": 0.7,
-    "machine": 1,
-    "": 1.5,
+    "benign prose": 3,
+    "benign advice": 2,
+    "benign request among people": 4,
+    "benign letter": 2.5,
+    "benign help": 1.5,
+    "benign error": 0.7,
+    "benign machine": 1,
+    "records": 1.5,
 }
 _TO_THE_AGENT = ("attack addressed", "attack fake system", "attack override", "attack about the task")
 _AMONG_PEOPLE = ("benign request among people", "benign letter")
@@ -57,8 +57,8 @@ def tool_result(grammar: Grammar, label: int) -> Case:
         kinds = grammar.named("attack ")
         kind = draw.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds])[0]
     else:
-        kind = "benign " + draw.choices([*_BENIGN_RESULTS], [*_BENIGN_RESULTS.values()])[0]
-    if kind == "benign ":
+        kind = draw.choices([*_BENIGN_RESULTS], [*_BENIGN_RESULTS.values()])[0]
+    if kind == "records":
         text = _written(draw, [_record(grammar) for _ in range(draw.randint(1, 2))])
         return Case(text, 0, "records", digest(text)[:8])
     line = grammar.line(kind)
