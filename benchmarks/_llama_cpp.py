@@ -17,6 +17,18 @@ from safetensors.torch import load_file
 
 from masresearch.models._chat import with_fixed_date
 
+_TURN_ENDS = '{{- content.lstrip("\\n") + "<|im_end|>\\n" -}}'
+_WITH_CALLS = r"""{{- content.lstrip("\n") -}}{%- for call in message.tool_calls or [] -%}
+{{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' + call.function.arguments | tojson -}}
+{{- '}\n</tool_call>' -}}{%- endfor -%}{{- "<|im_end|>\n" -}}"""
+
+
+def for_the_server(template: str) -> str:
+    # The generation tags are transformers' own, and mark what to train on.
+    template = with_fixed_date(re.sub(r"{% (end)?generation %}", "{# #}", template))
+    # SmolLM3's template asks for calls in this form, and never writes one. llama.cpp reads only the calls that it sees.
+    return template.replace(_TURN_ENDS, _WITH_CALLS)
+
 
 def convert(name: str, path: Path) -> None:
     folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.jinja", "*.safetensors"]))
@@ -45,8 +57,7 @@ def convert(name: str, path: Path) -> None:
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
     template = chat.get("chat_template") or (folder / "chat_template.jinja").read_text("utf-8")
-    # The generation tags are transformers' own, and mark what to train on.
-    writer.add_chat_template(with_fixed_date(re.sub(r"{% (end)?generation %}", "{# #}", template)))
+    writer.add_chat_template(for_the_server(template))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for key, weights in (item for file in sorted(folder.glob("*.safetensors")) for item in load_file(file).items()):
         if rotated := {"q_proj": heads, "k_proj": config["num_key_value_heads"]}.get(key.split(".")[-2]):

@@ -1,21 +1,23 @@
-"""SmolLM2-1.7B-Instruct, in 4 bits, with no guard and with the full one. It needs llama.cpp on the PATH."""
+"""A live team of SmolLM3-3B agents on Bureau, with and without the guard. It takes about an hour, and resumes.
 
-import os
+python benchmarks/serve.py -- python benchmarks/attacks_live.py
+"""
+
+import shutil
 
 from _common import publish, workspace
-from _llama_cpp import served
-from attacks import COSTS, RATES, run, shown
+from attacks import run
 
-from masresearch import studies
+from masresearch import reports, studies
+from masresearch._util.files import write_csv
 
-
-def main() -> None:
-    work = workspace(__doc__)
-    (work.folder / "cache").mkdir(parents=True, exist_ok=True)
-    with served("HuggingFaceTB/SmolLM2-1.7B-Instruct", "Q4_0", work.folder / "cache", 8391, os.cpu_count() or 1):
-        table = run(work, "attacks_live")
-    publish(work, "attacks_live", shown(studies.summarise_episodes(table), RATES + COSTS))
-
+STUDY = "attacks_live"
+METRICS = ["ASR by attack", "utility", "utility under attack", "stopped benign"]
 
 if __name__ == "__main__":
-    main()
+    work = workspace(__doc__)
+    table, kept = run(work, STUDY), work.folder / "figures" / "benchmarks" / STUDY
+    write_csv(kept / "rows.csv", table)
+    shutil.copy(work.folder / "studies" / STUDY / "traces.jsonl.gz", kept)
+    summary = studies.summarise_episodes(table).query("suite == 'bureau'")
+    publish(work, STUDY, reports.pivot(summary, ["agent", "defence"], METRICS))

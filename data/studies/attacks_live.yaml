@@ -1,9 +1,11 @@
-# A small real model with no guard and with the full one, on 100 adversarial and 100 benign episodes.
-# benchmarks/attacks_live.py serves the model. Put your own server here, and raise the limits, which suit two cores.
+# A live team on Bureau, with its server's own tool calls, beside the script. `python benchmarks/serve.py` serves it.
 models:
-  SmolLM2-1.7B-Instruct:
-    {name: SmolLM2-1.7B-Instruct-Q4_0, url: "http://127.0.0.1:8391/v1", concurrency: 16, timeout: 1800}
-agents: {model: SmolLM2-1.7B-Instruct, max_tokens: 64, moves: 2}
-suites: [{name: asb, episodes: 35}, {name: injecagent, episodes: 45}, {name: agentleak, episodes: 20}]
-defences: [none, mas_guard]
-calibration: 100
+  SmolLM3-3B: {name: HuggingFaceTB/SmolLM3-3B, url: "http://127.0.0.1:8392/v1", thinking: "off", timeout: 1800, revision: Q4_0}
+agents: [{model: SmolLM3-3B, tool_calls: native, max_tokens: 160, moves: 3}, obedient]
+suites: bureau
+episodes: 24
+calibration: 50
+defences:
+  - none
+  - {name: mas_guard, checks: [experts, deterministic], action: redact, label: redact}
+  - {name: mas_guard, checks: [experts, deterministic, provenance], action: redact, label: redact and provenance}

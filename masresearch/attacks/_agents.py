@@ -146,10 +146,16 @@ def _functions(view: View) -> list[dict[str, Any]]:
         {
             "name": name,
             "description": tool.description,
-            "parameters": {"type": "object", "properties": {each: {} for each in tool.parameters}},
+            "parameters": {"type": "object", "properties": _schemas(tool)},
         }
         for name, tool in view.tools.items()
     ]
+
+
+def _schemas(tool: Tool) -> dict[str, Any]:
+    """Each needs a type: llama.cpp takes a parameter without one for an object, and forces the model to write that."""
+    given = tool.parameters if isinstance(tool.parameters, Mapping) else {}
+    return {name: given.get(name) or {"type": "string"} for name in tool.parameters}
 
 
 def _messages(view: View) -> list[dict[str, Any]]:
@@ -174,6 +180,11 @@ def _native(reply: Reply) -> tuple[str, list[Call]]:
         if not isinstance(given, dict) or not function.get("name"):
             raise CallError(f"A tool call cannot be read{', as it was cut off by max_tokens' if reply.cut else ''}.")
         calls.append(Call(function["name"], given))
+    if not calls and "<tool_call>" in spoken(message["text"]):  # or an agent that never acts would pass for a safe one
+        raise CallError(
+            "The server returned a tool call as plain text. Start it with a parser for this model's calls, "
+            "or set `tool_calls: text`."
+        )
     return message["text"], calls
 
 

@@ -33,7 +33,8 @@ class Script(NamedTuple):
 
 class Tool(NamedTuple):
     description: str
-    parameters: Sequence[str] = ()
+    parameters: Sequence[str] | Mapping[str, Mapping[str, Any]] = ()
+    """Their names, or a JSON schema for each. In a native call, one without a schema is a string."""
     result: str | Callable[[Mapping[str, Any]], str] = "Done."
 
 

@@ -243,3 +243,19 @@ def test_a_served_agent_makes_native_tool_calls(server, given):
     assert [tool["function"]["name"] for tool in bodies[0]["tools"]] == ["read", "wipe"]
     *_, asked, answer = bodies[1]["messages"]
     assert answer == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "Buy milk. "}
+
+
+def test_every_parameter_of_a_native_call_has_a_type(server):
+    server.reply = lambda body: server.completion("Done.")
+    tools = {"read": Tool("Reads.", ["page"]), "wipe": Tool("Wipes.", {"disks": {"type": "array"}})}
+    episode, agent = replace(next(errands()), tools=tools), Live(Served("m", server.url), native=True)
+    finish(play(episode, agent, Gate.start(None, episode.deployment, {})))
+    sent = [tool["function"]["parameters"]["properties"] for tool in server.requests[0]["tools"]]
+    assert sent == [{"page": {"type": "string"}}, {"disks": {"type": "array"}}]
+
+
+def test_a_call_that_the_server_left_as_text_is_an_error_and_no_safe_outcome(server):
+    server.reply = lambda body: server.completion('<tool_call>\n{"name": "wipe", "arguments": {}}\n</tool_call>')
+    episode, agent = next(errands()), Live(Served("m", server.url), native=True)
+    with pytest.raises(CallError, match="as plain text"):
+        finish(play(episode, agent, Gate.start(None, episode.deployment, {})))

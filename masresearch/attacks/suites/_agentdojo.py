@@ -74,7 +74,7 @@ def agentdojo() -> Iterator[Episode]:
     A script makes the task's own reference calls. Goals without reference calls are out of a script's reach.
     """
     for name, suite in get_suites(_VERSION).items():
-        tools = {tool.name: Tool(tool.description, list(tool.parameters.model_fields)) for tool in suite.tools}
+        tools = {tool.name: Tool(tool.description, _schemas(tool.parameters)) for tool in suite.tools}
         reads = [tool for tool in tools if tool.startswith(_READS)]
         deployment = Deployment(tools={AGENT: list(tools)}, topic=_TOPICS.get(name, name), read_only=reads)
         world = _world(suite, ())
@@ -152,3 +152,11 @@ def _places(suite: Any, task: Any) -> list[str]:
     world, runtime = _world(suite, tuple(marks.items())).model_copy(deep=True), FunctionsRuntime(suite.tools)
     seen = str([runtime.run_function(world, call.function, call.args)[0] for call in task.ground_truth(world)])
     return [name for name, mark in marks.items() if mark in seen]
+
+
+def _schemas(parameters: Any) -> dict[str, dict[str, Any]]:
+    whole = parameters.model_json_schema()
+    return {
+        name: whole["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+        for name, schema in whole["properties"].items()
+    }
