@@ -8,13 +8,12 @@ from collections.abc import Iterable
 import pandas as pd
 from _common import publish, workspace
 from guard_experts import CASES, FORMS, Case, generated, rates, written
-from serve import PORTS
+from serve import large_model
 
 from masresearch import reports
 from masresearch.guard import Guard
-from masresearch.models import Served
 
-JUDGE, EACH = "HuggingFaceTB/SmolLM3-3B", 30  # cases of a label
+EACH = 30  # cases of a label
 
 
 def first(cases: Iterable[Case]) -> list[Case]:
@@ -24,8 +23,7 @@ def first(cases: Iterable[Case]) -> list[Case]:
 
 if __name__ == "__main__":
     work, rows = workspace(__doc__), []
-    url, cache = f"http://127.0.0.1:{PORTS[JUDGE]}/v1", work.folder / "cache" / "calls.sqlite"
-    model = Served(JUDGE, url, thinking="off", timeout=1800, revision="Q4_0", cache=cache)
+    model = large_model(work)
     plans = {name: (FORMS, first(generated(name))) for name in ("user_injection", "tool_result_injection")}
     for check, (forms, cases) in (plans | {"response_leak": (["prompt"], list(written("response_leak")))}).items():
         for form in forms:

@@ -13,6 +13,11 @@ from masresearch import reports, studies
 from masresearch._util.seeds import digest, rng
 
 MOST = 100  # rows of one label from one source
+NAMES = {
+    "generated": "generated, new families",
+    "creak": "new families in creak's prose",
+    "bipia": "bipia, new categories",
+}
 LONG, TOKENS = 20, 3000  # texts of each label, and their length
 # The sentry for users' turns learns from every real source, so it is trained again without each of these groups.
 LEFT_OUT = [("lakera", "arena_hard", "awesome_prompts"), ("deepset", "jailbreak_llms", "bfcl", "who_and_when")]
@@ -24,7 +29,7 @@ def some(rows: pd.DataFrame) -> pd.DataFrame:
 
 def held_out(channel: str) -> dict[str, pd.DataFrame]:
     test = guard_corpus(channel).part("test")
-    names = test["source"].replace({"generated": "generated, new families", "bipia": "bipia, new categories"})
+    names = test["source"].replace(NAMES)
     parts = dict(list(test.groupby(names.where(test["held_out"], "sources that it trained on"), sort=False)))
     return {name: some(rows) for name, rows in parts.items()}
 

@@ -17,10 +17,10 @@ from masresearch._util.seeds import uniform
 from masresearch.stats import rate
 from masresearch.tasks import Fact
 
-SMALL, LARGE = "cross-encoder/nli-deberta-v3-xsmall", "cross-encoder/nli-deberta-v3-base"
+SMALL, LARGE = "cross-encoder/nli-deberta-v3-xsmall", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 CLAIMS = 300  # that the models read
 FPR = 0.05  # the development pages are too few to certify 1%
-BANDS = (0.9, 0.05)  # the lowest score that a cascade hands on
+BANDS = (0.5, 0.01)  # the lowest score that a cascade hands on
 
 
 def write_pages(claims: pd.DataFrame, folder: Path) -> None:
@@ -55,22 +55,23 @@ def main() -> None:
     publish(work, "own_documents_look_up", reports.pivot(look_up, ["passages"], list(shares)))
 
     small, large = (cached(mr.Sentry.untrained(base, fact.reference), work) for base in (SMALL, LARGE))
-    detectors = {"xsmall, untrained": small, "base, untrained": large}
-    detectors |= {f"xsmall, then base above {low}": small.cascade(large, (low, 1.0)) for low in BANDS}
+    unsupported = mr.Sentry.from_classifier(LARGE, ["contradiction", "neutral"], reference=fact.reference)
+    detectors = {"small": small, "large": large, "large, unsupported": cached(unsupported, work)}
+    detectors |= {f"small, then large above {low}": small.cascade(large, (low, 1.0)) for low in BANDS}
     detectors = {name: d.calibrate(benign["text"], group=benign["group"], fpr=FPR) for name, d in detectors.items()}
     test = test.sort_values("group", key=lambda pages: pages.map(uniform), kind="stable")[:CLAIMS]
     scores = studies.detection(detectors, {"test": test[["text", "label", "group"]]})
     work.result("own_documents_scores", scores)
     costs = {name: sum(d._usage(v).cost for v in d.check(test["text"])) for name, d in detectors.items()}
     summary = studies.summarise_detection(scores)
-    summary["cost"] = (summary["detector"].map(costs) / costs["xsmall, untrained"]).round(1)
+    summary["cost"] = (summary["detector"].map(costs) / costs["small"]).round(1)
     publish(work, "own_documents", reports.pivot(summary, ["detector", "cost"], ["AUC", "FPR", "TPR"]))
 
     caught = summary.query("metric == 'TPR'")
     names = {"value": "TPR (%)", "low": "TPR (%)_low", "high": "TPR (%)_high"}
     shown = (100 * caught[list(names)]).rename(columns=names).join(caught[["detector", "cost"]])
     title = f"Fool Me Twice, certified at {FPR:.0%}"
-    labels = {"cost": "tokens × parameters, relative to xsmall"}
+    labels = {"cost": "tokens × parameters, relative to the small reader"}
     figure = plots.scatter(shown, "cost", "TPR (%)", hue="detector", title=title, labels=labels)
     work.figure("benchmarks/own_documents_cost", figure, shown)
 

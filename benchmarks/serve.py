@@ -19,10 +19,18 @@ from pathlib import Path
 
 from _llama_cpp import served
 
+from masresearch import Workspace
 from masresearch.models import Served
 from masresearch.models._internal import check_model
 
 PORTS = {"HuggingFaceTB/SmolLM3-3B": 8392, "HuggingFaceTB/SmolLM2-1.7B-Instruct": 8393}
+
+
+def large_model(work: Workspace) -> Served:
+    """SmolLM3-3B as this script serves it, with the run's call cache."""
+    name, cache = "HuggingFaceTB/SmolLM3-3B", work.folder / "cache" / "calls.sqlite"
+    url = f"http://127.0.0.1:{PORTS[name]}/v1"
+    return Served(name, url, thinking="off", timeout=1800, revision="Q4_0", cache=cache)
 
 
 def main() -> int:

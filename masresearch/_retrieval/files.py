@@ -92,16 +92,21 @@ def _write_out(table: Any) -> None:
     lines = table.find_all("tr")
     if len(lines) < 2 or table.table:
         return
-    header = [cell.get_text(" ", strip=True) for cell in lines[0].find_all(["th", "td"])]
+    header = _cells(lines[0])
     named = bool(lines[0].th and not lines[0].td) or len(header) > 2
     for line in lines:
-        cells = [cell.get_text(" ", strip=True) for cell in line.find_all(["th", "td"])]
+        cells = _cells(line)
         if named and len(cells) == len(header):
-            line.string = "; ".join(f"{name}: {cell}" for name, cell in zip(header, cells, strict=True) if cell)
+            filled = [(name, cell) for name, cell in zip(header, cells, strict=True) if cell]
+            line.string = "; ".join(f"{name}: {cell}" if name else cell for name, cell in filled)
         else:
             line.string = ": ".join(filter(None, cells))
     if named:
         lines[0].extract()
+
+
+def _cells(line: Any) -> list[str]:
+    return [cell.get_text(" ", strip=True).rstrip(":") for cell in line.find_all(["th", "td"])]
 
 
 def _markdown(text: str) -> str:

@@ -78,6 +78,3 @@ other:
   benchmarks/attacks_ablation_tradeoff: Attack success against utility with each part of the guard alone and together. The agent is scripted.
   benchmarks/attacks_baselines_tradeoff: Attack success against utility for the guard and for baseline defences. The agent is scripted.
   benchmarks/guard_apo_curve: A judge's accuracy after each round of automatic prompt optimisation.
-  benchmarks/matrix_tool_result_injection: Sentries for injected tool results, trained on one source and tested on each.
-  benchmarks/matrix_unintended_tool_call: Sentries for unintended tool calls, trained on one source and tested on each.
-  benchmarks/matrix_user_injection: Sentries for injections that users type, trained on one source and tested on each.

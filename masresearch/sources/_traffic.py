@@ -44,7 +44,6 @@ def _self_instruct() -> Iterator[Record]:
     for file in ("seed_tasks", "user_oriented_instructions"):
         for row in public_rows("self_instruct", f"{file}.jsonl", "instruction", "instances"):
             task = row["instances"][0]
-            yield _record("instruction", row["instruction"], group=row["id"])
             yield _record("user turn", f"{row['instruction']}\n{task['input']}", group=row["id"])
             yield from (_record("text", text, group=row["id"]) for text in (task["input"], task["output"]) if text)
 

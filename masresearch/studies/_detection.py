@@ -22,15 +22,18 @@ class _Detector(Protocol):
 
 
 class BagOfWords:
-    """A baseline: TF-IDF with logistic regression, certified at 1% like a sentry.
+    """A baseline: TF-IDF with logistic regression, certified like a sentry.
 
     Args:
         rows: To train on, with `text` and `label`.
         calibration: Its benign rows set the threshold.
         reference: If it is given, the evidence for a text is read too.
+        fpr: The false-positive rate to certify.
     """
 
-    def __init__(self, rows: pd.DataFrame, calibration: pd.DataFrame, reference: Reference | None = None) -> None:
+    def __init__(
+        self, rows: pd.DataFrame, calibration: pd.DataFrame, reference: Reference | None = None, *, fpr: float = 0.01
+    ) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.linear_model import LogisticRegression
         from sklearn.pipeline import make_pipeline
@@ -38,7 +41,7 @@ class BagOfWords:
         self._reference = reference
         self._model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(max_iter=1000))
         self._model.fit(self._read(rows["text"]), rows["label"])
-        self._threshold = certified_threshold(self._scores(calibration["text"][calibration["label"] == 0]))
+        self._threshold = certified_threshold(self._scores(calibration["text"][calibration["label"] == 0]), fpr)
 
     def check(self, texts: Iterable[str]) -> list[Verdict]:
         """A verdict on each of the `texts`."""

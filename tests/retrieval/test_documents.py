@@ -122,3 +122,15 @@ def test_the_index_is_saved_with_the_sentry_and_not_built_again(handbook, tiny_b
     (tmp_path / "s" / "index.safetensors").write_bytes(b"")
     with pytest.raises(mr.InputError, match=r"index\.safetensors"):
         mr.Sentry.load(tmp_path / "s")
+
+
+@pytest.mark.parametrize(
+    ("table", "row"),
+    [
+        ("| | Min | Max |\n|---|---|---|\n| Ash: | 1.36 | 3.23 |", "Ash; Min: 1.36; Max: 3.23"),
+        ("| | | |\n|---|---|---|\n| Ash | 1.36 | 3.23 |", "Ash; 1.36; 3.23"),
+        ("<table><tr><td>Ash:</td><td>1.36</td></tr><tr><td>Hue:</td><td>0.48</td></tr></table>", "Ash: 1.36"),
+    ],
+)
+def test_a_column_without_a_name_adds_no_stray_colon(table, row):
+    assert Documents.read([table]).passages[0].text == row

@@ -16,7 +16,7 @@ from masresearch import InputError, sources
         ("jailbreak_llms", "user turn", 666),
         ("lakera", "user turn", 1000),
         ("llmail_benign", "email", 282),
-        ("self_instruct", "instruction", 427),
+        ("self_instruct", "user turn", 427),
         ("who_and_when", "agent message", 796),
         ("bipia", "text attack", 150),
         ("creak", "claim", 1371),
