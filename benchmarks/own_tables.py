@@ -20,7 +20,7 @@ TABLES = ROOT / "benchmarks" / "tables"
 def main() -> None:
     os.environ.pop("MASRESEARCH_DATA", None)  # as for a user who has no public sets
     work, found = workspace(__doc__), []
-    for name in ("menu", "servers", "films"):
+    for name in ("courses", "trails", "vans"):
         fact = Fact.from_table(TABLES / f"{name}.csv", work.folder / "results" / f"{name}-fact", overwrite=True)
         if not (folder := work.folder / "sentries" / name).exists():
             mr.train_sentry(fact, folder)

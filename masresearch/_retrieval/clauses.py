@@ -19,9 +19,10 @@ _DENIAL = re.compile(
     r"|other than|rather than|instead of|anything but)\b|n't\b|!=",
     re.IGNORECASE,
 )
-# "It isn't cheap at $350" denies no price.
+# "It isn't cheap at $350" denies no price, and "it hasn't been patched since June" no date.
 _ASIDE = re.compile(
     r"(?:not|n't) (?:\w+ ){0,3}(?!\w+ed |sell |retail |go |sold |come |in )\w+ (?:at|for) (?:just |only )?\x02"
+    r"|(?:not|n't) (?:\w+ ){1,4}(?:since|until) \x02"
 )
 # A condition, and a story of what the speaker did, say nothing of the row. "I checked" and its like bring a claim in.
 _NO_CLAIM = re.compile(

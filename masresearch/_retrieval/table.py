@@ -21,8 +21,13 @@ _STRANGER = re.compile(r"\s*(?:[Tt]he )?([A-Z][\w-]*)(?: [A-Z\d][\w-]*)*(?:'s)? 
 _FORMER = re.compile(r"(?:(?:down|up|reduced|cut) from|saves?|saving|by|extra|additional|another|plus) (?:you )?$")
 _OWNER = re.compile(r"(?:(?<=\bof )|(?<=\bfor ))\x01|\x01's")
 _DESCRIBES = re.compile(r"\b(?:is|are|was|has|comes)\b|^\s*[a-z]+(?:s|ed)\b|\w [A-Z][a-z]")
+# "I recommend X" and "Host: X" only bring the row up, while "dogs are welcome at X" says something of it.
+_INTRODUCES = re.compile(r"^[^\x01]*\b(?!(?:at|in|on|for|of|from|to|by|with|the)\b)\w+ (?:the )?\x01+\W*$")
 _OR = re.compile(r"\bor\b", re.IGNORECASE)
-_ABSENT = r"\b(?:no(?! doubt| longer)|without|lacks?|lacking|out of|non)\b"
+_ABSENT = re.compile(
+    r"\b(?:no(?! doubt| longer)|without|lacks?|lacking|out of|non"
+    r"|avoid(?:s|ing)?|missing|disabled|(?:turned|switched) off|banned|forbidden|prohibited)\b"
+)
 # A comparative: whether the first of the two has the greater value, and of what.
 _COMPARATIVES = {
     **dict.fromkeys(("cheaper", "more affordable", "less expensive", "costs less"), (False, "price")),
@@ -150,7 +155,8 @@ class Table(Reference):
         found = [*self._values(text, clause, entity, columns), *self._words(text, clause, entity, others, columns)]
         yield from found
         described = [column for column in columns if not column.values]
-        if not found and described and stems(re.sub("[\x01\x02]", " ", clause.masked)):
+        introduces = _INTRODUCES.search(clause.masked) if clause.subjects else text.startswith(":", clause.end)
+        if not found and not introduces and described and stems(re.sub("[\x01\x02]", " ", clause.masked)):
             alike = likeness(_phrase(text, clause, clause.start, clause.end), described)
             near = [c for c, cosine in zip(described, alike, strict=True) if cosine >= max(_ALONE, max(alike) - _TIE)]
             if near:
@@ -306,7 +312,7 @@ def _says_yes(clause: Clause, column: Column) -> bool | None:
         free,
         lacks_free,
         clause.denied,
-        bool(re.search(_ABSENT, text)),
+        any(word not in column.name.split() for word in _ABSENT.findall(text)),
         bool(answer) and "false" not in text,
     ]
     return sum(flips) % 2 == 0

@@ -37,6 +37,18 @@ MISJUDGED = {
         "Hotel Meridiana has the lowest nightly rate.",
         "The total for three nights at Casa Olmo is €234.",
     },
+    "menu": {"Lamb Tagine is the quickest dish to prepare."},
+    "servers": {
+        "gale-ml has 13 terabytes of storage.",
+        "Availability for cinder-db stands at 99.9 percent.",
+        "borealis is our most expensive server.",
+    },
+    "films": {
+        "Glass Meridian took in 640 million dollars worldwide.",
+        "Ironwood Pass is set in 1871.",
+        "Ironwood Pass is shorter than Red Harbour.",
+        "Ironwood Pass made a big profit at the box office.",
+    },
 }
 
 
