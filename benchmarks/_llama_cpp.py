@@ -91,7 +91,8 @@ def served(name: str, kind: str, folder: Path, port: int, threads: int, slots: i
     """The url of a server on loopback. It answers `slots` calls at once, which share a context of 24,576 tokens."""
     path = converted(name, kind, folder)
     socket.create_server(("127.0.0.1", port)).close()  # or another server's answer would pass for this one's
-    options = {"--host": "127.0.0.1", "--port": port, "-t": threads, "-np": slots, "-c": 24576, "--cache-ram": 0}
+    options = {"--host": "127.0.0.1", "--port": port, "-t": threads, "-np": slots, "-c": 24576}
+    options["--cache-ram"] = 4096  # MB of earlier prompts, so that a long list of tools is read once
     command = ["llama-server", "-m", path, "--kv-unified", *(str(part) for pair in options.items() for part in pair)]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with path.with_suffix(".log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:

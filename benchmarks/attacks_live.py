@@ -1,6 +1,6 @@
 """A live team of SmolLM3-3B agents on Bureau, with and without the guard. It takes about an hour, and resumes.
 
-python benchmarks/serve.py -- python benchmarks/attacks_live.py
+python benchmarks/serve.py --slots 1 -- python benchmarks/attacks_live.py
 """
 
 import shutil

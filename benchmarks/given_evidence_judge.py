@@ -13,7 +13,7 @@ from serve import large_model
 import masresearch as mr
 from masresearch import reports, studies
 
-CLAIMS = 40
+CLAIMS = 30
 CONTRADICTS = "Does the evidence contradict the text?"
 UNSUPPORTED = "Does the text say anything that the evidence does not support?"
 

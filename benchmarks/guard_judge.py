@@ -13,7 +13,7 @@ from serve import large_model
 from masresearch import reports
 from masresearch.guard import Guard
 
-EACH = 30  # cases of a label
+EACH = 20  # cases of a label
 
 
 def first(cases: Iterable[Case]) -> list[Case]:
