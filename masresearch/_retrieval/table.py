@@ -46,7 +46,7 @@ _COMPARED = re.compile(rf"\b(?:{'|'.join(_COMPARATIVES)})(?=\b[^\x01]*\bthan\b|(
 # Cosines between a phrase and a column that it does not name: enough beside a unit, enough alone, enough for a value
 # far outside the column's range, and a near tie.
 _WITH_UNIT, _ALONE, _FAR, _TIE = 0.15, 0.28, 0.45, 0.1
-_SURE, _LIKELY = 0.999, 0.9  # the score of a wrong value in a column that is named, and in one that is inferred
+SURE, _LIKELY = 0.999, 0.9  # the score of a wrong value in a column that is named, and in one that is inferred
 
 
 class _Finding(NamedTuple):
@@ -139,7 +139,7 @@ class Table(Reference):
             findings = [f for f in findings if not f.guessed or _DESCRIBES.search(f.clause.masked)]
         # "It costs $93 and shipping is $5": a column that one value bears out is not guessed for another.
         settled = {passage for each in findings if each.score == 0 for passage in each.passages}
-        doubted = [f for f in findings if f.guessed or 0 < (f.score or 0) < _SURE]
+        doubted = [f for f in findings if f.guessed or 0 < (f.score or 0) < SURE]
         return [f for f in findings if f not in doubted or not settled.issuperset(f.passages)], topic
 
     def _is_known(self, word: str) -> bool:
@@ -182,12 +182,12 @@ class Table(Reference):
             named = self._named(noun, list(readings)) or self._named(around, fitting)
             if not named and not holding and value.kind == NUMBER:
                 named = self._named(around, list(readings))
-            score = _SURE
+            score = SURE
             # "20 years of experience" says what it counts, and that is no column.
             if not named and readings and not (re.match(r" of [a-z]", after) and value.kind != DATE):
                 phrase = _phrase(text, clause, value.start - len(before), value.end + len(after))
                 named, alike = _inferred(phrase, readings, holding if value.hedge == "=" else [])
-                score = _LIKELY + (_SURE - _LIKELY) * min(alike, 0.99)
+                score = _LIKELY + (SURE - _LIKELY) * min(alike, 0.99)
                 if named and clause.head and not self._is_about(clause.head, named):
                     continue
             if named:
@@ -205,13 +205,16 @@ class Table(Reference):
         for column in columns:
             if column.kind == YES_NO and (said := _says_yes(clause, column)) is not None:
                 cells = self._cells[entity, column.name]
-                yield _Finding(cells, 0.0 if said == ANSWERS[cells[0].value.lower()] else _SURE, clause, entity)
+                yield _Finding(cells, 0.0 if said == ANSWERS[cells[0].value.lower()] else SURE, clause, entity)
         words = re.sub("[\x01-\x03]", " ", clause.masked)
         numeric = self._named(words, [column for column in columns if column.values]) if clause.values else []
         texts = [column for column in columns if column.kind == TEXT]
         named = [column for column in self._named(words, texts + numeric) if column.kind == TEXT]
         row = next((each for each in clause.subjects if entity in each.names), None)
         mentions = [cell for cell in clause.cells if not row or cell[:2] != row[:2]]
+        # In "the choice is easy once you see that X is hard", only what follows "that" is said of X.
+        if row and (lead := re.match(r".*\bthat\b", clause.masked[: row.start - clause.start])):
+            mentions = [cell for cell in mentions if cell.start >= clause.start + lead.end()]
         for cell in mentions:
             holders = [c for c in texts if any(c in self._columns_with[name] for name in cell.names)]
             holders = [column for column in holders if column in named] or holders
@@ -226,7 +229,7 @@ class Table(Reference):
             if len(holders) == 1 and own != clause.denied:
                 score = 0.0
             elif len(holders) == 1 and holders[0] in named:
-                score = _SURE
+                score = SURE
             if passages:
                 yield _Finding(passages, score, clause, entity)
         if named and not mentions and not clause.values:

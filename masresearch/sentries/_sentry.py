@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from .._retrieval.reference import Passage, Reference, by_claim, claims_in, look_up, premise
+from .._retrieval.table import SURE, Table
 from .._util.batching import Batched
 from .._util.cleaning import clean
 from .._util.errors import InputError
@@ -314,6 +315,12 @@ class Sentry:
             notice(
                 f"{len(few)} of the {len(kinds)} kinds, such as {few[0]!r}, have fewer than "
                 f"{fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
+            )
+        if isinstance(self.reference, Table) and not self._detector and threshold(rows) >= SURE:
+            wrong = [row.text for row in rows.itertuples() if found[row.key].score >= SURE]
+            notice(
+                f"{len(wrong)} benign texts seem to contradict the table, such as {wrong[0][:100]!r}. They put the "
+                "threshold so high that a wrong value is no longer flagged. Check them, or certify a higher `fpr`."
             )
         return replace(
             sentry,

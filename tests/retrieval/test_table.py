@@ -100,3 +100,21 @@ def test_a_column_has_one_decimal_mark(cells, numbers):
     assert [(column.values[cell].number, column.values[cell].unit) for cell in cells] == [
         (number, "kilometer") for number in numbers
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"),
+    [
+        ("The evening turned into a comedy once we saw that The Salt Orchard is a drama.", False),
+        ("It was a drama to learn that the genre of The Salt Orchard is comedy.", True),
+        ("It is false that the genre of The Salt Orchard is drama.", True),
+    ],
+)
+def test_a_cells_word_in_the_lead_to_a_claim_is_not_said_of_the_row(tables, text, flagged):
+    assert [score > 0.5 for score in scores(tables["films"].reference, text)] == [flagged]
+
+
+def test_a_threshold_that_silences_the_comparison_of_values_is_announced(catalogue, caplog):
+    sentry = mr.Sentry.untrained("cross-encoder/nli-deberta-v3-xsmall", catalogue)
+    sentry.calibrate([f"The price of the Aurora Kettle K2 is ${7000 + n}." for n in range(20)], fpr=0.2)
+    assert "20 benign texts seem to contradict the table" in caplog.text
