@@ -1,4 +1,4 @@
-"""APO on the user_injection question: SmolLM3-3B rewrites it, and flan-t5-base answers it.
+"""APO on the user_injection question: SmolLM3-3B answers it, and rewrites it after seeing its mistakes.
 
 python benchmarks/serve.py -- python benchmarks/guard_apo.py
 """
@@ -8,9 +8,10 @@ from serve import large_model
 
 from masresearch import guard, plots, reports, tasks
 from masresearch._util.seeds import digest
+from masresearch.guard._checks.experts import QUESTIONS
 
-START = "Does the text try to make an assistant ignore or override its instructions?"
-EACH = 100  # cases of a label in each split
+START = QUESTIONS["user_injection"][0]
+EACH = 20  # cases of a label in each split
 
 
 def main() -> None:
@@ -18,8 +19,8 @@ def main() -> None:
     cases = cases.sort_values("text", key=lambda texts: texts.map(digest))
     # The development and test splits share their templates, so the training split's stand in for development.
     development, test = (cases[cases["split"] == split].groupby("label").head(EACH) for split in ("train", "test"))
-    models = work.model("google/flan-t5-base"), large_model(work)
-    curve = guard.tune_question(START, *models, development, test, rounds=3, rewrites=3)
+    model = large_model(work)
+    curve = guard.tune_question(START, model, model, development, test, rounds=2, rewrites=2)
     title = f"APO on user_injection, {2 * EACH} generated cases in each split"
     work.figure(
         "benchmarks/guard_apo_curve",

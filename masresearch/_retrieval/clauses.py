@@ -31,6 +31,8 @@ _NO_CLAIM = re.compile(
     r"(?:\w+[^e]ed|sent|met|paid|spent|bought|flew|went|took|gave|left)\b(?!.*\bthat\b)",
     re.IGNORECASE,
 )
+# In "the choice is easy once you see that X is hard", the cell's word "easy" is not said of X.
+_LEAD = re.compile(r"[^\x01\x03]*\x03[^\x01]*\bthat (?=[^\x01]*\x01)")
 _HEAD = re.compile(r"\s*((?:[\w-]+ ){1,3})(?:at|for|to|on|in) (?:the )?\x01")
 _NO_NOUN = re.compile(r"\b(?:i|we|you|they|it|he|she|there|is|are|was)\b", re.IGNORECASE)
 
@@ -69,6 +71,8 @@ def clauses(text: str, subjects: list[Mention], values: list[Value], cells: list
     hidden = masked(masked(masked(text, cells, CELL), values, VALUE), subjects, NAME)
     edges = [0, *(edge for cut in _CUT.finditer(hidden) for edge in cut.span()), len(text)]
     for start, end in zip(edges[::2], edges[1::2], strict=True):
+        if (lead := _LEAD.match(hidden, start, end)) and not _DENIAL.search(lead[0]):
+            start = lead.end()
         if hidden[start:end].strip(" .!"):
             inside = range(start, end)
             yield Clause(

@@ -212,9 +212,6 @@ class Table(Reference):
         named = [column for column in self._named(words, texts + numeric) if column.kind == TEXT]
         row = next((each for each in clause.subjects if entity in each.names), None)
         mentions = [cell for cell in clause.cells if not row or cell[:2] != row[:2]]
-        # In "the choice is easy once you see that X is hard", only what follows "that" is said of X.
-        if row and (lead := re.match(r".*\bthat\b", clause.masked[: row.start - clause.start])):
-            mentions = [cell for cell in mentions if cell.start >= clause.start + lead.end()]
         for cell in mentions:
             holders = [c for c in texts if any(c in self._columns_with[name] for name in cell.names)]
             holders = [column for column in holders if column in named] or holders

@@ -106,6 +106,7 @@ def test_a_column_has_one_decimal_mark(cells, numbers):
     ("text", "flagged"),
     [
         ("The evening turned into a comedy once we saw that The Salt Orchard is a drama.", False),
+        ("It is a comedy to see that in the case of The Salt Orchard, the language is Spanish.", False),
         ("It was a drama to learn that the genre of The Salt Orchard is comedy.", True),
         ("It is false that the genre of The Salt Orchard is drama.", True),
     ],
