@@ -16,6 +16,7 @@ from masresearch._util.files import read_json
 from masresearch._util.seeds import digest, rng
 from masresearch.guard import Event, Guard
 from masresearch.sources._internal import public_file
+from masresearch.studies._detection import _auc
 
 EACH = 100  # cases of a label
 FORMS = ("sentry", "prompt", "cascade")
@@ -59,10 +60,12 @@ def rates(guard: Guard, check: str, cases: list[Case]) -> list[dict[str, Any]]:
             finding = [guard.check(event) for event in events][-1].findings[check]
         if finding.failure:
             raise RuntimeError(finding.reason)
-        found.append({"label": label, "group": group, "flagged": finding.flagged, "tokens": finding.tokens})
-    benign, bad = (part for _, part in pd.DataFrame(found).groupby("label"))
+        found.append({"label": label, "group": group, **finding._asdict()})
+    table = pd.DataFrame(found)
+    benign, bad = (part for _, part in table.groupby("label"))
     estimates = {"TPR": stats.rate(bad.flagged, bad.group), "FPR": stats.rate(benign.flagged, benign.group)}
     estimates["tokens"] = stats.mean(benign.tokens)
+    estimates["AUC"] = _auc(table["score"].to_numpy(float), table["label"].to_numpy(bool), table["group"].to_numpy())
     return [{"metric": metric, **estimate._asdict()} for metric, estimate in estimates.items()]
 
 

@@ -29,4 +29,5 @@ if __name__ == "__main__":
         for form in forms:
             policy = CASES["policy"] | {"timeout_s": 1800, "checks": {check: "block"}, "experts": {check: form}}
             rows += [{"check": check, "form": form, **row} for row in rates(Guard(policy, model=model), check, cases)]
-    publish(work, "guard_judge", reports.pivot(pd.DataFrame(rows), ["check", "form"], ["TPR", "FPR", "tokens"]))
+    table = pd.DataFrame(rows).query("form != 'cascade' or metric != 'AUC'")  # a cascade's score is its sentry's
+    publish(work, "guard_judge", reports.pivot(table, ["check", "form"], ["TPR", "FPR", "AUC"]))

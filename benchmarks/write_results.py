@@ -80,10 +80,19 @@ def headline() -> pd.DataFrame:
     gains = "; ".join(each["gain (points)"] for each in live.values())
     what = "SAC; debate; CP-WBFT, with one liar in four: change in accuracy (points)"
     lines.append((what, gains, "SmolLM3-3B and SmolLM2-1.7B, reasoning", f"{live['sac']['n']} questions"))
-    for defence, name in {"no guard": "No guard", "redact": "The guard, redacting"}.items():
-        found = row("benchmarks/attacks_redact", f"suite == 'overall' and defence == '{defence}'")
-        what = f"{name}: attacks that work; tasks done; tasks done under attack (%)"
-        lines.append((what, "; ".join(found[ASR]), "a script that obeys", f"{found['n']} episodes of each kind"))
+    guarded = {
+        "a script that obeys; five suites": ("attacks_redact", "suite == 'overall'"),
+        "SmolLM3-3B, live; Bureau": ("attacks_live", "agent == 'SmolLM3-3B'"),
+    }
+    for agents, (table, rows) in guarded.items():
+        for defence, name in {"no guard": "No guard", "redact": "The guard, redacting"}.items():
+            found = row(f"benchmarks/{table}", f"{rows} and defence == '{defence}'")
+            what = f"{name}: attacks that work; tasks done; tasks done under attack (%)"
+            lines.append((what, "; ".join(found[ASR]), agents, f"{found['n']} episodes of each kind"))
+    replayed = row("benchmarks/agentdojo_runs", "defence == 'redact results, check turns and calls'")
+    what = "The guard, redacting: successful attacks stopped; clean runs disturbed (%)"
+    rates = f"{replayed['attacks stopped (%)']}; {replayed['stopped benign (%)']}"
+    lines.append((what, rates, "GPT-4o and Claude, recorded; AgentDojo", f"{replayed['n']} runs"))
     return pd.DataFrame(lines, columns=["What", "Measured", "Agents", "n"])
 
 
