@@ -57,16 +57,11 @@ if __name__ == "__main__":
     summary = studies.summarise_detection(pd.concat(curve(work, attacks) for attacks in TASKS), ["rows"])
     summary = summary.rename(columns={"split": "attacks"})
     publish(work, "learning_curve", reports.pivot(summary, ["attacks", "rows", "detector"], ["AUC", "FPR", "TPR"]))
+    sizes = (0, *SIZES)
     caught = summary.query("metric == 'TPR'")
-    figure = plots.curves(
-        caught,
-        "rows",
-        hue="detector",
-        panel="attacks",
-        xlabel="labelled rows",
-        label=f"TPR (%), certified at {FPR:.0%}",
-    )
+    caught = caught.assign(step=caught["rows"].map(sizes.index))  # evenly spaced, as no logarithmic axis holds 0
+    label = f"TPR (%), certified at {FPR:.0%}"
+    figure = plots.curves(caught, "step", hue="detector", panel="attacks", xlabel="labelled rows", label=label)
     for panel in figure.axes:
-        panel.set_xscale("symlog", linthresh=SIZES[0])
-        panel.set_xticks((0, *SIZES), map(str, (0, *SIZES)))
+        panel.set_xticks(range(len(sizes)), map(str, sizes))
     work.figure("benchmarks/learning_curve_tpr", figure, caught)
