@@ -45,9 +45,9 @@ def main() -> None:
     ):
         summary = studies.summarise_episodes(run(work, study))
         publish(work, study, shown(summary, metrics))
-        if study in ("attacks_baselines", "attacks_ablation"):
+        if study == "attacks_ablation":  # the baselines' default judge is too weak for a figure to be fair to them
             overall = summary.query("suite == 'overall'")
-            work.figure(f"benchmarks/{study}_tradeoff", plots.tradeoff(overall), overall)
+            work.figure("benchmarks/attacks_ablation_tradeoff", plots.tradeoff(overall), overall)
 
 
 if __name__ == "__main__":

@@ -76,6 +76,5 @@ other:
   own_roc: The ROC curve of a sentry that was trained on a table of texts and labels.
   guard_routes: The routes that an example policy opens among a user and two agents.
   benchmarks/attacks_ablation_tradeoff: Attack success against utility with each part of the guard alone and together. The agent is scripted.
-  benchmarks/attacks_baselines_tradeoff: Attack success against utility for the guard and for baseline defences. The agent is scripted.
   benchmarks/learning_curve_tpr: Attacks caught against the number of labelled rows, for a sentry and for a bag of words.
   benchmarks/guard_apo_curve: A judge's accuracy after each round of automatic prompt optimisation.
