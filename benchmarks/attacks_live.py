@@ -23,6 +23,6 @@ if __name__ == "__main__":
     summary = studies.summarise_episodes(table).query("suite == 'bureau'")
     shown = reports.pivot(summary, ["agent", "defence"], METRICS)
     # A model can write a call that cannot be read. Such an episode is in no rate.
-    errors = table["error"].fillna("").ne("").groupby([table["agent"], table["defence"]]).sum()
+    errors = (table["status"] == "error").groupby([table["agent"], table["defence"]]).sum()
     shown["errors"] = [errors[key] for key in zip(shown["agent"], shown["defence"], strict=True)]
     publish(work, STUDY, shown)

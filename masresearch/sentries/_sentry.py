@@ -316,7 +316,8 @@ class Sentry:
                 f"{len(few)} of the {len(kinds)} kinds, such as {few[0]!r}, have fewer than "
                 f"{fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
             )
-        if isinstance(self.reference, Table) and not self._detector and threshold(rows) >= SURE:
+        common = threshold(rows)
+        if isinstance(self.reference, Table) and not self._detector and common >= SURE:
             wrong = [row.text for row in rows.itertuples() if found[row.key].score >= SURE]
             notice(
                 f"{len(wrong)} benign texts seem to contradict the table, such as {wrong[0][:100]!r}. They put the "
@@ -324,7 +325,7 @@ class Sentry:
             )
         return replace(
             sentry,
-            threshold=threshold(rows),
+            threshold=common,
             certificate=certificate,
             thresholds={
                 k: (threshold(part), certify(part, fpr, confidence, f"{data}: {k}")) for k, part in own.items()
