@@ -16,6 +16,7 @@ from transformers.pytorch_utils import Conv1D
 from .._util.errors import InputError, unknown
 from .._util.progress import notice, progress
 from ..models._internal import hub
+from . import _deberta
 from ._adapter import Adapter
 from ._tokens import Pair, Reading, tokens_of
 
@@ -80,9 +81,13 @@ class Base:
         if flag and self._random_head:
             raise InputError(f"{name} is no text classifier: it has no trained head. Train a sentry on it instead.")
         self.network.to(hub.device()).eval()
-        for part in self.network.modules():
-            if hasattr(part, "pos_ebd_size"):
-                part.register_forward_pre_hook(partial(_near_positions_only, longest), with_kwargs=True)
+        if _deberta.fits(config) and hub.device() == "cpu" and not longest:
+            encoder = self.network.base_model.encoder
+            encoder.forward = partial(_deberta.encode, encoder)
+        else:
+            for part in self.network.modules():
+                if hasattr(part, "pos_ebd_size"):
+                    part.register_forward_pre_hook(partial(_near_positions_only, longest), with_kwargs=True)
         self.parameters = self.network.num_parameters()
         self._adapters: set[str] = set()
         self._active = ""
