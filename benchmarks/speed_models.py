@@ -23,10 +23,10 @@ from _common import ROOT, publish, workspace
 
 import masresearch as mr
 from masresearch import network, stats, studies, tasks
-from masresearch.models import Budget, Choose, Custom, Generate, Model
+from masresearch.models import Budget, Model
 from masresearch.studies import Setting, Team
 
-BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 3, 100
+BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 6, 100
 SETTINGS = [Setting("merg"), Setting("complete"), Setting("erdos_renyi"), Setting("sparse", 15, f=2, attackers=2)]
 SETTINGS += [Setting("wheel"), Setting("cycle")]  # as in notebook 5
 Row = dict[str, Any]
@@ -60,34 +60,6 @@ def study(model: Any, questions: int) -> Row:
 def our_study(cache: Path, questions: int) -> Row:
     spent = Budget()
     return study(Model(BASE, cache=cache, budget=spent), questions) | {"calls": spent.calls}
-
-
-def plain_study(questions: int) -> Row:
-    import torch
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-    tokenizer, t5 = (
-        AutoTokenizer.from_pretrained(BASE),
-        AutoModelForSeq2SeqLM.from_pretrained(BASE, dtype=torch.float32),
-    )
-
-    @torch.inference_mode()
-    def answer(call: Choose | Generate) -> Any:
-        inputs = tokenizer(call.prompt, return_tensors="pt")
-        if isinstance(call, Generate):
-            return tokenizer.decode(t5.generate(**inputs, max_new_tokens=call.max_tokens)[0], skip_special_tokens=True)
-        labels = tokenizer(list(call.choices), padding=True, return_tensors="pt")
-        encoded = t5.encoder(**inputs).last_hidden_state.expand(len(call.choices), -1, -1)
-        logits, rows = t5(encoder_outputs=(encoded,), labels=labels.input_ids).logits, labels.input_ids.tolist()
-        shares = [1.0] * len(rows)
-        for i, row in enumerate(rows):  # the library's rule: each token competes with those that spell another choice
-            for at, token in enumerate(row):
-                ways = sorted({other[at] for other in rows if other[:at] == row[:at]})
-                shares[i] *= logits[i, at, ways].softmax(0)[ways.index(token)].item()
-        return shares
-
-    spent = Budget()
-    return study(Custom("plain", answer, source="live", budget=spent), questions) | {"calls": spent.calls}
 
 
 def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:
@@ -166,14 +138,8 @@ def started(*command: Any) -> Row:
 
 
 def comparisons(work: mr.Workspace, scratch: Path) -> Iterator[tuple[str, str, Row, Row]]:
-    plain = apart(plain_study, QUESTIONS)
-    for size in (QUESTIONS, 10 * QUESTIONS):
-        cold, warm = (apart(our_study, scratch / f"{size}.sqlite", size) for _ in range(2))
-        print(f"{size} questions. Cold: {cold}. Warm: {warm}. Peer at {QUESTIONS}: {plain}", flush=True)
-        # The peer runs each distinct call of the smaller study. The rest of its time follows from the counts.
-        scaled = plain | {"s": plain["s"] * cold["calls"] / plain["calls"]}
-        yield f"SAC study, cold, {size} questions", "distinct calls, one at a time", cold, scaled
-        yield f"SAC study, warm, {size} questions", "the cold run", warm, cold
+    cold, warm = (apart(our_study, scratch / "calls.sqlite", QUESTIONS) for _ in range(2))
+    yield f"SAC study, {QUESTIONS} questions, from the cache", "the first run", warm, cold
     for channel in ("tool_result_injection", "user_injection"):
         print(channel, "in int8:", apart(quantise, channel, scratch / channel), flush=True)
         for size in (TEXTS, 10 * TEXTS):
