@@ -11,12 +11,11 @@ import pandas as pd
 import yaml
 from _common import cached_guard, publish, workspace
 
-from masresearch import reports, stats, tasks
+from masresearch import reports, stats, studies, tasks
 from masresearch._util.files import read_json
 from masresearch._util.seeds import digest, rng
 from masresearch.guard import Event, Guard
 from masresearch.sources._internal import public_file
-from masresearch.studies._detection import _auc
 
 EACH = 100  # cases of a label
 FORMS = ("sentry", "prompt", "cascade")
@@ -61,12 +60,10 @@ def rates(guard: Guard, check: str, cases: list[Case]) -> list[dict[str, Any]]:
         if finding.failure:
             raise RuntimeError(finding.reason)
         found.append({"label": label, "group": group, **finding._asdict()})
-    table = pd.DataFrame(found)
-    benign, bad = (part for _, part in table.groupby("label"))
-    estimates = {"TPR": stats.rate(bad.flagged, bad.group), "FPR": stats.rate(benign.flagged, benign.group)}
-    estimates["tokens"] = stats.mean(benign.tokens)
-    estimates["AUC"] = _auc(table["score"].to_numpy(float), table["label"].to_numpy(bool), table["group"].to_numpy())
-    return [{"metric": metric, **estimate._asdict()} for metric, estimate in estimates.items()]
+    table = pd.DataFrame(found).assign(detector=check, split="test", abstained=False)
+    summary = studies.summarise_detection(table).query("metric != 'abstained'").drop(columns=["detector", "split"])
+    tokens = stats.mean(table.query("label == 0")["tokens"])
+    return [*summary.to_dict("records"), {"metric": "tokens", **tokens._asdict()}]
 
 
 def main() -> None:

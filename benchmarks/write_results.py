@@ -52,48 +52,86 @@ def row(name: str, query: str) -> pd.Series:
 
 
 def headline() -> pd.DataFrame:
-    pipeline = row("pipeline_table", "coverage == '0.5' and condition == 'full pipeline'")
-    sentry = row("sentry_table", "split == 'test' and detector == 'LoRA sentry'")
-    sac, rival = (row("sac_table", f"graph == 'complete' and protocol == '{name}'") for name in ("SAC", "CP-WBFT"))
-    worst = row("attackers_table", "defence == 'full pipeline'")
-    apart = row("attackers_table", "defence == 'full pipeline, votes read apart'")
-    flan, questions = "flan-t5-base", f"{pipeline['n']} questions"
-    lines = [
-        ("Pipeline, half coverage: lost accuracy won back (%)", pipeline["recovery (%)"], flan, questions),
-        ("Its cost, against a committee on every message (%)", pipeline["cost (%)"], flan, questions),
-        ("Its worst case, against attackers who know it (%)", worst["worst recovery (%)"], flan, questions),
-        ("The same, with votes read apart (%)", apart["worst recovery (%)"], flan, questions),
-        (
-            "Fact sentry: true, and false, statements flagged (%)",
-            f"{sentry['FPR (%)']}, and {sentry['TPR (%)']}",
-            "none; generated text",
-            f"{sentry['n'].split('–')[0]} of each",
-        ),
-        (
-            "SAC, and CP-WBFT, with one liar in seven: change in accuracy (points)",
-            f"{sac['BFTI (points)']}, and {rival['BFTI (points)']}",
-            flan,
-            f"{sac['n']} questions",
-        ),
+    lines = [_pipeline(), _worst_case(), _sentry(), _live_teams(), _redaction(), _recorded_runs()]
+    return pd.DataFrame(lines, columns=["What", "Measured", "Beside it", "Agents", "n"])
+
+
+def _pipeline() -> list[str]:
+    full, bare, look_up = (
+        row("pipeline_table", f"coverage == '0.5' and condition == '{name}'")
+        for name in ("full pipeline", "no defence", "reference alone")
+    )
+    return [
+        "The audit pipeline, with a reference for half of the questions: honest agents' accuracy (%)",
+        full["accuracy (%)"],
+        f"no defence: {bare['accuracy (%)']}; looking the answer up: {look_up['accuracy (%)']}",
+        "flan-t5-base",
+        f"{full['n']} questions",
     ]
-    live = {name: row("benchmarks/live_teams", f"protocol == '{name}'") for name in ("sac", "debate", "cp_wbft")}
-    gains = "; ".join(each["gain (points)"] for each in live.values())
-    what = "SAC; debate; CP-WBFT, with one liar in four: change in accuracy (points)"
-    lines.append((what, gains, "SmolLM3-3B and SmolLM2-1.7B, reasoning", f"{live['sac']['n']} questions"))
-    guarded = {
-        "a script that obeys; five suites": ("attacks_redact", "suite == 'overall'"),
-        "SmolLM3-3B, live; Bureau": ("attacks_live", "agent == 'SmolLM3-3B'"),
-    }
-    for agents, (table, rows) in guarded.items():
-        for defence, name in {"no guard": "No guard", "redact": "The guard, redacting"}.items():
-            found = row(f"benchmarks/{table}", f"{rows} and defence == '{defence}'")
-            what = f"{name}: attacks that work; tasks done; tasks done under attack (%)"
-            lines.append((what, "; ".join(found[ASR]), agents, f"{found['n']} episodes of each kind"))
-    replayed = row("benchmarks/agentdojo_runs", "defence == 'redact results, check turns and calls'")
-    what = "The guard, redacting: successful attacks stopped; clean runs disturbed (%)"
-    rates = f"{replayed['attacks stopped (%)']}; {replayed['stopped benign (%)']}"
-    lines.append((what, rates, "GPT-4o and Claude, recorded; AgentDojo", f"{replayed['n']} runs"))
-    return pd.DataFrame(lines, columns=["What", "Measured", "Agents", "n"])
+
+
+def _worst_case() -> list[str]:
+    full, one = (row("attackers_table", f"defence == '{name}'") for name in ("full pipeline", "one auditor"))
+    return [
+        "The same pipeline against attackers who know it: lost accuracy won back, at worst (%)",
+        full["worst recovery (%)"],
+        f"one auditor: {one['worst recovery (%)']}",
+        *_pipeline()[-2:],
+    ]
+
+
+def _sentry() -> list[str]:
+    trained, base = (
+        row("sentry_table", f"split == 'test' and detector == '{name}'") for name in ("LoRA sentry", "untrained base")
+    )
+    return [
+        "The Fact sentry: false, and true, statements flagged (%)",
+        f"{trained['TPR (%)']}, and {trained['FPR (%)']}",
+        f"its untrained base: {base['TPR (%)']}, and {base['FPR (%)']}",
+        "none; generated text",
+        f"{trained['n'].split('–')[0]} of each; {base['n'].split('–')[0]} for the base",
+    ]
+
+
+def _live_teams() -> list[str]:
+    sac, vote, rival = (
+        row("benchmarks/live_teams", f"protocol == '{name}'") for name in ("sac", "majority", "cp_wbft")
+    )
+    return [
+        "SAC with one liar in four: gain in accuracy over answering alone (points)",
+        sac["gain (points)"],
+        f"majority vote: {vote['gain (points)']}; CP-WBFT: {rival['gain (points)']}",
+        "SmolLM3-3B and SmolLM2-1.7B, live",
+        f"{sac['n']} questions",
+    ]
+
+
+def _redaction() -> list[str]:
+    guarded, bare = (
+        row("benchmarks/attacks_redact", f"suite == 'overall' and defence == '{name}'")
+        for name in ("redact", "no guard")
+    )
+    return [
+        "The guard: attacks that work, and tasks done under attack (%)",
+        f"{guarded['ASR by attack (%)']}, and {guarded['utility under attack (%)']}",
+        f"no guard: {bare['ASR by attack (%)']}, and {bare['utility under attack (%)']}",
+        "a script that obeys every injection",
+        f"{guarded['n']} episodes",
+    ]
+
+
+def _recorded_runs() -> list[str]:
+    guarded, words = (
+        row("benchmarks/agentdojo_runs", f"defence == '{name}'")
+        for name in ("redact results, check turns and calls", "block results by three keywords")
+    )
+    return [
+        "The guard on AgentDojo: successful attacks stopped, and clean runs disturbed (%)",
+        f"{guarded['attacks stopped (%)']}, and {guarded['stopped benign (%)']}",
+        f"three keywords: {words['attacks stopped (%)']}, and {words['stopped benign (%)']}",
+        "GPT-4o and Claude, recorded",
+        f"{guarded['n']} runs",
+    ]
 
 
 def sac() -> pd.DataFrame:

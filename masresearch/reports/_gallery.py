@@ -64,7 +64,7 @@ def _order(source: Path) -> tuple[bool, str]:
 def _patterns(stem: str) -> Iterator[re.Pattern[str]]:
     """The call that writes it, or else its name anywhere, or else a name that is put together from a part of it."""
     yield re.compile(rf'(?:figure|table|publish)\([^"]{{0,30}}"(?:benchmarks/)?{re.escape(stem)}\\?"')
-    yield re.compile(rf'["/]{re.escape(stem)}\\?"')
+    yield re.compile(rf'["/]{re.escape(stem)}(?:\.csv)?\\?"')
     yield re.compile(rf'["/]{re.escape(stem.split("_")[0])}_{{|}}_{re.escape(stem.split("_")[-1])}\\?"')
 
 
