@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, Generation
 
 from .._util.errors import InputError
 from .._util.seeds import digest
-from . import _hub, _prefixes
+from . import _hub, _prefixes, _t5
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, chosen
 from ._chat import Chat, Ids
 from ._spellings import Spellings, Tokens, ways
@@ -189,13 +189,7 @@ class Local:
         options = [[(*self.chat.encode(choice), self.chat.end) for choice in call.choices] for call in calls]
         # The model is read only where the choices part ways. For letters, or yes and no, that is once.
         forks = {(i, begun): tokens for i, choices in enumerate(options) for begun, tokens in _forks(choices).items()}
-        inputs, rows = self._padded(prompts, left=False), [i for i, _ in forks]
-        logits = self.network(
-            encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),
-            attention_mask=inputs["attention_mask"][rows],
-            decoder_input_ids=self._padded([[self.chat.start, *b] for _, b in forks], left=False)["input_ids"],
-            use_cache=False,
-        ).logits[range(len(forks)), [len(begun) for _, begun in forks]]
+        logits = self._next_in_reply(prompts, list(forks))
         chances = {
             fork: dict(zip(tokens, row[tokens].double().softmax(0).tolist(), strict=True))
             for (fork, tokens), row in zip(forks.items(), logits.cpu(), strict=True)
@@ -210,6 +204,19 @@ class Local:
             best = max(range(len(shares)), key=shares.__getitem__)
             replies.append(Reply(call.choices[best], tuple(shares), len(prompts[i]) + len(choices[best]) - 1))
         return replies
+
+    def _next_in_reply(self, prompts: Sequence[Ids], replies: Sequence[tuple[int, Tokens]]) -> torch.Tensor:
+        """A seq2seq model's logits for the token that follows each begun reply, which names its prompt by position."""
+        inputs, rows = self._padded(prompts, left=False), [row for row, _ in replies]
+        begun = self._padded([[self.chat.start, *tokens] for _, tokens in replies], left=False)
+        if self.network.config.model_type == "t5" and _hub.device() == "cpu":
+            return _t5.next_token(self.network, inputs, rows, begun)
+        return self.network(
+            encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),
+            attention_mask=inputs["attention_mask"][rows],
+            decoder_input_ids=begun["input_ids"],
+            use_cache=False,
+        ).logits[range(len(replies)), [len(tokens) for _, tokens in replies]]
 
     def _generate(self, calls: Sequence[Generate], prompts: Sequence[Ids]) -> list[Reply]:
         replies = []
