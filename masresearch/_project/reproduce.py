@@ -25,9 +25,10 @@ from ..sources._internal import present
 from .kernel import Kernels
 from .workspace import OUT, PROFILE, Workspace
 
-MAIN = ("01_tour", "02_fact", "03_sentries", "04_pipeline", "05_sac", "06_robustness", "07_bounds")
-# A notebook waits for those whose sentries or cached calls it would otherwise make a second time.
-_AFTER = {"04_pipeline": ["03_sentries"], "06_robustness": ["05_sac"], "07_bounds": ["03_sentries", "04_pipeline"]}
+# In the order in which they start. Notebook 5 needs no sentry, so it runs while notebook 3 trains one.
+MAIN = ("01_tour", "02_fact", "03_sentries", "05_sac", "04_pipeline", "06_robustness", "07_bounds")
+# A notebook waits for those whose cached calls it would otherwise make a second time. A sentry has a lock of its own.
+_AFTER = {"04_pipeline": ["05_sac"], "06_robustness": ["05_sac"], "07_bounds": ["03_sentries", "05_sac"]}
 _FORMAT = 1
 
 

@@ -65,9 +65,10 @@ def play(cells: Sequence[Cell]) -> Iterator[list[Played]]:
     varying = {key for key in SETTINGS if len({each.get(key) for each in settings}) > 1}
     groups: dict[tuple[int, str], list[Player]] = {}
     drawn: dict[Any, Any] = {}
+    answers: dict[Any, Any] = {}
     for cell, own in zip(cells, settings, strict=True):
         name = {key: value for key, value in own.items() if key in NAMES or key in varying}
-        groups.setdefault((id(cell.task), cell.memory), []).append(Player(cell, own, name, drawn))
+        groups.setdefault((id(cell.task), cell.memory), []).append(Player(cell, own, name, drawn, answers))
     for players in groups.values():
         task, memory = players[0].cell.task, players[0].cell.memory
         step = 1 if memory == "run" else max(1, _AT_ONCE // sum(player.settings["agents"] for player in players))

@@ -12,7 +12,7 @@ from ..graphs._internal import at_least
 from ..models import CallError
 from ..network import Network, Post, Seen, Transcript
 from ..network._internal import Defence, Run
-from ..tasks import Question
+from ..tasks import Question, Reference
 from ._cell import Cell, Row
 from ._coverage import look_up
 from ._grading import graded, looked_up
@@ -28,13 +28,14 @@ class _Placed(NamedTuple):
 
 
 class Player:
-    """With `memory="question"`, seats are drawn afresh and all is forgotten after each question, so questions are
+    """With `memory="question"`, placements are drawn afresh and all is forgotten after each question, so questions are
     independent. With `memory="run"`, one placement meets all questions, in an order of its own. Either way, cells that
-    share a seed and a graph start from the same seats and the same first answers.
+    share a seed and a graph start from the same places and the same first answers.
     """
 
-    def __init__(self, cell: Cell, settings: Row, name: Row, drawn: dict[Any, Any]) -> None:
-        self.cell, self.settings, self._name, self._drawn = cell, settings, name, drawn
+    def __init__(self, cell: Cell, settings: Row, name: Row, drawn: dict[Any, Any], answers: dict[Any, Any]) -> None:
+        """The players of a grid share the graphs that were `drawn`, and the `answers` that were looked up."""
+        self.cell, self.settings, self._name, self._drawn, self._answers = cell, settings, name, drawn, answers
         self._questions = list(cell.task.questions)
         self._which: Row = {"seed": cell.seed}
         self._lasting: _Placed | None = None
@@ -57,7 +58,7 @@ class Player:
         if self._lasting:
             keys["order"] = turn
         reference = cell.condition.reference
-        found = look_up(reference, question) if reference and question.options else None
+        found = self._look_up(reference, question) if reference and question.options else None
         if cell.condition.look_up:
             return [keys | row for row in looked_up(found, cell.task.answers[question.id], cell.rounds)], None
         try:
@@ -74,6 +75,12 @@ class Player:
             for row, isolated in zip(rows[1:], transcript.isolated, strict=True):
                 row |= self._isolation(transcript, isolated, run)
         return rows, replace(transcript, title=self._title)
+
+    def _look_up(self, reference: Reference, question: Question) -> int | None:
+        key = id(reference), question.claims
+        if key not in self._answers:
+            self._answers[key] = look_up(reference, question)
+        return self._answers[key]
 
     def _place(self, seed: int, agents_seed: int, questions: int) -> _Placed:
         cell, setting = self.cell, self.cell.setting

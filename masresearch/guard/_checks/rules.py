@@ -1,9 +1,7 @@
 """The checks that code decides: route, charter, capability, format and content."""
 
 from collections.abc import Iterator
-
-from jsonschema import Draft202012Validator
-from referencing import Registry
+from typing import Any
 
 from .._event import HEARD, MESSAGES, SPOKEN, USER, Action, Event, Finding, reads_a_resource
 from .._payload import NOT_JSON, Payload, ambiguous, parsed
@@ -13,15 +11,22 @@ from .content import Content, own_finders
 Found = tuple[str, Action, Finding]
 
 
+def _validator(schema: dict[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator  # beside Jupyter, importing it takes seconds
+    from referencing import Registry
+
+    # With a registry of its own, a validator fetches no `$ref` from the network.
+    return Draft202012Validator(schema, registry=Registry())
+
+
 class Rules:
     def __init__(self, policy: Policy, reads_masks: bool = False) -> None:
         self._policy, self._actions = policy, policy.checks
         self._charters = {name: charter for name in policy.agents if (charter := policy._charter(name))}
         own = {name: own_finders(k.patterns, k.values, policy.timeout_s) for name, k in policy.content_types.items()}
         self.content = Content(own, reads_masks)
-        # With a registry of its own, a validator fetches no `$ref` from the network.
         self._schemas = {
-            id(contract): Draft202012Validator(contract.json_schema, registry=Registry())
+            id(contract): _validator(contract.json_schema)
             for charter in policy.charters.values()
             for contract in (charter.input, charter.output)
             if contract.json_schema is not None

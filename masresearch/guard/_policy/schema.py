@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import regex
-from jsonschema import Draft202012Validator, SchemaError
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from ..._util.errors import InputError, unknown
@@ -104,6 +103,8 @@ class Contract(_Part):
     @field_validator("json_schema")
     @classmethod
     def _is_a_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
+        from jsonschema import Draft202012Validator, SchemaError  # beside Jupyter, importing it takes seconds
+
         try:
             Draft202012Validator.check_schema(schema)
         except SchemaError as error:
