@@ -1,13 +1,14 @@
 """What a table's columns hold, and which of them some words are about."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..models._internal import hub
 from .embedding import ENCODER, embed
+from .reference import fold
 from .values import DATE, MONEY, NUMBER, SCALES, Value, as_year, in_units_of, is_year, unit_of, values_in
 from .words import stems
 
@@ -57,14 +58,24 @@ class Column:
         return self.kind == DATE or min(low / margin, low * margin) <= number <= max(high / margin, high * margin)
 
 
-def column_of(name: str, cells: Sequence[str]) -> Column:
-    """A column is of the kind that nine in ten of its cells are of."""
+def columns_of(table: Mapping[str, Sequence[str]]) -> list[Column]:
+    """Whether "1.998" is a thousand and more may show only in another column."""
+
+    def mostly(number: str) -> bool:
+        return any(2 * sum(bool(re.fullmatch(number, c)) for c in cells) > len(cells) for cells in table.values())
+
+    commas = mostly(r"-?[\d.]+,\d\d?") and not mostly(r"-?[\d,]+\.\d\d?")
+    return [column_of(name, cells, commas) for name, cells in table.items()]
+
+
+def column_of(name: str, cells: Sequence[str], commas: bool = False) -> Column:
+    """A column is of the kind that nine in ten of its cells are of. `commas` says that its table has decimal ones."""
     cells = list(dict.fromkeys(cells))
     if all(cell.lower() in ANSWERS for cell in cells):
         label = re.sub(r"^(is|has|can) ", "", name)
         return Column(name, YES_NO, frozenset(stems(label)), [name, yes_or_no("it", name, False)])
-    label, unit = _unit_in(name)
-    values = {cell: value for cell, text in _with_points(cells).items() if (value := _value(text, unit))}
+    label, unit = _unit_in(fold(name))
+    values = {cell: value for cell, text in _with_points(cells, commas).items() if (value := _value(fold(text), unit))}
     if values and not unit and _YEARS.search(name) and all(map(is_year, values.values())):
         values = {cell: as_year(value) for cell, value in values.items()}
     kinds = [value.kind for value in values.values()]
@@ -117,21 +128,21 @@ def _unit_in(name: str) -> tuple[str, str]:
     return " ".join(words) or name, f"{scale} {unit}".strip()
 
 
-def _with_points(cells: Sequence[str]) -> dict[str, str]:
+def _with_points(cells: Sequence[str], commas: bool) -> dict[str, str]:
     """Each cell, with a decimal point. Beside "7,5", the cell "1.998" is a thousand and more, and "1,998" is not."""
-    commas = any(re.search(r"\d,(\d\d?|\d{4,})(?![\d,])", cell) for cell in cells)
+    commas = commas or any(re.search(r"\d,(\d\d?|\d{4,})(?![\d,])", cell) for cell in cells)
     points = any(re.search(r"\d\.(\d\d?|\d{4,})(?![\d.])", cell) for cell in cells)
     if points or not commas:
         return {cell: cell for cell in cells}
     marks = {".": "", ",": "."}
-    return {cell: re.sub(r"(?<=\d)[.,](?=\d)", lambda mark: marks[mark[0]], cell) for cell in cells}
+    return {cell: re.sub(r"(?<=\d)(,(?=\d)|\.(?=\d{3}(?!\d)))", lambda mark: marks[mark[0]], cell) for cell in cells}
 
 
 def _value(cell: str, unit: str) -> Value | None:
     """The cell's value, if it is one and nothing more than a noun. "007" is a code."""
     if re.match(r"0\d+$", cell) or not re.search(r"\d", cell):
         return None
-    text = f"{cell} {unit}" if unit and re.fullmatch(r"\W?[\d., ]+", cell) else cell
+    text = f"{cell} {unit}" if unit and re.fullmatch(r"\W?[\d., ]+([eE][-+]\d+)?", cell) else cell
     found = values_in(text)
     if len(found) == 1 and found[0].start == 0 and re.fullmatch(r"( [a-z]+|/[a-z]+)?", text[found[0].end :]):
         return found[0] if found[0].hedge == "=" else None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .clauses import CELL, NAME, Clause, clauses, masked
-from .columns import ANSWERS, TEXT, YES_NO, Column, column_of, likeness
+from .columns import ANSWERS, TEXT, YES_NO, Column, columns_of, likeness
 from .names import Mention, Names
 from .reference import COMMON, Claim, Passage, Reference, fold
 from .sentences import Statement, statements
@@ -71,7 +71,7 @@ class Table(Reference):
         for passage in self.passages:
             self._cells[passage.subject, passage.relation].append(passage)
             by_column[passage.relation].append(passage.value)
-        self._columns = [column_of(name, cells) for name, cells in by_column.items()]
+        self._columns = columns_of(by_column)
         self._columns_with: dict[str, list[Column]] = defaultdict(list)
         for column in self._columns:
             for cell in dict.fromkeys(by_column[column.name]) if column.kind == TEXT else ():

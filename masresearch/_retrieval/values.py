@@ -50,7 +50,9 @@ _PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|good|great) one\b|\bone 
 _AMOUNT = re.compile(
     r"(?<![\w./])(?<!\d:)(?<![A-Za-z]-)(?P<minus>(?<!\d)[-−]|minus )?"
     rf"(?:(?:US(?=\$))?(?P<sign>[{''.join(_SIGNS)}]|{'|'.join(_CODES)}) ?)?"
-    rf"(?:(?P<digits>{_DIGITS})(?:/(?:5|10|100)\b)?(?![.:/]?\d)(?:st|nd|rd|th)?(?P<scale>(?: (?:{_SCALE}))+\b)?"
+    # An exponent needs its sign, as spreadsheets and Python write it. 5E10 may be a code.
+    rf"(?:(?P<digits>{_DIGITS})(?:[eE](?P<exponent>[-+]\d\d?))?"
+    rf"(?:/(?:5|10|100)\b)?(?![.:/]?\d)(?:st|nd|rd|th)?(?P<scale>(?: (?:{_SCALE}))+\b)?"
     rf"|(?P<words>(?i:(?:(?:half )?an? (?={_SCALE}))?(?:{_NAMED})(?:(?:[ -]|(?<=hundred) and )(?:{_NAMED}))*))\b"
     rf"|(?<=the )(?P<ordinal>{'|'.join(_ORDINALS)})\b"
     r"|(?P<article>half an?|an?(?: full| single)?)"
@@ -239,7 +241,7 @@ def _number(match: re.Match[str]) -> tuple[float, float]:
         if re.search(r",\d\d?$|\.\d{3}[.,]", digits):  # a decimal comma
             digits = digits.replace(".", "").replace(",", ".")
         digits = re.sub("[, ]", "", digits)
-        scale = math.prod(SCALES[word] for word in (match["scale"] or "").split())
+        scale = math.prod(SCALES[word] for word in (match["scale"] or "").split()) * 10 ** int(match["exponent"] or 0)
         number, step = float(digits) * scale, 0.5 * scale / 10 ** len(digits.partition(".")[2])
         if number >= 10_000 and "." not in digits and math.isfinite(number):  # 340,000 may be 341,250 rounded
             step = max(step, min(0.5 * 10.0 ** (len(digits) - len(digits.rstrip("0"))), _CONVERTED * number))

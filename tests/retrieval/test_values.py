@@ -1,7 +1,10 @@
+from datetime import date
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from masresearch._retrieval.columns import column_of, columns_of
 from masresearch._retrieval.values import agrees, restated, values_in
 
 # A true value, ways to say it, and things that are false of it.
@@ -13,6 +16,8 @@ CASES = [
     ("135 min", ["2 hours and 15 minutes", "2.25 h"], ["2 hours and 45 minutes", "two and a half hours"]),
     ("2340000", ["2.3 million", "2,340,000", "2.34M", "over two million"], ["2.4 million", "234,000"]),
     ("125", ["one hundred and twenty-five", "100+"], ["one hundred and fifty-two", "a dozen"]),
+    ("1.25E+03", ["1,250", "1.25e+3", "about 1,200"], ["3", "1.25", "1.25E+04"]),
+    ("5e-05 kg", ["50 mg", "0.00005 kg"], ["5 kg", "5 mg"]),
     ("20 °C", ["68 °F"], ["20 °F", "minus 20 °C"]),
     ("2024-02-11", ["February 11, 2024", "11th of Feb 2024", "11/02/2024", "2024"], ["2024-11-02", "before 2024"]),
     ("1987-05-02", ["the 1980s", "May 1987", "after 1985"], ["the 1970s", "May 1988", "June 1987"]),
@@ -26,16 +31,65 @@ def test_values_are_compared_across_notations(true, right, wrong):
     assert [said for said in right + wrong if agrees(*values_in(said), value)] == right
 
 
-@pytest.mark.parametrize("text", ["model K2", "the 4X lens", "I like this one", "version 1.2.3", "COVID-19"])
+@pytest.mark.parametrize(
+    "text", ["model K2", "the 4X lens", "part 5E10", "I like this one", "version 1.2.3", "COVID-19"]
+)
 def test_codes_and_pronouns_are_no_values(text):
     assert values_in(text) == []
+
+
+def test_cells_with_exponents_take_their_columns_unit():
+    column = column_of("weight (kg)", ["1.2E+03", "950", "4.5E-01"])
+    assert [value[3:5] for value in column.values.values()] == [
+        (1200, "kilogram"),
+        (950, "kilogram"),
+        (0.45, "kilogram"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("beside", "cell", "number"),
+    [
+        (["7,5", "12,25"], "1.998", 1998),
+        (["7,5", "12,25"], "1,998", 1.998),
+        (["7.5", "12.25"], "1.998", 1.998),
+        (["rooms 7,8", "12"], "1,998", 1998),
+        (["7,5", "12,25"], "13.04.2024", date(2024, 4, 13).toordinal()),
+    ],
+)
+def test_a_table_has_one_decimal_mark(beside, cell, number):
+    _, column = columns_of({"size": beside, "sold": [cell]})
+    assert column.values[cell].number == number
+
+
+def test_wide_digits_and_brackets_are_read_as_plain_ones():
+    assert column_of("weight （kg）", ["７８.６"]).values["７８.６"][3:5] == (78.6, "kilogram")
 
 
 def test_a_measure_is_restated_only_where_the_evidence_bears_it_out():
     assert restated("It weighs 800 g and costs $5.", "0.8 kg, for $7") == "It weighs 0.8 kg and costs $5."
 
 
-PIECES = ["1", "0", "9999", "1e9", ",", ".", "-", "/", ":", " ", "kg", "°C", "$", "May ", "half", " and ", "between "]
+PIECES = [
+    "1",
+    "0",
+    "9999",
+    "1e9",
+    "E+99",
+    ",",
+    ".",
+    "-",
+    "/",
+    ":",
+    " ",
+    "kg",
+    "°C",
+    "$",
+    "May ",
+    "half",
+    " and ",
+    "between ",
+]
 
 
 @given(st.lists(st.sampled_from([*PIECES, "million", " ft ", "dB", "in", "9" * 400]), max_size=12).map("".join))
