@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from masresearch import reports
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
 MARKED = re.compile(r"(?m)^<!-- ([\w/]+) -->\n(?:\|.*\n)*")
@@ -71,11 +73,12 @@ def _pipeline() -> list[str]:
 
 
 def _worst_case() -> list[str]:
-    full, one = (row("attackers_table", f"defence == '{name}'") for name in ("full pipeline", "one auditor"))
+    worst = pd.read_csv(ROOT / "figures" / "attackers_accuracy.csv").query("adversary == 'worst case'")
+    accuracy = reports.pivot(worst, ["defence"], ["honest agents"]).set_index("defence")["honest agents (%)"]
     return [
-        "The same pipeline against attackers who know it: lost accuracy won back, at worst (%)",
-        full["worst recovery (%)"],
-        f"one auditor: {one['worst recovery (%)']}",
+        "The same, against the worst of seven attackers who know the pipeline (%)",
+        accuracy["full pipeline"],
+        f"no defence: {accuracy['none']}; one auditor: {accuracy['one auditor']}",
         *_pipeline()[-2:],
     ]
 
