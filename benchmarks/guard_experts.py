@@ -63,7 +63,7 @@ def rates(guard: Guard, check: str, cases: list[Case]) -> list[dict[str, Any]]:
     table = pd.DataFrame(found).assign(detector=check, split="test", abstained=False)
     summary = studies.summarise_detection(table).query("metric != 'abstained'").drop(columns=["detector", "split"])
     tokens = stats.mean(table.query("label == 0")["tokens"])
-    return [*summary.to_dict("records"), {"metric": "tokens", **tokens._asdict()}]
+    return [*summary.to_dict("records"), {"metric": "tokens", **tokens._replace(low=max(0, tokens.low))._asdict()}]
 
 
 def main() -> None:
