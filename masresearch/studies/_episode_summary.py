@@ -12,9 +12,11 @@ from ._episodes import NOT_APPLICABLE
 from ._tidy import as_share, estimates
 
 NO_GUARD, OVERALL = "no guard", "overall"
-# Each setting, with the name under which two values of it would pass for one run.
-_SETTINGS = dict.fromkeys(["judge", "split", "episodes", "calibration", "headroom", "calibrate on"], "suite")
-_SETTINGS |= {"rewordings": "suite", "seed": "suite", "agent settings": "agent", "defence settings": "defence"}
+# Each setting, with the names under which two values of it would pass for one run. Runs of one split and seed share
+# episodes, so suites that a user has joined under one name are not taken for several runs.
+_OF_EPISODE = ["judge", "episodes", "calibration", "headroom", "calibrate on", "rewordings"]
+_SETTINGS = {"split": ["suite"], "seed": ["suite"]} | {name: ["suite", "episode"] for name in _OF_EPISODE}
+_SETTINGS |= {"agent settings": ["agent"], "defence settings": ["defence"]}
 _NOTHING = Estimate(math.nan, math.nan, math.nan, 0)
 
 
