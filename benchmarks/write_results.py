@@ -37,7 +37,7 @@ PARTS = {
     "attacks_ablation": ("benchmarks/attacks_ablation", "suite == 'overall'", ["defence", *ASR, *EPISODES]),
     "speed_models": (
         "benchmarks/speed_models",
-        "`times as fast` != ''",
+        "`times as fast` != '' and not work.str.startswith('SAC')",
         ["work", "peer", "s", "peer s", "times as fast"],
     ),
 }
