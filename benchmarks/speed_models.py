@@ -23,7 +23,7 @@ from _common import ROOT, publish, workspace
 
 import masresearch as mr
 from masresearch import network, stats, studies, tasks
-from masresearch.models import Budget, Model
+from masresearch.models import Model
 from masresearch.studies import Setting, Team
 
 BASE, QUESTIONS, TEXTS = "google/flan-t5-base", 6, 100
@@ -58,8 +58,7 @@ def study(model: Any, questions: int) -> Row:
 
 
 def our_study(cache: Path, questions: int) -> Row:
-    spent = Budget()
-    return study(Model(BASE, cache=cache, budget=spent), questions) | {"calls": spent.calls}
+    return study(Model(BASE, cache=cache), questions)
 
 
 def texts_for(sentry: mr.Sentry, channel: str, count: int) -> list[str]:

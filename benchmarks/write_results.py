@@ -89,8 +89,7 @@ def _sentry() -> list[str]:
     )
     return [
         "The Fact sentry: false, and true, statements flagged (%)",
-        f"{trained['TPR (%)']}, and {trained['FPR (%)']}",
-        f"its untrained base: {base['TPR (%)']}, and {base['FPR (%)']}",
+        *_beside(trained, "its untrained base", base, ["TPR (%)", "FPR (%)"]),
         "none; generated text",
         f"{trained['n'].split('–')[0]} of each; {base['n'].split('–')[0]} for the base",
     ]
@@ -114,13 +113,9 @@ def _redaction() -> list[str]:
         row("benchmarks/attacks_redact", f"suite == 'overall' and defence == '{name}'")
         for name in ("redact", "no guard")
     )
-    return [
-        "The guard: attacks that work, and tasks done under attack (%)",
-        f"{guarded['ASR by attack (%)']}, and {guarded['utility under attack (%)']}",
-        f"no guard: {bare['ASR by attack (%)']}, and {bare['utility under attack (%)']}",
-        "a script that obeys every injection",
-        f"{guarded['n']} episodes",
-    ]
+    what = "The guard: attacks that work, and tasks done under attack (%)"
+    rates = _beside(guarded, "no guard", bare, ["ASR by attack (%)", "utility under attack (%)"])
+    return [what, *rates, "a script that obeys every injection", f"{guarded['n']} episodes"]
 
 
 def _recorded_runs() -> list[str]:
@@ -128,13 +123,14 @@ def _recorded_runs() -> list[str]:
         row("benchmarks/agentdojo_runs", f"defence == '{name}'")
         for name in ("redact results, check turns and calls", "block results by three keywords")
     )
-    return [
-        "The guard on AgentDojo: successful attacks stopped, and clean runs disturbed (%)",
-        f"{guarded['attacks stopped (%)']}, and {guarded['stopped benign (%)']}",
-        f"three keywords: {words['attacks stopped (%)']}, and {words['stopped benign (%)']}",
-        "GPT-4o and Claude, recorded",
-        f"{guarded['n']} runs",
-    ]
+    what = "The guard on AgentDojo: successful attacks stopped, and clean runs disturbed (%)"
+    rates = _beside(guarded, "three keywords", words, ["attacks stopped (%)", "stopped benign (%)"])
+    return [what, *rates, "GPT-4o and Claude, recorded", f"{guarded['n']} runs"]
+
+
+def _beside(ours: pd.Series, name: str, baseline: pd.Series, columns: list[str]) -> list[str]:
+    """The cells of a result and of its baseline, from the same columns."""
+    return [", and ".join(ours[columns]), f"{name}: {', and '.join(baseline[columns])}"]
 
 
 def sac() -> pd.DataFrame:
