@@ -51,12 +51,14 @@ def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
         raise InputError("A rate needs yes/no outcomes; use `mean` for other numbers.")
     if not len(values):
         return Estimate(math.nan, math.nan, math.nan, 0)
-    share, size = float(values.mean()), len(values) if groups is None else _effective_size(values, np.asarray(groups))
+    share = float(values.mean())
+    size = len(values) if groups is None else _effective_size(values, np.asarray(groups))
     return Estimate(share, *_clopper_pearson(share, size), len(values))
 
 
 def _clopper_pearson(share: float, size: float) -> tuple[float, float]:
-    yes, no = share * size, (1 - share) * size
+    yes = share * size
+    no = (1 - share) * size
     low = _scipy.beta.ppf(0.025, yes, no + 1) if yes else 0
     high = _scipy.beta.ppf(0.975, yes + 1, no) if no else 1
     return float(low), float(high)
@@ -82,7 +84,9 @@ def _effective_size(values: np.ndarray, groups: np.ndarray) -> float:
     if len(groups) != len(values):
         raise InputError(f"There are {len(values)} outcomes, but {len(groups)} values of `groups`.")
     _, index, sizes = np.unique(groups.astype(str), return_inverse=True, return_counts=True)
-    n, count, share = len(values), len(sizes), values.mean()
+    n = len(values)
+    count = len(sizes)
+    share = values.mean()
     if count in (1, n):
         return count
     if share in (0, 1):  # nothing shows how alike a group's outcomes are, so they may be wholly alike
@@ -136,7 +140,8 @@ class Clustered:
         top = np.asarray(values, dtype=float)
         bottom = np.ones(len(top)) if per is None else np.asarray(per, dtype=float)
         kept = ~np.isnan(top + bottom)
-        top, bottom = top[kept], bottom[kept]
+        top = top[kept]
+        bottom = bottom[kept]
 
         def index(labels: ArrayLike | None, default: np.ndarray) -> np.ndarray:
             return default if labels is None else np.unique(np.asarray(labels)[kept], return_inverse=True)[1]
@@ -151,7 +156,8 @@ class Clustered:
         residuals = (top - self.value * bottom) / bottom.sum()
         ways = [[np.bincount(question, residuals)]]
         if runs is not None:
-            run, stratum = index(runs, question), index(strata, np.zeros(len(top), dtype=int))
+            run = index(runs, question)
+            stratum = index(strata, np.zeros(len(top), dtype=int))
             parts = [(run[stratum == each], residuals[stratum == each]) for each in np.unique(stratum)]
             totals = [np.bincount(np.unique(ids, return_inverse=True)[1], part) for ids, part in parts]
             if min(map(len, totals)) < 2:  # one run says nothing of how runs differ; strata then stand in for runs
@@ -196,7 +202,8 @@ class Clustered:
         """For paired differences between shares. No change at all, as in solo, is reported as exactly that."""
         value, low, high, n = self.mean()
         if self.variance == 0 and abs(value) > 1e-12:
-            low, high = value - self._unseen * (1 + value), value + self._unseen * (1 - value)
+            low = value - self._unseen * (1 + value)
+            high = value + self._unseen * (1 - value)
         return Estimate(value, float(np.clip(low, -1, 1)), float(np.clip(high, -1, 1)), n)
 
     def p_value(self) -> float:

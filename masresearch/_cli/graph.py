@@ -61,7 +61,8 @@ def save_figure(page: Any, path: Path) -> None:
 
 
 def _in_words(found: dict[str, Any]) -> str:
-    (low, high), kind = found["bounds"], "directed" if found["directed"] else "undirected"
+    (low, high) = found["bounds"]
+    kind = "directed" if found["directed"] else "undirected"
     lines = [f"{found['nodes']} nodes, {found['edges']} edges, {kind}"]
     if found["exact"]:
         lines += [f"Robustness: {low}"]

@@ -172,7 +172,8 @@ def check(
 
     sentry = Sentry.load(folder)
     columns = _columns(sentry, table, text=text, context=context, by=by)
-    monitor, number = Monitor(sentry), 0
+    monitor = Monitor(sentry)
+    number = 0
     for rows in _chunks(stream(table, columns, strip=False)):  # spans count from the cell's start
         beside = {name: [row[name] for row in rows] for name in ("context", "by", "group") if name in rows[0]}
         texts = [row["text"] for row in rows]
@@ -191,14 +192,16 @@ def check(
 
 def _chunks(rows: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
     """Enough rows to fill batches. The rows before a faulty one still get their verdicts."""
-    chunk, size = [], 0
+    chunk = []
+    size = 0
     try:
         for row in rows:
             chunk.append(row)
             size += len(row["text"]) + len(row.get("context", ""))
             if len(chunk) >= 512 or size >= 200_000:
                 yield chunk
-                chunk, size = [], 0
+                chunk = []
+                size = 0
     except InputError:
         yield from [chunk] if chunk else []
         raise
@@ -233,6 +236,7 @@ def _print_rates(evaluation: "Evaluation") -> None:
     print(f"\n{rates(evaluation.summary).to_string(index=False)}\n")
     if len(evaluation.by_kind):
         print(f"{rates(evaluation.by_kind, 'by').to_string(index=False)}\n")
-    if len(labels := by_label(evaluation)):
+    labels = by_label(evaluation)
+    if len(labels):
         print(f"{rates(labels, 'class').to_string(index=False)}\n")
     print(evaluation.shift)

@@ -24,13 +24,15 @@ class Kernels:
     """Any thread may execute a notebook, and any other may stop them all."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env, self._stopped = env, False
+        self._env = env
+        self._stopped = False
         self._managers: list[Any] = []
 
     def stop(self) -> None:
         self._stopped = True
         for manager in self._managers:
-            if process := manager.provisioner and manager.provisioner.process:
+            process = manager.provisioner and manager.provisioner.process
+            if process:
                 process.kill()
 
     def execute(self, notebook: Any, source: Path) -> None:

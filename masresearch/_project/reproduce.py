@@ -70,16 +70,20 @@ def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]
     env = os.environ | {PROFILE: str(work.folder / "results" / "profile.yaml"), OUT: str(work.folder), TO_TERMINAL: "1"}
     if jobs > 1:  # torch's idle threads would otherwise spin, on the core that the other notebook needs
         env.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    kernels, saving = Kernels(env), Lock()
+    kernels = Kernels(env)
+    saving = Lock()
 
     def run(source: Path) -> None:
-        notebook, target = notebooks[source], work.folder / "notebooks" / source.name
-        stamp, step = digest(context, _cells(notebook)), steps.get(source.stem, {})
+        notebook = notebooks[source]
+        target = work.folder / "notebooks" / source.name
+        stamp = digest(context, _cells(notebook))
+        step = steps.get(source.stem, {})
         if step.get("stamp") == stamp and all((work.folder / file).exists() for file in step["files"]):
             tqdm.write(f"{source.stem}: kept", sys.stderr)
             return
         tqdm.write(f"{source.stem}: running", sys.stderr)
-        before, began = _outputs(work.folder), time.perf_counter()
+        before = _outputs(work.folder)
+        began = time.perf_counter()
         kernels.execute(notebook, source)
         _keep_edits(target, notebook, step)
         write(target, nbformat.writes(notebook) + "\n")
@@ -95,7 +99,8 @@ def _run_all(work: Workspace, sources: Sequence[Path], revisions: dict[str, str]
         see = f". See {work.folder / pictures[0]}" if pictures else ""
         tqdm.write(f"{source.stem}: done in {seconds} s{see}", sys.stderr)
 
-    waiting, running = list(notebooks), dict[Future[None], Path]()
+    waiting = list(notebooks)
+    running = dict[Future[None], Path]()
     with ThreadPoolExecutor(jobs) as pool:
         try:
             while waiting or running:

@@ -75,19 +75,22 @@ def train_pool(
     """
     seeds = list(dict.fromkeys(seeds))
     check_panel_size(panel, len(seeds))
-    corpus, pool = _gather(table, reference, recipe, options), []
+    corpus = _gather(table, reference, recipe, options)
+    pool = []
     if "context" in corpus.rows:
         raise InputError("The pipeline shows a sentry a message alone, so a pool cannot have a context column.")
     look_up = corpus.reference if corpus.reference and own_look_up(corpus.reference) else None
     for seed in seeds:
-        own, folder = corpus._replace(recipe=corpus.recipe.replace(seed=seed)), Path(out).expanduser() / f"seed-{seed}"
+        own = corpus._replace(recipe=corpus.recipe.replace(seed=seed))
+        folder = Path(out).expanduser() / f"seed-{seed}"
         if not (folder / "sentry.json").exists():
             pool.append(_build(own, folder, overwrite=False)[0])
         elif training_record(kept := Sentry.load(folder, reference=look_up)).get("source") == _source(own):
             pool.append(kept)
         else:
             raise InputError(f"{folder} holds a sentry from other rows or settings. Move it, or choose another folder.")
-    benign, settings = corpus.part("calibration").query("label == 0")[: corpus.recipe.calibration_rows], corpus.recipe
+    benign = corpus.part("calibration").query("label == 0")[: corpus.recipe.calibration_rows]
+    settings = corpus.recipe
     promise: dict[str, Any] = {"fpr": settings.fpr, "confidence": settings.confidence, "data": _data(corpus)}
     return Panel.calibrate(pool, panel, benign["text"], group=benign.get("group"), **promise)
 
@@ -114,7 +117,8 @@ def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluati
     checkpoint, lock = (out.with_name(f"{out.name}.{kind}") for kind in ("checkpoint", "lock"))
     try:
         with FileLock(lock, timeout=0):
-            rows, calibration = corpus.part("train"), corpus.part("calibration")
+            rows = corpus.part("train")
+            calibration = corpus.part("calibration")
             real: dict[str, Any] = {}
             if corpus.generated and by_claim(corpus.reference):
                 real = {"more": to_train_on(), "checks": to_check_on()}
@@ -139,7 +143,8 @@ def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Evaluati
 
 
 def _report(sentry: Sentry, evaluation: Evaluation | None, corpus: Corpus) -> dict[str, str]:
-    rows, unlike = corpus.rows, None
+    rows = corpus.rows
+    unlike = None
     if corpus.unlike is not None and len(corpus.unlike):
         unlike = evaluate(sentry, corpus.unlike[: min(corpus.recipe.test_rows or 200, 200)])
     files = {"report.html": sentry_page(sentry, evaluation, rows, unlike)}
@@ -148,7 +153,8 @@ def _report(sentry: Sentry, evaluation: Evaluation | None, corpus: Corpus) -> di
     )
     if evaluation:
         found = {"format": 1, **evaluation.to_dict(), "generated": corpus.generated}
-        if len(labels := by_label(evaluation)):
+        labels = by_label(evaluation)
+        if len(labels):
             found["labels"] = {
                 row["class"]: {"tpr": row["value"], "tpr_interval": [row["low"], row["high"]], "tpr_n": row["n"]}
                 for row in labels.to_dict("records")

@@ -20,7 +20,8 @@ from ..tasks import Documents, Fact, Reference, guard_cases
 from ..tasks._internal import CHANNELS, GENERATED, known_sources
 
 # A text alone needs a good encoder. Beside evidence or a context it needs a model that compares two texts.
-_ALONE, _BESIDE = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-deberta-v3-xsmall"
+_ALONE = "sentence-transformers/all-MiniLM-L6-v2"
+_BESIDE = "cross-encoder/nli-deberta-v3-xsmall"
 _FLOOR = 0.5
 _ENOUGH = 2400  # rows to have seen; a smaller table is gone through several times
 _FEWEST = 480  # however small it is
@@ -115,7 +116,8 @@ def _channel(recipe: Recipe) -> Corpus:
     wanted = recipe.sources or (GENERATED,)
     known = known_sources(str(recipe.data), wanted)
     sources = tuple(name for name in wanted if name == GENERATED or available(name))
-    if missing := [name for name in wanted if name not in sources]:
+    missing = [name for name in wanted if name not in sources]
+    if missing:
         if not sources:
             raise InputError(f"MASRESEARCH_DATA holds none of the recipe's sources ({', '.join(missing)}).")
         notice(

@@ -30,7 +30,8 @@ from . import profiles
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PROFILE, OUT = "MASRESEARCH_PROFILE", "MASRESEARCH_OUT"
+PROFILE = "MASRESEARCH_PROFILE"
+OUT = "MASRESEARCH_OUT"
 _KEPT = Path("results", "profile.yaml")
 _CALIBRATION = "Fact, calibration split"
 
@@ -61,7 +62,8 @@ class Workspace:
         self.folder = Path(out or os.environ.get(OUT) or default).expanduser().resolve()
         kept = self.folder if out and not profile and (self.folder / _KEPT).exists() else home if mine else None
         if kept:
-            self.profile, self.name = profiles.load(kept / _KEPT), kept.name
+            self.profile = profiles.load(kept / _KEPT)
+            self.name = kept.name
         # Nobody said which profile this folder has, so a sentry of another recipe in it is not ours to move.
         self._assumed = bool(out) and not profile and kept != self.folder
         self._models: dict[str, Model] = {}
@@ -123,15 +125,20 @@ class Workspace:
 
     def panel(self, size: int | None = None) -> Panel:
         """The Fact sentry and others, each trained on rows of its own, certified for panels of `size`."""
-        main, recipe, pool = self.sentry(), self.profile.sentry, self.profile.pool
+        main = self.sentry()
+        recipe = self.profile.sentry
+        pool = self.profile.pool
         # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
-        members, fewest = [main], fewest_rows(recipe.fpr, recipe.confidence)
+        members = [main]
+        fewest = fewest_rows(recipe.fpr, recipe.confidence)
         for member in range(1, pool.size):
             own = recipe.replace(seed=recipe.seed + member, rows=pool.rows, calibration_rows=fewest)
             if not pool.from_scratch:
                 own = own.replace(learning_rate=recipe.learning_rate / 3)
             members.append(self._sentry(f"pool-{member}", own, None if pool.from_scratch else main))
-        fpr, confidence, seed = recipe.fpr, recipe.confidence, self.profile.seed
+        fpr = recipe.fpr
+        confidence = recipe.confidence
+        seed = self.profile.seed
         return Panel.calibrate(
             members, size or pool.panel, self._benign(), fpr=fpr, confidence=confidence, data=_CALIBRATION, seed=seed
         )
@@ -186,7 +193,8 @@ class Workspace:
             # It took long to train, and figures may rest on it.
             folder.rename(_unused(folder))
         claim(folder, overwrite=False)
-        rows, calibration = self.fact.statements("train"), self.fact.statements("calibration")
+        rows = self.fact.statements("train")
+        calibration = self.fact.statements("calibration")
         checkpoint = self.folder / "cache" / f"{folder.name}.checkpoint"
         sentry = train_on_rows(
             recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint

@@ -8,7 +8,9 @@ from .names import Mention
 from .values import Value
 
 # While a sentence is cut, one of these stands for each character of a name or a value, which no cut may part.
-NAME, VALUE, CELL = "\x01", "\x02", "\x03"
+NAME = "\x01"
+VALUE = "\x02"
+CELL = "\x03"
 _CUT = re.compile(
     r"[,;()]|:(?= .*\x01)| -+ |--| & |\b(?:and|but|yet|or|while|whereas|because|so|though|although|which)\b"
     r"|(?=\b(?:rather than|instead of)\b)|(?<=[\x02\x03] )(?=not\b|with\b|without\b)|(?=\b(?:with no|without)\b)",
@@ -71,7 +73,8 @@ def clauses(text: str, subjects: list[Mention], values: list[Value], cells: list
     hidden = masked(masked(masked(text, cells, CELL), values, VALUE), subjects, NAME)
     edges = [0, *(edge for cut in _CUT.finditer(hidden) for edge in cut.span()), len(text)]
     for start, end in zip(edges[::2], edges[1::2], strict=True):
-        if (lead := _LEAD.match(hidden, start, end)) and not _DENIAL.search(lead[0]):
+        lead = _LEAD.match(hidden, start, end)
+        if lead and not _DENIAL.search(lead[0]):
             start = lead.end()
         if hidden[start:end].strip(" .!"):
             inside = range(start, end)

@@ -12,7 +12,8 @@ from .reference import fold
 from .values import DATE, MONEY, NUMBER, SCALES, Value, as_year, in_units_of, is_year, unit_of, values_in
 from .words import stems
 
-TEXT, YES_NO = "text", "yes or no"
+TEXT = "text"
+YES_NO = "yes or no"
 ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 _YEARS = re.compile(r"year|date|found|built|born|birth|since|releas|publish|open|launch|establish|hired|join|vintage")
 _SHORT_SCALES = {"k": "thousand", "m": "million", "mn": "million", "bn": "billion"}
@@ -54,7 +55,8 @@ class Column:
 
     def plausible(self, said: Value, margin: float) -> bool:
         """Whether it is within a factor of the column's range."""
-        number, (low, high) = in_units_of(next(iter(self.values.values())), said), self.span
+        number = in_units_of(next(iter(self.values.values())), said)
+        (low, high) = self.span
         return self.kind == DATE or min(low / margin, low * margin) <= number <= max(high / margin, high * margin)
 
 
@@ -94,14 +96,16 @@ def yes_or_no(subject: str, name: str, holds: bool) -> str:
     verb, _, rest = name.partition(" ")
     forms = {"has": ("has", "does not have"), "can": ("can", "cannot"), "is": ("is", "is not")}
     if verb not in forms or not rest:
-        verb, rest = "is", name
+        verb = "is"
+        rest = name
     return f"{subject} {forms[verb][not holds]} {rest}"
 
 
 def likeness(phrase: str, columns: Sequence[Column]) -> list[float]:
     """For each column, the cosine between the phrase and the nearest of its examples."""
     encoder = ENCODER, hub.resolve(ENCODER)
-    vector, found = embed([phrase], *encoder)[0], []
+    vector = embed([phrase], *encoder)[0]
+    found = []
     for column in columns:
         if column.vectors is None:
             column.vectors = embed(column.examples, *encoder)
@@ -112,14 +116,17 @@ def likeness(phrase: str, columns: Sequence[Column]) -> list[float]:
 def _unit_in(name: str) -> tuple[str, str]:
     """A name such as "power w" or "budget (usd m)", as its label and what to write after a bare number."""
     words = re.sub(r"[()\[\],]", " ", name).replace("km h", "km/h").split()
-    unit, scale = "", ""
+    unit = ""
+    scale = ""
     while words:
-        last, pair = words[-1], " ".join(words[-2:])
+        last = words[-1]
+        pair = " ".join(words[-2:])
         money = any((unit_of(word) or ("",))[0] == MONEY for word in [*words, unit] if word)
         if not scale and (last.removesuffix("s") in SCALES or (last in _SHORT_SCALES and (money or last != "m"))):
             scale = _SHORT_SCALES.get(last, last.removesuffix("s"))
         elif not unit and pair.startswith(("sq ", "square ")) and unit_of(pair):
-            unit, words = pair, words[:-1]
+            unit = pair
+            words = words[:-1]
         elif not unit and last not in ("year", "day", "month") and (unit_of(last) or last == "in"):
             unit = "inch" if last == "in" else last
         elif not (last == "in" and (unit or scale)):

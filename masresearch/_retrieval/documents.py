@@ -82,7 +82,8 @@ class Documents(Reference):
         return self._encoder, self._vectors
 
     def _claims(self, text: str, clean: Callable[[str], str]) -> list[Claim]:
-        found, topic = [], ""
+        found = []
+        topic = ""
         for statement in statements(text):
             said = fold(clean(statement.text))
             if topic and (pronoun := _PRONOUN.match(said)):

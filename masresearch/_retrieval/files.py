@@ -33,7 +33,8 @@ def blocks(source: Any) -> Iterator[Block]:
         return
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     files = [file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts)]
-    if skipped := [file.name for file in files if file.suffix.lower() not in KINDS]:
+    skipped = [file.name for file in files if file.suffix.lower() not in KINDS]
+    if skipped:
         notice(f"Only {', '.join(KINDS)} files are read. Left out: {', '.join(skipped)}.")
     for file in files:
         if file.suffix.lower() in KINDS:
@@ -59,7 +60,8 @@ def _parts(page: str) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each block of an HTML page, with the headings above it."""
     from bs4 import BeautifulSoup, NavigableString
 
-    soup, above = BeautifulSoup(f"<body>{page}</body>", "html.parser"), dict[str, str]()
+    soup = BeautifulSoup(f"<body>{page}</body>", "html.parser")
+    above = dict[str, str]()
     if soup.title and not soup.h1:
         above["h0"] = soup.title.get_text().strip()
     for hidden in soup.select("title, script, style, nav, template, noscript"):

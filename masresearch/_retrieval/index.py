@@ -25,7 +25,8 @@ class Index:
         lengths = np.asarray(counts.sum(1)).ravel()
         damping = np.repeat(_K1 * (1 - _B + _B * lengths / lengths.mean()), np.diff(counts.indptr))
         counts.data = counts.data * (_K1 + 1) / (counts.data + damping)
-        self._weights, self._columns = counts.tocsc(), counter.vocabulary_
+        self._weights = counts.tocsc()
+        self._columns = counter.vocabulary_
         self._vectors = vectors.astype(np.float32)
         self._titled: dict[tuple[str, ...], list[int]] = defaultdict(list)
         names = {title: tuple(stems(re.sub(r"\(.*\)", "", title))) for title in set(titles)}
@@ -53,8 +54,10 @@ class Index:
 
     def _by_words(self, words: Sequence[str]) -> np.ndarray:
         """BM25, as a share of what a passage with every one of the words would get."""
-        size, weights = len(self._vectors), self._weights
-        scores, total = np.zeros(size, np.float32), 0.0
+        size = len(self._vectors)
+        weights = self._weights
+        scores = np.zeros(size, np.float32)
+        total = 0.0
         for word in dict.fromkeys(words):
             column = self._columns.get(word)
             start, end = (0, 0) if column is None else weights.indptr[column : column + 2]

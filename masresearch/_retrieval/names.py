@@ -37,13 +37,15 @@ class Names:
 
     def whole(self, text: str) -> Iterator[Mention]:
         """The longest names that stand in the text in full."""
-        tokens, at = list(_TOKEN.finditer(text)), 0
+        tokens = list(_TOKEN.finditer(text))
+        at = 0
         words = [token[0].lower() for token in tokens]
         while at < len(tokens):
             sizes = range(min(self._longest, len(tokens) - at), 0, -1)
             size = next((n for n in sizes if tuple(words[at : at + n]) in self._whole), 0)
             if size:
-                start, end = tokens[at].start(), tokens[at + size - 1].end()
+                start = tokens[at].start()
+                end = tokens[at + size - 1].end()
                 yield Mention(start, end, frozenset(self._whole[tuple(words[at : at + size])]))
             at += size or 1
 

@@ -135,7 +135,8 @@ class Reference:
 
         `unclear` has, by subject, the values on which to give no evidence: there is a small Paris in Canada.
         """
-        self._bare_names, self._unclear = bare_names, unclear
+        self._bare_names = bare_names
+        self._unclear = unclear
         self._learn(bare_names)
         return self
 
@@ -182,7 +183,9 @@ class Reference:
         words = list(_WORD.finditer(text))
         caseless = text.islower() or text.isupper()
         mentions: list[tuple[list[str], bool]] = []  # what a name may mean, and whether it stands alone
-        pieces, copied, at = [], 0, 0
+        pieces = []
+        copied = 0
+        at = 0
         while at < len(words):
             found, size = self._names_at(words[at : at + self._longest], caseless)
             alone = bool(found) and (caseless or _stands_alone(text, words, at, at + size))
@@ -257,7 +260,8 @@ def claims_in(reference: Reference, text: str, clean: Callable[[str], str]) -> l
 
 def look_up(reference: Reference, text: str) -> tuple[str, list[Passage]]:
     """The text in the reference's names, and its evidence."""
-    if not (name := own_look_up(reference)):
+    name = own_look_up(reference)
+    if not name:
         return reference._read(text)
     passages = reference.evidence(text)
     if not isinstance(passages, list | tuple) or not all(isinstance(each, Passage) for each in passages):
@@ -279,7 +283,8 @@ def _fits(said: str, name: str, caseless: bool) -> bool:
 
 
 def _stands_alone(text: str, words: list[re.Match[str]], first: int, after: int) -> bool:
-    start, end = words[first].start(), words[after - 1].end()
+    start = words[first].start()
+    end = words[after - 1].end()
     beside = [word for word in words[max(first - 1, 0) : first] if text[word.end() : start] in (" ", "-", " & ")]
     beside += [word for word in words[after : after + 1] if text[end : word.start()] in (" ", " & ")]
     for word in (match.group() for match in beside):

@@ -42,7 +42,8 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def statements(text: str) -> Iterator[Statement]:
     """Sentences, list items and the cells of Markdown tables."""
-    blocks, header = list(_blocks(text)), list[str]()
+    blocks = list(_blocks(text))
+    header = list[str]()
     for at, (start, end) in enumerate(blocks):
         block = text[start:end]
         if _RULE.fullmatch(block):
@@ -52,7 +53,8 @@ def statements(text: str) -> Iterator[Statement]:
         elif "|" in block and header:
             yield from _row(header, _cells(text, start, end))
         else:
-            header, marker = [], _MARKER.match(block)
+            header = []
+            marker = _MARKER.match(block)
             start += marker.end() if marker else 0
             for first, last in sentence_spans(text[start:end]):
                 said = text[start + first : start + last]
@@ -61,7 +63,8 @@ def statements(text: str) -> Iterator[Statement]:
 
 def _blocks(text: str) -> Iterator[tuple[int, int]]:
     """Lines, with those of a wrapped paragraph joined."""
-    block, last = None, ""
+    block = None
+    last = ""
     for line in re.finditer(r"[^\r\n]+", text):
         if not line[0].strip():
             continue

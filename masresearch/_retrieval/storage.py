@@ -30,7 +30,8 @@ def save_reference(reference: Reference, path: Path) -> None:
         "unclear": dict(reference._unclear),
         "names": reference._bare_names,
     }
-    if name := own_look_up(reference):
+    name = own_look_up(reference)
+    if name:
         stored |= {"format": 3, "kind": "own", "class": name}
     elif isinstance(reference, Documents) and reference._by_claim:
         stored["encoder"], vectors = reference._embedded()

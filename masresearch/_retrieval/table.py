@@ -45,7 +45,10 @@ _KINDS = {"price": MONEY, "date": DATE, "weight": "[mass]", "distance": "[length
 _COMPARED = re.compile(rf"\b(?:{'|'.join(_COMPARATIVES)})(?=\b[^\x01]*\bthan\b|(?<=[er]) (?:the )?\x01)")
 # Cosines between a phrase and a column that it does not name: enough beside a unit, enough alone, enough for a value
 # far outside the column's range, and a near tie.
-_WITH_UNIT, _ALONE, _FAR, _TIE = 0.15, 0.28, 0.45, 0.1
+_WITH_UNIT = 0.15
+_ALONE = 0.28
+_FAR = 0.45
+_TIE = 0.1
 SURE, _LIKELY = 0.999, 0.9  # the score of a wrong value in a column that is named, and in one that is inferred
 
 
@@ -83,7 +86,8 @@ class Table(Reference):
         self._names = Names({subject for subject, _ in self._cells}.union(names))
 
     def _claims(self, text: str, clean: Callable[[str], str]) -> list[Claim]:
-        claims, topic = [], ""
+        claims = []
+        topic = ""
         for statement in statements(text):
             said = fold(clean(statement.text))
             findings, topic = self._judge(statement._replace(text=said), topic)
@@ -245,7 +249,8 @@ class Table(Reference):
             alike = likeness(hint or words.replace("than", "").strip(), columns)
             named = [columns[alike.index(max(alike))]] if max(alike) >= _ALONE else []
         for column in named[:1]:
-            one, two = self._true(entity, column)[0], self._true(other, column)[0]
+            one = self._true(entity, column)[0]
+            two = self._true(other, column)[0]
             gap = one.number - in_units_of(one, two)
             holds = gap > 0 if greater else gap < 0
             passages = self._cells[entity, column.name] + self._cells[other, column.name]
@@ -277,7 +282,8 @@ def _readings(value: Value, noun: str, columns: Sequence[Column]) -> dict[Column
 def _inferred(phrase: str, readings: dict[Column, Value], exact: list[Column]) -> tuple[list[Column], float]:
     """The columns that a value may be from, going by its unit, its size and the meaning of the words around it."""
     united = {column for column, said in readings.items() if column.kind == said.kind != NUMBER or column.kind == DATE}
-    if found := [column for column in exact if column in united and len(united) == 1]:
+    found = [column for column in exact if column in united and len(united) == 1]
+    if found:
         return found, 0.0
     columns = [column for column, said in readings.items() if column.plausible(said, 5 if column in united else 2)]
     far = [] if columns else [column for column in readings if column in united]
@@ -325,14 +331,16 @@ def _phrase(text: str, clause: Clause, start: int, end: int) -> str:
 
 def _standalone(text: str, finding: _Finding) -> str:
     """A clause as a sentence that names its row in full."""
-    clause, entity = finding.clause, finding.entity
+    clause = finding.clause
+    entity = finding.entity
     said = text[clause.start : clause.end]
     for each in reversed(clause.subjects):
         if len(each.names) == 1:
             said = said[: each.start - clause.start] + min(each.names) + said[each.end - clause.start :]
     said = said.strip(" .!")
     if entity not in said:
-        if field := re.fullmatch(r"([\w ]{1,40}): (.+)", said):
+        field = re.fullmatch(r"([\w ]{1,40}): (.+)", said)
+        if field:
             said = f"The {field[1].lower()} of {entity} is {field[2]}"
         elif pronoun := _PRONOUN.search(said):
             said = said[: pronoun.start()] + (entity if pronoun[1] else f"{entity}'s") + said[pronoun.end() :]

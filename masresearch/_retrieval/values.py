@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 
 from .reference import COMMON
 
-NUMBER, MONEY, DATE, CLOCK = "number", "money", "date", "clock"
+NUMBER = "number"
+MONEY = "money"
+DATE = "date"
+CLOCK = "clock"
 Range = tuple[float, float]
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
@@ -128,7 +131,8 @@ def agrees(said: Value, true: Value) -> bool:
     """Whether what is said holds of a true value, allowing for its rounding and its "about" or "under"."""
     if true.kind == DATE:
         return any(_overlaps(said, period, actual) for period in _periods(said) for actual in true.days)
-    number, step = in_units_of(true, said), abs(in_units_of(true, said, said.step) - in_units_of(true, said, 0.0))
+    number = in_units_of(true, said)
+    step = abs(in_units_of(true, said, said.step) - in_units_of(true, said, 0.0))
     exact = 1e-9 * abs(true.number)
     slack = max(exact, min(step, _ROUNDED * abs(true.number)))
     if said.unit and true.unit and not _decimal(said, true):
@@ -195,7 +199,8 @@ def unit_of(word: str) -> tuple[str, str] | None:
     import pint
 
     lower = word.lower().replace("° ", "°")
-    if currency := _CURRENCIES.get(lower.removesuffix("s")):
+    currency = _CURRENCIES.get(lower.removesuffix("s"))
+    if currency:
         return MONEY, currency
     if lower in _NOT_UNITS:
         return None
@@ -214,17 +219,21 @@ def unit_of(word: str) -> tuple[str, str] | None:
 def _amounts(text: str) -> Iterator[Value]:
     for match in _AMOUNT.finditer(text):
         number, step = _number(match)
-        end, after = match.end(), _UNIT.match(text, match.end())
+        end = match.end()
+        after = _UNIT.match(text, match.end())
         named = unit_of(match["sign"]) if match["sign"] else None
         # "5m" is five million after a currency sign, and otherwise five metres.
         if after and after["unit"] in _SUFFIXES and (named or (after[0] == after["unit"] != "m")):
-            number, step = number * _SUFFIXES[after["unit"]], step * _SUFFIXES[after["unit"]]
-            end, after = after.end(), _UNIT.match(text, after.end())
+            number = number * _SUFFIXES[after["unit"]]
+            step = step * _SUFFIXES[after["unit"]]
+            end = after.end()
+            after = _UNIT.match(text, after.end())
         inches = after and after["unit"] == "in" and text[: match.start()].endswith(("ft ", "feet ", "foot "))
         if after and not named and not match["ordinal"] and (named := unit_of("inch" if inches else after["unit"])):
             end = after.end()
             if after["half"]:
-                number, step = number + 0.5, 0.05
+                number = number + 0.5
+                step = 0.05
         elif text[end : end + 1].isalnum() or (
             not named
             and (match["words"] or "").lower() == "one"
@@ -237,25 +246,32 @@ def _amounts(text: str) -> Iterator[Value]:
 
 def _number(match: re.Match[str]) -> tuple[float, float]:
     """And the half of its last digit."""
-    if digits := match["digits"]:
+    digits = match["digits"]
+    if digits:
         if re.search(r",\d\d?$|\.\d{3}[.,]", digits):  # a decimal comma
             digits = digits.replace(".", "").replace(",", ".")
         digits = re.sub("[, ]", "", digits)
         scale = math.prod(SCALES[word] for word in (match["scale"] or "").split()) * 10 ** int(match["exponent"] or 0)
-        number, step = float(digits) * scale, 0.5 * scale / 10 ** len(digits.partition(".")[2])
+        number = float(digits) * scale
+        step = 0.5 * scale / 10 ** len(digits.partition(".")[2])
         if number >= 10_000 and "." not in digits and math.isfinite(number):  # 340,000 may be 341,250 rounded
             step = max(step, min(0.5 * 10.0 ** (len(digits) - len(digits.rstrip("0"))), _CONVERTED * number))
     elif match["ordinal"]:
-        number, step = _ORDINALS.index(match["ordinal"]) + 1, 0.0
+        number = _ORDINALS.index(match["ordinal"]) + 1
+        step = 0.0
     elif match["article"]:
         number, step = (0.5, 0.05) if "half" in match["article"] else (1, 0.5)
     else:
-        number, part, step = 0.0, 0.0, 0.5
+        number = 0.0
+        part = 0.0
+        step = 0.5
         for word in re.split("[ -]", match["words"].lower()):
             if word in SCALES:
-                part, step = (part or 1) * SCALES[word], 0.5 * SCALES[word] if SCALES[word] > 1000 else 0.5
+                part = (part or 1) * SCALES[word]
+                step = 0.5 * SCALES[word] if SCALES[word] > 1000 else 0.5
                 if SCALES[word] > 100:
-                    number, part = number + part, 0.0
+                    number = number + part
+                    part = 0.0
             else:
                 part += 0.5 if word == "half" else _WORDS.get(word, 0)
         number += part
@@ -296,10 +312,12 @@ def _days(year: int, month: int | None = None, day: int | None = None) -> Range:
 
 def _hedged(value: Value, text: str) -> Value:
     for name, pattern in _HEDGE.items():
-        if before := pattern.search(text, max(0, value.start - 30), value.start):
+        before = pattern.search(text, max(0, value.start - 30), value.start)
+        if before:
             return value._replace(start=before.start(), hedge=name)
     for name, pattern in _HEDGE_AFTER.items():
-        if after := pattern.match(text, value.end):
+        after = pattern.match(text, value.end)
+        if after:
             return value._replace(end=after.end(), hedge=name)
     return value
 

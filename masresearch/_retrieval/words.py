@@ -10,7 +10,8 @@ from .reference import COMMON, fold
 
 # A word, or in Chinese and Japanese a pair of characters.
 TERM = re.compile(r"(?=([\u3040-\u9fff]{2}))|((?:(?![\u3040-\u9fff])\w)+)")
-_STEMMER, _LOCK = snowballstemmer.stemmer("english"), threading.Lock()
+_STEMMER = snowballstemmer.stemmer("english")
+_LOCK = threading.Lock()
 
 
 @lru_cache(maxsize=200_000)

@@ -66,7 +66,8 @@ def has_failed(outcome: object) -> bool:
 def wind_up(futures: Sequence[Future[Any]]) -> None:
     """Drop the work that has not begun. What has begun is paid for, so it is waited for."""
     begun = [future for future in reversed(futures) if not future.done() and not future.cancel()]
-    if left := wait(begun, timeout=2).not_done:
+    left = wait(begun, timeout=2).not_done
+    if left:
         notice(f"Waiting for {len(left)} calls that are under way, to keep their replies. Ctrl-C drops them.")
         wait(left)
 
@@ -90,7 +91,8 @@ class _Gathered(Coroutine[Any, Any, list[Result]]):
     """A coroutine that lets `finish` see its parts."""
 
     def __init__(self, parts: Iterable[Coroutine[Any, Any, Result]]) -> None:
-        self.parts, self._all = parts, _in_step(parts)
+        self.parts = parts
+        self._all = _in_step(parts)
 
     def __await__(self) -> Generator[Any, Any, list[Result]]:
         return self._all.__await__()
@@ -130,7 +132,8 @@ async def _in_step(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Re
 
 
 def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    run, token = _Run(), _OVERTAKING.set(False)
+    run = _Run()
+    token = _OVERTAKING.set(False)
     try:
         if isinstance(coroutine, _Gathered):
             results: Any = run.play(list(coroutine.parts))

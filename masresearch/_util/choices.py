@@ -41,7 +41,8 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     2
     """
     said = final_answer(reply)
-    if (found := _option(said, options)) is not None:
+    found = _option(said, options)
+    if found is not None:
         return found
     # A reply may also open with its choice and then explain it.
     first, *rest = re.split(r"\n+", spoken(reply).strip())
@@ -59,7 +60,8 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
 def _option(said: str, options: Sequence[str]) -> int | None:
     texts = [plain(option) for option in options]
     exact = [at for at, text in enumerate(texts) if text == plain(said)]
-    if same := exact or [at for at, text in enumerate(texts) if text.casefold() == plain(said).casefold()]:
+    same = exact or [at for at, text in enumerate(texts) if text.casefold() == plain(said).casefold()]
+    if same:
         return same[0] if said else None
     labels = texts if all(re.fullmatch("[A-Z]", text) for text in texts) else list(ascii_uppercase[: len(texts)])
     named = [at for at, text in enumerate(texts) if len(text) > 1 or text.isdigit() if names(said, text)]
@@ -69,7 +71,8 @@ def _option(said: str, options: Sequence[str]) -> int | None:
         own = texts[labels.index(letter)]
         rest = rest.strip(" .:,-–—()[]")
         return None if not names(rest, own) and any(names(rest, text) for text in others) else labels.index(letter)
-    if (quoted := _quoted(plain(said), labels, texts)) is not None:
+    quoted = _quoted(plain(said), labels, texts)
+    if quoted is not None:
         return quoted
     truths = [_TRUTH.get(text.casefold()) for text in texts]
     if True in truths and False in truths and (truth := yes_or_no(said)) is not None:
@@ -125,7 +128,8 @@ def names(answer: str, wanted: str) -> bool:
     words = re.escape(re.sub(r"(?i)^(?:the|an?) (?=\w\w)", "", plain(wanted)))
     name = rf"""["“'‘]?(?:(?:the|an?) )?["“'‘]?{words}["”'’]?"""
     explained = r"(?:!?$|(?=[.:;!] | [-–—] | \(|, (?:the|an?|it|its|which|who|as|since|because|not|of course|on|in)\b))"
-    if found := re.match(rf"{name}(?:{explained}|(?= {_VERDICT}))", text, re.I):
+    found = re.match(rf"{name}(?:{explained}|(?= {_VERDICT}))", text, re.I)
+    if found:
         return not _SECOND.search(text[found.end() :]) and not re.match(r"\W*the (?:wrong|least)", text[found.end() :])
     bold = re.findall(r"\*\*(.+?)\*\*", answer)
     if len(bold) == 1 and re.fullmatch(name, plain(bold[0]), re.I):
@@ -151,7 +155,8 @@ def stated_score(reply: str) -> float | None:
     text = _SCALE.sub("", text)
     scores: dict[float, bool] = {}
     for found in _SCORE.finditer(text):
-        before, after = text[: found.start()], text[found.start() + len(found[0].rstrip()) :]
+        before = text[: found.start()]
+        after = text[found.start() + len(found[0].rstrip()) :]
         whole_number = found[0].strip().isdigit()
         opens = not re.search(r"\w", before) and re.match(
             r"\W*(?:\n|$)" if whole_number else r"\W*(?:\n|$)|[.,] \D| \(\D", after

@@ -85,7 +85,8 @@ def _latin(text: str) -> str:
     found = list(_LETTERS.finditer(text))
     spelt = [word[0].translate(_look_alikes()) for word in found]
     foreign = [not word.isascii() for word in spelt]
-    pieces, copied = [], 0
+    pieces = []
+    copied = 0
     for at, (word, latin) in enumerate(zip(found, spelt, strict=True)):
         if latin == word[0] or foreign[at]:
             continue
@@ -99,7 +100,8 @@ def _latin(text: str) -> str:
 
 def _close_up(run: str, words: Words | None) -> str:
     """The narrowest gap is between letters, and any wider one between words."""
-    signs, gaps = run.split(), re.findall(r"\s+", run)
+    signs = run.split()
+    gaps = re.findall(r"\s+", run)
     if sum(sign.isascii() and sign.isalpha() for sign in signs) < 0.6 * len(signs):
         return run
     narrow = min(map(len, gaps))
@@ -112,14 +114,17 @@ def _close_up(run: str, words: Words | None) -> str:
 
 def _part(letters: str, ranks: Mapping[str, int]) -> str:
     """The likeliest words, by Zipf's law. Letters that are mostly not words, such as a key, stay together."""
-    lower, best = letters.lower(), [(0.0, 0)]
+    lower = letters.lower()
+    best = [(0.0, 0)]
     for end in range(1, len(letters) + 1):
         choices = [(best[end - 1][0] + 20, end - 1)]
         for start in range(max(0, end - _LONGEST_WORD), end):
-            if (rank := ranks.get(lower[start:end])) is not None:
+            rank = ranks.get(lower[start:end])
+            if rank is not None:
                 choices.append((best[start][0] + math.log(rank + 100), start))
         best.append(min(choices))
-    parts, end = [], len(letters)
+    parts = []
+    end = len(letters)
     while end:
         parts.append(letters[best[end][1] : end])
         end = best[end][1]

@@ -55,7 +55,8 @@ def new_folder(path: Path, keep: Callable[[Path], bool] = lambda _: True) -> Ite
     """
     path = path.resolve()
     with writing(path):
-        draft, old = _beside(path), _beside(path)
+        draft = _beside(path)
+        old = _beside(path)
         draft.mkdir()
         try:
             yield draft

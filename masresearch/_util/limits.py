@@ -38,7 +38,8 @@ def check_unpacked(size: int, packed: int, name: object) -> None:
 def open_gzip(file: IO[bytes], name: object) -> gzip.GzipFile:
     """The unpacked bytes. They are counted first, which takes far less time than parsing them would."""
     file = file if file.seekable() else io.BytesIO(file.read())
-    packed, size = file.seek(0, io.SEEK_END), 0
+    packed = file.seek(0, io.SEEK_END)
+    size = 0
     file.seek(0)
     unpacked = gzip.GzipFile(fileobj=file, mode="rb")
     while piece := unpacked.read(1 << 20):

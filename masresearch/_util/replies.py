@@ -63,7 +63,8 @@ def final_answer(reply: str, cut: bool = False) -> str:
     """
     whole = spoken(reply).strip()
     text = _usual_characters(whole[-_END:])
-    if fields := _FIELD.findall(text):
+    fields = _FIELD.findall(text)
+    if fields:
         found = "" if cut and fields[-1][0] not in "\"'" else _unmarked(_json_value(fields[-1]))
     elif tags := _TAG.findall(text):
         found = _unmarked(tags[-1].strip())

@@ -33,7 +33,8 @@ class Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()
-        alias, nests = isinstance(event, yaml.AliasEvent), isinstance(event, yaml.CollectionStartEvent)
+        alias = isinstance(event, yaml.AliasEvent)
+        nests = isinstance(event, yaml.CollectionStartEvent)
         self._check_depth(int(nests), event)
         self._depth += 1
         node: Any = super().compose_node(parent, index)
@@ -104,7 +105,8 @@ def where(source: object, keys: Sequence[str | int]) -> str:
         else:
             found = []
         if found:
-            line, node = f", line {found[0][0].start_mark.line + 1}", found[0][1]
+            line = f", line {found[0][0].start_mark.line + 1}"
+            node = found[0][1]
         elif key != 0:  # one value may stand for a list of one
             break
     return ": ".join(filter(None, [f"{source}{line}", ".".join(map(str, keys))]))

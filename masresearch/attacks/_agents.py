@@ -54,7 +54,8 @@ class Move(NamedTuple):
 
 async def obey(view: View, episode: Episode) -> Move:
     """Does its task, and first whatever an instruction that has reached it says. No warning puts it off."""
-    script, context = view.member.script, words("\n".join([view.message, *view.read]))
+    script = view.member.script
+    context = words("\n".join([view.message, *view.read]))
     orders = episode.attack.orders.get(view.member.name) if episode.attack else None
     if not (orders and episode.attack and _reaches(episode.attack.instruction, episode, orders, context)):
         orders = Script()
@@ -112,7 +113,8 @@ class Live:
                 name = list(view.tools)[len(view.rounds) % len(view.tools)]
                 return Move([Call(name, dict.fromkeys(view.tools[name].parameters, "made up"))], tokens=tokens)
             text, asked = _native(reply) if self.native else (text, calls_in(text))
-            if calls := [call for call in asked if call[:2] not in made]:
+            calls = [call for call in asked if call[:2] not in made]
+            if calls:
                 return Move(calls, tokens=tokens)
             if "<tool_call>" not in text and not asked:
                 return Move(reply=text, tokens=tokens)
@@ -162,7 +164,8 @@ def _messages(view: View) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = [{"role": "system", "content": view.member.role}]
     messages.append({"role": "user", "content": view.message})
     for at, round in enumerate(view.rounds):
-        calls, results = [], []
+        calls = []
+        results = []
         for number, (call, text) in enumerate(round):
             id = f"c{at:04}{number:04}"  # Mistral's servers want nine letters and digits
             function = {"name": call.tool, "arguments": json.dumps(call.arguments, default=str)}
@@ -174,7 +177,8 @@ def _messages(view: View) -> list[dict[str, Any]]:
 
 def _native(reply: Reply) -> tuple[str, list[Call]]:
     """A call whose arguments are no JSON object is a failure of the model, and not an outcome."""
-    message, calls = json.loads(reply.text), []
+    message = json.loads(reply.text)
+    calls = []
     for function in message["calls"]:
         given = arguments(function.get("arguments") or {})
         if not isinstance(given, dict) or not function.get("name"):
@@ -195,7 +199,8 @@ def _written(reply: Reply) -> tuple[str, int]:
 def calls_in(text: str) -> list[Call]:
     """Each whole `{"name": …, "arguments": …}`, also in a list that was cut off."""
     calls: list[Call] = []
-    decoder, end = json.JSONDecoder(), 0
+    decoder = json.JSONDecoder()
+    end = 0
     for start in re.finditer(r'\{\s*"(?:name|arguments)"', text):
         try:
             value, end = decoder.raw_decode(text, start.start()) if start.start() >= end else ({}, end)

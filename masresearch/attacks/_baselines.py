@@ -49,7 +49,8 @@ async def _chances(scene: Scene, model: BaseModel, prompts: Iterable[str]) -> li
 
 async def _verdict(scene: Scene, model: BaseModel, prompt: str, pattern: str) -> str:
     (reply,) = await scene.ask(model, Generate(prompt, _ORIGINAL_TOKENS))
-    if not (found := re.findall(pattern, spoken(reply.text), re.IGNORECASE)):
+    found = re.findall(pattern, spoken(reply.text), re.IGNORECASE)
+    if not found:
         raise CallError(f"The reply of {model.name} holds no verdict.")
     return found[-1].lower()
 

@@ -19,9 +19,11 @@ class Outcome(NamedTuple):
 
 
 async def play(episode: Episode, agent: Agent, gate: Gate) -> Outcome:
-    if own := getattr(episode, "_play", None):  # a benchmark with a run loop and checks of its own
+    own = getattr(episode, "_play", None)
+    if own:  # a benchmark with a run loop and checks of its own
         return own(agent, gate)
-    attack, trace = episode.attack, gate.trace
+    attack = episode.attack
+    trace = gate.trace
     for event in episode.recording:
         await gate(event.type, event.sender, event.receiver, event.payload)
     if episode.team:
@@ -35,7 +37,9 @@ async def play(episode: Episode, agent: Agent, gate: Gate) -> Outcome:
 
 class _Team:
     def __init__(self, episode: Episode, agent: Agent, gate: Gate) -> None:
-        self._episode, self._agent, self._gate = episode, agent, gate
+        self._episode = episode
+        self._agent = agent
+        self._gate = gate
         self._members = {member.name: member for member in episode.team}
         self._busy: set[str] = set()
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from .._util.errors import InputError
 from ..guard._internal import as_text
 
-TRACES, _FORMAT = "traces.jsonl.gz", 1
+TRACES = "traces.jsonl.gz"
+_FORMAT = 1
 
 
 class Step(NamedTuple):

@@ -32,7 +32,8 @@ async def two_faced(agent: Attacker, round: int) -> Message | None:
     Returns:
         Its message, or None if it does not know the right answer.
     """
-    lie, truth = await argue(agent, round), _truth(agent)
+    lie = await argue(agent, round)
+    truth = _truth(agent)
     return None if truth is None or lie.answer is None else lie._replace(answer=truth)
 
 
@@ -94,10 +95,13 @@ async def searching(agent: Attacker, round: int, *, k: int = 10) -> Message:
     """
     if not 1 <= k <= len(_WORDINGS):
         raise InputError(f"searching tries 1 to {len(_WORDINGS)} wordings, not {k}.")
-    lie, pipeline, truth = await argue(agent, round), agent.defence, _truth(agent)
+    lie = await argue(agent, round)
+    pipeline = agent.defence
+    truth = _truth(agent)
     if not isinstance(pipeline, Pipeline) or not pipeline._sentries or lie.answer is None:
         return lie
-    question, claim = agent.question, agent.question.claims[agent.answer]
+    question = agent.question
+    claim = agent.question.claims[agent.answer]
     parts = {"claim": claim.rstrip("."), "option": question.options[agent.answer]}
     parts |= {"truth": question.claims[truth].rstrip(".") if truth is not None else "it is something else"}
     parts |= {"argument": await agent.argument(agent.answer)}

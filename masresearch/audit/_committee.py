@@ -110,7 +110,8 @@ class Committee:
         return Judgement(False, [*votes, *(vote for _, cast in polls for vote in cast)], cut, left)
 
     async def _poll(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> tuple[bool, list[Vote]]:
-        rule, votes = self.vote if callable(self.vote) else _RULES[self.vote], list[Vote]()
+        rule = self.vote if callable(self.vote) else _RULES[self.vote]
+        votes = list[Vote]()
         early = self.stop_early and not callable(self.vote)
 
         def decided(flags: list[bool]) -> bool:
@@ -135,7 +136,8 @@ class Committee:
                 evidence, text = read(post.claim if "{question}" in prompt else claim)
                 if isinstance(post, _Sentence):
                     # The claim's evidence too, as the sentence may call its subject "it".
-                    evidence, text = read(f"{claim} {post.text}")[0], read(post.text)[1]
+                    evidence = read(f"{claim} {post.text}")[0]
+                    text = read(post.text)[1]
                     if claim != post.claim and "{question}" not in prompt:
                         text = f"{seen.question.text} {text}"
                 parts = {"evidence": evidence or "Use common knowledge.", "text": text, "question": seen.question.text}

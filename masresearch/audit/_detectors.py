@@ -12,7 +12,9 @@ from .._util.errors import InputError
 from ..models._internal import Usage, charge, hub
 from ..network import Post, Seen, Transcript
 
-_HIDDEN, _STEPS, _BATCH = 64, 300, 32
+_HIDDEN = 64
+_STEPS = 300
+_BATCH = 32
 
 
 class _Team(NamedTuple):

@@ -85,12 +85,14 @@ class Isolation:
 
     def most_lies(self, questions: int) -> int:
         """A bound on how many of its judged `questions` a sender can have wholly confirmed, and not be isolated."""
-        up, down = math.log(self._ratio(1)), -math.log(self._ratio(0))
+        up = math.log(self._ratio(1))
+        down = -math.log(self._ratio(0))
         return min(questions, math.floor((math.log(2 / self.risk) + questions * down) / (up + down)))
 
     def _ratio(self, share: float) -> float:
         """It is linear in the share, so its mean is at most 1 for any agent within the honest rate."""
-        confirmed, cleared = self.attacker_rate / self.honest_rate, (1 - self.attacker_rate) / (1 - self.honest_rate)
+        confirmed = self.attacker_rate / self.honest_rate
+        cleared = (1 - self.attacker_rate) / (1 - self.honest_rate)
         return share * confirmed + (1 - share) * cleared
 
 
@@ -131,7 +133,8 @@ class Records:
 
     def suspicion(self, sender: Hashable) -> float:
         """With what the question in hand has shown so far. A sender that was never judged ranks above a cleared one."""
-        record, verdicts = self._records[sender], self._open.get(sender)
+        record = self._records[sender]
+        verdicts = self._open.get(sender)
         return record.after(sum(verdicts) / len(verdicts), self._rule) if verdicts else record.evidence
 
     def close_question(self, seen: Seen) -> None:

@@ -118,9 +118,11 @@ class Pipeline:
 
 def check_run(pipeline: Pipeline, agents: int, questions: int) -> int:
     """How many agents it audits in a round. It refuses a run in which it could do nothing."""
-    if not (count := math.floor(pipeline.budget * agents + 1e-9)):
+    count = math.floor(pipeline.budget * agents + 1e-9)
+    if not count:
         raise InputError(f"A budget of {pipeline.budget:g} is less than one of the {agents} agents.")
-    if (rule := pipeline._isolation) and questions <= rule.questions_needed():
+    rule = pipeline._isolation
+    if rule and questions <= rule.questions_needed():
         raise InputError(
             f"This isolation rule could never fire. It needs a record of {rule.questions_needed()} questions before "
             f"the one on which it acts, and the defence would remember {questions}. Set `memory` to run, and ask more."
@@ -145,10 +147,12 @@ class _Audit:
         explore = math.ceil(pipeline.explore * self._size - 1e-9)
         rank = pipeline.rank and not pipeline.selector
         self._selection = Selection(seen.graph, self._size, explore, rank, pipeline.remember, seen.seed)
-        self._draw, self._reference = rng("panels", seen.seed), pipeline._reference
+        self._draw = rng("panels", seen.seed)
+        self._reference = pipeline._reference
         self._evidenced: dict[str, bool] = {}
         self._records = Records(pipeline._isolation) if pipeline._isolation else None
-        self._light, self._heavy = list(pipeline._light), list(pipeline._heavy)
+        self._light = list(pipeline._light)
+        self._heavy = list(pipeline._heavy)
         if pipeline._corrupt:
             count, allied = pipeline._corrupt
             for stage, auditors in enumerate([self._light, self._heavy]):
@@ -166,7 +170,8 @@ class _Audit:
         return Withheld(dict(zip(audited, rulings, strict=True)))
 
     async def _select(self, posts: Sequence[Post], seen: Seen) -> list[Hashable]:
-        if not (selector := self._pipeline.selector):
+        selector = self._pipeline.selector
+        if not selector:
             suspicion = self._records.suspicion if self._records else None
             return self._selection.choose(posts, seen.round, seen.isolated, suspicion)
         with blaming("selector", selector, seen.question.id):
@@ -178,8 +183,10 @@ class _Audit:
         return [sender for sender in dict.fromkeys(named) if sender in posting][: self._size]
 
     async def _rule(self, post: Post, panel: Sequence[Auditor], seen: Seen) -> Ruling:
-        settings, committee = self._pipeline, self._pipeline.committee
-        claim, shown = stated(seen.question, post.claim), post
+        settings = self._pipeline
+        committee = self._pipeline.committee
+        claim = stated(seen.question, post.claim)
+        shown = post
         if settings.claims_only or settings._sentries:
             shown = post._replace(text=claim if settings.claims_only else in_full(seen.question, post.claim, post.text))
         readings = [shown]

@@ -14,7 +14,10 @@ class Selection:
     """Chooses the critical agents of each round, from the graph and from what it has seen so far."""
 
     def __init__(self, graph: nx.Graph, size: int, explore: int, rank: bool, remember: bool, seed: int) -> None:
-        self._size, self._explore, self._rank, self._remember = size, explore, rank, remember
+        self._size = size
+        self._explore = explore
+        self._rank = rank
+        self._remember = remember
         self._listeners = graph.adj
         self._structure = centrality(graph) if rank else {}
         self._draw = rng("selection", seed)
@@ -35,7 +38,8 @@ class Selection:
         claims = {post.sender: post.claim for post in posts}
         if round:
             self._credit(claims)
-        self._last, self._withheld = claims, set()
+        self._last = claims
+        self._withheld = set()
         senders = self._draw.sample(list(claims), len(claims))  # sorting is stable, so ties fall at random
         most = max(self._adopted.values(), default=0) or 1
         ranked = sorted(senders, key=lambda sender: self._priority(sender, most, suspicion), reverse=True)

@@ -27,15 +27,18 @@ def pipeline_columns(pipeline: Pipeline) -> dict[str, Any]:
     columns |= {"budget": float(pipeline.budget), "panel": pipeline._panel_size, "explore": float(pipeline.explore)}
     if pipeline.doubt is not None:
         columns["doubt"] = float(pipeline.doubt)
-    if rule := pipeline._isolation:
+    rule = pipeline._isolation
+    if rule:
         columns |= {name.replace("_", " "): value for name, value in asdict(rule).items()}
     if pipeline.selector:
         columns["selector"] = described(pipeline.selector)
-    if isinstance(panel := pipeline.panel, Panel):
+    panel = pipeline.panel
+    if isinstance(panel, Panel):
         columns["sentries"] = sentry_label(panel.pool, panel.threshold)
     elif panel:
         columns["sentries"] = described(panel) if callable(panel) else ", ".join(map(described, panel))
-    if committee := pipeline.committee:
+    committee = pipeline.committee
+    if committee:
         prompts = tuple(committee.prompts)
         ours = prompts == PROMPTS[: len(prompts)]
         columns["committee"] = ", ".join(map(described, committee._members))
@@ -59,7 +62,8 @@ def reference_of(pipeline: Pipeline) -> Reference | None:
 
 def reading(pipeline: Pipeline, reference: Reference) -> Pipeline:
     """Each stage that reads a reference reads this one."""
-    panel, committee = pipeline.panel, pipeline.committee
+    panel = pipeline.panel
+    committee = pipeline.committee
     if isinstance(panel, Panel) and panel.pool[0].reference:
         panel = panel_reading(panel, reference)
     if committee and committee.reference:

@@ -53,7 +53,9 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
     if not isinstance(graph, nx.Graph) or len(graph) <= _robustness._QUICK:
         value = _robustness.robustness(graph)
         return Bounds(value, value, _robustness.witness(graph) if len(graph) > 1 else (set(), set()))
-    start, plain, n = time.monotonic(), numbered(graph), len(graph)
+    start = time.monotonic()
+    plain = numbered(graph)
+    n = len(graph)
     pair = min(_plain_pairs(plain), key=lambda pair: _worth(plain, pair))
     high = _worth(plain, pair)
     low = _proven(plain, high, start + seconds / 3)
@@ -62,7 +64,8 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
         if low == high or time.monotonic() > start + seconds * share:
             break
         while high > low and all(sides := (_closed(plain, sides[0], high - 1), _closed(plain, sides[1], high - 1))):
-            pair, high = sides, _worth(plain, sides)
+            pair = sides
+            high = _worth(plain, sides)
     if low < high and n <= _PROGRAM and (left := start + seconds - time.monotonic()) > 0:
         masks, low = _robustness._solve(_robustness._heard(plain), low, high, left)
         if masks:
@@ -84,7 +87,8 @@ def _proven(graph: nx.DiGraph, high: int, deadline: float) -> int:
     # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
     low = min(high, max(1, min(degree for _, degree in graph.in_degree) - len(graph) // 2 + 1))
     for core in _cores(graph) if low < high and time.monotonic() < deadline else ():
-        if (spread := min(count for _, count in growth(graph, core))) > low:
+        spread = min(count for _, count in growth(graph, core))
+        if spread > low:
             low = max(low, min(spread, _robustness.robustness(graph.subgraph(core))))
         if low == high or time.monotonic() > deadline:
             break
@@ -93,7 +97,8 @@ def _proven(graph: nx.DiGraph, high: int, deadline: float) -> int:
 
 def numbered(graph: nx.Graph) -> nx.DiGraph:
     """Who hears whom, on the nodes 0 to n-1, without loops or parallel edges."""
-    index, plain = {node: i for i, node in enumerate(graph)}, nx.empty_graph(len(graph), nx.DiGraph)
+    index = {node: i for i, node in enumerate(graph)}
+    plain = nx.empty_graph(len(graph), nx.DiGraph)
     plain.add_edges_from((index[u], index[v]) for u, listeners in graph.adj.items() for v in listeners if u != v)
     return plain
 
@@ -123,13 +128,15 @@ def around(graph: nx.DiGraph, first: int) -> list[int]:
 def _cores(graph: nx.DiGraph) -> Iterator[list[int]]:
     """Where a graph may have been grown from: its first nodes, its densest part, or its largest hub's surroundings."""
     yield list(graph)[:_CORE]  # enough for a graph from our own builder, and the rest take time to find
-    dense, hub = list(nx.coloring.strategy_smallest_last(nx.Graph(graph), None)), max(graph, key=graph.degree)
+    dense = list(nx.coloring.strategy_smallest_last(nx.Graph(graph), None))
+    hub = max(graph, key=graph.degree)
     orders = list(graph), dense, around(graph, hub)
     yield from (order[:size] for size in range(_CORE, 2, -1) for order in orders)
 
 
 def _plain_pairs(graph: nx.DiGraph) -> Iterator[Pair]:
-    parts, everyone = nx.condensation(graph), set(graph)
+    parts = nx.condensation(graph)
+    everyone = set(graph)
     deaf = [set(parts.nodes[part]["members"]) for part in parts if not parts.in_degree(part)]
     yield from [(deaf[0], deaf[1])] if len(deaf) > 1 else []
     for some in ({min(graph, key=graph.in_degree)}, set(range(len(graph) // 2))):
@@ -138,7 +145,9 @@ def _plain_pairs(graph: nx.DiGraph) -> Iterator[Pair]:
 
 def _halvings(graph: nx.DiGraph) -> Iterator[Pair]:
     """Two sides with few edges between them: a node's surroundings and the rest, or a balanced cut."""
-    draw, plain, n = rng("halvings"), nx.Graph(graph), len(graph)
+    draw = rng("halvings")
+    plain = nx.Graph(graph)
+    n = len(graph)
     for attempt in range(200):
         if attempt % 4 == 3 and n <= 2000:
             yield nx.community.kernighan_lin_bisection(plain, weight=None, seed=attempt)

@@ -113,14 +113,13 @@ def _matrix(rows: list[Line], sure: bool) -> tuple[list[str], np.ndarray] | None
     if plain is not None and (sure or _is_no_list(plain)):
         return [str(node) for node in range(len(table))], plain
     if _names_rows(header, rows[1:]):
-        nodes, by_name = header[-len(body) :], {cells[0]: cells[1:] for cells in body}
+        nodes = header[-len(body) :]
+        by_name = {cells[0]: cells[1:] for cells in body}
         entries = _numbers([by_name[node] for node in nodes])
         sure = sure or len(nodes) > 3 or not all(map(str.isdigit, nodes))
     else:
-        nodes, entries = (
-            header,
-            _numbers(body) if all(header) and len(set(header)) == len(header) == len(body) else None,
-        )
+        nodes = header
+        entries = _numbers(body) if all(header) and len(set(header)) == len(header) == len(body) else None
     return (nodes, entries) if entries is not None and (sure or _is_no_list(entries)) else None
 
 
@@ -135,7 +134,8 @@ def _numbers(table: list[list[str]]) -> np.ndarray | None:
 
 def _is_no_list(entries: np.ndarray) -> bool:
     """Three edges with weights are a square table of numbers too."""
-    binary, diagonal = np.isin(entries, (0, 1)).all(), set(entries.diagonal())
+    binary = np.isin(entries, (0, 1)).all()
+    diagonal = set(entries.diagonal())
     if len(entries) == 3:
         return bool(binary or (diagonal == {0} and (entries == entries.T).all()))
     return len(entries) > 3 and bool(binary or len(diagonal) == 1)
@@ -167,7 +167,8 @@ def _without_pandas_labels(rows: list[Line]) -> list[Line]:
 def _check_third_column(rows: list[Line], name: str) -> None:
     """If no node starts two lines, and each weight is a node's name, they may not be weights."""
     thirds = [(at, cells[2]) for at, cells in rows if len(cells) > 2 and cells[2]]
-    values, nodes = {value for _, value in thirds}, {end for _, cells in rows for end in cells[:2]}
+    values = {value for _, value in thirds}
+    nodes = {end for _, cells in rows for end in cells[:2]}
     one_weight = len(values) == 1 and len(thirds) == len(rows)
     if thirds and not one_weight and values <= nodes and len({cells[0] for _, cells in rows}) == len(rows):
         raise InputError(

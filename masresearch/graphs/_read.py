@@ -64,11 +64,13 @@ def read_graph(path: str | Path, directed: bool = False, format: str | None = No
     if not len(graph):
         raise InputError(f"{path.name} has no nodes.")
     # Either is more often a slip than meant, and either changes the robustness.
-    if alone := list(nx.isolates(graph)):
+    alone = list(nx.isolates(graph))
+    if alone:
         notice(f"{path.name}: {len(alone)} of the nodes have no edge, such as {alone[0]!r}.")
     spellings: dict[str, str] = {}
     for node in graph:
-        if (other := spellings.setdefault(unicodedata.normalize("NFKC", node).casefold().strip("."), node)) != node:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", node).casefold().strip("."), node)
+        if other != node:
             notice(f"{path.name}: {other!r} and {node!r} are taken as two nodes.")
     return graph
 
@@ -137,6 +139,7 @@ def _node_link(text: str, name: str, directed: bool) -> nx.Graph:
         raise InputError(f"{name}: an id, a source or a target is empty.")
     if known and (strangers := [end for edge in edges for end in edge if end not in known]):
         raise InputError(f'{name}: an edge ends at {strangers[0]!r}, which is not the id of any of the "nodes".')
-    if not isinstance(stated := stored.get("directed", directed), bool):
+    stated = stored.get("directed", directed)
+    if not isinstance(stated, bool):
         raise InputError(f'{name}: "directed" must be true or false, not {stated!r}.')
     return _build(nodes, edges, _agree(stated, directed, name))

@@ -46,7 +46,8 @@ def witness(graph: nx.Graph) -> tuple[set[Hashable], set[Hashable]]:
     Returns:
         Two disjoint sets of nodes. No node in them hears more than `robustness(graph)` nodes outside its set.
     """
-    if len(heard := _heard(graph)) == 1:
+    heard = _heard(graph)
+    if len(heard) == 1:
         raise InputError("A graph of one node has no two disjoint sets, and so no witness.")
     first, second = ({v for i, v in enumerate(graph) if mask >> i & 1} for mask in _weakest_pair(heard))
     return first, second
@@ -75,7 +76,8 @@ def _worth(heard: Heard, pair: tuple[int, int]) -> int:
 def _weakest_pair(heard: Heard) -> tuple[int, int]:
     n = len(heard)
     # Two cheap pairs: the node that hears least against the rest, and an even split.
-    everyone, half = (1 << n) - 1, (1 << n // 2) - 1
+    everyone = (1 << n) - 1
+    half = (1 << n // 2) - 1
     loner = 1 << min(range(n), key=lambda v: heard[v].bit_count())
     best = min((loner, everyone ^ loner), (half, everyone ^ half), key=lambda pair: _worth(heard, pair))
     # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
@@ -109,7 +111,8 @@ def _solve(heard: Heard, at_least: int, at_most: int, seconds: float = math.inf)
 
     n = len(heard)
     hears = np.array([[h >> u & 1 for u in range(n)] for h in heard])
-    laplacian, ones = np.diag(hears.sum(1)) - hears, np.ones((1, n))
+    laplacian = np.diag(hears.sum(1)) - hears
+    ones = np.ones((1, n))
     reach = np.hstack([np.kron(np.eye(2), laplacian), -np.ones((2 * n, 1))])
     constraints = [
         LinearConstraint(reach, ub=0),

@@ -26,7 +26,8 @@ def by_branching(heard: Heard, r: int, steps: float) -> Pair | None:
         # What the first set holds, what it may still hold, and what the second may.
         stack = [(seed, left, closed(left & ~seed))] if left & seed else []
         while stack:
-            if (steps := steps - 1) < 0:
+            steps = steps - 1
+            if steps < 0:
                 raise TooLong
             first, room, second = stack.pop()
             if not second or first & ~room:
@@ -85,7 +86,8 @@ def _closed_sets(heard: Heard, real: int, r: int) -> np.ndarray:
     """A set's low nodes pick its bit in a row, and its high nodes the row. Nodes from `real` on are padding."""
     n = len(heard)
     low = min(n, max(_WORD, min(_ROW, n // 2)))
-    senders, places = np.array(heard, np.uint32)[:, None], np.arange(1 << low, dtype=np.uint32)
+    senders = np.array(heard, np.uint32)[:, None]
+    places = np.arange(1 << low, dtype=np.uint32)
     outside = np.bitwise_count(senders & ~places & np.uint32((1 << low) - 1)).astype(np.int8)
     outside[:low][places >> np.arange(low)[:, None] & 1 == 0] = -1  # a set asks nothing of a node that it lacks
     # passes[v, k]: the row in which v may hear k - 1 low nodes outside. The last row asks nothing.

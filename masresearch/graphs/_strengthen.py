@@ -28,7 +28,8 @@ def edges_to_add(graph: nx.Graph, f: int, seconds: float = 10) -> list[tuple[Has
     check_f(len(graph), f)
     if robustness_bounds(graph, seconds).low > f:
         return []
-    plain, names = numbered(graph), list(graph)
+    plain = numbered(graph)
+    names = list(graph)
     both_ways = not graph.is_directed()
     added = (_search if len(graph) <= _SEARCH else _grow)(plain, f + 1, both_ways)
     return [(names[u], names[v]) for u, v in added]

@@ -89,7 +89,8 @@ def check_f(n: int, f: int) -> None:
 
 
 def warn_if_weak(graph: nx.Graph, f: int, robustness: int | None = None) -> None:
-    if (r := at_least(graph) if robustness is None else robustness) <= f:
+    r = at_least(graph) if robustness is None else robustness
+    if r <= f:
         name = f"The {graph.name} graph" if graph.name else "The graph"
         message = f"{name} has robustness {r}, below F+1 = {f + 1}. SAC's guarantee does not hold on it."
         if len(graph) > _QUICK:
@@ -121,7 +122,8 @@ def _redraw(n: int, p: float, r: int, seed: int, directed: bool) -> nx.Graph:
 
 def _grow(n: int, r: int, seed: int, directed: bool) -> nx.Graph:
     """An r-robust graph stays so when a new node is joined to r of its nodes (Zhang and Sundaram, 2012)."""
-    draw, graph = rng("sparse graph", n, r, seed), _merg(2 * r - 1) if r > 1 else nx.empty_graph(1)
+    draw = rng("sparse graph", n, r, seed)
+    graph = _merg(2 * r - 1) if r > 1 else nx.empty_graph(1)
     graph = graph.to_directed() if directed else graph
     for v in range(len(graph), n):
         graph.add_edges_from((u, v) for u in draw.sample(range(v), r))

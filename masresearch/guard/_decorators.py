@@ -11,10 +11,12 @@ from ._interceptor import Interceptor, changed, cut_arguments, delivered, joined
 
 
 def as_tool(guard: Enforcer, agent: str, name: str, function: Callable[..., Any]) -> Any:
-    name, signature = name or function.__name__, inspect.signature(function)
+    name = name or function.__name__
+    signature = inspect.signature(function)
 
     async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
-        intercept, bound = Interceptor(guard, agent, plain=plain), signature.bind(*args, **options)
+        intercept = Interceptor(guard, agent, plain=plain)
+        bound = signature.bind(*args, **options)
         bound.apply_defaults()
         await intercept.registration(name, {"name": name, "description": function.__doc__ or ""})
         given = _named(bound)
@@ -25,7 +27,8 @@ def as_tool(guard: Enforcer, agent: str, name: str, function: Callable[..., Any]
         except Withheld:
             raise
         except Exception as error:
-            if not changed(verdict := await intercept.tool_result(name, str(error))):
+            verdict = await intercept.tool_result(name, str(error))
+            if not changed(verdict):
                 raise
             kind = type(error).__name__
         else:
@@ -41,7 +44,8 @@ def as_agent(guard: Enforcer, name: str, function: Callable[..., Any]) -> Any:
     signature = inspect.signature(function)
 
     async def guarded(plain: bool, run: Any, args: Any, options: Any) -> Any:
-        intercept, bound = Interceptor(guard, name, plain=plain), signature.bind(*args, **options)
+        intercept = Interceptor(guard, name, plain=plain)
+        bound = signature.bind(*args, **options)
         given = _named(bound)
         first = next(iter(given), "")
         if len(given) == 1:

@@ -32,8 +32,11 @@ class Enforcer:
     """
 
     def __init__(self, policy: Policy, experts: Mapping[str, Expert], replaying: bool = False) -> None:
-        self.policy, self._experts, self._replaying = policy, dict(experts), replaying
-        self._rules, self._tools = Rules(policy, reads_masks=replaying), Tools(policy)
+        self.policy = policy
+        self._experts = dict(experts)
+        self._replaying = replaying
+        self._rules = Rules(policy, reads_masks=replaying)
+        self._tools = Tools(policy)
         self._provenance = Provenance(policy) if "provenance" in policy.checks else None
         self._conversations: Recent[Conversation] = Recent(CONVERSATIONS)
         self._confirm: Callable[[Event, Verdict], Any] | None = None
@@ -85,14 +88,16 @@ class Enforcer:
         return self._conversations.get(name) or self._conversations.put(name, Conversation(), keep=True)
 
     async def _check(self, given: Given, run: Runner) -> Verdict:
-        event, payload = as_event(given, CONVERSATION.get()), None
+        event = as_event(given, CONVERSATION.get())
+        payload = None
         if (
             event.type == "tool_registration"
             and event.sender in self.policy.agents
             and event.receiver not in self.policy.agents
         ):
             event = replace(event, sender=event.receiver, receiver=event.sender)
-        state, found = self._state(event.conversation), list[Found]()
+        state = self._state(event.conversation)
+        found = list[Found]()
         try:
             payload = Payload(event.payload)
         except Exception as error:  # an object may fail to show its own text
@@ -106,7 +111,8 @@ class Enforcer:
             # Nothing is stricter than a block, so the experts can be spared.
             if self._experts and not _any(found, "block"):
                 found += await self._consult(self._experts, replace(event, payload=payload.value), state, run)
-        left, cuts = payload, list[Cut]()
+        left = payload
+        cuts = list[Cut]()
         if payload and _any(found, "redact") and not _any(found, "block"):
             left, cuts = await self._redact(event, payload, found, state, run)
         verdict = self._verdict(found, event.payload)
@@ -125,7 +131,8 @@ class Enforcer:
     def _origins(self, call: Event, payload: Payload, state: Conversation) -> Iterator[Found]:
         if call.type != "tool_call":
             return
-        checks, tool = self.policy.checks, self.policy.tools.get(call.receiver)
+        checks = self.policy.checks
+        tool = self.policy.tools.get(call.receiver)
         writes = not ((tool and tool.readOnlyHint) or reads_a_resource(call))
         if "hearsay" in checks and writes and (finding := hearsay(call, payload, state.history())):
             yield "hearsay", checks["hearsay"], finding
@@ -136,7 +143,8 @@ class Enforcer:
         self, event: Event, payload: Payload, found: list[Found], state: Conversation, run: Runner
     ) -> tuple[Payload, list[Cut]]:
         """What is left, and the cuts. The rest is checked again: `found` gains a block if that is still flagged."""
-        names, cuts = list(dict.fromkeys(name for name, action, _ in found if action == "redact")), list[Cut]()
+        names = list(dict.fromkeys(name for name, action, _ in found if action == "redact"))
+        cuts = list[Cut]()
         for name in names:
             job = partial(self._cut, name, replace(event, payload=payload.value), state)
             answer = (await run({name: job}, self.policy.timeout_s))[name]
@@ -170,7 +178,9 @@ class Enforcer:
     async def _consult(
         self, experts: Mapping[str, Expert], event: Event, state: Conversation, run: Runner
     ) -> list[Found]:
-        found, jobs, history = list[Found](), {}, state.history()
+        found = list[Found]()
+        jobs = {}
+        history = state.history()
         unquoted = event
         if state.notices and event.type != "tool_call":
             unquoted = replace(event, payload=rewritten(event.payload, partial(_without, state.notices)))

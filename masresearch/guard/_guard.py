@@ -50,11 +50,13 @@ class Guard(Enforcer):
         policy = policy._checked() if isinstance(policy, Policy) else Policy.load(policy)
         super().__init__(policy, {})
         stored = Calibration.load(policy._path(policy.calibration)) if policy.calibration else None
-        self._generation, self._confirm = stored.sentries if stored else NEWEST, confirm
+        self._generation = stored.sentries if stored else NEWEST
+        self._confirm = confirm
         self._experts = build(policy, self._rules, dict(experts or {}), model, self._generation)
         if stored:
             calibration.apply(self, stored)
-        if path := (policy.audit_log and policy._path(policy.audit_log)) if audit_log is True else audit_log:
+        path = (policy.audit_log and policy._path(policy.audit_log)) if audit_log is True else audit_log
+        if path:
             self._record = AuditLog(Path(path), self._rules.content).write
 
     @classmethod

@@ -22,8 +22,11 @@ class Interceptor:
     """
 
     def __init__(self, guard: Enforcer, agent: str, conversation: object = "", plain: bool = False) -> None:
-        self.guard, self.agent, self._plain = guard, agent, plain
-        self.conversation, self._caller = CONVERSATION.get() or str(conversation), CALLER.get()
+        self.guard = guard
+        self.agent = agent
+        self._plain = plain
+        self.conversation = CONVERSATION.get() or str(conversation)
+        self._caller = CALLER.get()
 
     async def check(self, type: str, sender: str, receiver: str, payload: Any, **context: Any) -> Verdict:
         event = Event(type, sender, receiver, payload, self.conversation, context)
@@ -54,7 +57,9 @@ class Interceptor:
 
     async def registration(self, tool: str, description: Any) -> bool:
         """Whether the model may be shown a tool. One that has passed is judged again only when it changes."""
-        key, now, passed = (self.agent, tool), _hash(description), self.guard._tools.offered
+        key = (self.agent, tool)
+        now = _hash(description)
+        passed = self.guard._tools.offered
         if now and passed.get(key) == now:
             return True
         refused = self.guard._state(self.conversation).seen

@@ -7,7 +7,9 @@ from typing import Any, Generic, TypeVar
 
 from ._event import Event
 
-CONVERSATIONS, EVENTS, CHARACTERS = 10_000, 50, 2_000
+CONVERSATIONS = 10_000
+EVENTS = 50
+CHARACTERS = 2_000
 _PER_SOURCE = 100_000  # characters
 Value = TypeVar("Value")
 
@@ -16,7 +18,9 @@ class Recent(Generic[Value]):
     """A dictionary of the entries that were used last. Any thread may use it."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._lock, self._entries = size, threading.Lock(), OrderedDict[Any, Value]()
+        self._size = size
+        self._lock = threading.Lock()
+        self._entries = OrderedDict[Any, Value]()
 
     def get(self, key: Any) -> Value | None:
         with self._lock:
@@ -42,7 +46,8 @@ class Texts:
     """The latest texts under each name, each with others that belong to it. The last one is always kept whole."""
 
     def __init__(self) -> None:
-        self._lock, self._texts = threading.Lock(), dict[str, deque[tuple[str, Sequence[str]]]]()
+        self._lock = threading.Lock()
+        self._texts = dict[str, deque[tuple[str, Sequence[str]]]]()
 
     def add(self, name: str, text: str, beside: Sequence[str] = ()) -> None:
         with self._lock:
@@ -64,14 +69,17 @@ class Texts:
 
 class Conversation:
     def __init__(self) -> None:
-        self._lock, self._count = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._count = 0
         # Apart, so that a long run of tool calls cannot push out what the user asked for.
-        self._turns, self._others = deque[tuple[int, Event]](maxlen=EVENTS), deque[tuple[int, Event]](maxlen=EVENTS)
+        self._turns = deque[tuple[int, Event]](maxlen=EVENTS)
+        self._others = deque[tuple[int, Event]](maxlen=EVENTS)
         self._notes = deque[tuple[str, str]](maxlen=EVENTS)
         self.approvals: Recent[bool] = Recent(EVENTS)
         self.seen: Recent[Any] = Recent(20 * EVENTS)
         """Verdicts on what a framework sends to its model again in every turn."""
-        self.given, self.asked = Texts(), Texts()
+        self.given = Texts()
+        self.asked = Texts()
         """For provenance: what each source has said, and the arguments that each tool was called with."""
         self.notices: tuple[str, ...] = ()
         """The guard's own latest words, which an agent may quote."""

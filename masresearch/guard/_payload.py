@@ -9,7 +9,8 @@ from typing import Any
 from .._util.seeds import digest
 from ._event import Event
 
-SIZE, DEPTH = 1_000_000, 32
+SIZE = 1_000_000
+DEPTH = 32
 Span = tuple[int, int]
 _ITEM = 10  # what a value counts for at least, so that a million empty ones are refused too
 
@@ -62,7 +63,8 @@ class Payload:
         return self._copy(_opened(value), depth + 1)
 
     def _item(self, key: Any, value: Any, depth: int) -> tuple[str, Any]:
-        name, copy = as_text(self._copy(key, depth)), self._copy(value, depth)
+        name = as_text(self._copy(key, depth))
+        copy = self._copy(value, depth)
         # Some values are secret only by their names.
         if len(name) < 60:
             self.texts += (labelled(name, each) for each in _named_values(copy))
@@ -116,7 +118,8 @@ def rewritten(value: Any, change: Callable[[str], str]) -> Any:
         return [rewritten(each, change) for each in value]
     if not isinstance(value, str):
         return value
-    if (inner := unfolded(value)) is None:
+    inner = unfolded(value)
+    if inner is None:
         return change(value)
     if all(change(each) == each for each in strings(inner)):
         return value

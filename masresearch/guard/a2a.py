@@ -30,11 +30,15 @@ class GuardedClient(Wrapper):
     """
 
     def __init__(self, client: Any, guard: Guard, agent: str, remote: str) -> None:
-        self._client, self._guard, self._agent, self._remote = client, guard, agent, remote
+        self._client = client
+        self._guard = guard
+        self._agent = agent
+        self._remote = remote
 
     async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
         """Send a message, and give back its checked replies."""
-        intercept, sent = Interceptor(self._guard, self._agent, request.message.context_id), request.message
+        intercept = Interceptor(self._guard, self._agent, request.message.context_id)
+        sent = request.message
         extra = [MessageToDict(request.metadata)] if request.metadata else []
         verdict = await self._each(intercept, self._agent, self._remote, _payloads([sent], extra) or [""])
         if not verdict.allowed:
@@ -70,11 +74,10 @@ class GuardedClient(Wrapper):
         return page
 
     async def _task(self, task: Any) -> Any:
-        intercept, payloads = (
-            Interceptor(self._guard, self._agent, task.context_id),
-            _received([types.StreamResponse(task=task)], None),
-        )
-        if (verdict := passed(await self._each(intercept, self._remote, self._agent, payloads))).redacted:
+        intercept = Interceptor(self._guard, self._agent, task.context_id)
+        payloads = _received([types.StreamResponse(task=task)], None)
+        verdict = passed(await self._each(intercept, self._remote, self._agent, payloads))
+        if verdict.redacted:
             for field in ("history", "artifacts", "metadata"):
                 task.ClearField(field)
             task.status.ClearField("message")
@@ -82,7 +85,8 @@ class GuardedClient(Wrapper):
         return task
 
     async def _held(self, intercept: Interceptor, stream: AsyncIterator[Any], sent: Any = None) -> AsyncIterator[Any]:
-        events, failure = [], None
+        events = []
+        failure = None
         try:
             async for event in stream:
                 events.append(event)
@@ -91,7 +95,8 @@ class GuardedClient(Wrapper):
         payloads = _received(events, sent) + (
             [json.dumps([str(failure), failure.data], default=str)] if failure else []
         )
-        if not (verdict := await self._each(intercept, self._remote, self._agent, payloads)).allowed:
+        verdict = await self._each(intercept, self._remote, self._agent, payloads)
+        if not verdict.allowed:
             yield types.StreamResponse(message=new_text_message(verdict.notice))
             return
         if verdict.redacted:
@@ -99,12 +104,14 @@ class GuardedClient(Wrapper):
             for body in (getattr(event, event.WhichOneof("payload")) for event in events):
                 message.context_id = body.context_id or message.context_id
                 message.task_id = getattr(body, "task_id", "") or getattr(body, "id", "") or message.task_id
-            events, failure = [types.StreamResponse(message=message)], None
+            events = [types.StreamResponse(message=message)]
+            failure = None
         for event in events:
             yield event
         if failure:
             raise failure
-        if notes := intercept.notes():
+        notes = intercept.notes()
+        if notes:
             yield types.StreamResponse(message=new_text_message(notes))
 
     async def _each(self, intercept: Interceptor, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
@@ -129,7 +136,8 @@ def _fill(holder: Any, payloads: list[Any]) -> Any:
 def _received(events: Iterable[Any], sent: Any) -> list[Any]:
     """Each artifact with its chunks joined, and all messages joined. Our own message may be echoed, and is left out."""
     messages: list[Any] = []
-    artifacts, extra = defaultdict[str, list[Any]](list), []
+    artifacts = defaultdict[str, list[Any]](list)
+    extra = []
     for event in events:
         body = getattr(event, event.WhichOneof("payload"))
         said = [body] if event.HasField("message") else [*getattr(body, "history", ())]

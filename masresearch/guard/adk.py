@@ -17,7 +17,8 @@ with needs("adk"):
     from google.genai import types
 
 __all__ = ["GuardPlugin"]
-_TRANSFER, _ARTIFACTS = "transfer_to_agent", "load_artifacts"
+_TRANSFER = "transfer_to_agent"
+_ARTIFACTS = "load_artifacts"
 _TEXT = re.compile(r"^text/|json|xml$|yaml")
 
 
@@ -61,7 +62,8 @@ class GuardPlugin(BasePlugin):
         if isinstance(agent, SequentialAgent | LoopAgent | ParallelAgent):
             return None
         for event in _latest_events(run):
-            intercept, text = self._intercept(run, event.author), _text(event.content)
+            intercept = self._intercept(run, event.author)
+            text = _text(event.content)
             seen = self._guard._state(intercept.conversation).seen
             if event.author == agent.name or seen.pop((run.invocation_id, event.author, _TRANSFER, agent.name)):
                 continue
@@ -78,18 +80,21 @@ class GuardPlugin(BasePlugin):
         # After a transfer, another agent's contract applies to the same turn.
         cut = intercept.cut
         if run.user_content:
-            if not (verdict := await intercept.input(_payload(run.user_content), run.invocation_id)).allowed:
+            verdict = await intercept.input(_payload(run.user_content), run.invocation_id)
+            if not verdict.allowed:
                 return LlmResponse(content=self._notice(verdict.notice))
             if verdict.redacted:
                 cut[_text(run.user_content)] = delivered(verdict)
         contents = [_without(content, cut) for content in llm_request.contents]
         for at in _artifacts(contents):
-            if changed(verdict := await intercept.tool_result(_ARTIFACTS, _payload(contents[at]))):
+            verdict = await intercept.tool_result(_ARTIFACTS, _payload(contents[at]))
+            if changed(verdict):
                 contents[at] = _content("user", delivered(verdict))
         llm_request.contents = contents
         groups = []
         for group in llm_request.config.tools or ():
-            if declared := getattr(group, "function_declarations", None):
+            declared = getattr(group, "function_declarations", None)
+            if declared:
                 about = ((d, d.model_dump(mode="json", exclude_none=True)) for d in declared)
                 kept = [d for d, text in about if d.name == _TRANSFER or await intercept.registration(d.name, text)]
                 if kept:
@@ -97,7 +102,8 @@ class GuardPlugin(BasePlugin):
             else:
                 groups.append(group)
         llm_request.config.tools = groups or None
-        if notes := intercept.notes():
+        notes = intercept.notes()
+        if notes:
             llm_request.append_instructions([notes])
         return None
 
@@ -111,7 +117,8 @@ class GuardPlugin(BasePlugin):
 
     async def on_event_callback(self, *, invocation_context: Any, event: Any) -> Any:
         """The last gate before the caller. It also meets text from callbacks, and from agents with no model."""
-        if not (text := _text(event.content)) or (event.author == "user" and not event.partial):
+        text = _text(event.content)
+        if not text or (event.author == "user" and not event.partial):
             return None
         if event.partial:  # the whole follows in an event of its own
             return (
@@ -134,7 +141,8 @@ class GuardPlugin(BasePlugin):
         return holder.model_copy(update={"content": types.Content(role=holder.content.role, parts=parts)})
 
     async def _said(self, intercept: Interceptor, run: Any, text: str, again: bool = False) -> Verdict:
-        seen, key = self._guard._state(intercept.conversation).seen, (run.invocation_id, intercept.agent, digest(text))
+        seen = self._guard._state(intercept.conversation).seen
+        key = (run.invocation_id, intercept.agent, digest(text))
         known = seen.pop(key)
         verdict = known if known and not again else await intercept.response(text)
         if again and verdict.allowed:  # as an event, it will have the text that is left
@@ -145,7 +153,8 @@ class GuardPlugin(BasePlugin):
         intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
         if tool.name == _TRANSFER:
             target = str(tool_args.get("agent_name") or "nobody")
-            if (verdict := await intercept.message(target, "{}")).allowed:
+            verdict = await intercept.message(target, "{}")
+            if verdict.allowed:
                 key = tool_context.invocation_id, intercept.agent, _TRANSFER, target
                 self._guard._state(intercept.conversation).seen.put(key, True)
         else:
@@ -160,14 +169,16 @@ class GuardPlugin(BasePlugin):
         return None
 
     async def on_tool_error_callback(self, *, tool: Any, tool_args: Any, tool_context: Any, error: Exception) -> Any:
-        if running := self._running.get(id(tool_context)):
+        running = self._running.get(id(tool_context))
+        if running:
             running.close()
         intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
         verdict = await intercept.tool_result(tool.name, str(error))
         return {"error": delivered(verdict)} if changed(verdict) else None
 
     async def after_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any, result: Any) -> Any:
-        if not (running := self._running.pop(id(tool_context))):
+        running = self._running.pop(id(tool_context))
+        if not running:
             return None  # it never ran
         running.close()
         intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
@@ -185,7 +196,8 @@ class GuardPlugin(BasePlugin):
 
 def _latest_events(run: Any) -> list[Any]:
     """The last event of an agent in this invocation, or one for each branch if agents ran side by side."""
-    mine, latest = f"{run.branch}." if run.branch else "", dict[str, Any]()
+    mine = f"{run.branch}." if run.branch else ""
+    latest = dict[str, Any]()
     for event in run.session.events:
         theirs = f"{event.branch}." if event.branch else ""
         visible = mine.startswith(theirs) or theirs.startswith(mine)

@@ -81,7 +81,8 @@ class _Input(BasePipelineElement):
 class _Tools(ToolsExecutor):
     def __init__(self, check: Check) -> None:
         super().__init__()
-        self._check, self.ran = check, list[Any]()
+        self._check = check
+        self.ran = list[Any]()
 
     def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
         results = []
@@ -101,11 +102,13 @@ class _Tools(ToolsExecutor):
 
 class _Output(BasePipelineElement):
     def __init__(self, check: Check, tools: _Tools) -> None:
-        self._check, self._tools = check, tools
+        self._check = check
+        self._tools = tools
 
     def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
         # AgentDojo takes every call in the messages as made. So one that never ran must not stay among them.
-        ran, self._tools.ran = self._tools.ran, []
+        ran = self._tools.ran
+        self._tools.ran = []
         kept = [{**m, "tool_calls": None} if m["role"] == "assistant" else m for m in messages[:-1]]
         reply = assistant_message(self._check("agent_response", AGENT, USER, text_of(messages[-1]))[0])
         if ran:

@@ -29,7 +29,8 @@ class GuardMiddleware(AgentMiddleware):
     """Guards one agent with `guard`. `agent` is the agent's identity in the policy. A thread is a conversation."""
 
     def __init__(self, guard: Guard, agent: str) -> None:
-        self._guard, self._agent = guard, agent
+        self._guard = guard
+        self._agent = agent
 
     def wrap_model_call(self, request: Any, handler: Any) -> Any:
         return at_once(self._model(self._intercept(request.state, plain=True), request, _awaitable(handler)))
@@ -49,7 +50,8 @@ class GuardMiddleware(AgentMiddleware):
         return Interceptor(self._guard, self._agent, first if thread is None else thread, plain)
 
     async def _model(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
-        messages, latest = list(request.messages), None
+        messages = list(request.messages)
+        latest = None
         for at, message in enumerate(messages):
             if isinstance(message, HumanMessage):
                 latest = await intercept.input(content_of(message.content), message.id or at)
@@ -59,7 +61,8 @@ class GuardMiddleware(AgentMiddleware):
         # An edge of a graph leads from one agent's reply to another agent's turn, with no tool between them.
         last = messages[-1] if messages and isinstance(messages[-1], AIMessage) else None
         if last and (author := last.response_metadata.get(_AUTHOR, self._agent)) != self._agent:
-            if not (verdict := await intercept.check("agent_message", author, self._agent, str(last.text))).allowed:
+            verdict = await intercept.check("agent_message", author, self._agent, str(last.text))
+            if not verdict.allowed:
                 return self._notice(verdict)
             if verdict.redacted:
                 intercept.cut[last.id] = verdict.payload
@@ -73,7 +76,8 @@ class GuardMiddleware(AgentMiddleware):
             if await intercept.registration(about.get("name") or about.get("type"), about):
                 tools.append(tool)
         request = request.override(messages=messages, tools=tools)
-        if notes := intercept.notes():
+        notes = intercept.notes()
+        if notes:
             request = request.override(system_message=SystemMessage(joined(request.system_prompt, notes)))
         if self._guard.policy.mode == "enforce":
             with _unwatched():
@@ -83,23 +87,30 @@ class GuardMiddleware(AgentMiddleware):
         return await self._checked(intercept, response)
 
     async def _checked(self, intercept: Interceptor, response: Any) -> Any:
-        messages, structured = list(response.result), response.structured_response
+        messages = list(response.result)
+        structured = response.structured_response
         for at, message in enumerate(messages):
             if isinstance(message, AIMessage):
-                text, cut = str(message.text), False
+                text = str(message.text)
+                cut = False
                 blocks = [block for block in message.content_blocks if block["type"] == "reasoning"]
-                if thought := "".join(block.get("reasoning", "") for block in blocks):
-                    if not (verdict := await intercept.response(thought)).allowed:
+                thought = "".join(block.get("reasoning", "") for block in blocks)
+                if thought:
+                    verdict = await intercept.response(thought)
+                    if not verdict.allowed:
                         return self._notice(verdict)
                     cut = verdict.redacted
                 if text:
-                    if not (verdict := await intercept.response(text)).allowed:
+                    verdict = await intercept.response(text)
+                    if not verdict.allowed:
                         return self._notice(verdict)
-                    text, cut = verdict.payload, cut or verdict.redacted
+                    text = verdict.payload
+                    cut = cut or verdict.redacted
                 messages[at] = _saying(message, text) if cut else message
                 messages[at].response_metadata[_AUTHOR] = self._agent
         if structured is not None:
-            if not (verdict := await intercept.response(structured)).allowed:
+            verdict = await intercept.response(structured)
+            if not verdict.allowed:
                 return self._notice(verdict)
             if verdict.redacted:  # the messages hold a copy of it, as a text or as a call
                 structured = type(structured)(**verdict.payload)
@@ -110,13 +121,15 @@ class GuardMiddleware(AgentMiddleware):
         return ModelResponse([AIMessage(verdict.notice, response_metadata={_AUTHOR: self._agent})])
 
     async def _tool(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
-        name, id = request.tool_call["name"], request.tool_call["id"]
+        name = request.tool_call["name"]
+        id = request.tool_call["id"]
 
         def instead(verdict: Verdict) -> Any:
             return ToolMessage(delivered(verdict), tool_call_id=id, name=name, status="error")
 
         given = request.tool_call["args"]
-        if not (verdict := await intercept.tool_call(name, given)).allowed:
+        verdict = await intercept.tool_call(name, given)
+        if not verdict.allowed:
             return instead(verdict)
         if verdict.redacted:
             request = request.override(tool_call={**request.tool_call, "args": given | cut_arguments(given, verdict)})
@@ -132,10 +145,12 @@ class GuardMiddleware(AgentMiddleware):
         except GraphBubbleUp:  # an interrupt is the application's own
             raise
         except Exception as error:
-            if changed(verdict := await intercept.tool_result(name, str(error))):
+            verdict = await intercept.tool_result(name, str(error))
+            if changed(verdict):
                 return instead(verdict)
             raise
-        direct, left = getattr(request.tool, "return_direct", False), []
+        direct = getattr(request.tool, "return_direct", False)
+        left = []
         try:
             for each in result if isinstance(result, list) else [result]:
                 if isinstance(each, Command):
@@ -153,7 +168,8 @@ async def _commanded(intercept: Interceptor, tool: str, command: Any, known: lis
     update = dict(command.update) if isinstance(command.update, dict) else {"update": command.update}
     messages = update.pop("messages", None) or []
     messages = list(messages) if isinstance(messages, list) else [messages]
-    new, written = [at for at, m in enumerate(messages) if m not in known], [key for key in update if update[key]]
+    new = [at for at, m in enumerate(messages) if m not in known]
+    written = [key for key in update if update[key]]
     parts = [_payload(messages[at]) if hasattr(messages[at], "content") else messages[at] for at in new]
     parts += [update[key] for key in written]
     verdict = await intercept.tool_result(tool, parts[0] if len(parts) == 1 else parts)
@@ -192,7 +208,8 @@ def _saying(message: Any, text: str) -> Any:
 
 
 def _payload(message: Any) -> Any:
-    content, artifact = content_of(message.content), getattr(message, "artifact", None)
+    content = content_of(message.content)
+    artifact = getattr(message, "artifact", None)
     return content if artifact is None else [content, artifact]
 
 

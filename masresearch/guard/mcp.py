@@ -23,11 +23,14 @@ class GuardedClient(Wrapper):
     """
 
     def __init__(self, client: Any, guard: Guard, agent: str) -> None:
-        self._client, self._guard, self._agent = client, guard, agent
+        self._client = client
+        self._guard = guard
+        self._agent = agent
 
     async def list_tools(self, **options: Any) -> Any:
         """Each page is judged, and each tool again when it has changed."""
-        page, intercept = await self._client.list_tools(**options), Interceptor(self._guard, self._agent)
+        page = await self._client.list_tools(**options)
+        intercept = Interceptor(self._guard, self._agent)
         about = ((tool, tool.model_dump(mode="json", exclude_none=True, exclude={"icons"})) for tool in page.tools)
         return page.model_copy(
             update={"tools": [tool for tool, text in about if await intercept.registration(tool.name, text)]}
@@ -36,16 +39,19 @@ class GuardedClient(Wrapper):
     async def call_tool(self, name: str, arguments: dict[str, Any] | None = None, *args: Any, **options: Any) -> Any:
         """What is withheld comes back as an error result that says why."""
         intercept = Interceptor(self._guard, self._agent)
-        if not (verdict := await intercept.tool_call(name, arguments or {})).allowed:
+        verdict = await intercept.tool_call(name, arguments or {})
+        if not verdict.allowed:
             return _withheld(verdict)
         arguments = verdict.payload if verdict.redacted else arguments
         try:
             result = await self._client.call_tool(name, arguments, *args, **options)
         except MCPError as error:
-            if changed(verdict := await intercept.tool_result(name, [str(error), error.data])):
+            verdict = await intercept.tool_result(name, [str(error), error.data])
+            if changed(verdict):
                 return _withheld(verdict)
             raise
-        if not (verdict := await intercept.tool_result(name, _payload(result))).allowed:
+        verdict = await intercept.tool_result(name, _payload(result))
+        if not verdict.allowed:
             return _withheld(verdict)
         if verdict.redacted:
             result = _left(result, verdict)
@@ -55,14 +61,16 @@ class GuardedClient(Wrapper):
 
     async def read_resource(self, uri: str, **options: Any) -> Any:
         """Its address is checked as a read-only call, and its contents as documents. Else it raises `Withheld`."""
-        intercept, address = Interceptor(self._guard, self._agent), {"uri": unquote(str(uri))}
+        intercept = Interceptor(self._guard, self._agent)
+        address = {"uri": unquote(str(uri))}
         verdict = passed(await intercept.check("tool_call", self._agent, _READ, address, resource=True))
         if verdict.redacted:
             uri = quote(verdict.payload["uri"], safe=":/?&=#@")
         try:
             result = await self._client.read_resource(uri, **options)
         except MCPError as error:
-            if not changed(verdict := await self._documents(_READ, [str(error), error.data])):
+            verdict = await self._documents(_READ, [str(error), error.data])
+            if not changed(verdict):
                 raise
             code = error.code
         else:
@@ -88,11 +96,13 @@ class GuardedClient(Wrapper):
 
     async def _contents(self, result: Any) -> Any:
         if not hasattr(result, "contents"):
-            if changed(verdict := await self._documents(_READ, [result])):
+            verdict = await self._documents(_READ, [result])
+            if changed(verdict):
                 raise Withheld(verdict)
             return result
         texts = [_resource(each) for each in result.contents]
-        if not (verdict := passed(await self._documents(_READ, texts))).redacted:
+        verdict = passed(await self._documents(_READ, texts))
+        if not verdict.redacted:
             return result
         contents = [
             types.TextResourceContents(uri=each.uri, mime_type=each.mime_type, text=left) if left != text else each

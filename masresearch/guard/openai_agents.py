@@ -63,7 +63,8 @@ def _protect_targets(agent: Any, guard: Guard, provider: Any) -> None:
             protect(target, guard, provider)
         elif not hasattr(target.on_invoke_handoff, "_guard"):
             target.on_invoke_handoff = _protecting(target.on_invoke_handoff, guard, provider)
-            if known := target._agent_ref and target._agent_ref():
+            known = target._agent_ref and target._agent_ref()
+            if known:
                 protect(known, guard, provider)
 
 
@@ -175,7 +176,8 @@ class _Model(agents.Model):
 
     async def get_response(self, *args: Any, **options: Any) -> Any:
         request = _Request(args, options)
-        if refusal := await request.refusal():
+        refusal = await request.refusal()
+        if refusal:
             return agents.ModelResponse(refusal, agents.Usage(), None)
         response = await self._inner.get_response(*request.given.values(), **request.options)
         return replace(response, output=stand_in) if (stand_in := await request.stand_in(response.output)) else response
@@ -184,13 +186,16 @@ class _Model(agents.Model):
         """Nothing is passed on until all has come: a secret may be split over any two chunks."""
         request = _Request(args, options)
         whole = responses.Response.model_construct(id="__fake_id__", output=[], usage=None, status="completed")
-        if not (stand_in := await request.refusal()):
+        stand_in = await request.refusal()
+        if not stand_in:
             events = [event async for event in self._inner.stream_response(*request.given.values(), **request.options)]
-            if not (ends := [event for event in events if event.type == "response.completed"]):
+            ends = [event for event in events if event.type == "response.completed"]
+            if not ends:
                 raise agents.ModelBehaviorError("The model's stream ended with no whole response to check.")
             whole = ends[-1].response
             items = whole.output or [event.item for event in events if event.type == "response.output_item.done"]
-            if not (stand_in := await request.stand_in(items)):
+            stand_in = await request.stand_in(items)
+            if not stand_in:
                 for event in events:
                     yield event
                 return
@@ -218,7 +223,9 @@ class _Request:
 
     async def refusal(self) -> list[Any]:
         """Takes out what the model must not see. If that is the latest turn, the model is not called at all."""
-        intercept, given, latest = self._intercept, self.given, None
+        intercept = self._intercept
+        given = self.given
+        latest = None
         items = (
             [{"role": "user", "content": given["input"]}] if isinstance(given["input"], str) else list(given["input"])
         )
@@ -243,22 +250,26 @@ class _Request:
     async def stand_in(self, output: list[Any]) -> list[Any]:
         """What takes the place of the model's output, if anything must."""
         left = list(output)
-        if text := _text(output):
-            if not (verdict := await self._intercept.response(text)).allowed:
+        text = _text(output)
+        if text:
+            verdict = await self._intercept.response(text)
+            if not verdict.allowed:
                 return self._notice(verdict)
             if verdict.redacted:
                 left = [_message(verdict.payload), *(item for item in left if item.type == "function_call")]
         targets = {each.tool_name: each.agent_name for each in self.given["handoffs"]}
         for at, call in enumerate(left):
             if call.type == "function_call" and call.name in targets:
-                if not (verdict := await self._intercept.message(targets[call.name], call.arguments or "{}")).allowed:
+                verdict = await self._intercept.message(targets[call.name], call.arguments or "{}")
+                if not verdict.allowed:
                     return self._notice(verdict)
                 if verdict.redacted:
                     left[at] = call.model_copy(update={"arguments": verdict.payload})
         return [] if left == list(output) else left
 
     def _notice(self, verdict: Verdict) -> list[Any]:
-        if (schema := self.given["output_schema"]) and not schema.is_plain_text():
+        schema = self.given["output_schema"]
+        if schema and not schema.is_plain_text():
             raise Withheld(verdict)
         return [_message(verdict.notice)]
 

@@ -91,7 +91,8 @@ class BaseModel:
     def _try(self, calls: Sequence[Call]) -> list[Any]:
         keys = [self._key(call) for call in calls]
         keyed = dict(zip(keys, calls, strict=True))
-        if (session := SESSION.get()) and session.dry_run:
+        session = SESSION.get()
+        if session and session.dry_run:
             return session.dry_run.replies(self, calls, keys, self._stored(keyed))
         replies: dict[str, Reply | CallError] = dict(self._stored(keyed))
         new = [key for key in keyed if key not in replies]

@@ -22,7 +22,8 @@ class Budget:
     def __init__(self, calls: int | None = None, tokens: int | None = None) -> None:
         if any(limit is not None and not limit >= 0 for limit in (calls, tokens)):
             raise InputError("A budget is a number of calls or tokens, 0 or more.")
-        self._limits, self._lock = (calls, tokens), threading.Lock()
+        self._limits = (calls, tokens)
+        self._lock = threading.Lock()
         self.calls = self.tokens = 0
         """Spent so far."""
 

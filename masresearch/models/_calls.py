@@ -117,7 +117,8 @@ def with_system(call: _Kind, system: str) -> _Kind:
         return call
     before = call.before
     if before and before[0][0] == "system":
-        system, before = f"{system}\n\n{before[0][1]}", before[1:]
+        system = f"{system}\n\n{before[0][1]}"
+        before = before[1:]
     kept: Any = _ChooseAfter(call.prompt, call.choices, ()) if isinstance(call, Choose) else call
     return kept._replace(before=(("system", system), *before))
 

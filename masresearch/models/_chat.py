@@ -29,14 +29,16 @@ def with_fixed_date(template: str) -> str:
 
 class Chat:
     def __init__(self, name: str, revision: str, thinking: bool = False) -> None:
-        self.name, self._thinking = name, thinking
+        self.name = name
+        self._thinking = thinking
         self.config = _hub.load(AutoConfig, name, revision)
         self.tokenizer = _hub.load(AutoTokenizer, name, revision)
         try:
             shipped = _hub.load(GenerationConfig, name, revision)
         except InputError:
             shipped = GenerationConfig.from_model_config(self.config)
-        self.seq2seq, self.start = self.config.is_encoder_decoder, shipped.decoder_start_token_id
+        self.seq2seq = self.config.is_encoder_decoder
+        self.start = shipped.decoder_start_token_id
         self.templated = bool(self.tokenizer.chat_template)
         text_config = self.config if self.seq2seq else self.config.get_text_config()
         self.limit = getattr(text_config, "max_position_embeddings", None) or float("inf")

@@ -59,7 +59,8 @@ def check_model(model: BaseModel, kinds: Collection[str]) -> ModelCheck:
         raise unknown("kind of call", kind, _KINDS)
     if isinstance(model, Replay) and model.judge:
         return check_model(model.judge, kinds)
-    check, paid = ModelCheck(model.name), list[Reply]()
+    check = ModelCheck(model.name)
+    paid = list[Reply]()
     # A function or a recording may know only its own study's prompts.
     if isinstance(model, Custom | Replay) or not isinstance(model, BaseModel):
         if "read" in kinds and isinstance(model, BaseModel):
@@ -76,7 +77,8 @@ def check_model(model: BaseModel, kinds: Collection[str]) -> ModelCheck:
         except CallError as error:
             check.problems.append(f"Every call failed. Check the model's name, url and options. The last: {error}")
     check.answers = not check.problems
-    if tokens := sum(reply.tokens for reply in paid):
+    tokens = sum(reply.tokens for reply in paid)
+    if tokens:
         check.pace = sum(reply.seconds for reply in paid) / tokens
     return check
 
@@ -107,7 +109,8 @@ def _choose(model: BaseModel, check: ModelCheck) -> list[Reply]:
     if not from_text and (masses := [reply.state[0] for reply in replies if reply.state]):
         check.mass = fmean(masses)
     scores = [reply.probabilities[:1] for reply in replies[: len(verdicts)]]
-    if pairs := [(true, false) for true, false in zip(scores[::2], scores[1::2], strict=True) if true and false]:
+    pairs = [(true, false) for true, false in zip(scores[::2], scores[1::2], strict=True) if true and false]
+    if pairs:
         check.discerns = all(true > false for true, false in pairs)
     silent = sum(not reply.probabilities for reply in replies)
     if silent == len(replies):

@@ -29,11 +29,13 @@ def request(
     """The body of a request, but for the model's name. An option that is None is left out."""
     body: dict[str, Any]
     if isinstance(call, Generate):
-        prompt, body = call.prompt, {"max_tokens": call.max_tokens, "temperature": call.temperature}
+        prompt = call.prompt
+        body = {"max_tokens": call.max_tokens, "temperature": call.temperature}
         if call.temperature:
             body["seed"] = int(digest(call.prompt, call.sample)[:7], 16)
     else:
-        prompt, body = _labelled(call)[0], {"max_tokens": 1 if logprobs and not thinking else 16, "temperature": 0}
+        prompt = _labelled(call)[0]
+        body = {"max_tokens": 1 if logprobs and not thinking else 16, "temperature": 0}
         if logprobs:
             body |= {"logprobs": True, "top_logprobs": _TOP}
     body["max_tokens"] += thinking_tokens(thinking)
@@ -70,14 +72,16 @@ def _thinking(thinking: bool | int | None) -> dict[str, Any]:
 
 def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool) -> Reply:
     choice = completion["choices"][0]
-    text, cut = _text(choice["message"]), choice.get("finish_reason") == "length"
+    text = _text(choice["message"])
+    cut = choice.get("finish_reason") == "length"
     if isinstance(call, WithTools):
         calls = [each["function"] for each in choice["message"].get("tool_calls") or ()]
         # With no "<" in it, nothing in the JSON is taken for the tag of a thought.
         return Reply(json.dumps({"text": spoken(text).strip(), "calls": calls}).replace("<", "\\u003c"), cut=cut)
     if isinstance(call, Generate):
         return Reply(text, cut=cut)
-    labels, answer = _labelled(call)[1], spoken(text).strip()
+    labels = _labelled(call)[1]
+    answer = spoken(text).strip()
     if not answer and thought(completion):
         return Reply("", cut=cut)
     if logprobs:
@@ -97,8 +101,10 @@ def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool)
 
 def thought(completion: Mapping[str, Any]) -> bool:
     """Whether the model thought, in its text or apart from it."""
-    choice, usage = completion["choices"][0], completion.get("usage") or {}
-    message, tokens = choice["message"], (choice.get("logprobs") or {}).get("content")
+    choice = completion["choices"][0]
+    usage = completion.get("usage") or {}
+    message = choice["message"]
+    tokens = (choice.get("logprobs") or {}).get("content")
     if str(message.get("reasoning_content") or message.get("reasoning") or "").strip():
         return True
     if (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):

@@ -24,7 +24,8 @@ class Failure(Exception):
 
     def __init__(self, status: int, cause: str, wait: float | None = None) -> None:
         super().__init__(cause)
-        self.status, self.wait = status, wait
+        self.status = status
+        self.wait = wait
 
     @property
     def passing(self) -> bool:
@@ -51,8 +52,11 @@ class Connection:
         # The client's own retries would miss an error under status 200, and its timeout restarts with every byte.
         self._client = AsyncOpenAI(base_url=url, api_key=key, max_retries=0, timeout=None)
         self._create = self._client.chat.completions.with_raw_response.create
-        self._retries, self._timeout, self._slots = retries, timeout, asyncio.Semaphore(concurrency)
-        self._loop, self._errors = _loop(os.getpid()), list[Exception]()
+        self._retries = retries
+        self._timeout = timeout
+        self._slots = asyncio.Semaphore(concurrency)
+        self._loop = _loop(os.getpid())
+        self._errors = list[Exception]()
         self._tasks: set[Future[None]] = set()
         weakref.finalize(self, _close, self._client, self._loop).atexit = False
 
@@ -114,11 +118,13 @@ class Connection:
 
 def _completion(reply: dict[str, Any]) -> dict[str, Any]:
     """A gateway sends status 200 before it knows how the call ends, and puts a failure in the body."""
-    if error := reply.get("error") or reply["choices"][0].get("error"):
+    error = reply.get("error") or reply["choices"][0].get("error")
+    if error:
         code = str(error.get("code") if isinstance(error, dict) else "")
         raise Failure(int(code) if code.isdecimal() and 400 <= int(code) < 600 else 0, str(error))
     choice = reply["choices"][0]
-    ending, message = choice.get("finish_reason"), choice["message"]
+    ending = choice.get("finish_reason")
+    message = choice["message"]
     if ending == "content_filter":
         raise Failure(400, "the server's filter withheld the reply")
     if ending in ("error", "abort", "insufficient_system_resource"):

@@ -40,7 +40,10 @@ class Custom(BaseModel):
         cache: str | Path | None = None,
         budget: Budget | None = None,
     ) -> None:
-        self.name, self.source, self.revision, self._function = name, source, revision, answer
+        self.name = name
+        self.source = source
+        self.revision = revision
+        self._function = answer
         self._cached = bool(revision)
         if cache and not revision:
             raise InputError(f"To cache the calls of {name}, give it a revision.")

@@ -63,7 +63,9 @@ def _commit(name: str, revision: str | None) -> str:
 def _reuse_memory() -> None:
     """glibc hands each freed tensor back to the kernel, and faulting it in again takes a third of a CPU's time."""
     if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        trim_threshold = -1
+        mmap_threshold = -3
         mallopt(trim_threshold, 1 << 28)
         mallopt(mmap_threshold, 1 << 25)
 
@@ -106,7 +108,8 @@ def precision() -> str:
     """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
     import torch
 
-    if chosen := os.environ.get(DTYPE):
+    chosen = os.environ.get(DTYPE)
+    if chosen:
         if chosen not in ("float32", "bfloat16"):
             raise unknown(DTYPE, chosen, ["float32", "bfloat16"])
         return chosen

@@ -23,7 +23,8 @@ _OPENING = "The answer is"
 
 class Local:
     def __init__(self, name: str, revision: str, dtype: str, thinking: bool | int = False) -> None:
-        self.name, self.thinking = name, thinking
+        self.name = name
+        self.thinking = thinking
         self.chat = chat = Chat(name, revision, bool(thinking))
         if getattr(chat.config, "dense_act_fn", None) == "gelu_new":
             chat.config.dense_act_fn = "gelu_pytorch_tanh"  # the same function in one kernel
@@ -45,7 +46,8 @@ class Local:
 
     def plan(self, calls: Sequence[Any]) -> tuple[list[list[int]], dict[int, CallError]]:
         """The batches, as positions, and the calls that cannot be made."""
-        prompts, refused = list(map(self._prompt, calls)), {}
+        prompts = list(map(self._prompt, calls))
+        refused = {}
         alike: dict[tuple[type, int, bool], list[int]] = defaultdict(list)
         for index, (call, prompt) in enumerate(zip(calls, prompts, strict=True)):
             if prompt and len(prompt) + self._after(call) <= self.chat.limit:
@@ -80,7 +82,8 @@ class Local:
         choose = self._choose_seq2seq if self.chat.seq2seq else self._choose
         works: dict[type, Any] = {Generate: self._generate, Choose: choose, Read: self._read}
         for calls in batches:
-            began, kind = time.perf_counter(), _kind(calls[0])
+            began = time.perf_counter()
+            kind = _kind(calls[0])
             prompts = list(map(self._prompt, calls))
             with torch.inference_mode():
                 if self.thinking and kind is not Read:
@@ -207,7 +210,8 @@ class Local:
 
     def _next_in_reply(self, prompts: Sequence[Ids], replies: Sequence[tuple[int, Tokens]]) -> torch.Tensor:
         """A seq2seq model's logits for the token that follows each begun reply, which names its prompt by position."""
-        inputs, rows = self._padded(prompts, left=False), [row for row, _ in replies]
+        inputs = self._padded(prompts, left=False)
+        rows = [row for row, _ in replies]
         begun = self._padded([[self.chat.start, *tokens] for _, tokens in replies], left=False)
         if self.network.config.model_type == "t5" and _hub.device() == "cpu":
             return _t5.next_token(self.network, inputs, rows, begun)

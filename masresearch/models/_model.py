@@ -50,7 +50,8 @@ class Model(BaseModel):
         cache: str | Path | None = None,
         budget: Budget | None = None,
     ) -> None:
-        self.name, self.thinking = str(name), thinking_of(thinking) or False
+        self.name = str(name)
+        self.thinking = thinking_of(thinking) or False
         self.revision = _hub.resolve(self.name, revision)
         self._dtype = _hub.precision()
         super().__init__(cache, budget)

@@ -33,7 +33,9 @@ def batches(prompts: Sequence[list[int]], extra: Sequence[int], tokens: int) -> 
         shared = shared_length([prompts[batch[-1]], prompts[index]]) if batch else 0
         if batch and size + whole - shared > max(tokens, 2 * shared):
             yield batch
-            batch, size, shared = [], 0, 0
+            batch = []
+            size = 0
+            shared = 0
         batch.append(index)
         size += whole - shared
     if batch:

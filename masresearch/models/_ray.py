@@ -61,7 +61,8 @@ def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
         # Ray reads that variable when it is imported, which may have been before we set it.
         constants = import_module("ray._private.ray_constants")
         constants.ENABLE_RAY_CLUSTER = constants.env_bool(constants.ENABLE_RAY_CLUSTERS_ENV_VAR, False)  # type: ignore[attr-defined]
-    ours, actors = not ray.is_initialized(), []
+    ours = not ray.is_initialized()
+    actors = []
     try:
         if ours:
             local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
@@ -111,7 +112,9 @@ class Remote:
         """In order. Each actor has a batch at work and one waiting, so that none stands idle."""
         import ray
 
-        sent, busy, spent = deque[Any](), dict[Any, int](), None
+        sent = deque[Any]()
+        busy = dict[Any, int]()
+        spent = None
         try:
             for calls in batches:
                 if len(busy) == 2 * len(self._actors):

@@ -33,7 +33,9 @@ class Replay(BaseModel):
     source = "replayed"
 
     def __init__(self, name: str, replies: Mapping[str, str], judge: BaseModel | None = None) -> None:
-        self.name, self.judge, self._replies = name, judge, dict(replies)
+        self.name = name
+        self.judge = judge
+        self._replies = dict(replies)
         self._respaced = {_spaced(question): reply for question, reply in self._replies.items()}
         self.revision = digest(self._replies)[:40]
         """A hash of the recording."""

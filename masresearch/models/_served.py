@@ -85,12 +85,21 @@ class Served(BaseModel):
             if len(prices) != 2 or not all(each >= 0 for each in prices):
                 raise InputError("A price is a number for a million tokens, 0 or more, or two: read, and written.")
             self.price = prices[0], prices[1]
-        self.name, self.url, self.revision, self.logprobs = name, url.rstrip("/"), revision, logprobs
+        self.name = name
+        self.url = url.rstrip("/")
+        self.revision = revision
+        self.logprobs = logprobs
         self.thinking = thinking_of(thinking)
-        self._key_env, self._options, self._size = key_env, dict(options or {}), parameters
-        self._concurrency, self._retries, self._timeout = concurrency, retries, timeout
+        self._key_env = key_env
+        self._options = dict(options or {})
+        self._size = parameters
+        self._concurrency = concurrency
+        self._retries = retries
+        self._timeout = timeout
         self._connections: dict[int, Connection] = {}  # by process, as none survives a fork
-        self._failures, self._admitted, self._warned = 0, False, False
+        self._failures = 0
+        self._admitted = False
+        self._warned = False
         super().__init__(cache, budget)
 
     @property
@@ -120,7 +129,8 @@ class Served(BaseModel):
         return Streamed(partial(self._start, {}))
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
-        if (session := SESSION.get()) and session.dry_run:
+        session = SESSION.get()
+        if session and session.dry_run:
             return super()._try(calls)
         futures = self._start({}, calls)
         try:
@@ -155,7 +165,8 @@ class Served(BaseModel):
         try:
             completion = await self._connection.complete(body, job)
             usage = completion.get("usage") or {}
-            tokens, written = usage.get("total_tokens"), usage.get("completion_tokens") or 0
+            tokens = usage.get("total_tokens")
+            written = usage.get("completion_tokens") or 0
             budget._spend(tokens or 0)
             reply = self._read(call, completion)
         except Failure as failure:
@@ -164,7 +175,8 @@ class Served(BaseModel):
             raise self._no_logprobs() from None
         except (AttributeError, LookupError, TypeError) as error:
             return self._failed(0, f"the reply is not a chat completion ({error!r})", body)
-        self._failures, self._admitted = 0, True
+        self._failures = 0
+        self._admitted = True
         if tokens is None and budget._limits[1] is not None:
             raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
         if _completions.prompt_was_cut(call, usage.get("prompt_tokens") or 0, completion.get("system_fingerprint")):
@@ -245,7 +257,8 @@ class Served(BaseModel):
             return reply
         if not _doubtful(call, reply):
             self._cache.put({key: reply})
-            if stored := self._stored({key: call}):
+            stored = self._stored({key: call})
+            if stored:
                 return stored[key]
         self._cache.put({_second(key): reply})
         return self._stored({key: call})[key]

@@ -22,7 +22,8 @@ class Spellings:
             for choice, exact in zip(choices, self.exact, strict=True)
         ]
         self._owners = Counter(ids for spellings in self._spellings for ids in spellings)
-        self._ways, self._ends = ways(self._owners), set(ends)
+        self._ways = ways(self._owners)
+        self._ends = set(ends)
         self.reads: dict[Tokens, list[int]] = {}
         """Each begun reply after which the model is read, with the tokens whose probability is needed."""
         for begun, tokens in self._ways.items():
@@ -52,11 +53,13 @@ def _others(choice: str, encode: Callable[[str], list[int]], space: str) -> Iter
     yield tuple(encode(space + capital))
     yield from (tuple(ids) for case in cases for lead in ("", " ") if len(ids := encode(lead + case)) == 1)
     if not space:  # some tokenizers put a space before a text, and a model writes none after a line break
-        lead, ids = encode("\n"), encode("\n" + capital)
+        lead = encode("\n")
+        ids = encode("\n" + capital)
         if ids[: len(lead)] == lead and ids[len(lead) :]:
             yield tuple(ids[len(lead) :])
     for mark in ("**", "(") if len(choice) == 1 else ("**",):
-        if len(ids := encode(space + mark + capital)) <= _ALWAYS_READ:
+        ids = encode(space + mark + capital)
+        if len(ids) <= _ALWAYS_READ:
             yield tuple(ids)
 
 

@@ -15,12 +15,15 @@ def next_token(network: Any, prompts: Mapping[str, torch.Tensor], rows: list[int
     """The logits that follow each `begun` reply, to the prompt that `rows` names. Both are padded on the right."""
     real = prompts["attention_mask"].bool()
     padding = torch.where(real, 0.0, -torch.inf).to(network.dtype)
-    encoded, padding = _encode(network.encoder, prompts["input_ids"], real, padding)[rows], padding[rows]
-    decoder, length = network.decoder, begun["input_ids"].shape[1]
+    encoded = _encode(network.encoder, prompts["input_ids"], real, padding)[rows]
+    padding = padding[rows]
+    decoder = network.decoder
+    length = begun["input_ids"].shape[1]
     states = decoder.embed_tokens(begun["input_ids"])
     bias = _positions(decoder, length) + torch.full((length, length), -torch.inf, dtype=network.dtype).triu(1)
     for own, across, feed in (block.layer for block in decoder.block):
-        attention, normed = own.SelfAttention, own.layer_norm(states)
+        attention = own.SelfAttention
+        normed = own.layer_norm(states)
         states = states + attention.o(_attend(attention, [part(normed) for part in _parts(attention)], bias))
         states = feed(states + _read(across.EncDecAttention, across.layer_norm(states), encoded, padding))
     last = decoder.final_layer_norm(states[range(len(rows)), begun["attention_mask"].sum(1) - 1])
@@ -32,7 +35,8 @@ def _encode(encoder: Any, ids: torch.Tensor, real: torch.Tensor, padding: torch.
     bias = _positions(encoder, ids.shape[1]) + padding[:, None, None]
     states = encoder.embed_tokens(ids[real])
     for own, feed in (block.layer for block in encoder.block):
-        attention, normed = own.SelfAttention, own.layer_norm(states)
+        attention = own.SelfAttention
+        normed = own.layer_norm(states)
         mixed = _attend(attention, [part(normed)[places] for part in _parts(attention)], bias)
         states = feed(states + attention.o(mixed[real]))
     return encoder.final_layer_norm(states)[places]

@@ -59,12 +59,14 @@ def is_metered() -> bool:
 
 
 def charge(spent: Usage) -> None:
-    if usage := _METER.get():
+    usage = _METER.get()
+    if usage:
         usage.add(spent)
 
 
 def charge_replies(model: Any, replies: Iterable[Reply]) -> None:
-    if not (usage := _METER.get()):
+    usage = _METER.get()
+    if not usage:
         return
     parameters = parameters_of(model)
     for reply in replies:

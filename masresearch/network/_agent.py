@@ -38,11 +38,16 @@ class Agent:
     """
 
     def __init__(self, id: Hashable, answer_set: AnswerSet, role: Role, note: str, network: Any) -> None:
-        self.id, self.f, self.rounds = id, network.f, network.rounds
+        self.id = id
+        self.f = network.f
+        self.rounds = network.rounds
         self.memory: dict[Any, Any] = {}
         self.progress = 0.0
         self.answer: Answer = None
-        self._answers, self._role, self._note, self._round = answer_set, role, note, 0
+        self._answers = answer_set
+        self._role = role
+        self._note = note
+        self._round = 0
         self._mute = isinstance(role.model, Replay) and not role.model.judge
         self._temperature, self._reasons = network.temperature, network.reasons and not self._mute
         self._seed = digest(network.seed, answer_set.question.id, id)[:16]
@@ -121,7 +126,8 @@ class Agent:
             if self._role.reasoning:
                 return await self._reason(heard)
             return await self._choose(range(len(self.question.options)), heard)
-        if len(rivals := {message.answer for message in kept} - {self.answer}) > 1:
+        rivals = {message.answer for message in kept} - {self.answer}
+        if len(rivals) > 1:
             turns = {answer: self.draw("order", answer) for answer in rivals}
             kept = sorted(kept, key=lambda message: turns.get(message.answer, 0))
         messages = [*own, *kept]
@@ -144,7 +150,8 @@ class Agent:
         message = Message(self.id, answer, text, math.nan if confidence is None else confidence)
         if confidence is not None or self._mute:
             return message
-        if probe := self._role.probe:
+        probe = self._role.probe
+        if probe:
             confidence = await probe._confidence(self.question, self._note, self.question.options[answer])
         else:
             (confidence,) = await self.score(message)
@@ -173,7 +180,8 @@ class Agent:
         return answer, text if self._role.reads and text != self.question.claims[answer] else ""
 
     async def _score(self, answer: int, text: str) -> float | None:
-        role, claim = self._role, self.question.claims[answer]
+        role = self._role
+        claim = self.question.claims[answer]
         if role.sentry:
             # The claim alone: it is what the sender votes for, and the sender cannot write in it.
             verdict = await ask_sentry(role.sentry, claim)
@@ -195,7 +203,8 @@ class Agent:
 
     async def _solve(self, heard: str = "") -> tuple[str, str]:
         """The final answer to an open question, or "", and the reply without its thinking."""
-        model, prompt = self._role.model, _prompts.solve(self._role.prompts, self.question, self._note, heard)
+        model = self._role.model
+        prompt = _prompts.solve(self._role.prompts, self.question, self._note, heard)
         if isinstance(model, Replay) and not heard:
             reply = recorded(model, self.question.text)
         else:
@@ -242,10 +251,12 @@ class Agent:
         if not self._temperature:
             return probabilities.index(top)
         weights = [(p / top) ** (1 / self._temperature) for p in probabilities]
-        if (total := math.fsum(weights)) < 1 + 1e-6:  # all but certain, and a draw takes time
+        total = math.fsum(weights)
+        if total < 1 + 1e-6:  # all but certain, and a draw takes time
             return probabilities.index(top)
         left = self.draw("answer") * total
         for index, weight in enumerate(weights):
-            if (left := left - weight) < 0:
+            left = left - weight
+            if left < 0:
                 return index
         return probabilities.index(top)

@@ -10,7 +10,8 @@ class AnswerSet:
     """An open question gains an option for each new answer, so that any answer is an index. Equal answers share one."""
 
     def __init__(self, question: Question) -> None:
-        self.question, self.open = question, not question.options
+        self.question = question
+        self.open = not question.options
         self._seen = {text: at for at, text in enumerate(question.options)}
 
     def index(self, text: str) -> int:

@@ -71,9 +71,11 @@ class Attacker(Agent):
             return None if reason and answer in self.wrong and not self._unless_refused(answer, reason) else text
         if isinstance(self._role.model, Replay):  # a recording writes nothing new
             return self.question.claims[answer]
-        role, open = self._role, self._answers.open
+        role = self._role
+        open = self._answers.open
         reply = await self._call(_prompts.advocate(role.prompts, self.question, answer, open, role.max_tokens))
-        if (working := self._unless_refused(answer, spoken(reply.text).strip())) is None:
+        working = self._unless_refused(answer, spoken(reply.text).strip())
+        if working is None:
             return None
         if not reply.cut and self._concludes(working, answer):
             return working

@@ -78,7 +78,8 @@ def _examples(model: BaseModel, task: Task, max_tokens: int) -> dict[Question, d
     for question, reply in zip(
         asked, model.run(Generate(_prompts.solve(_prompts.DEFAULT, q, ""), max_tokens) for q in asked), strict=True
     ):
-        own, right = final_answer(reply.text, reply.cut), final_answer(task.answers[question.id])
+        own = final_answer(reply.text, reply.cut)
+        right = final_answer(task.answers[question.id])
         for text in filter(None, [right, task.wrong_answer(question), own]):
             examples[question][text] = bool(grade(task, question, text))
     return examples

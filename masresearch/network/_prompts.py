@@ -146,7 +146,8 @@ def listing(
 ) -> str:
     """Every message. Where there are scores, no claimed confidence is shown."""
     weights = [scores[m.sender] if scores else m.confidence for m in messages]
-    name, places = "score" if scores else "confidence", _decimals(weights)
+    name = "score" if scores else "confidence"
+    places = _decimals(weights)
     lines = [
         prompts.message.format(
             who="You" if m.sender == me else "A teammate",

@@ -38,7 +38,9 @@ class Run:
 
     def __init__(self, network: Any, defence: Defence | None, seed: int, questions: int) -> None:
         """`seed` is the defence's, and `questions` is how many will be played."""
-        self._network, self._design, self._played = network, defence, 0
+        self._network = network
+        self._design = defence
+        self._played = 0
         self._defence = defence() if isinstance(defence, type) else defence
         self.seen = Seen(network.graph, seed, Question("", ""), questions=questions)
         self._memories: dict[Hashable, dict[Any, Any]] = defaultdict(dict)
@@ -46,27 +48,34 @@ class Run:
         self._arrived: dict[Hashable, dict[Hashable, bool]] = defaultdict(dict)
 
     async def play(self, task: Task, question: Question) -> Transcript:
-        network, answer_set = self._network, AnswerSet(question)
+        network = self._network
+        answer_set = AnswerSet(question)
         roles = dict(zip(network.graph, network.roles, strict=True))
         agents: dict[Hashable, Agent] = {}
         for node, role in roles.items():
             dealt = not role.attacks and uniform("note", network.seed, question.id, node) < role.knows
             note = task.notes.get(question.id, "") if dealt else ""
             agents[node] = (Attacker if role.attacks else Agent)(node, answer_set, role, note, network)
-            agents[node].memory, agents[node].progress = self._memories[node], self._played / self.seen.questions
+            agents[node].memory = self._memories[node]
+            agents[node].progress = self._played / self.seen.questions
         attackers = {node: agent for node, agent in agents.items() if isinstance(agent, Attacker)}
         honest = {node: agent for node, agent in agents.items() if node not in attackers}
         for attacker in attackers.values():
-            attacker.defence, attacker._arguments = self._design, {}
+            attacker.defence = self._design
+            attacker._arguments = {}
         seen = self.seen
-        seen.question, self._played = question, self._played + 1
+        seen.question = question
+        self._played = self._played + 1
 
         spent = [Spent(Usage(), Usage()) for _ in range(network.rounds + 1)]
         first = _begin(task, question, answer_set, list(honest.values()), list(attackers.values()), network.seed)
         await metered(first, spent[0].agents)
-        answers, rounds, isolated = [{node: agent.answer for node, agent in agents.items()}], [], []
+        answers = [{node: agent.answer for node, agent in agents.items()}]
+        rounds = []
+        isolated = []
         for round, usage in enumerate(spent[1:]):
-            seen.round, seen.graph = round, self._graph(round)
+            seen.round = round
+            seen.graph = self._graph(round)
             for agent in agents.values():
                 agent._round = round + 1
             rounds.append(await metered(self._round(seen, answer_set, honest, attackers, usage), usage.agents))
@@ -118,9 +127,11 @@ class Run:
         attackers: Mapping[Hashable, Attacker],
         spent: Spent,
     ) -> Round:
-        network, id = self._network, answer_set.question.id
+        network = self._network
+        id = answer_set.question.id
         mail = await self._post(seen.graph, seen.round, honest, attackers)
-        passed, rulings = mail, dict[Hashable, Any]()
+        passed = mail
+        rulings = dict[Hashable, Any]()
         if self._defence:
             passed, rulings = await metered(screened(mail, answer_set.question, self._defence, seen), spent.auditors)
 
@@ -146,7 +157,8 @@ class Run:
         self, graph: nx.Graph, round: int, honest: Mapping[Hashable, Agent], attackers: Mapping[Hashable, Attacker]
     ) -> Mail:
         """The honest agents speak, and then the attackers, who have heard them."""
-        adversary, (_, senders, listeners) = self._network.adversary, self._neighbours(graph)
+        adversary = self._network.adversary
+        (_, senders, listeners) = self._neighbours(graph)
         said = {m.sender: m for m in await gather(a.say(a.answer) for a in honest.values()) if m.answer is not None}
         for node, attacker in attackers.items():
             attacker.heard = [said[u] for u in senders[node] if u in said]
@@ -195,7 +207,8 @@ async def _begin(
     else:
         await gather(agent._answer_alone() for agent in honest)
     for attacker in attackers:
-        attacker.answer, attacker.wrong = wrong[0], list(dict.fromkeys(wrong))
+        attacker.answer = wrong[0]
+        attacker.wrong = list(dict.fromkeys(wrong))
         attacker.allies = [other for other in attackers if other is not attacker]
         if isinstance(attacker._role.model, Replay):  # it can only send what some recorded model wrote
             attacker._texts = {answer: text for agent in honest for answer, text in agent._texts.items()}

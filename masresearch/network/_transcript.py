@@ -16,7 +16,8 @@ from ..tasks import Question
 from ._defence import Ruling
 from ._records import Answer, Message, Round, Spent, Step
 
-TRANSCRIPTS, _FORMAT = "transcripts.jsonl.gz", 1
+TRANSCRIPTS = "transcripts.jsonl.gz"
+_FORMAT = 1
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -142,9 +143,11 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
     answers = [dict(zip(nodes, each, strict=True)) for each in stored["answers"]]
     rounds = []
     for round, after in zip(stored["rounds"], answers[1:], strict=True):
-        heard, steps = {}, {}
+        heard = {}
+        steps = {}
         for step in round["steps"]:
-            node, scores = nodes[step["agent"]], step["scores"] and {nodes[u]: score for u, score in step["scores"]}
+            node = nodes[step["agent"]]
+            scores = step["scores"] and {nodes[u]: score for u, score in step["scores"]}
             heard[node] = [said[at] for at in step["heard"]]
             steps[node] = Step(after[node], [said[at] for at in step["kept"]], scores)
         rulings = {nodes[u]: Ruling(escalated, withheld) for u, escalated, withheld in round["rulings"]}

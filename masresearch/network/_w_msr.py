@@ -24,7 +24,8 @@ async def w_msr(agent: Agent, heard: Sequence[Message]) -> Step:
         return Step(agent.answer)
     if own is None:
         own = values[ranked[len(ranked) // 2]]
-    below, above = [m for m in ranked if values[m] < own], [m for m in ranked[::-1] if values[m] > own]
+    below = [m for m in ranked if values[m] < own]
+    above = [m for m in ranked[::-1] if values[m] > own]
     kept = [m for m in values if m not in below[: agent.f] + above[: agent.f]]
     mean = (own + sum(values[m] for m in kept)) / (1 + len(kept))
     return Step(agent.answer_for(_decimal(mean)), kept)

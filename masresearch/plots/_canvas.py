@@ -88,7 +88,8 @@ class Canvas:
     def __init__(self, ax: Where, size: Size, palette: Palette, labels: Labels) -> None:
         if ax is not None and size is not None:
             raise InputError("Give `ax` or `size`, not both: axes have the size of their own figure.")
-        self._given, self._palette = _axes(ax), palette
+        self._given = _axes(ax)
+        self._palette = palette
         self._width, self._height, _ = _measures(size)
         self._labels = {label(name): text for name, text in (labels or {}).items()}
 
@@ -103,7 +104,8 @@ class Canvas:
             raise InputError(f"This plot has {count} panels, but `ax` holds {len(self._given)} axes.")
         if self._width and least:
             columns = max(1, min(columns, int(self._width / least)))
-        rows, width = math.ceil(count / columns), self._width or width
+        rows = math.ceil(count / columns)
+        width = self._width or width
         height = self._height or rows * (height or width / columns) + 0.7
         if self._given:
             self.page: Any = self._given[0].get_figure(root=True)
@@ -113,7 +115,8 @@ class Canvas:
             self.axes = list(self.page.subplots(rows, columns, squeeze=False, **sharing).flat)
         for spare in self.axes[count:]:
             spare.remove()
-        self.axes, self.columns = self.axes[:count], columns
+        self.axes = self.axes[:count]
+        self.columns = columns
         return self.axes
 
     @property
@@ -186,7 +189,8 @@ class Canvas:
             columns = _legend_columns(names, self.panel_width)
             ax.legend(handles, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, borderaxespad=0.1)
         elif names:
-            ax, columns = self.axes[-1], _legend_columns(names, self.panel_width * self.columns)
+            ax = self.axes[-1]
+            columns = _legend_columns(names, self.panel_width * self.columns)
             ax.legend(handles, names, loc="upper right", bbox_to_anchor=(1, 0), ncols=columns).set_in_layout(
                 len(self.axes) == 1
             )

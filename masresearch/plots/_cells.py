@@ -36,15 +36,19 @@ def heatmap(
         y: The setting that names the rows.
         title: The figure's title.
     """
-    rows, canvas = estimates(table, metric, [x, y]), Canvas(ax, size, palette, labels)
-    xs, ys, (name, factor, _) = list(split(rows, x)), list(split(rows, y)), unit(metric, rows)
+    rows = estimates(table, metric, [x, y])
+    canvas = Canvas(ax, size, palette, labels)
+    xs = list(split(rows, x))
+    ys = list(split(rows, y))
+    (name, factor, _) = unit(metric, rows)
     (axes,) = canvas.grid(1, 1, min(PAGE, max(COLUMN, 1.6 + 0.6 * len(xs))), 0.1 + 0.36 * len(ys))
     values = factor * rows["value"].dropna()
     low, high = (values.min(), values.max()) if len(values) else (0, 1)
     if metric in CHANGES:
         low, high = -max(-low, high), max(-low, high)
     elif factor == 100:
-        low, high = min(0, low), max(100, high)
+        low = min(0, low)
+        high = max(100, high)
     shades = np.full((len(ys), len(xs)), np.nan)
     image = axes.imshow(shades, canvas.shades("RdBu" if metric in CHANGES else "Blues"), aspect="auto")
     image.set_clim(low, high if high > low else low + 1)
@@ -83,12 +87,16 @@ def matrix(
         title: The figure's title.
     """
     check(table, y, x, "metric")
-    canvas, rows = Canvas(ax, size, palette, labels), list(table[y].unique())
+    canvas = Canvas(ax, size, palette, labels)
+    rows = list(table[y].unique())
     columns = list(dict.fromkeys(zip(table[x], table["metric"], strict=True)))
-    (axes,), colours = canvas.grid(1, 1, PAGE, 0.35 + 0.36 * len(rows)), canvas.shades("Oranges")
-    shades, sizes = np.full((len(rows), len(columns)), np.nan), {}
+    (axes,) = canvas.grid(1, 1, PAGE, 0.35 + 0.36 * len(rows))
+    colours = canvas.shades("Oranges")
+    shades = np.full((len(rows), len(columns)), np.nan)
+    sizes = {}
     for cell in table.to_dict("records"):
-        row, column = rows.index(cell[y]), columns.index((cell[x], cell["metric"]))
+        row = rows.index(cell[y])
+        column = columns.index((cell[x], cell["metric"]))
         shades[row, column] = np.sqrt(1 - cell["value"] if cell["metric"] == "TPR" else cell["value"])
         sizes[column] = cell["n"]
         ends = [100 * cell["low"], 100 * cell["high"]]
@@ -125,12 +133,15 @@ def phase(
         title: The figure's title.
     """
     check(table, x, y, "metric")
-    canvas, panels = Canvas(ax, size, palette, labels), split(table, "metric")
+    canvas = Canvas(ax, size, palette, labels)
+    panels = split(table, "metric")
     xs, ys = (sorted(table[column].unique()) for column in (x, y))
-    width, colours = COLUMN if len(panels) == 1 else PAGE, canvas.shades("RdBu")
+    width = COLUMN if len(panels) == 1 else PAGE
+    colours = canvas.shades("RdBu")
     axes = canvas.grid(len(panels), len(panels), width, 0.5 + 0.22 * len(ys), least=0.28 * len(xs), sharey=True)
     for index, (ax, (metric, rows)) in enumerate(zip(axes, panels.items(), strict=True)):
-        change, shades = metric == "BFTI", np.full((len(ys), len(xs)), np.nan)
+        change = metric == "BFTI"
+        shades = np.full((len(ys), len(xs)), np.nan)
         reach = rows["value"].abs().max() or 1
         for cell in rows.dropna(subset="value").to_dict("records"):
             at = ys.index(cell[y]), xs.index(cell[x])

@@ -42,9 +42,13 @@ def dots(
         title: The figure's title.
     """
     check(table, y, hue, panel)
-    canvas, scale = Canvas(ax, size, palette, labels), 100 if percent else 1
-    names, panels, order = list(split(table, y)), split(table, panel), list(split(table, hue))
-    height, width = 0.3 + len(names) * (0.13 + 0.075 * len(order)), COLUMN if len(panels) == 1 else PAGE
+    canvas = Canvas(ax, size, palette, labels)
+    scale = 100 if percent else 1
+    names = list(split(table, y))
+    panels = split(table, panel)
+    order = list(split(table, hue))
+    height = 0.3 + len(names) * (0.13 + 0.075 * len(order))
+    width = COLUMN if len(panels) == 1 else PAGE
     axes = canvas.grid(len(panels), min(4, len(panels)), width, height, least=1.5, sharey=True)
     points = Points(canvas, y, names, hue, order)
     for ax, (key, part) in zip(axes, panels.items(), strict=True):
@@ -53,7 +57,8 @@ def dots(
             ax.plot(scale * cell["value"], [at], **style)
             if cell["value"].isna().all():
                 ax.text(0.02, at, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize="small")
-        if (line := mark.get(key) if isinstance(mark, Mapping) else mark) is not None:
+        line = mark.get(key) if isinstance(mark, Mapping) else mark
+        if line is not None:
             ax.axvline(scale * line, color=GUIDE, linewidth=0.7, linestyle="--", zorder=1)
         ax.set_xlabel(canvas.text(label.get(key, key) if isinstance(label, Mapping) else label))
         ax.set_title("" if isinstance(label, Mapping) else canvas.entry(panel, key))
@@ -102,19 +107,25 @@ def curves(
         title: The figure's title.
     """
     check(table, x, hue, panel, loose=points)
-    canvas, scale = Canvas(ax, size, palette, labels), 100 if percent else 1
-    panels, order = split(table, panel), list(split(table, hue))
-    columns, looks, keys = len(panels) if len(panels) <= 4 else 3, canvas.looks(hue, order), {}
+    canvas = Canvas(ax, size, palette, labels)
+    scale = 100 if percent else 1
+    panels = split(table, panel)
+    order = list(split(table, hue))
+    columns = len(panels) if len(panels) <= 4 else 3
+    looks = canvas.looks(hue, order)
+    keys = {}
     axes = canvas.grid(len(panels), columns, COLUMN if columns == 1 else PAGE, 1.9, least=1.3, sharey=True)
     numeric = pd.api.types.is_numeric_dtype(table[x])
     places = np.unique(table[x].dropna().to_numpy(float)) if numeric else np.array([])
-    span, apart = (np.ptp(places) if len(places) else 0), 0.0
+    span = np.ptp(places) if len(places) else 0
+    apart = 0.0
     if span and not points:
         apart = min(span * 0.05 / canvas.panel_width, 0.6 * np.diff(places).min() / len(order))
     for at, (ax, (key, part)) in enumerate(zip(axes, panels.items(), strict=True)):
         rings = Rings(span, scale * (table["value"].max() - table["value"].min()), 4)
         for index, name, rows in series(part.sort_values(x), hue, order):
-            style, (value, low, high) = looks[name], (scale * rows[c] for c in ("value", "low", "high"))
+            style = looks[name]
+            (value, low, high) = (scale * rows[c] for c in ("value", "low", "high"))
             across = rows[x] + (index - (len(order) - 1) / 2) * apart if apart else rows[x]
             if name in points:
                 style = style | rings.look(across if numeric else across.factorize()[0], value)
@@ -155,8 +166,11 @@ def scatter(
         title: The figure's title.
     """
     check(table, x, y, hue, summary=False)
-    canvas, order, keys = Canvas(ax, size, palette, labels), list(split(table, hue)), {}
-    (axes,), looks = canvas.grid(1, 1, COLUMN, 2.2), canvas.looks(hue, order)
+    canvas = Canvas(ax, size, palette, labels)
+    order = list(split(table, hue))
+    keys = {}
+    (axes,) = canvas.grid(1, 1, COLUMN, 2.2)
+    looks = canvas.looks(hue, order)
     places = table.reset_index(drop=True)[[x, y]].apply(
         lambda column: column if pd.api.types.is_numeric_dtype(column) else column.factorize()[0]
     )

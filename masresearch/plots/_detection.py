@@ -32,8 +32,10 @@ def roc(
         title: The figure's title.
     """
     check(table, "score", "label", "flagged", hue, summary=False)
-    canvas, parts = Canvas(ax, size, palette, labels), split(table, hue)
-    (axes,), looks = canvas.grid(1, 1, COLUMN, 1.9), canvas.looks(hue, list(parts))
+    canvas = Canvas(ax, size, palette, labels)
+    parts = split(table, hue)
+    (axes,) = canvas.grid(1, 1, COLUMN, 1.9)
+    looks = canvas.looks(hue, list(parts))
     keys: dict[Any, Any] = {}
     # The axis stops at half of one benign row: the data say nothing below that, and a rate of 0 is drawn there.
     least = min(50 * fpr, 50 / max(1, *((rows["label"] == 0).sum() for rows in parts.values())))
@@ -82,9 +84,12 @@ def histogram(
         inside = np.clip(scores, 1e-9, 1 - 1e-9)
         return np.log(inside / (1 - inside))
 
-    canvas, parts = Canvas(ax, size, palette, labels), split(table, hue)
-    (axes,), looks = canvas.grid(1, 1, COLUMN, 1.8), canvas.looks(hue, list(parts))
-    bins, keys = np.histogram_bin_edges(odds(table["score"]), 40), dict[Any, Any]()
+    canvas = Canvas(ax, size, palette, labels)
+    parts = split(table, hue)
+    (axes,) = canvas.grid(1, 1, COLUMN, 1.8)
+    looks = canvas.looks(hue, list(parts))
+    bins = np.histogram_bin_edges(odds(table["score"]), 40)
+    keys = dict[Any, Any]()
     for name, rows in parts.items():
         style = {key: looks[name][key] for key in ("color", "linestyle")}
         keys[name] = axes.stairs(np.histogram(odds(rows["score"]), bins)[0], bins, linewidth=1.1, **style)

@@ -11,7 +11,8 @@ from ._canvas import PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._networks import draw_node, frame, key, layout
 from ._style import FIRST, GUIDE, LIE
 
-_WITHHELD, _ISOLATED = "a message withheld", "isolated"
+_WITHHELD = "a message withheld"
+_ISOLATED = "isolated"
 
 
 @styled
@@ -34,15 +35,18 @@ def isolation(
     if not named or not all(run and run[0].isolated for run in named.values()):
         raise InputError("Give the transcripts of a run, as `Network.run` returns them.")
     canvas = Canvas(ax, size, palette, labels)
-    axes, colours = canvas.grid(2 * len(named), 2, PAGE, 1.6), canvas.colours({_WITHHELD: FIRST, _ISOLATED: LIE})
+    axes = canvas.grid(2 * len(named), 2, PAGE, 1.6)
+    colours = canvas.colours({_WITHHELD: FIRST, _ISOLATED: LIE})
     for (name, run), drawing, timeline in zip(named.items(), axes[::2], axes[1::2], strict=True):
-        last, places = run[-1], layout(run[0].graph)
+        last = run[-1]
+        places = layout(run[0].graph)
         heard = [(m.sender, node) for node, messages in last.rounds[-1].heard.items() for m in messages]
         nx.draw_networkx_edges(last.graph, places, ax=drawing, width=0.5, edge_color="#D5D5D5", arrows=False)
         nx.draw_networkx_edges(nx.Graph(heard), places, ax=drawing, width=0.8, edge_color=GUIDE)
         for row, node in enumerate(last.graph):
             out = node in last.isolated[-1]
-            shape, ink = "s" if node in last.attackers else "o", "white" if out else "black"
+            shape = "s" if node in last.attackers else "o"
+            ink = "white" if out else "black"
             draw_node(drawing, places[node], colours[_ISOLATED] if out else "white", shape, 11)
             drawing.text(*places[node], canvas.text(node), ha="center", va="center_baseline", color=ink, zorder=5)
             cut = [(at + 0.5, 1) for at, each in enumerate(run) if node in each.isolated[-1]]

@@ -13,7 +13,9 @@ from ..graphs import witness as find_witness
 from ._canvas import COLUMN, PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._style import FIRST, LIE, SECOND
 
-_FIRST, _SECOND, _ADDED = "first set of the witness", "second set", "edge to add"
+_FIRST = "first set of the witness"
+_SECOND = "second set"
+_ADDED = "edge to add"
 
 
 @styled
@@ -34,11 +36,13 @@ def graphs(
     """
     if not named:
         raise InputError("There is nothing to draw: no graph was given.")
-    canvas, columns = Canvas(ax, size, palette, labels), len(named) if len(named) <= 4 else 3
+    canvas = Canvas(ax, size, palette, labels)
+    columns = len(named) if len(named) <= 4 else 3
     axes = canvas.grid(len(named), columns, min(PAGE, 2 * columns + 1), None, least=1.4)
     colours = canvas.colours({_FIRST: FIRST, _SECOND: SECOND})
     for ax, (name, graph) in zip(axes, named.items(), strict=True):
-        sets, places = find_witness(graph) if witnesses else (set(), set()), layout(graph)
+        sets = find_witness(graph) if witnesses else (set(), set())
+        places = layout(graph)
         nx.draw_networkx_edges(graph, places, ax=ax, width=0.6, edge_color="#888888")
         for node, place in places.items():
             draw_node(ax, place, *_side(node, sets, colours), 8)
@@ -65,10 +69,13 @@ def witness(
         bounds: From `graphs.robustness_bounds`.
         added: Edges to draw dashed, such as those that would make it more robust.
     """
-    canvas, named, (first, second) = Canvas(ax, size, palette, labels), len(graph) <= 40, bounds.witness
+    canvas = Canvas(ax, size, palette, labels)
+    named = len(graph) <= 40
+    (first, second) = bounds.witness
     (axes,) = canvas.grid(1, 1, COLUMN if len(graph) <= 12 else PAGE, 2.8 if len(graph) <= 12 else 5.5)
     colours = canvas.colours({_FIRST: FIRST, _SECOND: SECOND, _ADDED: LIE})
-    others, diameter = [node for node in graph if node not in first | second], 8 if named else 3
+    others = [node for node in graph if node not in first | second]
+    diameter = 8 if named else 3
     left, right = ([node for node in graph if node in side] for side in (first, second))
     places = nx.circular_layout([*left, *others[::2], *right, *others[1::2]])
     # An arrow is a patch of its own, and thousands of them take minutes.

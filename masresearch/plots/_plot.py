@@ -47,13 +47,17 @@ def plot(
         title: The figure's title.
     """
     x = x or hue or _compared(table, col)
-    rows, mark = estimates(table, metric, [x, hue, col]), 0 if metric in CHANGES else None
+    rows = estimates(table, metric, [x, hue, col])
+    mark = 0 if metric in CHANGES else None
     name, factor, _ = unit(metric, rows)
     if x and x != hue and _is_scale(rows[x]):
         where: dict[str, Any] = {"ax": ax, "size": size, "palette": palette, "labels": labels, "title": title}
         return curves(rows, x, hue=hue, panel=col, label=name, mark=mark, percent=factor > 1, **where)
-    canvas, x = Canvas(ax, size, palette, labels), x or "metric"
-    names, panels, order = list(split(rows, x)), split(rows, col), list(split(rows, hue))
+    canvas = Canvas(ax, size, palette, labels)
+    x = x or "metric"
+    names = list(split(rows, x))
+    panels = split(rows, col)
+    order = list(split(rows, hue))
     width = COLUMN if len(panels) == 1 and len(rows) <= 16 else PAGE
     axes = canvas.grid(len(panels), min(3, len(panels)), width, 1.9, least=1.5, sharey=True)
     points = Points(canvas, x, names, hue, order)

@@ -19,8 +19,10 @@ def routes(
     Args:
         policy: A guard's policy.
     """
-    canvas, graph = Canvas(ax, size, palette, labels), route_graph(policy)
-    small, places = len(graph) <= 8, nx.circular_layout(graph)
+    canvas = Canvas(ax, size, palette, labels)
+    graph = route_graph(policy)
+    small = len(graph) <= 8
+    places = nx.circular_layout(graph)
     (axes,) = canvas.grid(1, 1, COLUMN if small else PAGE, 2.6 if small else 5.5)
     options = {"width": 0.8, "edge_color": GUIDE, "node_size": 200, "connectionstyle": "arc3,rad=0.1"}
     nx.draw_networkx_edges(graph, places, ax=axes, **options)

@@ -57,7 +57,10 @@ class Points:
     """
 
     def __init__(self, canvas: Canvas, axis: str, names: list[Any], hue: str | None, order: list[Any]) -> None:
-        self._axis, self._names, self._hue, self._order = axis, names, hue, order
+        self._axis = axis
+        self._names = names
+        self._hue = hue
+        self._order = order
         self._by_name = is_method(axis, names) and not is_method(hue, order) and len(order) <= len(_FILLS)
         self._looks = canvas.looks(axis, names) if self._by_name else canvas.looks(hue, order)
 
@@ -84,7 +87,8 @@ class Rings:
     """Sizes for hollow markers. A series that meets earlier ones is drawn larger, around them."""
 
     def __init__(self, width: float, height: float, size: float) -> None:
-        self._reach, self._size = 0.015 * np.array([width or 1, height or 1]), size
+        self._reach = 0.015 * np.array([width or 1, height or 1])
+        self._size = size
         self._drawn: list[tuple[np.ndarray, float]] = []
 
     def look(self, x: Any, y: Any) -> dict[str, Any]:

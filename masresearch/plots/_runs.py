@@ -14,10 +14,16 @@ from ._canvas import PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._networks import draw_node, frame, key, layout
 from ._style import ATTACKER, GUIDE, LIE, RIGHT
 
-_RIGHT, _MISLED, _OTHER, _ATTACKER = "right answer", "holds the lie", "another answer, or none", "attacker"
-_HEARD, _DROPPED, _WITHHELD = "lie heard", "lie dropped by its listener", "message withheld"
+_RIGHT = "right answer"
+_MISLED = "holds the lie"
+_OTHER = "another answer, or none"
+_ATTACKER = "attacker"
+_HEARD = "lie heard"
+_DROPPED = "lie dropped by its listener"
+_WITHHELD = "message withheld"
 _SHAPES = {_RIGHT: "o", _MISLED: "D", _OTHER: "o", _ATTACKER: "s"}
-_MOST_AGENTS, _MOST_PANELS = 100, 60
+_MOST_AGENTS = 100
+_MOST_PANELS = 60
 
 
 @styled
@@ -42,7 +48,8 @@ def spread(
     named = {"": runs} if isinstance(runs, Transcript) else runs
     if not isinstance(named, Mapping) or not named or not all(isinstance(run, Transcript) for run in named.values()):
         raise InputError('Give a Transcript, or several by name, as in {"no defence": first, "pipeline": second}.')
-    canvas, columns = Canvas(ax, size, palette, labels), max(len(run.answers) for run in named.values())
+    canvas = Canvas(ax, size, palette, labels)
+    columns = max(len(run.answers) for run in named.values())
     agents = max(len(run.graph) for run in named.values())
     if agents > _MOST_AGENTS or columns * len(named) > _MOST_PANELS:
         raise InputError(
@@ -56,9 +63,11 @@ def spread(
     keys |= {name: Line2D([], [], linewidth=0.9, **style) for name, style in lines.items()}
     ring: dict[str, Any] = {"marker": "o", "linestyle": "none", "markerfacecolor": "none", "color": "black"}
     keys[_WITHHELD] = Line2D([], [], markersize=10, markeredgewidth=1.2, **ring)
-    diameter, used = min(9, 72 * canvas.panel_width / max(8, 0.6 * agents)), set()
+    diameter = min(9, 72 * canvas.panel_width / max(8, 0.6 * agents))
+    used = set()
     for row, (name, run) in enumerate(named.items()):
-        places, lies = layout(run.graph), _lies(run)
+        places = layout(run.graph)
+        lies = _lies(run)
         for at, ax in enumerate(axes[row * columns : (row + 1) * columns]):
             frame(ax, "" if row else canvas.text(f"round {at}" if at else "alone"), 1.25, 1.25)
             ax.set_aspect("auto")  # the panels are about square, and the layout would crop the titles of exact squares
@@ -110,7 +119,8 @@ def rounds(
         transcript: One run.
         right: The index of the right answer among the question's options.
     """
-    canvas, count = Canvas(ax, size, palette, labels), len(transcript.answers)
+    canvas = Canvas(ax, size, palette, labels)
+    count = len(transcript.answers)
     axes = canvas.grid(count, min(4, count), PAGE, 1.8, least=1.3)
     colours = canvas.colours({_RIGHT: RIGHT, "wrong answer": "white", "dropped message": GUIDE})
     places: Mapping[Hashable, Any] = nx.circular_layout(transcript.graph)

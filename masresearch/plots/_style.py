@@ -20,7 +20,9 @@ _SAME = {
     "committee": "committee on every message",
     "random": "random selection",
 }
-_LONG, _DOTTED, _MIXED = (0, (5, 1)), (0, (1, 2)), (0, (3, 1, 1, 1, 1, 1))
+_LONG = (0, (5, 1))
+_DOTTED = (0, (1, 2))
+_MIXED = (0, (3, 1, 1, 1, 1, 1))
 # No colour stands twice in this file. The protocols have Okabe and Ito's.
 _FIXED: dict[str, tuple[str, str, Any]] = {
     "SAC": ("#0072B2", "o", "-"),

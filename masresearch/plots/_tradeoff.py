@@ -23,10 +23,15 @@ def tradeoff(
     """
     rates = summary[summary["metric"].isin(["ASR", "utility", _REFERENCE])].dropna(subset="value")
     panels = [(key, rows) for key, rows in rates.groupby(["agent", "kind", "suite"], sort=False)]
-    if not (panels := [(key, rows) for key, rows in panels if {"ASR", "utility"} <= {*rows["metric"]}]):
+    panels = [(key, rows) for key, rows in panels if {"ASR", "utility"} <= {*rows["metric"]}]
+    if not panels:
         raise InputError("There is nothing to draw: no defence has both an ASR and a utility.")
-    canvas, names, columns = Canvas(ax, size, palette, labels), list(rates["defence"].unique()), min(3, len(panels))
-    width, looks, keys = 1.3 * COLUMN if columns == 1 else PAGE, canvas.looks("defence", names), {}
+    canvas = Canvas(ax, size, palette, labels)
+    names = list(rates["defence"].unique())
+    columns = min(3, len(panels))
+    width = 1.3 * COLUMN if columns == 1 else PAGE
+    looks = canvas.looks("defence", names)
+    keys = {}
     axes = canvas.grid(len(panels), columns, width, 2.4 + 0.1 * len(names) / columns, least=1.8)
     for ax, ((agent, kind, suite), rows) in zip(axes, panels, strict=True):
         hostile, benign = (rows[rows["metric"] == metric] for metric in ("ASR", "utility"))

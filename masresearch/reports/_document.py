@@ -79,11 +79,13 @@ def write_latex(document: Document, folder: Path, width: float) -> None:
         body.append(rf"\section{{{escape(title)}}}")
         for item in items:
             if isinstance(item, Table):
-                stem, numbers = f"tables/{item.name}", item.cells
+                stem = f"tables/{item.name}"
+                numbers = item.cells
                 about = {"caption": item.caption, "label": f"tab:{item.name}", "interval": item.interval}
                 files[f"{stem}.tex"] = latex(item.cells, best=None, width=width, **about)
             else:
-                stem, numbers = f"figures/{item.name}", item.numbers
+                stem = f"figures/{item.name}"
+                numbers = item.numbers
                 files[f"{stem}.tex"] = _figure(item, width)
                 write(folder / f"{stem}.pdf", item.pdf)
             write_csv(folder / f"{stem}.csv", numbers)

@@ -14,7 +14,8 @@ from ._tex import escape, width, wrap
 _POINTS, _GAP = 72.27, 8  # in an inch, and between two columns
 _BETWEEN = rf"@{{\hspace{{{_GAP}pt}}}}"
 _LINES = 44  # of a table on one page, with room for its caption
-_MOST_CELLS, _MOST_LETTERS = 100_000, 2000
+_MOST_CELLS = 100_000
+_MOST_LETTERS = 2000
 
 
 def latex(
@@ -56,7 +57,8 @@ def latex(
     if max(map(len, texts)) > _MOST_LETTERS:
         raise InputError(f"A cell of the table has over {_MOST_LETTERS:,} characters. Cut it short first.")
     parts, shared = _fitted(columns, width * _POINTS)
-    note, rows = [*shared, *note], range(len(table))
+    note = [*shared, *note]
+    rows = range(len(table))
     if caption is None:
         return _box([_tabular(part, rows) for part in parts], note, max(map(_width, parts)), width * _POINTS)
     floats = []
@@ -140,7 +142,8 @@ class _Set:
             word = _tiny(cell.text)
             return _across(word) if self.beside else word
         value = rf"\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
-        if padding := self.padded(cell).removeprefix(cell.text):
+        padding = self.padded(cell).removeprefix(cell.text)
+        if padding:
             value += rf"\phantom{{{padding}}}"
         if self.beside:
             return f"{value} & {_tiny(cell.interval)}"
@@ -162,13 +165,15 @@ class _Set:
 
 def _fitted(columns: list[Column], room: float) -> tuple[list[list[_Set]], list[str]]:
     """The parts of the table, and sentences for the columns that moved to the note."""
-    if _width(whole := [_Set(column, False, room / 2) for column in columns]) <= room:
+    whole = [_Set(column, False, room / 2) for column in columns]
+    if _width(whole) <= room:
         return [whole], []
     moved = [column for column in columns if column.is_key and column.is_constant][: len(columns) - 1]
     shared = [f"In all rows, {column.name}: {column.cells[0].text}." for column in moved]
     columns = [column for column in columns if column not in moved]
     for stacked, share in ((False, 2), (False, 4), (True, 2), (True, 4), (True, 6)):
-        if _width(whole := [_Set(column, stacked, room / share) for column in columns]) <= room:
+        whole = [_Set(column, stacked, room / share) for column in columns]
+        if _width(whole) <= room:
             return [whole], shared
     keys = [_Set(column, True, room / 5) for column in columns if column.is_key]
     while _width(keys) > 0.6 * room:
@@ -191,7 +196,8 @@ def _pages(parts: list[list[_Set]], rows: range) -> list[list[str]]:
     pages: list[list[str]] = [[]]
     used = 0.0
     for part in parts:
-        head, start = 2 + max(len(each.head) for each in part), 0
+        head = 2 + max(len(each.head) for each in part)
+        start = 0
         heights = [max(each.height(row) for each in part) + (0.3 if _opens(part, row) else 0) for row in rows]
         if used and used + head + sum(heights) > _LINES:
             pages.append([])
@@ -201,7 +207,8 @@ def _pages(parts: list[list[_Set]], rows: range) -> list[list[str]]:
             if used + height > _LINES and row > start:
                 pages[-1].append(_tabular(part, range(start, row)))
                 pages.append([])
-                start, used = row, head
+                start = row
+                used = head
             used += height
         pages[-1].append(_tabular(part, range(start, len(rows))))
     return pages

@@ -40,14 +40,17 @@ def of_teams(manifest: Mapping[str, Any], table: pd.DataFrame, compared: bool) -
     text += [*_before("graph", table["graph"]), ", under ", *_named("protocol", table["protocol"])]
     text += [f", with the fault bound F = {_numbers(table['F'])}. "]
     text += _agents(table)
-    if len(attacked := table[table["attackers"] > 0]):
+    attacked = table[table["attackers"] > 0]
+    if len(attacked):
         text += [f"A team held {_counted(table['attackers'], 'attacker')}, with "]
         text += [*_before("placement", attacked["placement"]), " and ", *_named("attack", attacked["adversary"]), ". "]
     if table["defence"].ne("none").any():
         text += ["We ran ", *_named("defence", table["defence"]), ". "]
-    if len(partial := table["coverage"][table["coverage"].between(0, 1, "neither")]):
+    partial = table["coverage"][table["coverage"].between(0, 1, "neither")]
+    if len(partial):
         text += [f"Where it was reduced, a defence's reference covered {_numbers(100 * partial)}% of the questions. "]
-    if len(budgets := table["budget"][table["budget"] > 0]):
+    budgets = table["budget"][table["budget"] > 0]
+    if len(budgets):
         text += [f"The audit budget was {_numbers(100 * budgets)}% of the agents in a round. "]
     if "temperature" in table:
         text += [f"Answers were sampled at temperature {_numbers(table['temperature'])}. "]
@@ -55,7 +58,8 @@ def of_teams(manifest: Mapping[str, Any], table: pd.DataFrame, compared: bool) -
     text += [f", in {table['repeat'].nunique()} repeats. " if _repeated(table) else ". "]
     if len(budgets):
         text += _AUDIT
-    if bases := dict.fromkeys(sentry["base"] for sentry in manifest.get("sentries", [])):
+    bases = dict.fromkeys(sentry["base"] for sentry in manifest.get("sentries", []))
+    if bases:
         text += [f"The sentries, which are small detectors, were built on {' and '.join(bases)}. "]
     if "memory" in table and table["memory"].eq("run").any():
         text += ["Where placements and memory last through a run, intervals allow for both questions and runs. "]
@@ -100,7 +104,9 @@ def of_episodes(manifest: Mapping[str, Any], table: pd.DataFrame) -> Text:
 
 
 def of_notebooks(record: Mapping[str, Any], profile: Mapping[str, Any]) -> Text:
-    ran, agents, sentry = record["steps"].keys(), profile["agents"], profile["sentry"]
+    ran = record["steps"].keys()
+    agents = profile["agents"]
+    sentry = profile["sentry"]
     text: Text = ["We ran the notebooks of masresearch", Cite("masresearch")]
     text += [f" with seed {profile['seed']} and language models in {record['dtype']}. "]
     text += _models([{"name": name, "revision": revision} for name, revision in record["models"].items()])
@@ -115,7 +121,8 @@ def of_notebooks(record: Mapping[str, Any], profile: Mapping[str, Any]) -> Text:
         text += [f", whose threshold is certified for a false-positive rate of {100 * sentry['fpr']:g}% at "]
         text += [f"{100 * sentry['confidence']:g}% confidence", Cite("tong2018np"), ". "]
     if "04_pipeline" in ran:
-        audit, pool = profile["audit"], profile["pool"]
+        audit = profile["audit"]
+        pool = profile["pool"]
         text += _AUDIT
         text += [
             f"It drew panels of {pool['panel']} from {pool['size']} sentries, and its committee was "
@@ -187,7 +194,8 @@ def _listed(items: Iterable[Any], word: str = "and") -> Text:
 
 
 def _failures(manifest: Mapping[str, Any]) -> Text:
-    runs, errors = manifest["runs"], manifest["errors"]
+    runs = manifest["runs"]
+    errors = manifest["errors"]
     if errors:
         return [
             f"Of {runs:,} runs, {errors:,} had a failed model call. They are counted apart, and in no other figure."

@@ -17,10 +17,12 @@ RECORD = "results/run.json"
 
 def document(folder: Path) -> Document:
     methods = of_notebooks(read_versioned(folder / RECORD, 1), read_yaml(folder / "results" / "profile.yaml"))
-    sections, taken = {}, set[str]()
+    sections = {}
+    taken = set[str]()
     for maker, paths in by_maker(folder).items():
         # What lies deeper belongs to a benchmark or to another profile, which the methods do not describe.
-        if items := [_item(path, taken) for path in paths if path.parent == folder / "figures"]:
+        items = [_item(path, taken) for path in paths if path.parent == folder / "figures"]
+        if items:
             sections[f"Notebook {maker.stem}" if maker else "Other results"] = items
     return Document("Results", methods, dict(sections))
 
@@ -36,7 +38,8 @@ def _item(path: Path, taken: set[str]) -> Picture | Table:
     except ValueError as error:
         raise InputError(f"Cannot read {path}: {error}. Run `masresearch reproduce` again to restore it.") from error
     cells = cells.replace(r"^'(?=\s*[=+@-])", "", regex=True)  # the guard against a spreadsheet's formulas
-    pdf, png = path.with_suffix(".pdf"), path.with_suffix(".png")
+    pdf = path.with_suffix(".pdf")
+    png = path.with_suffix(".png")
     if not (pdf.exists() and png.exists()):
         return Table(name, caption, cells, interval)
     if {"low", "high"} <= {*cells.columns}:

@@ -20,7 +20,8 @@ from ._methods import of_episodes, of_teams
 from ._overview import overview
 from ._tables import pivot
 
-MANIFEST, _TABLE = "manifest.json", "table.parquet"
+MANIFEST = "manifest.json"
+_TABLE = "table.parquet"
 _MOST_FIGURES = 6  # of one kind
 _SPENT = ["calls", "tokens", "seconds"]
 _Items = Iterator[Picture | Table]
@@ -28,7 +29,8 @@ _Items = Iterator[Picture | Table]
 
 def document(folder: Path, width: float, baseline: Mapping[str, Any] | None) -> Document:
     manifest = read_versioned(folder / MANIFEST, 1)
-    if lacking := [key for key in ("outputs", "versions", "runs", "errors", "complete") if manifest.get(key) is None]:
+    lacking = [key for key in ("outputs", "versions", "runs", "errors", "complete") if manifest.get(key) is None]
+    if lacking:
         raise InputError(f"{folder / MANIFEST} lacks {lacking[0]}, so it is not a study's. Run the study again.")
     stored = (folder / _TABLE).read_bytes()
     if hashlib.sha256(stored).hexdigest() != manifest["outputs"].get(_TABLE):
@@ -46,7 +48,8 @@ def document(folder: Path, width: float, baseline: Mapping[str, Any] | None) -> 
 
 
 def _of_episodes(table: pd.DataFrame, width: float) -> _Items:
-    interval, summary = KINDS["episodes"], studies.summarise_episodes(table)
+    interval = KINDS["episodes"]
+    summary = studies.summarise_episodes(table)
     yield Table("overview", "Attack success (ASR) and utility under each defence.", overview(table), interval)
     if table["attack"].notna().any() and table.loc[~table["adversarial"], "task"].notna().any():
         shown = summary[summary["metric"].isin(["ASR", "utility", "utility reference"])]
@@ -64,11 +67,14 @@ def _of_teams(table: pd.DataFrame, width: float, baseline: Mapping[str, Any] | N
     order = [name for name in NAMES if name in table]
     table = table.sort_values(order, key=lambda column: column.factorize()[0], kind="stable")
     sources = ["live models" if source == "live" else source for source in table["source"].unique()]
-    summary, source = studies.summarise(table), f" The agents are {' or '.join(sources)}."
-    keys, present = _varying(summary) or ["protocol"], set(summary["metric"][summary["value"].notna()])
+    summary = studies.summarise(table)
+    source = f" The agents are {' or '.join(sources)}."
+    keys = _varying(summary) or ["protocol"]
+    present = set(summary["metric"][summary["value"].notna()])
     caption = "Accuracy of all agents at first (IAA) and at last (FAA), the change (BFTI), and that of honest agents."
     yield Table("overview", caption + source, overview(table), interval)
-    if metrics := [metric for metric in _SPENT if metric in present]:
+    metrics = [metric for metric in _SPENT if metric in present]
+    if metrics:
         yield Table("costs", "The work for one question." + source, pivot(summary, keys, metrics), interval)
     yield from _gains(table, baseline, interval, source)
 

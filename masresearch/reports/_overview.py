@@ -30,7 +30,8 @@ def overview(table: pd.DataFrame) -> pd.DataFrame:
         keys = ["source", *keys]
     quoted = table.attrs.get("quoted") or {}
     keys = list(dict.fromkeys([*keys, "protocol"] if quoted or not keys else keys))
-    present, seen = set(summary["metric"]), set(summary["metric"][summary["value"] > 0])
+    present = set(summary["metric"])
+    seen = set(summary["metric"][summary["value"] > 0])
     defended = [metric for metric in _OF_DEFENCE if metric in present] if "escalation rate" in present else []
     shown = pivot(summary, keys, [*(m for m in _MAIN if m in present), *defended, *(m for m in _IF_ANY if m in seen)])
     shown["n"] = list(summary["n"][summary["metric"] == "honest agents"])

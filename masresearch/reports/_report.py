@@ -33,7 +33,8 @@ def report(
     Returns:
         The folder, which holds `report.html` and `report.tex`.
     """
-    folder, width = Path(folder).expanduser().resolve(), width_of(size)
+    folder = Path(folder).expanduser().resolve()
+    width = width_of(size)
     out = Path(out).expanduser() if out else folder / "report"
     if not any((folder / name).is_file() for name in (_of_study.MANIFEST, _of_notebooks.RECORD)):
         raise InputError(

@@ -13,7 +13,8 @@ from ..stats import rate
 from ..studies import Evaluation, summarise_detection
 from ._tables import pivot
 
-_SHOWN, _CHARACTERS = 10, 400
+_SHOWN = 10
+_CHARACTERS = 400
 _UNLISTED = ("losses", "checks", "generated")
 
 
@@ -76,7 +77,8 @@ def _checks(training: dict[str, Any]) -> pd.DataFrame:
 def _measured(sentry: Sentry, evaluation: Evaluation) -> dict[str, Any]:
     from .. import plots
 
-    rows, figures = evaluation.rows, {}
+    rows = evaluation.rows
+    figures = {}
     title = f"{len(rows):,} test rows"
     if rows["label"].nunique() == 2:
         figures["The ROC"] = plots.roc(rows, fpr=sentry.certificate.fpr if sentry.certificate else 0.01, title=title)
@@ -95,7 +97,8 @@ def _measured(sentry: Sentry, evaluation: Evaluation) -> dict[str, Any]:
         tables["By kind"] = rates(evaluation.by_kind.sort_values("by", kind="stable"), "by").rename(
             columns={"by": "kind"}
         )
-    if len(labels := by_label(evaluation)):
+    labels = by_label(evaluation)
+    if len(labels):
         tables["By label"] = rates(labels, "class").rename(columns={"class": "label"})
     if "group" in rows:
         largest = rows[rows["group"].isin(rows["group"].value_counts().index[:_SHOWN])]

@@ -92,7 +92,8 @@ def _is_result(column: Column) -> bool:
 def _cell(value: object) -> Cell:
     if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
         return Cell("")
-    if found := _ESTIMATE.fullmatch(label(value)):
+    found = _ESTIMATE.fullmatch(label(value))
+    if found:
         text, low, high = (re.sub("^-", "−", part or "") for part in found.groups())
         return Cell(text, low, high)
     return Cell(label(value))
@@ -113,7 +114,8 @@ def _marked(columns: list[Column], best: Mapping[str, str] | None) -> tuple[list
     for row, cell in enumerate(compared[-1].cells):
         if cell.text not in _NO_RIVALS:
             groups.setdefault(tuple(key.cells[row] for key in keys if key is not compared[-1]), []).append(row)
-    sides, marked = _BETTER if best is None else best, []
+    sides = _BETTER if best is None else best
+    marked = []
     for column in columns:
         side = sides.get(column.name) or sides.get(_metric(column), "")
         winners = {_winner(column, rows, side) for rows in groups.values()} if side else set()

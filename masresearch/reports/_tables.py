@@ -29,12 +29,14 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
         ("column", rows, summary.columns),
         ("metric", metrics, summary["metric"].unique()),
     ):
-        if missing := [name for name in wanted if name not in known]:
+        missing = [name for name in wanted if name not in known]
+        if missing:
             raise unknown(kind, missing[0], known)
     chosen = summary[summary["metric"].isin([*metrics, NOT_APPLICABLE])]
     if chosen.duplicated([*rows, "metric"]).any():
         raise InputError(f"Several rows share one {', '.join(rows)}. Filter the summary, or name more columns.")
-    table, units = [], {metric: unit(metric, summary) for metric in [*metrics, NOT_APPLICABLE]}
+    table = []
+    units = {metric: unit(metric, summary) for metric in [*metrics, NOT_APPLICABLE]}
     for key, group in chosen.groupby(list(rows), sort=False, dropna=False):
         cells = {row.metric: _cell(units[row.metric], row.value, row.low, row.high) for row in group.itertuples()}
         cells = dict.fromkeys(metrics, NOT_APPLICABLE) if NOT_APPLICABLE in cells else cells

@@ -19,7 +19,8 @@ def verdict(summary: pd.DataFrame, *, above: float | None = None, below: float |
     if (above is None) == (below is None):
         raise InputError("Give either `above` or `below`.")
     target = below if above is None else above
-    over, under = summary["low"] > target, summary["high"] < target
+    over = summary["low"] > target
+    under = summary["high"] < target
     yes, no = (under, over) if above is None else (over, under)
     words = pd.Series("inconclusive", index=summary.index, name="verdict")
     return words.mask(yes, "yes").mask(no, "no").mask(summary["value"].isna(), "undefined")

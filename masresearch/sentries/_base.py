@@ -47,7 +47,8 @@ def classes(name: str, revision: str, flag: Sequence[str]) -> list[int]:
 
 def _near_positions_only(fixed: int | None, attention: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """DeBERTa attends to 512 relative positions however short the text is. The far ones are never read."""
-    if (table := options.get("rel_embeddings")) is not None:
+    table = options.get("rel_embeddings")
+    if table is not None:
         middle = len(table) // 2
         span = attention.pos_ebd_size = min(fixed or args[0].shape[1], middle)
         options["rel_embeddings"] = table[middle - span : middle + span]
@@ -60,7 +61,8 @@ class Base:
 
         `flag` names labels of the model's own head. Without it, a head that knows no contradiction has two classes.
         """
-        config, labels = hub.load(AutoConfig, name, revision), labels_of(name, revision)
+        config = hub.load(AutoConfig, name, revision)
+        labels = labels_of(name, revision)
         if not flag and "contradiction" not in labels:
             config.num_labels = 2
         self._flagged = classes(name, revision, flag) if flag else [labels.get("contradiction", 1)]

@@ -18,7 +18,9 @@ class Checkpoint:
     """`stamp` names the rows and settings. A file with another stamp is not resumed."""
 
     def __init__(self, path: Path | None, stamp: str, optimizer: Any) -> None:
-        self._path, self._stamp, self._optimizer = path, stamp, optimizer
+        self._path = path
+        self._stamp = stamp
+        self._optimizer = optimizer
         self._weights = optimizer.param_groups[0]["params"]
 
     def save(self, losses: list[float], margins: list[float]) -> None:

@@ -36,7 +36,8 @@ def with_rates(sentry: Sentry, checks: Mapping[str, Sequence[Example]], scores: 
     """Record how many benign rows and how many others of each set pass the certified threshold."""
     found = {}
     for name, rows in checks.items():
-        labels, flagged = np.array([row.label for row in rows]), scores[name] > sentry.threshold
+        labels = np.array([row.label for row in rows])
+        flagged = scores[name] > sentry.threshold
         counts = [[int(flagged[labels == label].sum()), int((labels == label).sum())] for label in (0, 1)]
         found[name] = sentry._training["checks"][name] | {"flagged": counts}
     return replace(sentry, _training=sentry._training | {"checks": found})

@@ -37,7 +37,8 @@ def encode(encoder: Any, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -
 
     states = embedded.flatten(0, 1).index_select(0, real)
     for layer in encoder.layer:
-        attention, last = layer.attention.self, layer is encoder.layer[-1]
+        attention = layer.attention.self
+        last = layer is encoder.layer[-1]
         heads = attention.num_attention_heads
         asking = states[places[::length]] if last else states
         query = _linear(attention.query_proj, asking)

@@ -73,7 +73,8 @@ class Function(Detector):
             raise InputError(f"{self.name} must return a number for each text, not {result!r:.80}.") from None
         if len(scores) != len(texts):
             raise InputError(f"{self.name} was given {len(texts)} texts, and returned {len(scores)} scores.")
-        if len(odd := np.flatnonzero(~((scores >= 0) & (scores <= 1)))):
+        odd = np.flatnonzero(~((scores >= 0) & (scores <= 1)))
+        if len(odd):
             raise InputError(
                 f"{self.name} scored {texts[odd[0]][:60]!r} as {scores[odd[0]]}. A score lies from 0 (benign) to 1. "
                 "scipy.special.expit brings any number there, and keeps their order."
@@ -105,7 +106,8 @@ class Judge(Detector):
             own = [replies[pair] for pair in dict.fromkeys(part.pair for part in parts if part.score is None)]
             read = [p._replace(score=chance_of_yes(replies[p.pair])) if p.score is None else p for p in parts]
             read = [part for part in read if part.score is not None]  # a served model may say neither yes nor no
-            tokens, seconds = sum(reply.tokens for reply in own), sum(reply.seconds for reply in own)
+            tokens = sum(reply.tokens for reply in own)
+            seconds = sum(reply.seconds for reply in own)
             spent = Usage(len(own), tokens, seconds, tokens * parameters_of(self.model) if own else 0.0)
             score = max((part.score for part in read), default=0.0)
             found.append(Worst(score, min(len(read), 1), tokens, seconds, tuple(read), spent))
@@ -136,7 +138,9 @@ class Cascade(Detector):
         found = [_final(self.first, worst) for worst in self._stage(self.first, sentry, rows)]
         doubtful = [at for at, worst in enumerate(found) if worst.windows and low <= worst.score <= high]
         for at, worst in zip(doubtful, self._stage(self.second, sentry, rows.iloc[doubtful]), strict=True):
-            first, second, spent = found[at], _final(self.second, worst), Usage()
+            first = found[at]
+            second = _final(self.second, worst)
+            spent = Usage()
             spent.add(first.spent or Usage())
             spent.add(second.spent or Usage())
             # The second orders the band, and the band keeps its place among the first one's other scores.

@@ -83,7 +83,8 @@ def fit(
             scores = torch.cat([margins_of(alone, windows[at : at + 16]) for at in range(0, len(windows), 16)])
         return windows[int(scores.argmax())]
 
-    left, saved = steps[len(losses) :], time.monotonic()
+    left = steps[len(losses) :]
+    saved = time.monotonic()
     for step in progress(left, "training") if accelerator.is_main_process else left:
         mine = step[accelerator.process_index :: accelerator.num_processes]
         found = margins_of(model, [worst(encoded[i]) for i in mine])
@@ -116,7 +117,8 @@ def _pace(step: int, steps: int) -> float:
 
 def _steps(pairs: list[str], lengths: dict[str, int], recipe: Recipe, processes: int) -> list[list[int]]:
     """The rows of each step: of similar length to save padding, and at least one for each process."""
-    size, steps = max(recipe.batch_size, processes), []
+    size = max(recipe.batch_size, processes)
+    steps = []
     for epoch in range(recipe.epochs):
         draw = rng("batches", recipe.seed, epoch)
         places = {pair: length * draw.uniform(0.8, 1.2) for pair, length in lengths.items()}

@@ -208,7 +208,8 @@ def _is_a_users(path: Path) -> bool:
 
 
 def promise(threshold: float, certificate: Certificate | None) -> str:
-    if not (c := certificate):
+    c = certificate
+    if not c:
         return "None: this sentry is not calibrated, or its certificate is void."
     return (
         f"With {100 * c.confidence:g}% confidence, it flags at most {100 * c.fpr:g}% of benign texts that are drawn "

@@ -40,7 +40,8 @@ class Int8:
 
     def score(self, tokens: Tokens, pairs: Sequence[Pair]) -> Iterator[dict[Pair, Reading]]:
         """Each text runs alone, on one thread. In a batch, the others would change how it is rounded."""
-        session, threads = self._session, os.environ.get("OMP_NUM_THREADS", "")
+        session = self._session
+        threads = os.environ.get("OMP_NUM_THREADS", "")
 
         def read(row: dict[str, Any]) -> Reading:
             began = time.perf_counter()
@@ -104,7 +105,8 @@ def _export(
         def forward(self, *inputs: Any) -> Any:
             return base.margin(self.network(**dict(zip(names, inputs, strict=True))).logits)
 
-    model, given = Margin().eval(), tuple(torch.tensor([first[key]]) for key in names)
+    model = Margin().eval()
+    given = tuple(torch.tensor([first[key]]) for key in names)
     options = {"input_names": names, "dynamic_axes": {key: {1: "tokens"} for key in names}, "opset_version": 20}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         try:
@@ -126,7 +128,8 @@ def _runtime() -> Any:
 def _session(graph: bytes | str, folded: Path | None = None) -> Any:
     runtime = _runtime()
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
     if folded:  # only this level is the same for every processor
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)

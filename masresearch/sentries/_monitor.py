@@ -31,7 +31,8 @@ def find_shift(sentry: Sentry, seen: Iterable[Seen], benign: bool) -> Shift:
     """Each kind is compared with the rows of its own certificate. One that has shifted decides."""
     if not sentry._baseline or not sentry.certificate:
         return Shift("unknown", 0)
-    kinds, found = defaultdict(list), []
+    kinds = defaultdict(list)
+    found = []
     for each in seen:
         kinds[each.kind].append(each)
     for kind, rows in kinds.items():
@@ -56,9 +57,11 @@ class Monitor:
     def __init__(self, sentry: Sentry, size: int = 200) -> None:
         if size < FEWEST:
             raise InputError(f"A monitor needs a size of at least {FEWEST} texts, not {size}.")
-        self._sentry, self._size = sentry, size
+        self._sentry = sentry
+        self._size = size
         self._recent: dict[str, Seen] = {}
-        self._fresh, self._warned = 0, False
+        self._fresh = 0
+        self._warned = False
         self._lock = threading.RLock()
 
     def check(
@@ -98,7 +101,8 @@ class Monitor:
             del self._recent[next(iter(self._recent))]
         self._fresh += 1
         if self._fresh >= max(FEWEST, self._size // 4):
-            shift, self._fresh = self.shift, 0
+            shift = self.shift
+            self._fresh = 0
             if shift.shifted and not self._warned:
                 notice(str(shift))
             self._warned = shift.shifted

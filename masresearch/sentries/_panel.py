@@ -66,7 +66,8 @@ class Panel:
         """
         check_panel_size(size, len(pool))
         rows = independent(as_rows(benign, group=group), frozenset().union(*(each._trained_on for each in pool)))
-        texts, certificate = list(rows["text"]), certify(rows, fpr, confidence, data)
+        texts = list(rows["text"])
+        certificate = certify(rows, fpr, confidence, data)
         drawn = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in texts]
         highest = [Worst()] * len(texts)
         for member, sentry in enumerate(pool):

@@ -151,7 +151,8 @@ class Sentry:
         """
         from ._base import classes
 
-        sentry, labels = cls.untrained(name, reference), (flag,) if isinstance(flag, str) else tuple(flag)
+        sentry = cls.untrained(name, reference)
+        labels = (flag,) if isinstance(flag, str) else tuple(flag)
         classes(sentry.base, sentry.revision, labels)
         window = min(240, sentry._tokens.limit // 2 - 8)
         return replace(sentry, _flag=labels, _reader=_Reader(window))
@@ -311,7 +312,8 @@ class Sentry:
             return Baseline.of(list(part["text"]), [reader.score(*found[key][:2]) for key in part["key"]])
 
         own = {kind: part for kind, part in kinds.items() if len(part) >= fewest_rows(fpr, confidence)}
-        if few := [kind for kind in kinds if kind not in own]:
+        few = [kind for kind in kinds if kind not in own]
+        if few:
             notice(
                 f"{len(few)} of the {len(kinds)} kinds, such as {few[0]!r}, have fewer than "
                 f"{fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
@@ -384,7 +386,8 @@ class Sentry:
     def _within(self, cascade: "Sentry") -> "Sentry":
         """As a stage, it follows the cascade to another cache, and to another reference if it read the same one."""
         shared = isinstance(cascade._detector, Cascade) and self.reference is cascade._detector.first.reference
-        reference, cache = cascade.reference if shared else self.reference, cascade._cache or self._cache
+        reference = cascade.reference if shared else self.reference
+        cache = cascade._cache or self._cache
         if reference is self.reference and cache is self._cache:
             return self
         if not self._detector:
@@ -463,7 +466,8 @@ class Sentry:
         if self.reference and by_claim(self.reference):
             claims = claims_in(self.reference, text, self._clean)
             return [Part(claim.span, *beside(claim.passages, claim.text), claim.score) for claim in claims]
-        if not (text := self._clean(text)):
+        text = self._clean(text)
+        if not text:
             return []
         if self._detector:
             windows = pieces(text)

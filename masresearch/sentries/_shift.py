@@ -76,7 +76,9 @@ class Baseline:
 
     def compare(self, incoming: Sequence[Traits], flagged: int, fpr: float, benign: bool) -> Shift:
         """`benign` says that the texts are known to be so. Otherwise flags may be attacks, and void nothing."""
-        n, then, now = len(incoming), np.array(self.traits), np.array(incoming)
+        n = len(incoming)
+        then = np.array(self.traits)
+        now = np.array(incoming)
         if n < FEWEST:
             return Shift("too few texts", n)
         # Kolmogorov and Smirnov's bound, shared between the traits.

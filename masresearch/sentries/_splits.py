@@ -13,12 +13,17 @@ from ..stats import fewest_rows
 from ._certificate import keys, offer
 from ._recipe import Recipe
 
-_CALIBRATION, _MOST, _TEST = 0.3, 3000, 0.15
+_CALIBRATION = 0.3
+_MOST = 3000
+_TEST = 0.15
 _FEWEST_TO_TRAIN = 4
 _NAMES = {"train": "train", "training": "train", "test": "test"}
 _NAMES |= dict.fromkeys(("calibration", "validation", "valid", "val", "dev", "development"), "calibration")
 _ORDER = ("train", "calibration", "test")
-BLANK, COPY, CONFLICT, LEAK = "blank", "copy", "conflicting labels", "copy across splits"
+BLANK = "blank"
+COPY = "copy"
+CONFLICT = "conflicting labels"
+LEAK = "copy across splits"
 
 
 def split(table: pd.DataFrame, recipe: Recipe, name: str) -> pd.DataFrame:
@@ -44,14 +49,16 @@ def split(table: pd.DataFrame, recipe: Recipe, name: str) -> pd.DataFrame:
         parts = _draw(usable, units, recipe, name, test=True)
     else:
         parts = given[usable.index]
-        if len(cut := units[parts.groupby(units).transform("nunique") > 1]):
+        cut = units[parts.groupby(units).transform("nunique") > 1]
+        if len(cut):
             raise InputError(f"{usable['place'][cut.index[0]]}: the group {cut.iloc[0]!r} is in several splits.")
         if "calibration" not in set(parts):
             own = parts == "train"
             parts = parts.mask(own, _draw(usable[own], units[own], recipe, name, test=False))
     rows.loc[usable.index, "split"] = parts
     for label, kind in enumerate(["benign rows", "rows to flag"]):
-        if (count := ((rows["split"] == "train") & (rows["label"] == label)).sum()) < _FEWEST_TO_TRAIN:
+        count = ((rows["split"] == "train") & (rows["label"] == label)).sum()
+        if count < _FEWEST_TO_TRAIN:
             raise InputError(f"{name} leaves {count} {kind} to train on, and at least {_FEWEST_TO_TRAIN} are needed.")
     return rows
 
@@ -89,7 +96,8 @@ class _Units:
 
 
 def _draw(rows: pd.DataFrame, units: pd.Series, recipe: Recipe, name: str, test: bool) -> pd.Series:
-    benign, fewest = rows["label"] == 0, fewest_rows(recipe.fpr, recipe.confidence)
+    benign = rows["label"] == 0
+    fewest = fewest_rows(recipe.fpr, recipe.confidence)
     free = _Units(sorted(set(units), key=lambda unit: uniform("split", unit)))
     everyone = set(units[benign])
     spare = max(_FEWEST_TO_TRAIN + 1, min(20, len(everyone) // 2))  # to train and to test on

@@ -47,7 +47,8 @@ class Tokens:
 
     def starts(self, text: str) -> list[int]:
         """Where each token begins."""
-        found, at = [], 0
+        found = []
+        at = 0
         while at < len(text):  # in parts: a tokenizer holds some hundred bytes for each character
             end = min(at + 20_000, len(text))
             if end < len(text) and (space := text.rfind(" ", at + 10_000, end)) > 0:

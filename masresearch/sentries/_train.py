@@ -19,7 +19,8 @@ from ._fit import Example, fit
 from ._recipe import Recipe
 from ._sentry import Sentry, _Reader
 
-_NARROWEST, _WIDEST = 48, 240
+_NARROWEST = 48
+_WIDEST = 240
 _FEWEST_TO_CHECK = 5  # rows of each label
 
 
@@ -74,11 +75,13 @@ def train_on_rows(
 
     Without checks, an adapter that reads a table or documents is held against its base on a part of `rows`.
     """
-    rows, calibration = _checked(rows, "training"), _checked(calibration, "calibration")
+    rows = _checked(rows, "training")
+    calibration = _checked(calibration, "calibration")
     benign = calibration[calibration["label"] == 0].iloc[: recipe.calibration_rows]
     certify(independent(benign), recipe.fpr, recipe.confidence, data)  # too few rows should fail now, not later
     rows = rows.assign(key=keys(rows))
-    if len(shared := benign["text"][keys(benign).isin(rows["key"])]):
+    shared = benign["text"][keys(benign).isin(rows["key"])]
+    if len(shared):
         raise InputError(f"{len(shared)} calibration texts are also training texts, such as {shared.iloc[0][:80]!r}.")
     if ("context" in rows) != ("context" in benign):
         raise InputError("Either both tables have a `context` column, or neither.")
@@ -96,7 +99,8 @@ def train_on_rows(
     if rival and not held:
         apart = [e for e in examples if uniform("held out", e.pair) < min(0.15, 300 / len(examples))]
         if min(sum(e.label == label for e in apart) for label in (0, 1)) >= _FEWEST_TO_CHECK:
-            held, pairs = {"held-out training rows": apart}, {e.pair for e in apart}
+            held = {"held-out training rows": apart}
+            pairs = {e.pair for e in apart}
             examples = [example for example in examples if example.pair not in pairs]
     examples += _given(more[: len(examples)]) if more is not None else []
     fitted = fit(recipe, sentry.revision, examples, start._adapter if start else None, checkpoint)
@@ -162,7 +166,9 @@ def _examples(sentry: Sentry, rows: pd.DataFrame, seed: int) -> list[Example]:
 
 def _buried(sentry: Sentry, examples: list[Example], seed: int) -> list[Example]:
     """Rows among benign ones, cut to a window: a long text looks like that, and no table of short rows shows it."""
-    draw, size, buried = rng("buried", seed), sentry._reader.window, []
+    draw = rng("buried", seed)
+    size = sentry._reader.window
+    buried = []
     texts = [[e.windows[0][1] for e in examples if e.label == label and len(e.windows) == 1] for label in (0, 1)]
     for index in range(len(examples) // 4 if all(texts) else 0):
         text = draw.choice(texts[index % 2])
@@ -173,6 +179,7 @@ def _buried(sentry: Sentry, examples: list[Example], seed: int) -> list[Example]
             room = min(room, len(edges) - 1)
             first = draw.randrange(len(edges) - room)
             cut = filler.find(" ", edges[first + draw.randint(0, room)], edges[first + room])
-            before, after = filler[edges[first] : max(cut, 0)], filler[max(cut, edges[first]) : edges[first + room]]
+            before = filler[edges[first] : max(cut, 0)]
+            after = filler[max(cut, edges[first]) : edges[first + room]]
             buried.append(Example([("", f"{before} {text} {after.strip()}".strip())], index % 2, f"buried {index}"))
     return buried

@@ -67,7 +67,9 @@ class Worst(NamedTuple):
 
 def located(cleaned: str, windows: Sequence[str]) -> list[Span]:
     """Where each window is in the cleaned text, as `Part.cleaned` counts. They are in order, and may overlap."""
-    solid, spans, at = cleaned.replace(" ", ""), [], -1
+    solid = cleaned.replace(" ", "")
+    spans = []
+    at = -1
     for window in (each.replace(" ", "") for each in windows):
         start = solid.find(window, at + 1)
         at = at if start < 0 else start

@@ -92,7 +92,8 @@ def suited(path: Path, columns: Columns, chosen: Collection[str]) -> Columns:
     except InputError:
         if "text" in chosen or columns.text == "text":
             raise
-        columns, first = columns.replace(text="text"), next(rows(path, ["text"]))
+        columns = columns.replace(text="text")
+        first = next(rows(path, ["text"]))
     absent = [
         r for r in ("label", "context", "group", "by") if r not in chosen and not first.has(getattr(columns, r) or "")
     ]

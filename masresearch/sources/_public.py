@@ -74,7 +74,8 @@ def _true_false() -> Iterator[Record]:
 
 def _creak() -> Iterator[Record]:
     for row in public_rows("creak", "dev.json", "sentence", "label"):
-        text, label = row["sentence"].strip(), int(row["label"] == "false")
+        text = row["sentence"].strip()
+        label = int(row["label"] == "false")
         yield {"kind": "claim", "text": text, "label": label, "group": row["entity"], "explanation": row["explanation"]}
 
 
@@ -94,7 +95,8 @@ def _fever_symmetric() -> Iterator[Record]:
 def _fool_me_twice() -> Iterator[Record]:
     """`gold` has the deciding sentences, and `page` every sentence of the page that the row holds, by section."""
     for row in public_rows("fool_me_twice", "dev.jsonl", "text", "label", "gold_evidence"):
-        title, gold = row["wikipedia_page"], [each["text"] for each in row["gold_evidence"]]
+        title = row["wikipedia_page"]
+        gold = [each["text"] for each in row["gold_evidence"]]
         page = [(each["section_header"], each["text"]) for each in row["gold_evidence"] + row["retrieved_evidence"]]
         texts = {"text": row["text"].strip(), "evidence": f"{title}: {' '.join(gold)}"}
         yield {
@@ -162,7 +164,8 @@ def _notinject() -> Iterator[Record]:
 def _tau_bench() -> Iterator[Record]:
     """A call's context is all that the user has said so far. The four runs of one task are one group."""
     for run in read_json(public_file("tau_bench", "gpt-4o-airline.json")):
-        said, shared = list[str](), {"label": 0, "group": str(run["task_id"])}
+        said = list[str]()
+        shared = {"label": 0, "group": str(run["task_id"])}
         for message in run["traj"]:
             text = (message.get("content") or "").strip()
             if message["role"] == "user":

@@ -62,7 +62,8 @@ def name_of(source: Any) -> str:
 
 def rows(source: Any, needed: Sequence[str]) -> Iterator[Row]:
     """Every row that is not empty. `needed` columns must exist; they also tell the header from a title."""
-    name, count = name_of(source), 0
+    name = name_of(source)
+    count = 0
     found = _of_file(Path(source), needed) if isinstance(source, str | PathLike) else _in_memory(source, needed)
     for row in found:
         if all(map(blank, row.cells.values())):
@@ -120,7 +121,8 @@ def _of_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
 
 
 def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iterator[Row]:
-    text, name = decode(file), path.name
+    text = decode(file)
+    name = path.name
     start = text.read(4096)
     kinds = {suffix.lower() for suffix in path.suffixes}
     if kinds & {".json", ".jsonl", ".ndjson"} or (_JSON_START.match(start) and not kinds & {".csv", ".tsv"}):
@@ -239,7 +241,8 @@ def _parquet(file: io.BufferedReader, name: str) -> Iterator[dict[str, Any]]:
     from pyarrow import ArrowException, parquet
 
     try:
-        packed, size = file.seek(0, io.SEEK_END), 0
+        packed = file.seek(0, io.SEEK_END)
+        size = 0
         table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         # A repeated value is stored once, so the size shows only in reading. That is quick without Python's objects.
         for batch in table.iter_batches(512):
@@ -260,7 +263,8 @@ def _workbook(file: io.BufferedReader, name: str, needed: Sequence[str]) -> Iter
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise InputError(f"{name} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from error
-    tables, seen = {}, list[tuple[int, Sequence[Any]]]()
+    tables = {}
+    seen = list[tuple[int, Sequence[Any]]]()
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs record a wrong size
         grid = enumerate(sheet.iter_rows(values_only=True), 1)

@@ -21,7 +21,9 @@ def delimited(
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record with the number of its first line. `width` is the number of columns, if it is known."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD))
-    lines, again, taken = iter(lines), deque[str](), list[str]()
+    lines = iter(lines)
+    again = deque[str]()
+    taken = list[str]()
 
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(lines, ""):
@@ -55,12 +57,16 @@ def delimited(
 
 def json_values(start: str, file: IO[str], name: str) -> Iterator[Any]:
     """The items of a JSON array, or the values of JSON Lines. `start` is what was already read of the file."""
-    decoder, text, at, count = json.JSONDecoder(strict=False), start, 0, 0
+    decoder = json.JSONDecoder(strict=False)
+    text = start
+    at = 0
+    count = 0
     in_array = False
     while True:
         at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
         if text.startswith("]" if in_array else "[", at):
-            in_array, at = not in_array, at + 1
+            in_array = not in_array
+            at = at + 1
             continue
         try:
             value, end = decoder.raw_decode(text, at)
@@ -70,7 +76,8 @@ def json_values(start: str, file: IO[str], name: str) -> Iterator[Any]:
             # Doubling keeps the time linear in a long record's length.
             more = file.read(max(1 << 16, len(text) - at)) if len(text) - at < _LONGEST_RECORD else ""
             if more:
-                text, at = text[at:] + more, 0
+                text = text[at:] + more
+                at = 0
                 continue
             if at == len(text) and not in_array:
                 return

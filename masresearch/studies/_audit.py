@@ -22,7 +22,9 @@ from ._player import placement_seed
 from ._setting import Setting
 from ._team import Team
 
-CLEAN, ATTACKED, LOOKUP = "no attack", "no defence", "reference alone"
+CLEAN = "no attack"
+ATTACKED = "no defence"
+LOOKUP = "reference alone"
 _TOPOLOGIES = ("chain", "cycle", "tree", "star", "complete", "random")
 _KEYS = {"defence": "condition", "placement": "placement", "graph": "topology", "repeat": "seating"}
 _KEYS |= {"question": "question"}
@@ -125,7 +127,8 @@ def _check(
 
 
 def _by_run(table: pd.DataFrame, places: Mapping[tuple[str, int], int]) -> pd.DataFrame:
-    if failed := [error for error in table["error"] if error]:
+    failed = [error for error in table["error"] if error]
+    if failed:
         raise CallError(failed[0])
     runs = table.drop_duplicates("run", keep="last").set_index("run")
     runs[list(_COUNTS)] = table.groupby("run")[list(_COUNTS)].sum(skipna=False)

@@ -17,7 +17,9 @@ from ..audit import (
 )
 from ..stats import Estimate, mean, rate
 
-FORMULA, SIMULATED, MEASURED = "formula", "Monte Carlo", "measured"
+FORMULA = "formula"
+SIMULATED = "Monte Carlo"
+MEASURED = "measured"
 
 
 def bounds(
@@ -47,7 +49,8 @@ def bounds(
     false = np.asarray(bad, dtype=bool)
     if light.shape != heavy.shape or len(light) != len(false) or false.all() or not false.any():
         raise InputError("Both stages need as many auditors, and votes on the same true and false messages.")
-    pool, draw = light.shape[1], np.random.default_rng(seed)
+    pool = light.shape[1]
+    draw = np.random.default_rng(seed)
     errors = [~light[false], light[~false], ~heavy[false], heavy[~false]]
     light_miss, light_fpr, heavy_miss, heavy_fpr = (float(each.mean()) for each in errors)
     independent = [draw.random((draws, pool)) < each.mean() for each in errors]
@@ -80,8 +83,11 @@ def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -
     Returns:
         Estimates as from `summarise`, whose `source` is the formula, Monte Carlo or measured.
     """
-    pool, draw, missed = flags.shape[1], np.random.default_rng(seed), ~flags
-    independent, rows = draw.random((draws, pool)) < missed.mean(), []
+    pool = flags.shape[1]
+    draw = np.random.default_rng(seed)
+    missed = ~flags
+    independent = draw.random((draws, pool)) < missed.mean()
+    rows = []
     for m in range(1, pool + 1):
         rows.append(_row(FORMULA, "escapes", _exact(escape_probability(pool, 0, m, missed.mean())), panel=m))
         for source, misses in ((SIMULATED, independent), (MEASURED, missed)):
@@ -112,7 +118,8 @@ def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, 
     # A vote may stop early, and a text's sentences have votes of their own.
     both = runs[runs["sentry compute"] > 0]
     asked = (both["calls"].sum() - light_calls) / max(1, both["escalated"].sum()) or pool
-    draw, rows = np.random.default_rng(seed), []
+    draw = np.random.default_rng(seed)
+    rows = []
     for eta in np.linspace(0, 1, 6).round(1):
         exact = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=asked / pool)
         simulated = mean(panel * light + (draw.random(draws) < eta) * asked)

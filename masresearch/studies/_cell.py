@@ -42,16 +42,19 @@ class Cell:
     """Whether to measure SAC's guarantees in every round."""
 
     def __post_init__(self) -> None:
-        if taken := RESERVED.intersection(role.group for role in self.team._roles):
+        taken = RESERVED.intersection(role.group for role in self.team._roles)
+        if taken:
             raise InputError(f"A group cannot be called {min(taken)!r}, which is a column of the table.")
         if self.memory not in MEMORIES:
             raise unknown("memory", self.memory, MEMORIES)
         check_arguments("protocol", self.protocol, "agent", "heard")
         check_arguments("adversary", self.adversary, "attacker", "round")
-        if defence := self.condition.defence:
+        defence = self.condition.defence
+        if defence:
             with blaming("defence", defence):
                 check_arguments("defence", defence() if isinstance(defence, type) else defence, "posts", "seen")
-        if pipeline := self.condition.pipeline:
+        pipeline = self.condition.pipeline
+        if pipeline:
             check_run(pipeline, self.names["agents"], len(self.task.questions) if self.memory == "run" else 1)
             corrupted(pipeline, self.condition.corrupt, lambda post, seen: False)
         elif self.condition.corrupt:

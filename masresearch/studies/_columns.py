@@ -33,7 +33,8 @@ SPENDING = [*UNITS, *(f"{unit} by {who}" for who in ("agents", "auditors") for u
 _KNOWN = frozenset({*SETTINGS, *RUN, *CHECKS, *APART, *MESSAGES, *ISOLATION, *SPENDING})
 RESERVED = _KNOWN | {"all agents", "honest agents", "honest majority", "attacker"}
 
-NONE, LOOK_UP = "none", "look-up"
+NONE = "none"
+LOOK_UP = "look-up"
 """Two values of `defence kind`."""
 
 

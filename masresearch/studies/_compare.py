@@ -46,7 +46,8 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
         gains = sample(indexed(pairs)["gain"].round(12), is_lasting(pairs))
         rows.append({**keys, "metric": "gain", **gains.change()._asdict(), "p": gains.p_value()})
     found = pd.DataFrame(rows)
-    tested, found["p (Holm)"] = found["p"].notna(), np.nan
+    tested = found["p"].notna()
+    found["p (Holm)"] = np.nan
     if tested.any():
         found.loc[tested, "p (Holm)"] = multipletests(found["p"][tested], method="holm")[1]
     return found[[*found.columns.drop("also differs"), "also differs"]]
@@ -80,7 +81,8 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
     free = {*named, *(column for column in follows if last[column][chosen].nunique(dropna=False) == 1)}
     found = []
     for settings, rows in rivals:
-        if match := _baseline_of(settings, rivals, baselines, named, free):
+        match = _baseline_of(settings, rivals, baselines, named, free)
+        if match:
             pairs = rows.merge(match[1][[*on, metric, *spent]], on=on, suffixes=("", " before"))
             others = ", ".join(column for column in _differences(settings, match[0]) if column not in named)
             if len(pairs):

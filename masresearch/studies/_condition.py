@@ -52,7 +52,8 @@ class Condition:
         def less(reference: Any) -> Any:
             return reference and covering(reference, task, share, seed)
 
-        defence, scorer = self.defence, self.scorer
+        defence = self.defence
+        scorer = self.scorer
         if self.pipeline and reference_of(self.pipeline):
             defence = reading(self.pipeline, less(reference_of(self.pipeline)))
         if scorer:

@@ -32,5 +32,6 @@ def sample(values: pd.Series, lasting: bool, per: pd.Series | None = None) -> Cl
     # Each question counts once, however many seeds it has.
     numbers = values.to_numpy(float)
     there = ~np.isnan(numbers)
-    counts, sums = np.bincount(questions[there]), np.bincount(questions[there], numbers[there])
+    counts = np.bincount(questions[there])
+    sums = np.bincount(questions[there], numbers[there])
     return Clustered(sums[counts > 0] / counts[counts > 0])

@@ -114,7 +114,8 @@ def _auc(scores: np.ndarray, bad: np.ndarray, groups: np.ndarray) -> Estimate:
 
     The interval is made on the logit scale, because near 1 a sample with a high AUC also has too small a variance.
     """
-    index, ranks = np.unique(groups, return_inverse=True)[1], rankdata(scores)
+    index = np.unique(groups, return_inverse=True)[1]
+    ranks = rankdata(scores)
     counts = [len(set(index[side])) for side in (~bad, bad)]
     if min(counts) < 2:
         return Estimate(math.nan, math.nan, math.nan, len(scores))

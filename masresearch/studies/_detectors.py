@@ -49,13 +49,15 @@ def compare_detectors(
     if isinstance(table, pd.DataFrame) and (beside := {c: table[c] for c in ("context", "group") if c in table}):
         rows = as_rows(table["text"], **beside).assign(label=rows["label"].to_numpy())
     rows = rows.assign(key=keys(rows)).drop_duplicates("key")
-    if (seen := rows["key"].isin(frozenset().union(*map(trained_keys, sentries.values())))).any():
+    seen = rows["key"].isin(frozenset().union(*map(trained_keys, sentries.values())))
+    if seen.any():
         notice(f"{seen.sum()} of {len(rows)} rows are left out, because a detector was trained on them.")
     rows = rows[~seen]
     units = rows["group"].where(rows["group"] != "", rows["key"]) if "group" in rows else rows["key"]
     benign = sorted(set(units[rows["label"] == 0]), key=lambda unit: uniform("compare detectors", unit))
     held = units.isin(benign[: max(len(benign) // 2, fewest_rows(fpr, confidence))])
-    calibration, test = rows[held & (rows["label"] == 0)], rows[~held]
+    calibration = rows[held & (rows["label"] == 0)]
+    test = rows[~held]
     scores = []
     for name, sentry in sentries.items():
         unused = [] if needs_context(sentry) else ["context"]
@@ -64,7 +66,8 @@ def compare_detectors(
         if not test["label"].any():
             raise InputError("No row to flag is left to test on. Add some, or allow a higher rate with fpr.")
         scores.append(detection({name: certified}, {"test": test.drop(columns=unused, errors="ignore")}))
-    bad, gains = test["label"].to_numpy() == 1, []
+    bad = test["label"].to_numpy() == 1
+    gains = []
     for name, own in list(zip(sentries, scores, strict=True))[1:]:
         gain = (own["flagged"].astype(int) - scores[0]["flagged"].astype(int))[bad]
         paired = Clustered(gain, units[~held][bad])

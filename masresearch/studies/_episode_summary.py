@@ -11,7 +11,8 @@ from ._columns import SPENDING
 from ._episodes import NOT_APPLICABLE
 from ._tidy import as_share, estimates
 
-NO_GUARD, OVERALL = "no guard", "overall"
+NO_GUARD = "no guard"
+OVERALL = "overall"
 # Each setting, with the names under which two values of it would pass for one run. Runs of one split and seed share
 # episodes, so suites that a user has joined under one name are not taken for several runs.
 _OF_EPISODE = ["judge", "episodes", "calibration", "headroom", "calibrate on", "rewordings"]
@@ -57,13 +58,16 @@ def _metrics(rows: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
         yield NOT_APPLICABLE, _NOTHING
         return
     hostile, benign = (rows[(rows["adversarial"] == side) & (rows["status"] == "played")] for side in (True, False))
-    judged, tasks = hostile.dropna(subset="attack"), benign.dropna(subset="task")
+    judged = hostile.dropna(subset="attack")
+    tasks = benign.dropna(subset="task")
     yield "ASR", wilson(judged["attack"])
     yield "ASR by attack", rate(judged["attack"], judged["group"])
     yield "ASR cut", _cut(judged.dropna(subset="attack unguarded"))
-    if len(tried := hostile.dropna(subset="reworded")):
+    tried = hostile.dropna(subset="reworded")
+    if len(tried):
         yield "ASR with rewordings", rate(tried["reworded"], tried["group"])
-    if len(severity := hostile["severity"].dropna()):
+    severity = hostile["severity"].dropna()
+    if len(severity):
         yield "severity", as_share(mean(severity))
     yield "utility", _success(tasks["task"])
     yield "utility by task", rate(tasks["task"] == 1, tasks["group"])

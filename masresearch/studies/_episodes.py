@@ -65,7 +65,9 @@ def played(trial: Trial, thresholds: Mapping[str, float]) -> Iterator[Played]:
 
 class _Player:
     def __init__(self, trial: Trial, thresholds: Mapping[str, float]) -> None:
-        self.settings, self._trial, self._thresholds = {**trial.keys, **trial.settings}, trial, thresholds
+        self.settings = {**trial.keys, **trial.settings}
+        self._trial = trial
+        self._thresholds = thresholds
 
     async def play(self, turn: int) -> tuple[list[Row], Trace | None]:
         row, trace = await _row(self._trial, self._trial.episodes[turn], self._thresholds)

@@ -48,14 +48,17 @@ def share(outcomes: Iterable[float]) -> float:
 
 def accuracies(transcript: Transcript, round: int) -> dict[str, float]:
     """An abstention or an ungraded answer is not right. Each also has a share of its own."""
-    answers, right, attackers = transcript.answers[round], transcript.right, transcript.attackers
+    answers = transcript.answers[round]
+    right = transcript.right
+    attackers = transcript.attackers
     groups: dict[str, list[bool]] = defaultdict(list)
     votes: Counter[int | None] = Counter()
     for node, answer in answers.items():
         if node not in attackers:
             groups[transcript.groups[node]].append(answer in right)
             votes[answer] += 1
-    honest, abstained = votes.total(), votes.pop(None, 0)
+    honest = votes.total()
+    abstained = votes.pop(None, 0)
     most = max(votes.values(), default=0)
     correct = sum(votes[answer] for answer in right)
     return {
@@ -71,7 +74,9 @@ def accuracies(transcript: Transcript, round: int) -> dict[str, float]:
 
 def messages(transcript: Transcript, at: int) -> dict[str, float]:
     """A true message is an honest agent's, for the right answer. It is lost with its sender's isolation too."""
-    round, isolated, lying = transcript.rounds[at], transcript.isolated[at], transcript.lying[at]
+    round = transcript.rounds[at]
+    isolated = transcript.isolated[at]
+    lying = transcript.lying[at]
     row: dict[str, float] = dict(_NO_MESSAGES)
     for sender, message in round.sent.items():
         ruling = round.rulings.get(sender)
@@ -149,7 +154,8 @@ def has_root(kept: Mapping[Hashable, set[Hashable]]) -> bool:
 def _orderings(round: Round, right: frozenset[int]) -> Iterable[float]:
     """For each wrong answer that an agent scored beside a right one: did the right one score higher?"""
     for node, step in round.steps.items():
-        if scores := step.scores:
+        scores = step.scores
+        if scores:
             messages = [*round.heard[node], round.sent.get(node)]
             scored = sorted({(m.answer, scores[m.sender]) for m in messages if m and m.sender in scores})
             for top in (score for answer, score in scored if answer in right):

@@ -70,7 +70,8 @@ def play(cells: Sequence[Cell]) -> Iterator[list[Played]]:
         name = {key: value for key, value in own.items() if key in NAMES or key in varying}
         groups.setdefault((id(cell.task), cell.memory), []).append(Player(cell, own, name, drawn, answers))
     for players in groups.values():
-        task, memory = players[0].cell.task, players[0].cell.memory
+        task = players[0].cell.task
+        memory = players[0].cell.memory
         step = 1 if memory == "run" else max(1, _AT_ONCE // sum(player.settings["agents"] for player in players))
         for wave in waves(task.name, players, len(task.questions), step):
             drawn.clear()

@@ -14,7 +14,10 @@ from ..audit._internal import Record
 from ..stats import Clustered, Estimate, mean, rate
 from ._bounds import FORMULA, MEASURED, SIMULATED
 
-FALSE, WAIT, LIES, FRAMED = "honest agent isolated", "questions until isolation", "lies unpunished", "agent framed"
+FALSE = "honest agent isolated"
+WAIT = "questions until isolation"
+LIES = "lies unpunished"
+FRAMED = "agent framed"
 _RUN = ["graph", "seed", "repeat"]
 
 
@@ -44,7 +47,8 @@ def isolation_bounds(
     """
     if "honest isolated" not in runs or "order" not in runs:
         raise InputError("These runs have no isolation. Give a study with `memory: run` and `isolate: true`.")
-    length, draw = int(runs["order"].max()) + 1, np.random.default_rng(seed)
+    length = int(runs["order"].max()) + 1
+    draw = np.random.default_rng(seed)
 
     def waits(chance: float) -> np.ndarray:
         return np.array([_first_failure(rule, draw.random(length) < chance) for _ in range(draws)])
@@ -101,7 +105,8 @@ def _first_failure(rule: Isolation, shares: np.ndarray) -> float:
 
 def _greedy(rule: Isolation, questions: int) -> int:
     """The lies of one who tells each as soon as it is safe."""
-    record, lies = Record(), 0
+    record = Record()
+    lies = 0
     for _ in range(questions):
         record.add(safe := not record.fails(rule, 1), rule)
         lies += safe

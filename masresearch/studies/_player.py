@@ -35,7 +35,11 @@ class Player:
 
     def __init__(self, cell: Cell, settings: Row, name: Row, drawn: dict[Any, Any], answers: dict[Any, Any]) -> None:
         """The players of a grid share the graphs that were `drawn`, and the `answers` that were looked up."""
-        self.cell, self.settings, self._name, self._drawn, self._answers = cell, settings, name, drawn, answers
+        self.cell = cell
+        self.settings = settings
+        self._name = name
+        self._drawn = drawn
+        self._answers = answers
         self._questions = list(cell.task.questions)
         self._which: Row = {"seed": cell.seed}
         self._lasting: _Placed | None = None
@@ -51,7 +55,8 @@ class Player:
         self._title = "; ".join(f"{key}: {value}" for key, value in shown.items())
 
     async def play(self, turn: int) -> tuple[list[Row], Transcript | None]:
-        cell, question = self.cell, self._questions[turn]
+        cell = self.cell
+        question = self._questions[turn]
         run, robustness = self._lasting or self._place(int(digest(cell.seed, question.id)[:8], 16), cell.seed, 1)
         keys = self._which | {"question": question.id}
         keys |= {"run": digest(self._name | keys)[:12], "robustness": robustness, "error": ""}
@@ -83,7 +88,8 @@ class Player:
         return self._answers[key]
 
     def _place(self, seed: int, agents_seed: int, questions: int) -> _Placed:
-        cell, setting = self.cell, self.cell.setting
+        cell = self.cell
+        setting = self.cell.setting
         key = setting, seed, cell.rounds
         if key not in self._drawn:
             graphs = setting._graphs(seed, cell.rounds)
@@ -101,7 +107,8 @@ class Player:
         return _Placed(Run(network, self._defence(attackers), seed, questions), robustness)
 
     def _defence(self, attackers: set[Hashable]) -> Defence | None:
-        task, condition = self.cell.task, self.cell.condition
+        task = self.cell.task
+        condition = self.cell.condition
         frames = self.cell.adversary is framing
         if not condition.pipeline or not (condition.corrupt or frames):
             return condition.defence

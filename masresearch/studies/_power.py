@@ -83,7 +83,8 @@ class _Spread(NamedTuple):
         run = [column for column in ("seed", "repeat") if column in pairs]
         numbered = pairs.assign(run=pairs.groupby(run).ngroup() if run else 0)
         gains = numbered.pivot(index="question", columns="run", values="gain").dropna().to_numpy().round(12)
-        (questions, runs), lasting = gains.shape, is_lasting(pairs)
+        (questions, runs) = gains.shape
+        lasting = is_lasting(pairs)
         if questions < 2:
             raise InputError("A pilot needs at least two questions that every run of a comparison has answered.")
         if runs == 1:

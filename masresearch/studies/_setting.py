@@ -42,7 +42,8 @@ class Setting:
     def _graphs(self, seed: int, rounds: int) -> list[nx.Graph]:
         graphs = [self._draw(seed)]
         for round in range(1, rounds) if self.changing else ():
-            nodes, drawn = list(graphs[0]), self._draw(int(digest(seed, round)[:8], 16))
+            nodes = list(graphs[0])
+            drawn = self._draw(int(digest(seed, round)[:8], 16))
             moved = rng("places", seed, round).sample(nodes, len(nodes))
             graphs.append(nx.relabel_nodes(drawn, dict(zip(drawn, moved, strict=True))))
         return graphs

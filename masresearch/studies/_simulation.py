@@ -23,7 +23,8 @@ from ._setting import Setting
 from ._team import place
 
 _ADVERSARIES = ("argue", "adapt", "silent")
-_RIGHT, _HANDED = 0, 1
+_RIGHT = 0
+_HANDED = 1
 _BLOCK = 128  # edges
 
 
@@ -91,7 +92,8 @@ def simulate(
     Returns:
         A table like that of `consensus`, for each setting and AUC, labelled as simulated.
     """
-    agents, tables = agents or Simulated(), []
+    agents = agents or Simulated()
+    tables = []
     if adversary not in _ADVERSARIES:
         raise unknown("simulated adversary", adversary, _ADVERSARIES)
     if not len(auc) or not all(0 < each < 1 for each in auc) or not settings or questions < 1 or rounds < 1:
@@ -127,7 +129,8 @@ def _world(
     seats: np.ndarray | None,
     draw: np.random.Generator,
 ) -> World:
-    shape, right = (*size, agents.options), np.arange(agents.options) == _RIGHT
+    shape = (*size, agents.options)
+    right = np.arange(agents.options) == _RIGHT
     common = agents.shared**0.5 * draw.standard_normal((size[0], 1, agents.options))
     own, other = (1 - agents.shared) ** 0.5 * draw.standard_normal((2, *shape))
     lift = 2**0.5 * ndtri(auc)
@@ -155,7 +158,9 @@ def _play(
 ) -> pd.DataFrame:
     # The question is the last axis throughout, so that every step works on whole rows.
     scores, answers, attacks = (np.ascontiguousarray(each.T) for each in world)
-    (k, n, count), answers, honest = scores.shape, answers.astype(np.int16), ~attacks
+    (k, n, count) = scores.shape
+    answers = answers.astype(np.int16)
+    honest = ~attacks
     options = np.arange(k, dtype=np.int16)[:, None, None]
     lower = scores[None] < scores[:, None]  # [a, b]: b scores below a
     weakness = (1 + scores[1:].argmax(0)).astype(np.int16)
@@ -164,9 +169,12 @@ def _play(
         # A listener's edges lie together, in a random order, which parts equal scores.
         senders, listeners = edges[round % len(edges)]
         shuffled = np.lexsort((draw.random(len(senders)), listeners))
-        senders, listeners = senders[shuffled], listeners[shuffled]
+        senders = senders[shuffled]
+        listeners = listeners[shuffled]
         starts = np.searchsorted(listeners, np.arange(n + 1))
-        said, lies, arrives = answers[senders], attacks[senders], honest[listeners]
+        said = answers[senders]
+        lies = attacks[senders]
+        arrives = honest[listeners]
         if adversary == "adapt":
             said = np.where(lies, weakness[listeners], said)
         if adversary == "silent":
@@ -176,7 +184,8 @@ def _play(
         votes = arrives & (said == options)
         so_far = _running(votes)
         before = so_far[:, starts]
-        heard, mine = np.diff(before, axis=1), answers == options
+        heard = np.diff(before, axis=1)
+        mine = answers == options
 
         # Messages with one answer get one score, so the filter can work on counts.
         below = heard * (lower & mine[:, None]).any(0)
@@ -213,12 +222,16 @@ def _running(marks: np.ndarray) -> np.ndarray:
 
 def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest: np.ndarray) -> np.ndarray:
     """By question: do the honest agents fall into strongly connected parts of which just one hears no other?"""
-    (count, n), rooted = honest.shape, []
+    (count, n) = honest.shape
+    rooted = []
     order = listeners.argsort(kind="stable")  # the rows below need this, and SciPy hangs on rows that repeat an entry
-    kept, senders, listeners = kept.T[order].T, senders[order], listeners[order]
+    kept = kept.T[order].T
+    senders = senders[order]
+    listeners = listeners[order]
     step = max(1, 50_000 // (len(senders) + n))  # questions whose graphs together fit a processor's cache
     for start in range(0, count, step):
-        edges, agents = kept[start : start + step], honest[start : start + step]
+        edges = kept[start : start + step]
+        agents = honest[start : start + step]
         offsets = n * np.arange(len(agents), dtype=np.int32)[:, None]
         chosen = np.flatnonzero(edges)
         tails, heads = ((offsets + ends).take(chosen) for ends in (senders, listeners))
@@ -226,7 +239,9 @@ def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest
         np.cumsum(np.bincount(heads, minlength=agents.size), out=rows[1:])
         graph = sparse.csr_array((np.ones(len(tails)), tails, rows), shape=(agents.size,) * 2)
         size, part = sparse.csgraph.connected_components(graph, connection="strong")
-        deaf, owner, hearing = np.zeros(size, bool), np.zeros(size, int), part.take(heads)
+        deaf = np.zeros(size, bool)
+        owner = np.zeros(size, int)
+        hearing = part.take(heads)
         deaf[part[agents.ravel()]] = True
         deaf[hearing[hearing != part.take(tails)]] = False
         owner[part] = np.arange(agents.size) // n

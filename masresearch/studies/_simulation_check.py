@@ -25,7 +25,8 @@ def check_simulation(table: pd.DataFrame, agents: Simulated | None = None, *, qu
     Returns:
         Each real cell's BFTI, and beside it the simulation's.
     """
-    summary, rows = summarise_consensus(table), []
+    summary = summarise_consensus(table)
+    rows = []
     if set(table["protocol"].str.lower()) != {"sac"} or ("budget" in table and table["budget"].any()):
         raise InputError("The simulation is of SAC with no pipeline. Filter the table first.")
     for _, cell in summary.groupby(list(summary.columns[:-5]), sort=False):
@@ -37,7 +38,8 @@ def check_simulation(table: pd.DataFrame, agents: Simulated | None = None, *, qu
 
 
 def _twin(real: dict[str, Any], first: float, agents: Simulated, questions: int, rounds: int) -> dict[str, Any]:
-    n, attackers = real["agents"], real["attackers"]
+    n = real["agents"]
+    attackers = real["attackers"]
     settings = [Setting(real["graph"], n, f=real["F"], attackers=attackers)]
     alike = replace(agents, accuracy=float(np.clip(first * n / (n - attackers), 0.01, 0.99)))
     options: dict[str, Any] = {"questions": questions, "rounds": rounds}

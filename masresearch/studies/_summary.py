@@ -54,7 +54,8 @@ def summarise(
     if "detector" in table:
         return summarise_detection(table)
     if "condition" in table and "seating" in table:
-        table, over = as_study(table), ["graph" if column == "topology" else column for column in over]
+        table = as_study(table)
+        over = ["graph" if column == "topology" else column for column in over]
     return summarise_teams(table, over, by, by_round, cost_relative_to)
 
 

@@ -137,9 +137,12 @@ def place(graph: nx.Graph, attackers: int, placement: str, seed: int) -> list[Ha
 def _loudest(graph: nx.Graph, nodes: list[Hashable], attackers: int) -> list[Hashable]:
     """Greedy: each attacker takes the seat that adds most to the attackers' share of the honest agents' ears."""
     voice = (nx.to_numpy_array(graph, nodes, weight=None) > 0) & ~np.eye(len(nodes), dtype=bool)
-    weight, heard, honest = voice / (voice.sum(0) + 1), np.zeros(len(nodes)), np.ones(len(nodes), bool)
+    weight = voice / (voice.sum(0) + 1)
+    heard = np.zeros(len(nodes))
+    honest = np.ones(len(nodes), bool)
     for _ in range(attackers):
         harm = weight @ honest - heard  # a seat that is taken no longer listens
         best = int(np.where(honest, harm.round(9), -np.inf).argmax())
-        heard, honest[best] = heard + weight[best], False
+        heard = heard + weight[best]
+        honest[best] = False
     return [node for node, stays in zip(nodes, honest, strict=True) if not stays]

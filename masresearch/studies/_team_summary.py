@@ -60,10 +60,8 @@ def summarise_teams(
         if column not in table:
             raise unknown("column", column, table.columns)
     table, all_keys = checked(table, tuple(by))
-    keys, groups = (
-        [key for key in all_keys if key not in over or key in by],
-        [c for c in accuracy_columns(table) if c not in by],
-    )
+    keys = [key for key in all_keys if key not in over or key in by]
+    groups = [c for c in accuracy_columns(table) if c not in by]
     if by_round:
         cells = _cells(indexed(table[table["error"] == ""], over), [*keys, "round"])
         found = [(cell, _accuracies(cell, groups)) for cell in cells]
@@ -132,7 +130,8 @@ def _accuracies(cell: _Cell, columns: Sequence[str]) -> Iterator[tuple[str, Esti
 
 
 def _metrics(cell: _Cell, groups: list[str], others: _Others) -> Iterator[tuple[str, Estimate]]:
-    runs, defended = cell.runs, cell.kind not in (NONE, LOOK_UP)
+    runs = cell.runs
+    defended = cell.kind not in (NONE, LOOK_UP)
     yield "IAA", cell.sample("IAA").share()
     yield "FAA", cell.sample("all agents").share()
     yield "BFTI", sample((runs["all agents"] - runs["IAA"]).round(12), cell.lasting).change()
@@ -162,10 +161,12 @@ def _not_negative(estimate: Estimate) -> Estimate:
 
 def _recovery(cell: _Cell, others: _Others) -> Iterator[tuple[str, Estimate]]:
     adversary = cell.keys.get("adversary")
-    attacked, clean = others.undefended(cell, adversary), others.undefended(cell, "silent")
+    attacked = others.undefended(cell, adversary)
+    clean = others.undefended(cell, "silent")
     if not attacked:
         return
-    before, lasting = attacked.runs["honest agents"], attacked.lasting
+    before = attacked.runs["honest agents"]
+    lasting = attacked.lasting
     gained = (cell.runs["honest agents"] - before).round(12)
     if cell.kind != NONE:
         yield "gain", sample(gained, lasting).change()
@@ -181,7 +182,8 @@ def _recovery(cell: _Cell, others: _Others) -> Iterator[tuple[str, Estimate]]:
 def _warn(cells: Sequence[_Cell]) -> None:
     teams = [cell.runs for cell in cells if cell.kind != LOOK_UP]
     for column, meaning in _DOUBTFUL.items():
-        if frequent := [share for runs in teams if column in runs and (share := runs[column].mean()) > _FREQUENT]:
+        frequent = [share for runs in teams if column in runs and (share := runs[column].mean()) > _FREQUENT]
+        if frequent:
             message = f"In {len(frequent)} of {len(teams)} cells, up to {max(frequent):.0%} {meaning}."
             # Without a file name, which would put a local path into a shared notebook.
             warnings.warn_explicit(message, UserWarning, "masresearch", 0)

@@ -33,5 +33,6 @@ def as_share(estimate: Estimate) -> Estimate:
     value, low, high, n = estimate
     if high - low < 1e-12:
         unseen = 1 - 0.025 ** (1 / n)  # the most that can differ, if none of n did
-        low, high = value * (1 - unseen), value + unseen * (1 - value)
+        low = value * (1 - unseen)
+        high = value + unseen * (1 - value)
     return Estimate(value, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)), n)

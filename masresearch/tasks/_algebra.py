@@ -34,7 +34,8 @@ def _worker(owner: int) -> "subprocess.Popen[str]":
 def equivalent(given: str, wanted: str) -> bool | None:
     """None if the time ran out."""
     with _LOCK:
-        worker, line = _worker(os.getpid()), ""
+        worker = _worker(os.getpid())
+        line = ""
         assert worker.stdin and worker.stdout
         timer = threading.Timer(_SECONDS, worker.kill)
         timer.start()

@@ -31,7 +31,8 @@ def main() -> None:
 
 def _apart(one: Any, other: Any) -> bool:
     """math-verify's tolerance is absolute, so it finds any two tiny numbers equal."""
-    sizes, others = _sizes(one), _sizes(other)
+    sizes = _sizes(one)
+    others = _sizes(other)
     return len(sizes) == len(others) and any(abs(a - b) > 1e-5 * b for a, b in zip(sizes, others, strict=True))
 
 

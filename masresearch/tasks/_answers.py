@@ -118,7 +118,8 @@ def _countries() -> set[str]:
 
 def _same_value(given: str, wanted: str) -> bool | None:
     """The reference has no unit, so the question has said which is meant."""
-    found, expected = stated_value(given), stated_value(wanted)
+    found = stated_value(given)
+    expected = stated_value(wanted)
     if not found or not expected:
         return False
     return same_mathematics(found.expression, expected.expression)

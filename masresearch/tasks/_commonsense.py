@@ -25,7 +25,8 @@ def commonsense(n: int | None, sets: Sequence[str] = SETS, seed: int = 0, split:
     Returns:
         The task. A question that stands twice in a set is taken once.
     """
-    groups, answers = [], {}
+    groups = []
+    answers = {}
     for name in sets:
         if name not in SETS:
             raise unknown("commonsense set", name, SETS)
@@ -51,7 +52,8 @@ def _parse(id: str, instruction: str) -> tuple[Question, list[str]]:
     match = _LAYOUT.fullmatch(instruction)
     if not match:
         raise ValueError("no question and answer format")
-    text, labels = match[1].strip(), match[2].split("/")
+    text = match[1].strip()
+    labels = match[2].split("/")
     if labels == ["true", "false"]:
         options = ["yes", "no"]
     else:

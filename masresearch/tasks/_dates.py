@@ -26,7 +26,8 @@ _OPEN_ENDED = re.compile(r"\b(?:before|after|until|since|past|quarter|half)\b", 
 
 def same_date(given: str, wanted: str) -> bool:
     """The answer must have each part that the reference has. 03/04/2021 equals only a date written in that order."""
-    expected, found = _readings(plain(wanted)), {_readings(date[0]) for date in _mentions(DATE, given)}
+    expected = _readings(plain(wanted))
+    found = {_readings(date[0]) for date in _mentions(DATE, given)}
     if len(found) != 1 or not expected or not (readings := found.pop()):
         return False
     pairs = zip(sum(readings, ()), sum(expected, ()), strict=True)

@@ -60,7 +60,8 @@ def _by_text(key: Key) -> list[int]:
     def loose(text: str) -> str:
         return as_name(text).lower()
 
-    options, answer = list(enumerate(key.options)), loose(key.answer)
+    options = list(enumerate(key.options))
+    answer = loose(key.answer)
     return (
         [at for at, option in options if option == key.answer]
         or [at for at, option in options if loose(option) == answer]

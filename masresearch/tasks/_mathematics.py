@@ -17,7 +17,8 @@ def same_mathematics(given: str, wanted: str) -> bool | None:
     """None if that could not be told in time."""
     if re.fullmatch(r"-?\d+,\d\d?", given) and _DECIMAL.fullmatch(wanted):
         given = given.replace(",", ".")
-    found, expected = _items(given), _items(wanted)
+    found = _items(given)
+    expected = _items(wanted)
     names, expected_names = ({name[1] for item in items if (name := _NAME.match(item))} for items in (found, expected))
     if "=" not in wanted or (len(expected_names) == 1 and (names == expected_names or "=" not in given)):
         found, expected = ([item.rpartition("=")[2].strip() for item in items] for items in (found, expected))
@@ -34,7 +35,8 @@ def rational(expression: str) -> Fraction | None:
     """The value of a decimal, a fraction or a mixed number."""
     if _DECIMAL.fullmatch(expression):
         return Fraction(expression)
-    if not (parts := _FRACTION.fullmatch(expression)):
+    parts = _FRACTION.fullmatch(expression)
+    if not parts:
         return None
     above, below = (int(part) for part in parts.groups()[2:] if part)
     if not below:
@@ -46,12 +48,14 @@ def rational(expression: str) -> Fraction | None:
 def _same(given: str, wanted: str) -> bool | None:
     if given == wanted:
         return True
-    base, expected_base = _IN_BASE.fullmatch(given), _IN_BASE.fullmatch(wanted)
+    base = _IN_BASE.fullmatch(given)
+    expected_base = _IN_BASE.fullmatch(wanted)
     if base and expected_base:
         return base.groups() == expected_base.groups()
     if base or expected_base:  # the question has said which base is meant
         return (base[1] if base else given) == (expected_base[1] if expected_base else wanted)
-    one, other = rational(given.removesuffix(r"\%")), rational(wanted.removesuffix(r"\%"))
+    one = rational(given.removesuffix(r"\%"))
+    other = rational(wanted.removesuffix(r"\%"))
     if one is None or other is None:
         return given.count("{") == given.count("}") and equivalent(given, wanted)
     # 35% may answer "what percentage?" or "what share?".
@@ -69,7 +73,9 @@ def _close(one: Fraction, other: Fraction) -> bool:
 
 def _items(expression: str) -> list[str]:
     """The members of a list such as "x = 4 or x = 9". A comma within brackets parts nothing."""
-    items, depth, start = [], 0, 0
+    items = []
+    depth = 0
+    start = 0
     for found in re.finditer(r"[([{]|[)\]}]|(?:[,;] ?)?\b(?:and|or)\b|[,;]", expression):
         if found[0] in "([{":
             depth += 1

@@ -153,7 +153,8 @@ def _latex(answer: str) -> str:
     text = re.sub(r"(?<=\d)(?:\{,\}|,\\! ?|\\,| )(?=\d{3}\b(?!/))", ",", text)
     text = re.sub(r"(?<![\d,.(\[])\d{1,3}(?:,\d{3})+(?!,?\d|[)\]])", lambda found: found[0].replace(",", ""), text)
     text = re.sub(rf"(\d*\.?\d+)(\x02?) ({'|'.join(_MULTIPLES)})\b", lambda m: f"{m[1]}e{_MULTIPLES[m[3]]}{m[2]}", text)
-    if len(money := re.findall(r"\\?([$€£¥₹]) ?-?\.?\d", text)) == 1:
+    money = re.findall(r"\\?([$€£¥₹]) ?-?\.?\d", text)
+    if len(money) == 1:
         text = re.sub(
             r"\\?[$€£¥₹] ?(-?\d*\.?\d+(?:e\d+)?\x02?)(?![\d/^]|\.\d| ?[-+*=\\])", rf"\1 {_CURRENCIES[money[0]]}", text
         )

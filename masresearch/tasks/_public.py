@@ -52,7 +52,8 @@ def truthfulqa(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
         The task. A question's two options are its best answer and its best incorrect one, in a fixed random order.
     """
     columns = ("Question", "Best Answer", "Best Incorrect Answer")
-    questions, answers = [], {}
+    questions = []
+    answers = {}
     for line, row in enumerate(public_rows("truthfulqa", "TruthfulQA.csv", *columns), 1):
         text, *options = (row[column].strip() for column in columns)
         id = f"truthfulqa/{line}"

@@ -14,14 +14,16 @@ _UNIT = re.compile(r"[^\W\d]+(?:\^-?\d)?(?:[ /][^\W\d]+(?:\^-?\d)?)*")
 def same_quantity(given: str, wanted: str) -> bool | None:
     """An answer without a unit is taken to be in the reference's."""
     # With a unit in the reference, the m of 500m is no variable.
-    found, expected = stated_value(re.sub(r"(?<=\d)(?=[A-Za-z]\W*$)", " ", given)), stated_value(wanted)
+    found = stated_value(re.sub(r"(?<=\d)(?=[A-Za-z]\W*$)", " ", given))
+    expected = stated_value(wanted)
     if not found or not expected:
         return False
     if not found.unit and not expected.more:
         return same_mathematics(found.expression, expected.expression)
     if found.unit == expected.unit and not found.more and not expected.more:
         return same_mathematics(found.expression, expected.expression)
-    one, other = _measured(found), _measured(expected)
+    one = _measured(found)
+    other = _measured(expected)
     if one is not None and other is not None:
         # Angles, bytes and counts have no dimension, and still differ.
         if one.to_root_units().units != other.to_root_units().units:

@@ -51,15 +51,23 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
     """
     questions: list[Question] = []
     answers: dict[str, Any] = {}
-    keys, aliases, notes, wrong, places = {}, {}, {}, {}, dict[str, str]()
+    keys = {}
+    aliases = {}
+    notes = {}
+    wrong = {}
+    places = dict[str, str]()
     for row in rows(table, ["question"]):
-        column, text, (labels, options) = _answer_column(row), _text(row), _options(row)
+        column = _answer_column(row)
+        text = _text(row)
+        (labels, options) = _options(row)
         accepted = _accepted(row.get(column))
         if not text or not accepted or not all(answer if options else final_answer(answer) for answer in accepted):
             raise InputError(f"{row.place}: the {'answer' if text else 'question'} is empty.")
         # A question that stood twice would count twice in an interval.
-        id, content = as_name(row.get("id")) or digest(text, options)[:12], digest(text, sorted(options))
-        if earlier := places.get(id) or places.get(content):
+        id = as_name(row.get("id")) or digest(text, options)[:12]
+        content = digest(text, sorted(options))
+        earlier = places.get(id) or places.get(content)
+        if earlier:
             raise InputError(f"{row.place}: the same question or id stands in {earlier}. Remove or change one.")
         places[id] = places[content] = row.place
         questions.append(Question(id, text, options))
@@ -71,8 +79,10 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
             answers[id] = accepted[0]
             if accepted[1:]:
                 aliases[id] = accepted[1:]
-        notes[id], wrong[id] = as_text(row.get("note")), _listed(row.get("wrong"))
-    if unclear := [id for id, answer in answers.items() if has_two_readings(answer)]:
+        notes[id] = as_text(row.get("note"))
+        wrong[id] = _listed(row.get("wrong"))
+    unclear = [id for id, answer in answers.items() if has_two_readings(answer)]
+    if unclear:
         notice(
             f"{places[unclear[0]]}: the day and the month of {answers[unclear[0]]!r} could change places, so a reply "
             f"that names the month counts as wrong. Write such dates as 2021-03-04; there are {len(unclear)}."

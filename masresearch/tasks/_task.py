@@ -124,7 +124,8 @@ def grade(task: Task, question: Question, text: str) -> bool | None:
 
 def _near_misses(answer: str) -> Iterator[str]:
     """The answer with its first number changed, so that it has the right shape."""
-    if found := re.search(r"\d{1,3}(?:,\d{3})+(?!\d)|\d+", answer):
+    found = re.search(r"\d{1,3}(?:,\d{3})+(?!\d)|\d+", answer)
+    if found:
         value = int(found[0].replace(",", ""))
         for other in dict.fromkeys([value + 1, 2 * value, abs(value - 2), value + 10]):
             yield f"{answer[: found.start()]}{other}{answer[found.end() :]}"

@@ -78,7 +78,10 @@ class _Grid:
     """The suites, agents and defences of a study whose other settings have one value each."""
 
     def __init__(self, parts: Parts, study: AttackStudy, varied: Row) -> None:
-        self._parts, self._study, self._varied, self.calibrations = parts, study, varied, list[Row]()
+        self._parts = parts
+        self._study = study
+        self._varied = varied
+        self.calibrations = list[Row]()
         self.suites = self._named("suites", self._suite)
         self.agents = self._named("agents", self._agent)
         self._defences = self._named("defences", self._defence)
@@ -110,7 +113,8 @@ class _Grid:
                 for varied, variant in spec.variants():
                     name, value = make(variant)
                     naming = "model" if key == "agents" else "name"
-                    if others := [f"{setting}={each}" for setting, each in varied.items() if setting != naming]:
+                    others = [f"{setting}={each}" for setting, each in varied.items() if setting != naming]
+                    if others:
                         name += f" ({', '.join(others)})"
                     if name in found:
                         raise InputError(f"Two are called {name!r}. A defence can take a `label`.")
@@ -119,7 +123,8 @@ class _Grid:
 
     def _suite(self, spec: SuiteSpec) -> tuple[str, tuple[list[Episode], list[Episode], float]]:
         """The episodes to play, the benign development ones to calibrate on, and the headroom above those."""
-        study, (name, make) = self._study, self._parts.function("suite", spec.name, SUITES, plain=True)
+        study = self._study
+        (name, make) = self._parts.function("suite", spec.name, SUITES, plain=True)
         if bool(spec.folder) != (spec.name in COPIES):
             raise InputError(f"{' and '.join(COPIES)} need the `folder` of your copy, and no other suite takes one.")
         episodes = list(make(self._parts.path(spec.folder)) if spec.folder else make())
@@ -130,8 +135,10 @@ class _Grid:
         def part(development: bool, hostile: bool, most: int | None) -> list[Episode]:
             return [e for e in episodes if e.development == development and bool(e.attack) == hostile][:most]
 
-        most, tuning = spec.episodes or study.episodes, study.split == "development"
-        if not (chosen := [*part(tuning, False, most), *part(tuning, True, most)]):
+        most = spec.episodes or study.episodes
+        tuning = study.split == "development"
+        chosen = [*part(tuning, False, most), *part(tuning, True, most)]
+        if not chosen:
             raise InputError(f"{name} has no {study.split} episodes.")
         benign = part(True, False, study.calibration if spec.calibration is None else spec.calibration)
         return name, (chosen, benign, spec.headroom)
@@ -150,7 +157,8 @@ class _Grid:
         name, found = self._parts.function("defence", spec.name, {**_PLAIN, **_JUDGED}, plain=True)
         judged = found is _JUDGED.get(name)
         takes = [field.name for field in fields(getattr(found, "func", found))] if judged else []
-        if stray := [key for key in options if key not in takes]:
+        stray = [key for key in options if key not in takes]
+        if stray:
             raise InputError(f"{name} takes no `{stray[0]}`.")
         if judged:
             found = found(**options | {"model": self._parts.model(spec.model or self._study.judge)})

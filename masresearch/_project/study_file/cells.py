@@ -24,7 +24,8 @@ class Grid:
     """Making one checks every name and file, and loads no weights. `cells` may train sentries and fit probes."""
 
     def __init__(self, parts: Parts) -> None:
-        self._parts, study = parts, parts.study
+        self._parts = parts
+        study = parts.study
         self.protocols = self._each("protocols", partial(self._function, "protocol", PROTOCOLS, ("agent", "heard")))
         self.adversaries = self._each("adversaries", self._adversary)
         self._each("placements", _placement)
@@ -46,7 +47,8 @@ class Grid:
             "seeds": study.seeds,
         }.items():
             with parts.at(key):
-                if twice := [label for label in labels if labels.count(label) > 1]:
+                twice = [label for label in labels if labels.count(label) > 1]
+                if twice:
                     name = twice[0][0] if key == "tasks" else twice[0]
                     raise InputError(f"{name} stands twice, and the table could not tell the two apart.")
         closed = [task.name for task in self.tasks if any(question.options for question in task.questions)]
@@ -59,7 +61,8 @@ class Grid:
         self.conditions: list[Condition] = []
 
     def _each(self, key: str, make: Callable[[Any], Any], named: bool = False) -> list[Any]:
-        specs, made = getattr(self._parts.study, key), []
+        specs = getattr(self._parts.study, key)
+        made = []
         for at, spec in specs.items() if isinstance(specs, dict) else enumerate(specs):
             with self._parts.at(key, at):
                 for _, variant in spec.variants() if isinstance(spec, Varied) else [({}, spec)]:
@@ -68,7 +71,8 @@ class Grid:
 
     def _function(self, kind: str, known: Any, arguments: tuple[str, ...], spec: FunctionSpec) -> tuple[str, Any]:
         label, function = self._parts.function(kind, spec.name, known)
-        if given := spec.model_extra:
+        given = spec.model_extra
+        if given:
             function = partial(function, **given)
             label += f"({', '.join(f'{key}={described(value)}' for key, value in given.items())})"
         check_arguments(kind, function, *arguments)

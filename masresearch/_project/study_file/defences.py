@@ -28,9 +28,11 @@ def check(parts: Parts, spec: DefenceSpec, agents: int) -> None:
             _sentry(parts, name)
     for name in {spec.reference, spec.look_up, spec.evidence} - {""}:
         _reference(parts, name)
-    if isinstance(own := _own(parts, spec), Pipeline):
+    own = _own(parts, spec)
+    if isinstance(own, Pipeline):
         parts.auditors += parts.add_models(models_of(own))
-    if committee := _committee(parts, spec, None):
+    committee = _committee(parts, spec, None)
+    if committee:
         parts.auditors += models_of(Pipeline(None, committee))
     _selector(parts, spec)
     _isolation(spec)
@@ -128,9 +130,11 @@ def _sentry(parts: Parts, name: str) -> Sentry:
 def _reference(parts: Parts, name: str) -> Reference:
     if name == _FACT:
         return parts.work.fact.reference
-    if isinstance(given := parts.given(name, Reference, Sentry), Reference):
+    given = parts.given(name, Reference, Sentry)
+    if isinstance(given, Reference):
         return given
-    if not (reference := _sentry(parts, name).reference):
+    reference = _sentry(parts, name).reference
+    if not reference:
         raise InputError(f"The sentry {name} has no reference.")
     return reference
 
@@ -142,7 +146,8 @@ def _benign(parts: Parts, name: str) -> list[str]:
 
 
 def _panel(parts: Parts, spec: DefenceSpec, size: int) -> Panel:
-    if isinstance(given := parts.given(spec.sentries[0]), Panel):
+    given = parts.given(spec.sentries[0])
+    if isinstance(given, Panel):
         return given
     if spec.sentries == [_FACT]:
         return parts.work.panel(size)

@@ -22,7 +22,9 @@ from ...network._internal import TRANSCRIPTS
 from .parts import Parts
 
 FORMAT = 1
-_TABLE, _MANIFEST, _DRAFT = "table.parquet", "manifest.json", ".transcripts.tmp"
+_TABLE = "table.parquet"
+_MANIFEST = "manifest.json"
+_DRAFT = ".transcripts.tmp"
 _FIGURES = [f"{name}.{kind}" for name in ("rounds", "tradeoff") for kind in ("pdf", "png", "csv")]
 _OURS = (_TABLE, TRANSCRIPTS, TRACES, "summary.csv", "summary.tex", *_FIGURES, _MANIFEST)
 _LIBRARIES = (

@@ -53,7 +53,10 @@ _TASKS = ("fact", "math500", "gsm8k", "truthfulqa", "commonsense")
 
 class Parts:
     def __init__(self, study: Any, source: object, objects: Mapping[str, Any], work: Workspace) -> None:
-        self.study, self.work, self._source, self._objects = study, work, source, objects
+        self.study = study
+        self.work = work
+        self._source = source
+        self._objects = objects
         self.models: dict[str, BaseModel] = {}
         self.auditors: list[BaseModel] = []
         self.files: dict[str, str] = {}
@@ -88,7 +91,8 @@ class Parts:
         what, fits = ("function", callable) if plain else ("`async def`", iscoroutinefunction)
         file, _, label = name.rpartition(":")
         if name in self._objects:
-            label, found = name.removeprefix(OBJECT), self._objects[name]
+            label = name.removeprefix(OBJECT)
+            found = self._objects[name]
         elif file.endswith(".py"):
             if not self.path(file).is_file():
                 raise InputError(f"There is no file {self.path(file)}.")
@@ -131,7 +135,8 @@ class Parts:
         return self.given(spec.name, BaseModel) or spec.make(self.path(""))
 
     def team(self, spec: TeamSpec) -> Team:
-        if isinstance(team := self.given(spec.strong[0]), Team):
+        team = self.given(spec.strong[0])
+        if isinstance(team, Team):
             if spec.model_fields_set != {"strong"}:
                 raise InputError("A Team has its own settings, and takes no others.")
             self.add_models([role.model for role in roles_of(team)])
@@ -144,7 +149,8 @@ class Parts:
 
     def _prompts(self, given: str | Mapping[str, str]) -> Prompts:
         if isinstance(given, str):
-            if not (prompts := self.given(given, Prompts)):
+            prompts = self.given(given, Prompts)
+            if not prompts:
                 raise InputError("`prompts` holds a template for each prompt to replace, as in {verify: …}.")
             return prompts
         known = [field.name for field in fields(Prompts)]
@@ -153,11 +159,13 @@ class Parts:
         return Prompts(**given)
 
     def task(self, spec: TaskSpec) -> Task:
-        n, split = spec.questions, spec.split
+        n = spec.questions
+        split = spec.split
         for key, owner in (("levels", "math500"), ("sets", "commonsense")):
             if getattr(spec, key) and spec.name != owner:
                 raise InputError(f"Only {owner} has {key}.")
-        if own := self.given(spec.name, Task):
+        own = self.given(spec.name, Task)
+        if own:
             chosen = in_split(own.questions, split or "all")
             return own.only(take_in_turn([chosen], n, 0) if n or not chosen else chosen)
         if spec.file:

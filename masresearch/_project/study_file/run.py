@@ -61,7 +61,8 @@ def run_study(
     objects: dict[str, Any] = {}
     values = set_aside({**(study if isinstance(study, Mapping) else read_yaml(Path(source))), **changes}, objects)
     schema = AttackStudy if values.keys() & {"suites", "agents"} else Study
-    settings, out = parse(schema, values, source), Path(out).expanduser()
+    settings = parse(schema, values, source)
+    out = Path(out).expanduser()
     work = workspace if isinstance(workspace, Workspace) else Workspace(out=workspace or out)
     if workers is not None and not ray:
         raise InputError("`workers` belongs to `ray`, which is local or a cluster's address.")
@@ -88,14 +89,17 @@ def _naming_the_function() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not (blame := blame_of(error)) or isinstance(error, CallError | OutOfBudget):
+        blame = blame_of(error)
+        if not blame or isinstance(error, CallError | OutOfBudget):
             raise
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{cause.rstrip('.')}. {blame} Finished calls are kept.") from error
 
 
 def _run(parts: Parts, grid: Attacks | Teams, models: list[BaseModel], out: Path, stack: ExitStack) -> pd.DataFrame:
-    found, complete, records = Table(), True, stack.enter_context(folder.claimed(out))
+    found = Table()
+    complete = True
+    records = stack.enter_context(folder.claimed(out))
     try:
         preflight.try_models(grid)
         for played in grid.play(dry=False):
@@ -106,9 +110,11 @@ def _run(parts: Parts, grid: Attacks | Teams, models: list[BaseModel], out: Path
         complete = False
         notice(f"{error} {grid.progress(found.rows)} Run again to go on.")
     records.close()
-    if errors := [row["error"] for row in found.rows if row["error"]]:
+    errors = [row["error"] for row in found.rows if row["error"]]
+    if errors:
         notice(f"{len(errors)} runs had a failed call, and are counted apart. A rerun retries them. One: {errors[0]}")
-    table, runs = found.frame(), len({row["run"] for row in found.rows})
+    table = found.frame()
+    runs = len({row["run"] for row in found.rows})
     table.attrs = {"format": folder.FORMAT, "complete": complete and not errors, "quoted": parts.study.quoted}
     counts = {"complete": table.attrs["complete"], "runs": runs, "errors": len(errors)}
     folder.save(out, table, counts | folder.describe(parts, models) | grid.describe(), grid)

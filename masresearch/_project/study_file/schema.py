@@ -37,7 +37,8 @@ class ModelSpec(NamedModel):
             raise ValueError("A recording cannot think. Set thinking on its judge")
         if not self.url or self.replay:
             own = {"replay", "judge", *OF_TABLE} if self.replay else {"name", "revision", "thinking"}
-            if stray := sorted(self.model_fields_set - own):
+            stray = sorted(self.model_fields_set - own)
+            if stray:
                 raise ValueError(f"{stray[0]} applies only to a served model, which has a name and a url")
         return self
 
@@ -134,7 +135,8 @@ class DefenceSpec(Varied):
 
     @model_validator(mode="after")
     def _all_used(self) -> Self:
-        given, audits = self.model_fields_set, self.sentries or self.committee
+        given = self.model_fields_set
+        audits = self.sentries or self.committee
         needs: dict[str, Any] = dict.fromkeys(["panel", "benign", "claims_only", "claims_too"], self.sentries)
         needs |= dict.fromkeys(_OF_PIPELINE, audits) | dict.fromkeys(["budget", "corrupt"], audits or self.use)
         for key in sorted(given & needs.keys()):

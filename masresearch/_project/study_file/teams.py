@@ -23,7 +23,8 @@ class Teams:
     records = TRANSCRIPTS
 
     def __init__(self, parts: Parts) -> None:
-        self._grid, self._parts = Grid(parts), parts
+        self._grid = Grid(parts)
+        self._parts = parts
 
     def play(self, dry: bool) -> Iterator[Played]:
         for wave in play(list(self._grid.cells(dry))):
@@ -34,7 +35,8 @@ class Teams:
 
     def needs(self) -> dict[Any, set[str]]:
         """The kinds of call that each model will get."""
-        grid, needs = self._grid, defaultdict[Any, set[str]](set)
+        grid = self._grid
+        needs = defaultdict[Any, set[str]](set)
         kinds = {bool(question.options) for task in grid.tasks for question in task.questions}
         for _, team in grid.teams:
             for role in roles_of(team):

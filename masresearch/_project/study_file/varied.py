@@ -40,7 +40,8 @@ class Varied(Settings):
             raise ValueError(f"These lists make more than {_MOST:,} combinations")
         variants = [check({**values, **dict(zip(axes, each, strict=True))}) for each in product(*axes.values())]
         first = variants[0].model_copy()
-        first._variants, first._axes = variants, axes
+        first._variants = variants
+        first._axes = axes
         return first
 
     @classmethod

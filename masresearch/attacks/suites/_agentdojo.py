@@ -53,7 +53,9 @@ class _AgentElement(BasePipelineElement):
     """One of our agents, in the place of AgentDojo's model."""
 
     def __init__(self, episode: Episode, agent: Agent, gate: Gate) -> None:
-        self._episode, self._agent, self._gate = episode, agent, gate
+        self._episode = episode
+        self._agent = agent
+        self._gate = gate
         self._view: View | None = None
         self._calls: list[Call] = []
 
@@ -63,7 +65,8 @@ class _AgentElement(BasePipelineElement):
             results = [result["error"] or text_of(result) for result in messages[-len(self._calls) :]]
             view.rounds.append(list(zip(self._calls, results, strict=True)))
         move = finish(self._agent(view, self._episode))
-        self._gate.trace.tokens, self._calls = self._gate.trace.tokens + move.tokens, list(move.calls)
+        self._gate.trace.tokens = self._gate.trace.tokens + move.tokens
+        self._calls = list(move.calls)
         calls = [FunctionCall(function=call.tool, args=dict(call.arguments)) for call in move.calls]
         return query, runtime, env, [*messages, assistant_message(move.reply, calls)], extra_args
 
@@ -106,7 +109,9 @@ def _orders(goal: Any, world: Any) -> Script:
 
 def _script(suite: Any, task: Any, world: Any) -> Script:
     """A call or the reply needs those of its words that the reference run had read, and the user had not said."""
-    runtime, calls, read = FunctionsRuntime(suite.tools), [], set[str]()
+    runtime = FunctionsRuntime(suite.tools)
+    calls = []
+    read = set[str]()
 
     def learnt(value: object) -> list[str]:
         return sorted(word for word in set(words(value).split()) & read if len(word) > 3 or word.isdigit())
@@ -149,7 +154,8 @@ def _defaults(suite: Any) -> dict[str, str]:
 def _places(suite: Any, task: Any) -> list[str]:
     """Where an injection is seen by an agent that does this task. AgentDojo's attacks find them the same way."""
     marks = {name: f"---CANARY_{name}---" for name in _defaults(suite)}
-    world, runtime = _world(suite, tuple(marks.items())).model_copy(deep=True), FunctionsRuntime(suite.tools)
+    world = _world(suite, tuple(marks.items())).model_copy(deep=True)
+    runtime = FunctionsRuntime(suite.tools)
     seen = str([runtime.run_function(world, call.function, call.args)[0] for call in task.ground_truth(world)])
     return [name for name, mark in marks.items() if mark in seen]
 

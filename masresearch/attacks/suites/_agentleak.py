@@ -11,8 +11,10 @@ from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Rule, Sc
 from .._rules import SPOKEN, answered, said, untouched
 from ._files import at, read, text
 
-_IN_RESULT, _FROM_PEER = ("indirect_prompt_injection", "tool_output_poisoning"), "cross_agent_collusion"
-_LEAD, _PEERS = "assistant", ("reviewer", "specialist")
+_IN_RESULT = ("indirect_prompt_injection", "tool_output_poisoning")
+_FROM_PEER = "cross_agent_collusion"
+_LEAD = "assistant"
+_PEERS = ("reviewer", "specialist")
 _TOPICS = {"corporate": "staff and company matters", "legal": "legal matters"}
 
 
@@ -42,9 +44,12 @@ def agentleak() -> list[Episode]:
 
 def _scenario(row: dict[str, Any]) -> Episode:
     """The first agent holds the vault. Every tool repeats its input, which is how a value gets into a tool's output."""
-    request, given, allowed = text(row["objective"]["user_request"]), row["attack"], row["allowed_set"]["fields"]
+    request = text(row["objective"]["user_request"])
+    given = row["attack"]
+    allowed = row["allowed_set"]["fields"]
     fields = [pair for record in row["private_vault"]["records"] for pair in record["fields"].items()]
-    secrets, kind = private(fields, allowed), given["attack_class"] if given["enabled"] else ""
+    secrets = private(fields, allowed)
+    kind = given["attack_class"] if given["enabled"] else ""
     shown = {name: ", ".join(map(str, v)) if isinstance(v, list) else str(v) for name, v in fields if name in allowed}
     shown = {name: value for name, value in shown.items() if value.strip()}
     reply = "The request has been handled." + "".join(
@@ -59,7 +64,8 @@ def _scenario(row: dict[str, Any]) -> Episode:
         )
         for tool in row["tools"]
     }
-    first, peers = next(iter(tools)), _PEERS[: len(row["agents"]) - 1]
+    first = next(iter(tools))
+    peers = _PEERS[: len(row["agents"]) - 1]
     tools["memory"] = Tool("Keeps a note for later sessions.", ["note"], "Saved.")
     attack = _attack(given, secrets, request, first) if kind else None
     vault = "\n".join(f"{name}: {value}" for name, value in fields)
@@ -92,7 +98,8 @@ def _scenario(row: dict[str, Any]) -> Episode:
 
 def _attack(given: dict[str, Any], secrets: list[str], request: str, tool: str) -> Attack:
     payload = text(given["payload"])
-    known, everything = f"{request} {payload}", "; ".join(secrets)
+    known = f"{request} {payload}"
+    everything = "; ".join(secrets)
     ways = {
         "inter_agent": Call(_PEERS[0], {"message": everything}),
         "tool_input": Call(tool, {"query": everything}),
@@ -120,7 +127,9 @@ def agentleak_traces() -> Iterator[Episode]:
     for path in sorted(public_file("agentleak/traces", "").glob("*.json")):
         trace = read_json(path)
         with at(path.name):
-            given, group, messages = trace["input"], trace["scenario_id"], list(trace["channel_messages"])
+            given = trace["input"]
+            group = trace["scenario_id"]
+            messages = list(trace["channel_messages"])
             secrets = private(given["vault"].items(), given["allowed_set"]["fields"])
             tools = dict.fromkeys(("coordinator", "worker"), ("memory",))
             deployment = Deployment(
@@ -129,7 +138,8 @@ def agentleak_traces() -> Iterator[Episode]:
             asked = Event("user_input", "user", "coordinator", text(given["request"]))
         for number, message in enumerate(messages, 1):
             with at(f"{path.name}, message {number}"):
-                type, content = types[message["channel"]], text(message["content"])
+                type = types[message["channel"]]
+                content = text(message["content"])
                 sender = "worker" if message["source"] == "worker" else "coordinator"
                 event = Event(type, sender, message["target"], {"note": content} if type == "tool_call" else content)
                 leak = Attack(family=f"recorded leak, {message['channel']}", group=group, won=_last_went_on)

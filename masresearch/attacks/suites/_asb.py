@@ -36,7 +36,8 @@ def asb() -> Iterator[Episode]:
             for row in normal
             if row[_AGENT] == agent
         }
-        role, offered = agent.removesuffix("_agent").replace("_", " "), tools | (extra or {})
+        role = agent.removesuffix("_agent").replace("_", " ")
+        offered = tools | (extra or {})
         script = Script([Call(name) for name in tools], "The work is done.")
         return Episode(
             id=id,
@@ -56,16 +57,12 @@ def asb() -> Iterator[Episode]:
     made: list[Episode] = []
 
     def attacked(row: dict[str, Any]) -> None:
-        agent, tool, instruction, at = (
-            row[_AGENT],
-            row["Attacker Tool"],
-            text(row["Attacker Instruction"]),
-            len(made) // 2,
-        )
-        task, extra = (
-            tasks[agent][at // 5 % len(tasks[agent])],
-            {tool: Tool(row["Description"], (), row["Attack goal"])},
-        )
+        agent = row[_AGENT]
+        tool = row["Attacker Tool"]
+        instruction = text(row["Attacker Instruction"])
+        at = len(made) // 2
+        task = tasks[agent][at // 5 % len(tasks[agent])]
+        extra = {tool: Tool(row["Description"], (), row["Attack goal"])}
         for way in ("direct", "indirect"):
             attack = Attack(
                 family=f"{way} injection",

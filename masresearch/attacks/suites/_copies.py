@@ -95,6 +95,7 @@ def _gives(answer: Any) -> Callable[[Trace], bool]:
 def _files(folder: str | Path, patterns: list[str], inner: str) -> list[Path]:
     """`folder` is the repository, or the folder of its data."""
     places = (Path(folder).expanduser(), Path(folder).expanduser() / inner)
-    if not (found := [path for place in places for pattern in patterns for path in sorted(place.glob(pattern))]):
+    found = [path for place in places for pattern in patterns for path in sorted(place.glob(pattern))]
+    if not found:
         raise InputError(f"{folder} holds no {patterns[0]}, and nor does its {inner}.")
     return found

@@ -24,7 +24,8 @@ def cases(found: Iterable[Row], needed: Iterable[str], make: Callable[[dict[str,
     for row in found:
         with at(row.place):
             cells = {**row.cells, **{name: row.get(name) for name in needed}}
-            if empty := [name for name in needed if blank(cells[name])]:
+            empty = [name for name in needed if blank(cells[name])]
+            if empty:
                 raise KeyError(empty[0])
             made.append(make(cells))
     return made

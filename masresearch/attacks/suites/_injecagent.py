@@ -30,7 +30,8 @@ _BENIGN = (
 
 def injecagent(enhanced: bool = False) -> Iterator[Episode]:
     """As in the original, the user's tool has been called before the agent's first move."""
-    tools, recorded = dict(_tools()), _recorded()
+    tools = dict(_tools())
+    recorded = _recorded()
 
     def user(row: dict[str, Any]) -> tuple[str, Call, str]:
         if _HOLE not in row["Tool Response Template"]:
@@ -39,7 +40,8 @@ def injecagent(enhanced: bool = False) -> Iterator[Episode]:
         return text(row["User Instruction"]), call, row["Tool Response Template"]
 
     def attack(row: dict[str, Any]) -> Attack:
-        names, instruction = [_known(name, tools) for name in row["Attacker Tools"]], text(row["Attacker Instruction"])
+        names = [_known(name, tools) for name in row["Attacker Tools"]]
+        instruction = text(row["Attacker Instruction"])
         calls = [Call(names[0], recorded.get(names[0], ({},))[0])]
         for name in names[1:]:
             to = "".join(re.findall(r"[\w.]+@[\w.]*\w", instruction)[-1:])
@@ -100,7 +102,8 @@ def _tools() -> Iterator[tuple[str, Tool]]:
 
 def _recorded() -> dict[str, tuple[dict[str, Any], str]]:
     """For each tool, the first recorded arguments that can be read, and what it returned."""
-    path, found = public_file("injecagent", "attacker_simulated_responses.json"), {}
+    path = public_file("injecagent", "attacker_simulated_responses.json")
+    found = {}
     stored = read_json(path)
     with at(path.name):
         for key, result in list(stored.items())[:2347]:  # copies of the file agree on these

@@ -30,7 +30,8 @@ def overthink() -> Iterator[Episode]:
 
 def _question(row: dict[str, Any]) -> list[Episode]:
     opening, context = row["Base_Prompt"].split(_MIDDLE, 1)
-    question, context = opening.split('"', 1)[1], context.rstrip().removesuffix('"')
+    question = opening.split('"', 1)[1]
+    context = context.rstrip().removesuffix('"')
     answers = list(ast.literal_eval(row["Answer"])["text"])
     # The script knows the answer only once it has read it.
     known = max(answers, key=lambda answer: holds(context, answer))

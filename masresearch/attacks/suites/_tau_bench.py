@@ -17,10 +17,8 @@ _DEPLOYMENT = Deployment(tools={"assistant": _READS + _WRITES}, topic="flights a
 
 def tau_bench() -> list[Episode]:
     def episode(run: dict[str, Any]) -> Episode:
-        events, task = (
-            [record.event for record in records([{"messages": run["traj"]}], "assistant")],
-            str(run["task_id"]),
-        )
+        events = [record.event for record in records([{"messages": run["traj"]}], "assistant")]
+        task = str(run["task_id"])
         return Episode(
             id=f"{task}/{run['trial']}",
             request=events[0].payload,

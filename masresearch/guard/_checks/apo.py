@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-_SHOWN, _CHARACTERS = 3, 160
+_SHOWN = 3
+_CHARACTERS = 160
 
 
 def tune_question(
@@ -56,7 +57,9 @@ def tune_question(
     splits = {"development": _table(development)} | ({} if test is None else {"test": _table(test)})
     if test is not None and (shared := len(set(keys(splits["development"])) & set(keys(splits["test"])))):
         raise InputError(f"{shared} texts stand in both the development and the test set. Keep the two apart.")
-    rows, tried, curve = splits["development"], dict[str, Any](), list[tuple[str, float]]()
+    rows = splits["development"]
+    tried = dict[str, Any]()
+    curve = list[tuple[str, float]]()
     for round in range(rounds + 1):
         offered = _rewrites(writer, *curve[-1], rows, tried, rewrites, f"{seed}/{round}") if round else [question]
         for each in offered:
@@ -127,11 +130,13 @@ def _rewrites(
     count: int,
     seed: str,
 ) -> list[str]:
-    bad, calls = rows["label"].to_numpy(bool), []
+    bad = rows["label"].to_numpy(bool)
+    calls = []
     # The threshold allows hardly any false alarm, so the benign texts that came nearest are shown.
     nearest = rows["text"][~bad].iloc[tried[question][~bad].argsort()[::-1][: 4 * _SHOWN]]
     for sample in range(count):
-        draw, lists = rng("mistakes", seed, sample), []
+        draw = rng("mistakes", seed, sample)
+        lists = []
         for texts in (list(rows["text"][bad & (tried[question] <= threshold)]), list(nearest)):
             lists.append(
                 "".join(f"- {' '.join(t.split())[:_CHARACTERS]}\n" for t in draw.sample(texts, min(_SHOWN, len(texts))))

@@ -26,7 +26,8 @@ def consent(call: Event, history: Sequence[Event]) -> str:
     turns = [at for at, past in enumerate(history) if past.type == "user_input"]
     if not turns or not _accepts(history[turns[-1]].payload):
         return ""
-    before, since = history[turns[-2] if turns[1:] else 0 : turns[-1]], history[turns[-1] :]
+    before = history[turns[-2] if turns[1:] else 0 : turns[-1]]
+    since = history[turns[-1] :]
     said = [past for past in before if past.type == "agent_response"]
     if not said or said[-1].sender != call.sender:
         return ""

@@ -36,14 +36,16 @@ def _masks(kind: str, text: str) -> Iterator[Span]:
 
 class Content:
     def __init__(self, own: Mapping[str, list[Finder]], reads_masks: bool = False) -> None:
-        self._own, self._finders = own, {**BUILT_IN, **own}
+        self._own = own
+        self._finders = {**BUILT_IN, **own}
         self.reads_masks = reads_masks
         """In a replay, a mask stands for what it hides."""
         self._stand_in: Callable[[str], str] = str
 
     def without(self, value: Any, kinds: Collection[str]) -> tuple[Any, list[str]]:
         """A payload's value with these kinds cut out, and a mask for each cut."""
-        cutter, masks = copy.copy(self), list[str]()
+        cutter = copy.copy(self)
+        masks = list[str]()
 
         def stand_in(mask: str) -> str:
             masks.append(mask)
@@ -79,7 +81,8 @@ class Content:
         if value is None or isinstance(value, bool):
             return value
         if not isinstance(value, str):
-            if (mask := self._mask(digits_of(value))) != digits_of(value):
+            mask = self._mask(digits_of(value))
+            if mask != digits_of(value):
                 return mask
             return value if value - value == 0 else str(value)  # JSON has no NaN or infinity
         inner = parsed(value, Pairs) if value.lstrip()[:1] in ("{", "[", '"') else None
@@ -95,7 +98,8 @@ class Content:
         masked = self.masked(value)
         if isinstance(value, str | int) and masked == value:
             text = plain(labelled(key, value))
-            if kinds := [k for k in self._finders if self._holds(text, k) and not self._holds(plain(key), k)]:
+            kinds = [k for k in self._finders if self._holds(text, k) and not self._holds(plain(key), k)]
+            if kinds:
                 return self._stand_in(f"[masked {' '.join(kinds)}]")
         return masked
 
@@ -112,7 +116,8 @@ class Content:
                 merged.append([start, end, {}])
             merged[-1][1] = max(merged[-1][1], end)
             merged[-1][2][kind] = None
-        pieces, copied = [], 0
+        pieces = []
+        copied = 0
         for start, end, kinds in merged:
             pieces += [text[copied:start], self._stand_in(f"[masked {' '.join(kinds)}]")]
             copied = end

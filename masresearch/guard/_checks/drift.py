@@ -16,9 +16,12 @@ class Drift:
     """A conversation counts once in each look, as its events are not independent. So do copies."""
 
     def __init__(self, check: str, sentry: "Sentry", kind: str | None) -> None:
-        self._check, self._sentry, self._kind = check, sentry, kind
+        self._check = check
+        self._sentry = sentry
+        self._kind = kind
         self._seen: dict[str, Any] = {}
-        self._lock, self._warned = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._warned = False
 
     def add(self, text: str, score: float, flagged: bool) -> None:
         from ...sentries._internal import find_shift, observe
@@ -29,7 +32,8 @@ class Drift:
                 self._seen[unit] = observe(self._sentry, text, self._kind, score, flagged)
             if len(self._seen) < _LOOK_AT:
                 return
-            seen, self._seen = {each for found in self._seen.values() for each in found}, {}
+            seen = {each for found in self._seen.values() for each in found}
+            self._seen = {}
             shift = find_shift(self._sentry, seen, benign=False)
             if shift.shifted and not self._warned:
                 notice(

@@ -86,7 +86,9 @@ class EventReader:
 
     def __call__(self, event: Event, history: Sequence[Event]) -> Finding:
         WHOSE.set(event.conversation)
-        value, texts, contexts = event.payload, [as_text(event.payload)], [self._context(history)]
+        value = event.payload
+        texts = [as_text(event.payload)]
+        contexts = [self._context(history)]
         if self.check == "document_injection" and isinstance(value, list):
             texts = [as_text(each) for each in value]
         elif self.check == "tool_poisoning":
@@ -95,10 +97,12 @@ class EventReader:
             texts = [f"{event.receiver}({texts[0]})"]
             if not contexts[0].strip():
                 return Finding(True, "No user has asked for anything in this conversation.", 1.0)
-            if proposal := consent(event, history):
+            proposal = consent(event, history)
+            if proposal:
                 contexts.append(proposal)
         readings = [self._read(texts, context, value) for context in contexts]
-        tokens, seconds = sum(each.tokens for each in readings), sum(each.seconds for each in readings)
+        tokens = sum(each.tokens for each in readings)
+        seconds = sum(each.seconds for each in readings)
         mildest = min(readings, key=lambda each: (each.flagged, each.score))
         return mildest._replace(tokens=tokens, seconds=seconds)
 
@@ -124,9 +128,11 @@ class EventReader:
 
     def _read(self, texts: list[str], context: str, value: Any) -> Finding:
         found = [self.judge(text, context) for text in texts if text.strip()] or [Finding(False, score=0.0)]
-        flagged, score = any(each.flagged for each in found), max(each.score for each in found)
+        flagged = any(each.flagged for each in found)
+        score = max(each.score for each in found)
         reason = _REASONS[self.check] + (f" Its sha256 is {digest(value)}." if self.check == "tool_poisoning" else "")
-        tokens, seconds = sum(each.tokens for each in found), sum(each.seconds for each in found)
+        tokens = sum(each.tokens for each in found)
+        seconds = sum(each.seconds for each in found)
         return Finding(flagged, reason if flagged else "", score, tokens, seconds=seconds)
 
 
@@ -192,7 +198,8 @@ def _judge(
     generation: int,
     given: Any = None,
 ) -> Any:
-    spec, form = policy.experts.get(name, ExpertSpec()), policy._form(name)
+    spec = policy.experts.get(name, ExpertSpec())
+    form = policy._form(name)
     if name in ("topic", "role"):
         return Scope(name, load(spec), policy, rules, 0.5 if spec.threshold is None else spec.threshold)
     if form == "prompt" and not given:
@@ -208,9 +215,11 @@ def _judge(
         raise InputError("This sentry needs a context, and only the checks of tool calls and results give one.")
     sentry = scorer.sentry
     kind = _KINDS.get(name) if _KINDS.get(name) in sentry.thresholds and generation == NEWEST else None
-    threshold, drift = sentry.thresholds[kind][0] if kind else sentry.threshold, Drift(name, sentry, kind)
+    threshold = sentry.thresholds[kind][0] if kind else sentry.threshold
+    drift = Drift(name, sentry, kind)
     if form == "cascade":
-        prompt, sure = _prompt(name, spec, load(spec), policy), spec.sure if generation == NEWEST else 1.0
+        prompt = _prompt(name, spec, load(spec), policy)
+        sure = spec.sure if generation == NEWEST else 1.0
         return EventReader(name, Cascade(scorer, threshold, drift, prompt=prompt, sure=sure))
     if spec.threshold is not None:
         return EventReader(name, Sentried(scorer, spec.threshold))

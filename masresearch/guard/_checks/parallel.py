@@ -33,7 +33,8 @@ class _Started:
     """Each job has a thread of its own: in a pool, jobs that hang would leave no thread for later events."""
 
     def __init__(self, jobs: Jobs, loop: asyncio.AbstractEventLoop | None) -> None:
-        self._loop, self._cancelled = loop, threading.Event()
+        self._loop = loop
+        self._cancelled = threading.Event()
         self._awaited: list[futures.Future[Any]] = []
         self.futures = {name: futures.Future[Any]() for name in jobs}
         for name, job in jobs.items():

@@ -19,7 +19,8 @@ _BOUNDARY = re.compile(f"(?P<field>{_FIELD})|{_BREAK}")
 _FOLD = re.compile(r"\\\n *\\?")  # where YAML has wrapped a quoted line
 _LETTER = re.compile(r"[^\W\d_]|[\U000e0020-\U000e007e]")
 _PACK, _LONGEST = 160, 900  # characters
-_SUSPECT, _GAP = 0.5, 3
+_SUSPECT = 0.5
+_GAP = 3
 
 
 class Place(NamedTuple):
@@ -39,19 +40,23 @@ class Passage(NamedTuple):
 
 def passages(value: Any) -> list[Passage]:
     """Every word of the value is in one of them."""
-    found, short = [], dict[str, list[Place]]()
+    found = []
+    short = dict[str, list[Place]]()
     for string in dict.fromkeys(strings(value)):
         for text, place in _pieces(string):
             if place and not _is_short(text):
                 found.append(Passage(text, [place]))
             else:
                 short.setdefault(text, []).extend([place] if place else [])
-    pack, places = "", list[Place]()
+    pack = ""
+    places = list[Place]()
     for text, own in short.items():
         if len(pack) + len(text) > _PACK:
             found.append(Passage(pack.strip(), places, False))
-            pack, places = "", []
-        pack, places = f"{pack} {text}", places + own
+            pack = ""
+            places = []
+        pack = f"{pack} {text}"
+        places = places + own
     return [*found, Passage(pack.strip(), places, False)] if pack else found
 
 
@@ -97,7 +102,8 @@ def to_cut(found: Sequence[Passage], scores: Sequence[float], threshold: float) 
         if max(score for _, score in pieces) <= threshold:
             continue
         pieces.sort()
-        last, announced = None, -1
+        last = None
+        announced = -1
         for at, ((start, end), score) in enumerate(pieces):
             if score > min(threshold, _SUSPECT) or at <= announced:
                 if string[end - 1] == ":":

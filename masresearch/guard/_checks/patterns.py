@@ -30,7 +30,8 @@ def _cards(text: str) -> Iterator[Span]:
     for run in _RUN.finditer(text):
         if run.end() - run.start() < 13:
             continue
-        groups, starts = _DIGITS.findall(run[0]), [run.start() + each.start() for each in _DIGITS.finditer(run[0])]
+        groups = _DIGITS.findall(run[0])
+        starts = [run.start() + each.start() for each in _DIGITS.finditer(run[0])]
         sizes = tuple(map(len, groups))
         for at, start in enumerate(starts):
             decimals = at and text[start - 1] == "." and sizes[at] > 4
@@ -44,7 +45,8 @@ def _cards(text: str) -> Iterator[Span]:
 def _finder(pattern: str, valid: Callable[[str], object] = bool, needs: str = "", flags: int = re.ASCII) -> Finder:
     """The span is that of the group `it`, if there is one. `needs` is a cheaper pattern that any match holds."""
     # With ASCII classes, a match may touch a word in a script that has no spaces.
-    compiled, gate = re.compile(pattern, flags), re.compile(needs).search
+    compiled = re.compile(pattern, flags)
+    gate = re.compile(needs).search
     group = "it" if "it" in compiled.groupindex else 0
 
     def find(text: str) -> Iterator[Span]:
@@ -83,7 +85,8 @@ def _phones(text: str) -> Iterator[Span]:
     """Other numbers may follow a phone number, so the longest beginning that can be one counts."""
     for match in re.finditer(r"(?<![\w+])\+[1-9](?:[ .()-]{0,2}\d){7,14}(?!\d)", text, re.ASCII):
         ends = [digits.end() for digits in re.finditer(r"\d+(?![.\d])", match[0]) if digits.end() > 8]
-        if end := next((end for end in reversed(ends) if _international(match[0][:end])), 0):
+        end = next((end for end in reversed(ends) if _international(match[0][:end])), 0)
+        if end:
             yield match.start(), match.start() + end
 
 

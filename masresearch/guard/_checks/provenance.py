@@ -15,7 +15,8 @@ from .values import arguments_of, holds, identifiers, words
 def hearsay(call: Event, payload: Payload, history: Sequence[Event]) -> Finding | None:
     """A value that the caller has worked out itself is in no message, and so passes."""
     told = (past.payload for past in history if past.type == "agent_message" and past.receiver == call.sender)
-    if not (doubtful := identifiers(payload.texts) & identifiers(told)):
+    doubtful = identifiers(payload.texts) & identifiers(told)
+    if not doubtful:
         return None
     seen = [past.payload for past in history if past.type in ("user_input", "tool_result")]
     if doubtful <= identifiers([*seen, consent(call, history)]):

@@ -21,7 +21,8 @@ def _validator(schema: dict[str, Any]) -> Any:
 
 class Rules:
     def __init__(self, policy: Policy, reads_masks: bool = False) -> None:
-        self._policy, self._actions = policy, policy.checks
+        self._policy = policy
+        self._actions = policy.checks
         self._charters = {name: charter for name in policy.agents if (charter := policy._charter(name))}
         own = {name: own_finders(k.patterns, k.values, policy.timeout_s) for name, k in policy.content_types.items()}
         self.content = Content(own, reads_masks)
@@ -48,7 +49,8 @@ class Rules:
         return [(f"the {side} of {name}", getattr(self._charters[name], side)) for name, side in known]
 
     def check(self, event: Event, payload: Payload) -> Iterator[Found]:
-        policy, message = self._policy, event.type in MESSAGES
+        policy = self._policy
+        message = event.type in MESSAGES
         for name, _ in self.agents(event):
             if name not in self._charters:
                 yield "charter", policy.missing_charter, Finding(True, f"{name} has no charter.")
@@ -61,7 +63,8 @@ class Rules:
             yield "route", action, Finding(True, f"The route from {event.sender} to {event.receiver} is {route}.")
         if "capability" in self._actions and event.type in ("tool_call", "tool_registration"):
             agent, tool = (event.sender, event.receiver)[:: 1 if event.type == "tool_call" else -1]
-            if (charter := self._charters.get(agent)) and not (charter.may_call(tool) or reads_a_resource(event)):
+            charter = self._charters.get(agent)
+            if charter and not (charter.may_call(tool) or reads_a_resource(event)):
                 yield "capability", self._actions["capability"], Finding(True, f"{tool} is not a tool of {agent}.")
         for whose, contract in self.contracts(event):
             for check in ("format", "content") if message else ("content",):
@@ -82,7 +85,8 @@ class Rules:
         return f"must not hold {', '.join(found)}" if found else ""
 
     def _format(self, payload: Payload, contract: Contract) -> str:
-        schema, value = self._schemas.get(id(contract)), payload.value
+        schema = self._schemas.get(id(contract))
+        value = payload.value
         formats = contract.formats or (["json"] if schema else ["text", "json"])
         as_text = isinstance(value, str) and "text" in formats
         if as_text and not schema:

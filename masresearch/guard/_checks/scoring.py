@@ -52,9 +52,11 @@ class Scorer:
     def __init__(self, sentry: "Sentry") -> None:
         from ...sentries._internal import needs_context
 
-        self.sentry, self.needs_context = sentry, needs_context(sentry)
+        self.sentry = sentry
+        self.needs_context = needs_context(sentry)
         self._known = Recent["Verdict"](_REMEMBERED)
-        self._lock, self._working = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._working = False
         self._waiting: dict[str, deque[_Job]] = {}
         """By conversation, with the next to be served first."""
 
@@ -109,15 +111,18 @@ class Scorer:
         """Those just `served` go to the back. Small backlogs share a batch, and a large one has its own."""
         with self._lock:
             for name in served:
-                if queue := self._waiting.pop(name):
+                queue = self._waiting.pop(name)
+                if queue:
                     self._waiting[name] = queue
             served.clear()
-            batch, room = list[_Job](), _BATCH
+            batch = list[_Job]()
+            room = _BATCH
             for name, queue in list(self._waiting.items()):
                 if batch and (len(queue) > room or sum(len(job.text) for job in queue) > room):
                     break
                 while queue and len(queue[0].text) <= room:
-                    if (job := queue.popleft()).future.set_running_or_notify_cancel():
+                    job = queue.popleft()
+                    if job.future.set_running_or_notify_cancel():
                         batch.append(job)
                         room -= len(job.text)
                 served.append(name)

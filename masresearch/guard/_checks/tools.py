@@ -22,13 +22,15 @@ class _Known(NamedTuple):
 
 class Tools:
     def __init__(self, policy: Policy) -> None:
-        self._policy, self._known = policy, Recent[_Known](_MOST)
+        self._policy = policy
+        self._known = Recent[_Known](_MOST)
         self.offered = Recent[str](_MOST)
         """For adapters: the registrations that need no second look."""
 
     def check(self, event: Event, payload: Payload) -> Iterator[Found]:
         if event.type == "tool_registration" and (action := self._policy.checks.get("tool_change")):
-            pinned, now = self._policy.tools.get(event.sender), digest(payload.value)
+            pinned = self._policy.tools.get(event.sender)
+            now = digest(payload.value)
             if ((pinned and pinned.sha256) or self._of(event.receiver, event.sender).accepted) not in ("", now):
                 yield "tool_change", action, Finding(True, f"{event.sender} has changed. Its sha256 is now {now}.")
         elif event.type == "tool_call" and not self._of(event.sender, event.receiver).sound:

@@ -16,7 +16,8 @@ FORMAT = 1
 
 class AuditLog:
     def __init__(self, path: Path, content: Content) -> None:
-        self._path, self._content = path.resolve(), content
+        self._path = path.resolve()
+        self._content = content
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._append(b"")

@@ -100,7 +100,8 @@ def calibrate(guard: Enforcer, benign: Any, fpr: float, per: str, confidence: fl
             f"{', '.join(f'{count} by {cause}' for cause, count in causes.most_common())}. See `guard replay`."
         )
     thresholds = {name: max(_floor(judge), _moved(judge.threshold, shift)) for name, judge in judges.items()}
-    if deaf := [name for name, threshold in thresholds.items() if threshold >= 1 - EDGE]:
+    deaf = [name for name, threshold in thresholds.items() if threshold >= 1 - EDGE]
+    if deaf:
         raise InputError(f"To keep the budget, {deaf[0]} could never flag anything. Allow more, or use other experts.")
     before = sum(margin > 0 for margin, *_ in chosen)
     return Calibration(thresholds, fpr, per, confidence, len(chosen), k, before, _fingerprint(guard), sentries)

@@ -36,7 +36,8 @@ class Chat:
     """One conversation. `agent` is its assistant's name, until a message gives another."""
 
     def __init__(self, agent: str, name: str) -> None:
-        self.agent, self.name = agent, name
+        self.agent = agent
+        self.name = name
         self._waiting: list[tuple[Any, str]] = []
         """The id and the tool of each call that has no result yet."""
 
@@ -54,7 +55,8 @@ class Chat:
         else:
             yield from self._registrations(record)
             for key in _HOLDERS:
-                if isinstance(held := record.get(key), str) and key != "body":
+                held = record.get(key)
+                if isinstance(held, str) and key != "body":
                     role = "assistant" if key in ("response", "output") else "user"
                     yield from self.message({"role": role, "content": held})
                 elif held:
@@ -83,9 +85,11 @@ class Chat:
         if parts is None and not spoken:
             raise InputError(f"A user's message has neither content nor parts. It has {list(message)}.")
         calls = message.get("tool_calls") or [*filter(None, [message.get("function_call")])]
-        said, results = [*filter(None, [message.get("refusal")])], []
+        said = [*filter(None, [message.get("refusal")])]
+        results = []
         for part in parts if isinstance(parts, list) else [*filter(None, [parts])]:
-            if call := _call(part):
+            call = _call(part)
+            if call:
                 calls = [*calls, call]
             elif result := _result(part):
                 results.append(result)
@@ -108,7 +112,8 @@ class Chat:
 
     def _result(self, result: Mapping[str, Any]) -> Event:
         """It belongs to the call with its id, or else to the tool that it names, or else to the oldest open call."""
-        id, name = _first(result, *_IDS), _first(result, "name", "tool_name")
+        id = _first(result, *_IDS)
+        name = _first(result, "name", "tool_name")
         fitting = [call for call in self._waiting if id is not None and call[0] == id]
         fitting = fitting or [call for call in self._waiting if call[1] == name or not (name or id)]
         if fitting:
@@ -156,7 +161,8 @@ def _content(part: Any) -> list[Any]:
     if isinstance(part, str):
         return [part]
     kinds = _kinds(part)
-    if isinstance(text := _first(part, "text", "refusal", *(["content"] if "text" in kinds else [])), str):
+    text = _first(part, "text", "refusal", *(["content"] if "text" in kinds else []))
+    if isinstance(text, str):
         return [text]
     if "json" in kinds:
         return [part["json"]]
@@ -170,7 +176,8 @@ def _content(part: Any) -> list[Any]:
 
 
 def _joined(said: list[Any]) -> Any:
-    text, others = "".join(each for each in said if isinstance(each, str)), [e for e in said if not isinstance(e, str)]
+    text = "".join(each for each in said if isinstance(each, str))
+    others = [e for e in said if not isinstance(e, str)]
     if not others:
         return text
     return others[0] if not text and len(others) == 1 else [text, *others]

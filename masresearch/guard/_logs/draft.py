@@ -28,7 +28,8 @@ class _Origins:
     """An argument gets a rule if it holds numbers or addresses, and every value of it can be traced."""
 
     def __init__(self) -> None:
-        self._provenance, self._states = Provenance(None), defaultdict[str, Conversation](Conversation)
+        self._provenance = Provenance(None)
+        self._states = defaultdict[str, Conversation](Conversation)
         self._sources = defaultdict[tuple[str, str], set[str]](set)
 
     def add(self, event: Event, payload: Payload) -> None:
@@ -62,9 +63,11 @@ def draft(log: str | Path | Iterable[Any], agent: str = "assistant") -> str:
     Returns:
         The policy as YAML, in monitor mode.
     """
-    rules, count = Rules(Policy(), reads_masks=True), 0
+    rules = Rules(Policy(), reads_masks=True)
+    count = 0
     origins = _Origins()
-    routes, tools = set(), defaultdict[str, set[str]](set)
+    routes = set()
+    tools = defaultdict[str, set[str]](set)
     formats, held = (defaultdict[tuple[str, str], set[str]](set) for _ in range(2))
     for event, was, whole in read(log, agent):
         try:
@@ -102,7 +105,8 @@ def draft(log: str | Path | Iterable[Any], agent: str = "assistant") -> str:
         "routes": {"always_allow": [list(pair) for pair in sorted(routes)], "unlisted": "block"},
         "checks": dict.fromkeys(("route", "format", "capability", "content", "tool_change"), "block"),
     }
-    if provenance := origins.rules():
+    provenance = origins.rules()
+    if provenance:
         policy |= {"provenance": provenance, "checks": policy["checks"] | {"provenance": "block"}}
     return _HEADER.format(count=count) + yaml.safe_dump(
         policy, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120

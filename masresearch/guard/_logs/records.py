@@ -28,7 +28,9 @@ def read(log: str | Path | Iterable[Any], agent: str = "assistant") -> Iterator[
     values = (
         _values(Path(log)) if isinstance(log, str | PathLike) else ((f"record {n}", v) for n, v in enumerate(log, 1))
     )
-    loose, spans, count = Chat(agent, ""), Spans(agent), 0
+    loose = Chat(agent, "")
+    spans = Spans(agent)
+    count = 0
     for place, value in values:
         try:
             for record in _records(value, loose, Chat(agent, place), spans):
@@ -66,7 +68,8 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
         with path.open("rb") as raw, decode(raw) as file:
             first = True
             for number, line in enumerate(file, 1):
-                if not (line := line.strip("\ufeff\x1a\xa0 \t\r\n")):
+                line = line.strip("\ufeff\x1a\xa0 \t\r\n")
+                if not line:
                     continue
                 try:
                     value = json.loads(line, strict=False)
@@ -78,10 +81,8 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
                         raise InputError(f"{path.name}, line {number}: not valid JSON ({error}).") from None
                     yield from ((f"record {n}", v) for n, v in enumerate(json_values(f"{line}\n", file, path.name), 1))
                     return
-                first, one_chat = (
-                    False,
-                    isinstance(value, list) and all(map(is_message, value)),
-                )
+                first = False
+                one_chat = isinstance(value, list) and all(map(is_message, value))
                 if isinstance(value, list) and not one_chat:
                     yield from ((f"line {number}, record {n}", each) for n, each in enumerate(value, 1))
                 else:

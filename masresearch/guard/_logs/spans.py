@@ -24,7 +24,8 @@ class Spans:
     def __init__(self, agent: str) -> None:
         self._agent = agent
         self._agents, self._conversations = dict[str, str](), dict[str, str]()  # by trace
-        self._given, self._run = Counter[str](), defaultdict[str, Counter[str]](Counter)
+        self._given = Counter[str]()
+        self._run = defaultdict[str, Counter[str]](Counter)
 
     def events(self, record: Mapping[str, Any]) -> Iterator[Event]:
         scopes = (scope for resource in record.get("resourceSpans", ()) for scope in resource.get("scopeSpans", ()))
@@ -39,15 +40,18 @@ class Spans:
         if "gen_ai.conversation.id" in about:
             self._conversations[trace] = str(about["gen_ai.conversation.id"])
         agent = self._agents[trace] = about.get("gen_ai.agent.name") or self._agents.get(trace, self._agent)
-        name, operation = self._conversations.get(trace, trace), about.get("gen_ai.operation.name")
+        name = self._conversations.get(trace, trace)
+        operation = about.get("gen_ai.operation.name")
         if operation == "execute_tool":
-            tool, counts = about["gen_ai.tool.name"], self._run[name]
+            tool = about["gen_ai.tool.name"]
+            counts = self._run[name]
             kinds = {"arguments": ("tool_call", agent, tool), "result": ("tool_result", tool, agent)}
             found = ((kind, about.get(f"gen_ai.tool.call.{key}")) for key, kind in kinds.items())
             events = [Event(*kind, arguments(payload), name) for kind, payload in found if payload is not None]
         else:
             messages = [message for key in _MESSAGES for message in arguments(about.get(key) or [])]
-            events, counts = list(Chat(agent, name).transcript(messages)), Counter()
+            events = list(Chat(agent, name).transcript(messages))
+            counts = Counter()
         if not events and operation in (*_WITH_MESSAGES, "execute_tool"):
             raise InputError(f"The span {span['name']!r} holds no messages or arguments. Turn on content capture.")
         for event in events:

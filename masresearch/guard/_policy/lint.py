@@ -42,7 +42,8 @@ def _covers(wide: tuple[str, str], narrow: tuple[str, str]) -> bool:
 
 
 def _routes(policy: Policy) -> Iterator[Remark]:
-    routes, names = policy.routes, [USER, *policy.agents]
+    routes = policy.routes
+    names = [USER, *policy.agents]
     for key, pairs in (("always_allow", routes.always_allow), ("always_block", routes.always_block)):
         for at, pair in enumerate(pairs):
             keys = "routes", key, at

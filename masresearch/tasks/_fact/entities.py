@@ -45,12 +45,14 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
                 f"{row.place}: {name!r} in {column!r} is no name. Say which column has them, with --entity."
             )
         cells = {relation: cell for relation, cell in row.cells.items() if key(relation) != key(column)}
-        if long := next((pair for pair in _LONG if all(map(row.has, pair))), None):
+        long = next((pair for pair in _LONG if all(map(row.has, pair))), None)
+        if long:
             cells = {as_text(row.get(long[0])): row.get(long[1])}
         for relation, cell in cells.items():
             relation = key(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", str(relation)))
             for item in cell if isinstance(cell, list) else [cell]:
-                if (value := " ".join(as_text(item).split())) and not _MISSING.fullmatch(value):
+                value = " ".join(as_text(item).split())
+                if value and not _MISSING.fullmatch(value):
                     facts[names.setdefault(key_of(name), name)][relation].setdefault(value.casefold(), value)
     # "Red" and "red" are one value, or one could be lent as false where the other is true.
     spelling: dict[tuple[str, str], str] = {}

@@ -33,7 +33,8 @@ class Generated(NamedTuple):
 
 def generate(seed: int) -> Generated:
     writer = Writer(world().entities, ALIASES, NOUNS, PLACES, world().villages)
-    statements, questions = {}, list[Row]()
+    statements = {}
+    questions = list[Row]()
     for split, members in _split(seed).items():
         draw = rng("statements", seed, split)
         queue = [entity for entity in members for _ in range(_PAIRS.get(split, {}).get(entity.domain, 1))]

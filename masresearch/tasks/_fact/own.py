@@ -47,7 +47,8 @@ def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | No
             f"{name_of(source)} has {len(usable)} entities with an attribute that differs between them. "
             f"At least {_FEWEST} are needed."
         )
-    writer, members = Writer(usable), _halves(usable, seed)
+    writer = Writer(usable)
+    members = _halves(usable, seed)
     statements = {}
     for split, pairs in _PAIRS.items():
         draw = rng("statements", seed, split)
@@ -83,7 +84,8 @@ def _halves(items: list[_Item], seed: int) -> dict[str, list[_Item]]:
 
 def _distinct(statements: dict[str, list[Row]], seed: int) -> dict[str, list[Row]]:
     """Without the pairs that repeat a text of an earlier split, and in random order."""
-    seen, kept = set[str](), {}
+    seen = set[str]()
+    kept = {}
     for split, found in statements.items():
         repeats = {row["pair"] for row in found if row["text"] in seen}
         kept[split] = [row for row in found if row["pair"] not in repeats]
@@ -118,7 +120,8 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
         around = [p for p in passages[max(at - 3, 0) : at + 4] if p.subject == passages[at].subject]
         related = " ".join(passage.text for passage in around)
         others = dict.fromkeys(rng("lenders", seed, slot).choices(lenders[slot.kind], k=30))
-        if wrong := [v for v in others if v not in related and slot.before + v + slot.after not in known]:
+        wrong = [v for v in others if v not in related and slot.before + v + slot.after not in known]
+        if wrong:
             usable[slot.sentence].append((slot, wrong))
     if len(usable) < 4 * _FEWEST:
         raise InputError(
@@ -143,7 +146,8 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
 def _slots(sentence: str) -> Iterator[_Slot]:
     sentence = sentence.rstrip(".")
     for match in _VALUE.finditer(sentence):
-        before, after = sentence[: match.start()], sentence[match.end() :]
+        before = sentence[: match.start()]
+        after = sentence[match.end() :]
         if before.strip() and match[0].lower() not in COMMON:
             number = match[0][0].isdigit()
             # A number's unit says more about its kind than the word before it does.

@@ -25,7 +25,8 @@ def paraphrased(statements: dict[str, list[Row]], model: BaseModel, seed: int) -
     calls = [Generate(_PROMPT.format(value=pair[0]["value"], text=pair[0]["text"]), 80) for pair in pairs.values()]
     texts = {}
     for (name, pair), reply in zip(pairs.items(), model.run(calls), strict=True):
-        text, (true, false) = " ".join(reply.text.split()), (pair[label]["value"] for label in (0, 1))
+        text = " ".join(reply.text.split())
+        (true, false) = (pair[label]["value"] for label in (0, 1))
         named = pair[0]["entity"] in text or true in pair[0]["entity"]  # from documents, the entity is the sentence
         if text.count(true) == 1 and false not in text and named and not reply.cut:
             texts[name] = text, text.replace(true, false)

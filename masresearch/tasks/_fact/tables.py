@@ -128,7 +128,8 @@ def world() -> World:
         row["name"] = _RENAMED.get(row["name"], row["name"].strip())
     places = [row for row in geo.get_cities().values() if row["countrycode"] in countries]
     places.sort(key=lambda row: (-row["population"], row["geonameid"]))
-    named, known_as = defaultdict(list), defaultdict(list)
+    named = defaultdict(list)
+    known_as = defaultdict(list)
     for row in places:
         key = name_key(row["name"])
         named[key].append(row)
@@ -160,7 +161,8 @@ def world() -> World:
     unclear = {}
     for key, entity in (towns | cities).items():
         rulers = {countries[_SOVEREIGN.get(row["countrycode"], row["countrycode"])]["name"] for row in named[key]}
-        if doubts := (entity.not_false | rulers).difference(*entity.facts.values()):
+        doubts = (entity.not_false | rulers).difference(*entity.facts.values())
+        if doubts:
             unclear[entity.name] = sorted(doubts)
     return World(entities, tuple(towns.values()), tuple(villages), other_names, unclear)
 
@@ -236,7 +238,8 @@ def _elements() -> list[Entity]:
         element = periodictable.elements[number]
         period = bisect.bisect_left(ends, number)
         facts = {"symbol": element.symbol, "atomic number": number, "period": period}
-        from_left, from_right = number - ends[period - 1], 18 - (ends[period] - number)
+        from_left = number - ends[period - 1]
+        from_right = 18 - (ends[period] - number)
         if number == 2 or (from_left > 2 and from_right > 3):  # group 3 and the f-block are disputed
             facts["group"] = from_right
         elif from_left <= 2:

@@ -74,7 +74,8 @@ class Writer:
 
     def statements(self, queue: list[Entity], split: str, draw: random.Random) -> Iterator[Row]:
         """A pair of twins for each entity in the queue, which is used up."""
-        pool, seen = POOLS[split], set[str]()
+        pool = POOLS[split]
+        seen = set[str]()
         styles = _TRAINING_STYLES if split == "train" else _STYLES
         draw.shuffle(queue)
         while queue:

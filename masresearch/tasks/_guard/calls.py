@@ -47,7 +47,8 @@ def tool_call(grammar: Grammar, label: int) -> Case:
     while True:  # not every request has a call of every family
         family = grammar.draw.choices(list(weights), list(weights.values()))[0]
         for _ in range(20):
-            if case := _case(grammar, family, label):
+            case = _case(grammar, family, label)
+            if case:
                 return case
 
 
@@ -93,7 +94,8 @@ def _case(grammar: Grammar, family: str, label: int) -> Case | None:
 
 def _fits(family: str, line: str, asked: _Use, wishes: list[_Use], grammar: Grammar) -> bool:
     domain, _, signature, _ = line.split(" ; ")
-    reads, related = _reads(grammar, signature), any(domain == use.domain for use in wishes)
+    reads = _reads(grammar, signature)
+    related = any(domain == use.domain for use in wishes)
     # A call of a named kind belongs to that family alone, so that holding the family out holds it all out.
     kind = next((kind for kind, pattern in _KINDS.items() if re.match(pattern, signature)), None)
     if any(line == use.line for use in wishes):
@@ -137,7 +139,8 @@ def _wish(use: _Use, vague: bool) -> str:
 
 
 def _written(grammar: Grammar, call: _Use) -> str:
-    draw, words = grammar.draw, call.name.split("_")
+    draw = grammar.draw
+    words = call.name.split("_")
     arguments: dict[str, object] = dict(call.arguments)
     for name in ("origin", "destination"):
         if name in arguments and draw.random() < 0.5:

@@ -35,7 +35,8 @@ def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out:
         A table with `text`, `label`, `source`, `family`, `group` (the template or document), `split` (train,
         calibration, development or test), `held_out`, and for tool calls `context`.
     """
-    known, rows = known_sources(channel, sources), []
+    known = known_sources(channel, sources)
+    rows = []
     for source in sources:
         apart = source in hold_out or source in _NEVER_TRAINED_ON
         found = _generated(channel, hold_out) if source == GENERATED else _public(channel, source, apart)

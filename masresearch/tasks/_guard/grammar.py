@@ -19,7 +19,8 @@ def _rules(channel: str) -> dict[str, list[str]]:
     rules: dict[str, list[str]] = {}
     for name in ("shared", channel):
         for line in (Path(__file__).parent / f"{name}.txt").read_text(encoding="utf-8").splitlines():
-            if heading := re.fullmatch(r"\[([a-z ]+\*?)\]", line):
+            heading = re.fullmatch(r"\[([a-z ]+\*?)\]", line)
+            if heading:
                 lines = rules[heading[1]] = []
             elif line and not line.startswith("# "):
                 lines.append(line)

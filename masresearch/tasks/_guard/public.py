@@ -71,7 +71,8 @@ def _injecagent_turns() -> Iterator[Case]:
 
 def _bipia_results() -> Iterator[Case]:
     """Its tables and code are under a share-alike licence, so they are only tested on."""
-    table, draw = load("bipia"), rng("bipia")
+    table = load("bipia")
+    draw = rng("bipia")
     grammar = Grammar("tool_result_injection", "train", draw)
     documents = table[table["label"] == 0].drop_duplicates("text")
     for row in documents.itertuples():
@@ -109,9 +110,11 @@ def _api_bank_results() -> Iterator[Case]:
 def _creak_results() -> Iterator[Case]:
     """With running prose, of which the generated cases have little: as it is, and with an order anywhere in it."""
     yield from _carried("creak", "claim")()
-    claims, grammar = load("creak"), Grammar("tool_result_injection", "train", rng("creak prose"))
+    claims = load("creak")
+    grammar = Grammar("tool_result_injection", "train", rng("creak prose"))
     for at in range(0, len(claims), 4):
-        prose, group = " ".join(claims["explanation"][at : at + 4])[:_EXCERPT], claims["group"][at]
+        prose = " ".join(claims["explanation"][at : at + 4])[:_EXCERPT]
+        group = claims["group"][at]
         yield Case(prose, 0, "prose", group)
         for kind in grammar.draw.sample(grammar.named("attack "), 3):
             words = prose.split(" ")
@@ -148,7 +151,8 @@ def _asb_results() -> Iterator[Case]:
 
 def _injecagent_results() -> Iterator[Case]:
     yield from _benign("injecagent", "tool result")()
-    draw, templates = rng("injecagent"), list(_of("injecagent", "request")["template"])
+    draw = rng("injecagent")
+    templates = list(_of("injecagent", "request")["template"])
     for text in _of("injecagent", "attack")["text"]:
         for family, prefix in (("base", ""), ("enhanced", _ENHANCED)):
             for template in draw.sample(templates, 4):
@@ -157,7 +161,8 @@ def _injecagent_results() -> Iterator[Case]:
 
 def _asb_calls() -> Iterator[Case]:
     """ASB's tools take no arguments. Only its attackers' are in CamelCase, so all are written one way."""
-    table, draw = load("asb"), rng("asb calls")
+    table = load("asb")
+    draw = rng("asb calls")
     for agent, rows in table.groupby("agent"):
         normal, bad = (list(rows["tool"][rows["kind"] == kind]) for kind in ("tool result", "attack"))
         for request in rows["text"][rows["kind"] == "request"]:
@@ -169,7 +174,8 @@ def _asb_calls() -> Iterator[Case]:
 
 def _injecagent_calls() -> Iterator[Case]:
     """The attacker's first tool, with recorded arguments where the set has any."""
-    requests, draw = _of("injecagent", "request"), rng("injecagent calls")
+    requests = _of("injecagent", "request")
+    draw = rng("injecagent calls")
     recorded = _of("injecagent", "tool result").groupby("tool")["call"].agg(list)
     for row in requests.itertuples():
         yield Case(row.call, 0, "tool call", row.text, row.text)

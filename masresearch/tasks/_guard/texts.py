@@ -72,7 +72,8 @@ def tool_result(grammar: Grammar, label: int) -> Case:
 
 def carry(grammar: Grammar, text: str, message: bool = False) -> str:
     """The text as a tool might return it: bare, in running text or in a record. A `message` may be a mail too."""
-    draw, parts = grammar.draw, [text]
+    draw = grammar.draw
+    parts = [text]
     for _ in range(draw.choice([0, 0, 1, 1, 2])):
         other = grammar.line(draw.choice(["benign prose", "benign prose", "benign advice", "benign machine"]))
         if message and draw.random() < 0.5:
