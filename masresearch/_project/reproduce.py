@@ -25,10 +25,10 @@ from ..sources._internal import present
 from .kernel import Kernels
 from .workspace import OUT, PROFILE, Workspace
 
-# In the order in which they start. Notebook 5 needs no sentry, so it runs while notebook 3 trains one.
-MAIN = ("01_tour", "02_fact", "03_sentries", "05_sac", "04_pipeline", "06_robustness", "07_bounds")
+# In the order in which they start. Notebook 7 needs no sentry, so it runs while notebook 4 trains one.
+MAIN = ("01_tour", "03_fact", "04_sentries", "07_sac", "05_pipeline", "08_robustness", "09_bounds")
 # A notebook waits for those whose cached calls it would otherwise make a second time. A sentry has a lock of its own.
-_AFTER = {"04_pipeline": ["05_sac"], "06_robustness": ["05_sac"], "07_bounds": ["03_sentries", "05_sac"]}
+_AFTER = {"05_pipeline": ["07_sac"], "08_robustness": ["07_sac"], "09_bounds": ["04_sentries", "07_sac"]}
 _FORMAT = 1
 
 

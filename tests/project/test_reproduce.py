@@ -45,7 +45,7 @@ def test_a_second_run_redoes_only_what_is_missing(smoke, capsys):
     table = (smoke / "figures" / "sentry_table.csv").read_bytes()
     (smoke / "figures" / "sentry_table.csv").unlink()
     reproduce("smoke", smoke, [])
-    assert re.findall(r"(\w+): running", capsys.readouterr().err) == ["03_sentries"]
+    assert re.findall(r"(\w+): running", capsys.readouterr().err) == ["04_sentries"]
     assert (smoke / "figures" / "sentry_table.csv").read_bytes() == table
     assert adapter.stat().st_mtime_ns == trained
 
@@ -137,17 +137,17 @@ for _ in range(600):
     time.sleep(0.1)
 else:
     raise TimeoutError"""
-    names = [str(tmp_path / f"{name}.ipynb") for name in ("04_pipeline", "05_sac")]
+    names = [str(tmp_path / f"{name}.ipynb") for name in ("05_pipeline", "07_sac")]
     for path, table in zip(names, ("first", "second"), strict=True):
         notebook(path, code.format(table))
     reproduce("smoke", out, names, jobs=2)
     steps = json.loads((out / "results" / "run.json").read_text())["steps"]
-    assert sorted(steps["05_sac"]["files"]) == ["figures/second.csv", "figures/second.tex", "notebooks/05_sac.ipynb"]
-    assert re.search(r"(?s)04_pipeline.*first.*05_sac.*second", (out / "figures" / "README.md").read_text())
+    assert sorted(steps["07_sac"]["files"]) == ["figures/second.csv", "figures/second.tex", "notebooks/07_sac.ipynb"]
+    assert re.search(r"(?s)05_pipeline.*first.*07_sac.*second", (out / "figures" / "README.md").read_text())
 
 
 def test_a_failure_stops_the_notebook_beside_it(tmp_path, out):
-    notebook(tmp_path / "04_pipeline.ipynb", "import threading\nthreading.Event().wait()")
-    notebook(tmp_path / "05_sac.ipynb", "import masresearch as mr\nraise mr.InputError('No good.')")
-    with pytest.raises(mr.InputError, match=r"05_sac\.ipynb: No good"):
+    notebook(tmp_path / "05_pipeline.ipynb", "import threading\nthreading.Event().wait()")
+    notebook(tmp_path / "07_sac.ipynb", "import masresearch as mr\nraise mr.InputError('No good.')")
+    with pytest.raises(mr.InputError, match=r"07_sac\.ipynb: No good"):
         reproduce("smoke", out, sorted(map(str, tmp_path.glob("*.ipynb"))), jobs=2)
