@@ -1,7 +1,7 @@
-"""Writes figures/README.md again, after a benchmark has changed what the folder holds."""
+"""Writes figures/README.md again. It links to no PDF or LaTeX file, as those are not committed."""
 
 from pathlib import Path
 
-from masresearch.reports._internal import write_gallery
+from masresearch.reports._gallery import write_gallery
 
-write_gallery(Path(__file__).parent.parent)
+write_gallery(Path(__file__).parent.parent, kinds=["csv"])

@@ -64,7 +64,7 @@ class Document:
 
     def references(self) -> dict[str, str]:
         """The BibTeX of what the methods cite, in their order."""
-        entries = (_HERE / "references.bib").read_text("utf-8").strip().split("\n\n")
+        entries = (_HERE / "templates" / "references.bib").read_text("utf-8").strip().split("\n\n")
         known = {re.split("[{,]", entry)[1]: entry for entry in entries}
         return {part.key: known[part.key] for part in self.methods if isinstance(part, Cite)}
 
@@ -125,7 +125,7 @@ def page(document: Document) -> str:
     references = document.references()
     numbers = {key: at + 1 for at, key in enumerate(references)}
     pages = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return pages.from_string((_HERE / "report.html").read_text("utf-8")).render(
+    return pages.from_string((_HERE / "templates" / "report.html").read_text("utf-8")).render(
         document=document,
         methods="".join(f" [{numbers[p.key]}]" if isinstance(p, Cite) else p for p in document.methods),
         references=references.values(),

@@ -1,89 +1,116 @@
-"""An index of the figures and tables in a run's folder."""
+"""A run's figures/ folder: its figures and tables, their captions, and the page that lists them."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
-import yaml
+import pandas as pd
+from matplotlib.figure import Figure
 
-from .._util.files import write
-from ._intervals import KINDS
+from .. import plots
+from .._util.errors import InputError
+from .._util.files import read_versioned, write, write_csv, write_json
+from ._latex import figure_note, latex, table_note
 
 GALLERY = "figures/README.md"
+_FORMAT = 1
 _MARK = "<!-- Written by masresearch. Changes made here are lost. -->"
-_HEAD = """# Figures and tables
-
-Each figure is there as PNG and PDF, with its numbers as CSV. Each table is there as CSV and LaTeX.
-Bars and brackets are 95% intervals."""
+_HEAD = "# Figures and tables\n\nEach has its numbers as CSV. Bars and brackets are 95% intervals."
 
 
-@cache
-def captions() -> dict[str, tuple[str, str]]:
-    """For each figure and table of the shipped notebooks, in their order, a sentence and the kind of interval."""
-    kinds = yaml.safe_load((Path(__file__).parent / "captions.yaml").read_text("utf-8"))
-    return {name: (text, KINDS.get(kind, "")) for kind, texts in kinds.items() for name, text in texts.items()}
+@dataclass(frozen=True)
+class Entry:
+    """A figure or table in the folder."""
+
+    name: str
+    """Its path under figures/, without an ending."""
+    source: str = ""
+    """The notebook or script that made it, if that is known."""
+    caption: str = ""
+    note: str = ""
+    """Its n and its kind of interval."""
 
 
-def by_maker(folder: Path) -> dict[Path | None, list[Path]]:
-    """The CSV of each figure and table, under the notebook or benchmark that writes it, in the order of writing."""
-    sources = sorted([*folder.glob("notebooks/*.ipynb"), *folder.glob("benchmarks/[a-z]*.py")], key=_order)
-    texts = {source: source.read_text("utf-8", "replace") for source in sources}
-    found: dict[Path | None, list[tuple[int, Path]]] = {source: [] for source in [*sources, None]}
-    for path in sorted(folder.glob("figures/**/*.csv")):
-        kind = ".py" if path.parent.name == "benchmarks" else ".ipynb"
-        places = ((s, at) for pattern in _patterns(path.stem) for s in sources for at in pattern.finditer(texts[s]))
-        maker, place = next(((source, at.start()) for source, at in places if source.suffix == kind), (None, 0))
-        found[maker].append((place, path))
-    return {source: [path for _, path in sorted(paths)] for source, paths in found.items() if paths}
+def save_figure(folder: Path, name: str, figure: Figure, table: pd.DataFrame | None, caption: str, source: str) -> None:
+    """Write figures/`name` as PDF, PNG and CSV. Without a `table`, the numbers are the rows that the figure drew."""
+    if table is None:
+        table = getattr(figure, "table", None)
+    if table is None:
+        raise InputError(f"Give the table of numbers behind the figure {name!r}.")
+    plots.save(figure, table, folder / "figures" / name)
+    _record(folder, Entry(name, source, caption, figure_note(table)))
 
 
-def write_gallery(folder: Path) -> None:
-    """A page that someone else wrote there is left as it is."""
+def save_table(folder: Path, name: str, table: pd.DataFrame, caption: str, source: str) -> None:
+    """Write figures/`name` as CSV and LaTeX. With a caption, the LaTeX is a whole table with the label tab:`name`."""
+    label = f"tab:{slug(name)}" if caption else None
+    write_csv(folder / "figures" / f"{name}.csv", table)
+    write(folder / "figures" / f"{name}.tex", latex(table, caption=caption or None, label=label))
+    _record(folder, Entry(name, source, caption, table_note(table)))
+
+
+def slug(name: str) -> str:
+    """A name that is safe as a LaTeX label and file name."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", name)
+
+
+def _record(folder: Path, entry: Entry) -> None:
+    """Each source has a file of captions to itself, since notebooks run side by side."""
+    path = folder / "figures" / "captions" / f"{Path(entry.source).stem or 'others'}.json"
+    captions = read_versioned(path, _FORMAT)["captions"] if path.exists() else {}
+    captions.pop(entry.name, None)  # the file keeps the order of writing
+    captions[entry.name] = {"caption": entry.caption, "note": entry.note}
+    write_json(path, {"format": _FORMAT, "source": entry.source, "captions": captions})
+
+
+def entries(folder: Path) -> dict[str, list[Entry]]:
+    """What figures/ holds, under its source: the notebooks, then the scripts, then "" for the rest."""
+    figures = folder / "figures"
+    names = sorted(path.relative_to(figures).with_suffix("").as_posix() for path in figures.rglob("*.csv"))
+    records = [read_versioned(path, _FORMAT) for path in figures.glob("captions/*.json")]
+    records.sort(key=lambda record: (not record["source"], record["source"].endswith(".py"), record["source"]))
+
+    found: dict[str, Entry] = {}
+    for record in records:
+        for name, words in record["captions"].items():
+            if name in names:
+                # A figure that was drawn again by hand keeps its place, and takes the new caption.
+                first = found.get(name, Entry(name, record["source"]))
+                found[name] = replace(first, caption=words["caption"], note=words["note"])
+    for name in names:
+        found.setdefault(name, Entry(name))
+
+    by_source: dict[str, list[Entry]] = {}
+    for entry in found.values():
+        by_source.setdefault(entry.source, []).append(entry)
+    return by_source
+
+
+def write_gallery(folder: Path, kinds: Sequence[str] = ("pdf", "csv", "tex")) -> None:
+    """List the figures and tables, with links to their files of these `kinds`. Someone else's page is left as it is."""
     page = folder / GALLERY
     if page.exists() and not page.read_bytes().startswith(_MARK.encode()):
         return
-    lines = [_MARK, _HEAD]
-    for maker, paths in by_maker(folder).items():
-        if maker:
-            name = maker.relative_to(folder).as_posix()
-            lines += [f"## [{_plain(name)}](../{quote(name)})", _about(maker)]
-        else:
-            lines.append("## Others")
-        items = {path: _item(path, page.parent) for path in paths}
-        lines += [item for path, item in items.items() if path.with_suffix(".png").exists()]
-        lines.append("\n".join(item for path, item in items.items() if not path.with_suffix(".png").exists()))
-    write(page, "\n\n".join(filter(None, lines)) + "\n")
+    blocks = [_MARK, _HEAD]
+    for source, listed in entries(folder).items():
+        blocks.append(f"## [{_as_text(source)}](../{quote(source)})" if source else "## Others")
+        tables = []
+        for entry in listed:
+            link = quote(entry.name)
+            present = [kind for kind in kinds if (page.parent / f"{entry.name}.{kind}").exists()]
+            links = ", ".join(f"[{kind}]({link}.{kind})" for kind in present)
+            line = f"**{_as_text(entry.name)}** ({links}). {_as_text(entry.caption)}".strip()
+            if (page.parent / f"{entry.name}.png").exists():
+                blocks += [line, f'<img src="{link}.png" height="260" alt="{link}">']
+            else:
+                tables.append(f"- {line}")
+        if tables:
+            blocks.append("\n".join(tables))
+    write(page, "\n\n".join(blocks) + "\n")
 
 
-def _order(source: Path) -> tuple[bool, str]:
-    return source.suffix == ".py", source.name
-
-
-def _patterns(stem: str) -> Iterator[re.Pattern[str]]:
-    """The call that writes it, or else its name anywhere, or else a name that is put together from a part of it."""
-    yield re.compile(rf'(?:figure|table|publish)\([^"]{{0,30}}"(?:benchmarks/)?{re.escape(stem)}\\?"')
-    yield re.compile(rf'["/]{re.escape(stem)}(?:\.csv)?\\?"')
-    yield re.compile(rf'["/]{re.escape(stem.split("_")[0])}_{{|}}_{re.escape(stem.split("_")[-1])}\\?"')
-
-
-def _about(maker: Path) -> str:
-    """The first line of a benchmark's docstring."""
-    found = re.match(r'"""(.*?)(?:"""|\n)', maker.read_text("utf-8", "replace"))
-    return found[1] if found else ""
-
-
-def _item(path: Path, figures: Path) -> str:
-    name = path.relative_to(figures).with_suffix("").as_posix()
-    sentence = captions().get(name, captions().get(path.stem, ("", "")))[0]
-    kinds = [kind for kind in ("pdf", "csv", "tex") if path.with_suffix(f".{kind}").exists()]
-    links = ", ".join(f"[{kind}]({quote(name)}.{kind})" for kind in kinds)
-    line = f"**{_plain(name)}** ({links}). {sentence}".strip()
-    if path.with_suffix(".png").exists():
-        return f'{line}\n\n<img src="{quote(name)}.png" height="260" alt="{quote(path.stem)}">'
-    return f"- {line}"
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w ./-]", lambda sign: f"&#{ord(sign[0])};", name)
+def _as_text(text: str) -> str:
+    """Markdown shows a character reference as the character itself."""
+    return re.sub(r"[\\`*<>\[\]&$~\n]|\b_|_\b", lambda sign: f"&#{ord(sign[0])};", text)

@@ -266,3 +266,11 @@ def _tiny(text: str) -> str:
 def _fraction(cell: Cell) -> str:
     found = re.search(r"\.\d+$", cell.text) if cell.is_number else None
     return re.sub(r"\d", "0", found[0]) if found else ""
+
+
+def table_note(table: pd.DataFrame) -> str:
+    return " ".join(read(table, None, {})[1])
+
+
+def figure_note(table: pd.DataFrame) -> str:
+    return ""

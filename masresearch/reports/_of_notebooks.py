@@ -9,7 +9,7 @@ from .._util.errors import InputError
 from .._util.files import read_versioned
 from .._util.settings import read_yaml
 from ._document import Document, Picture, Table, bars
-from ._gallery import by_maker, captions
+from ._gallery import entries
 from ._methods import of_notebooks
 
 RECORD = "results/run.json"
@@ -19,16 +19,16 @@ def document(folder: Path) -> Document:
     methods = of_notebooks(read_versioned(folder / RECORD, 1), read_yaml(folder / "results" / "profile.yaml"))
     sections = {}
     taken = set[str]()
-    for maker, paths in by_maker(folder).items():
+    for maker, listed in entries(folder).items():
         # What lies deeper belongs to a benchmark or to another profile, which the methods do not describe.
-        items = [_item(path, taken) for path in paths if path.parent == folder / "figures"]
+        items = [_item(folder / "figures" / f"{e.name}.csv", e.caption, taken) for e in listed if "/" not in e.name]
         if items:
-            sections[f"Notebook {maker.stem}" if maker else "Other results"] = items
+            sections[f"Notebook {Path(maker).stem}" if maker else "Other results"] = items
     return Document("Results", methods, dict(sections))
 
 
-def _item(path: Path, taken: set[str]) -> Picture | Table:
-    caption, interval = captions().get(path.stem, (f"{path.stem}.", ""))
+def _item(path: Path, caption: str, taken: set[str]) -> Picture | Table:
+    interval = ""
     name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem)
     while name.lower() in taken:
         name += "-x"

@@ -40,7 +40,7 @@ def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFr
     }
     if evaluation:
         parts |= _measured(sentry, evaluation)
-    template = (Path(__file__).parent / "sentry.html").read_text(encoding="utf-8")
+    template = (Path(__file__).parent / "templates" / "sentry.html").read_text(encoding="utf-8")
     return Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(template).render(parts)
 
 
