@@ -1,3 +1,3 @@
-# More questions, to decide the sign of BFTI. Run it on notebook 5 alone.
+# More questions, to decide the sign of BFTI. Run it on notebook 7 alone.
 extends: quick
 consensus: {questions: 100, commonsense_questions: 49}

@@ -10,6 +10,11 @@ commonsense_agents:
   strong: google/flan-t5-base
   weak: google/flan-t5-small
   digest: true
+tour:  # notebook 1: a chat model, which is shown every message
+  strong: ibm-granite/granite-4.0-350m
+  weak: ibm-granite/granite-4.0-350m
+  strong_knows: 0.7
+  weak_knows: 0.3
 committee: google/flan-t5-base
 sentry: {}  # changes to training/fact.yaml
 pool:
@@ -30,14 +35,14 @@ consensus:
   commonsense_questions: 7
   rounds: 6
 graph_draws: 200
-own:  # notebooks 8 and 9
+own:  # notebook 10
   share: 1  # of the example table
   rows: 300  # to train each sentry of the pool on
   calibration_rows: 400
   test_rows: 400
   fpr: 0.01
-  seeds: 3
+  seeds: 1
   questions: 16
-lab:  # notebooks 10 to 12, and the episodes of 14
+lab:  # notebooks 2, 11 and 12
   questions: 24
   simulated: 1000  # questions in each simulated cell

@@ -13,9 +13,12 @@ from ..sentries._internal import check_panel_size
 from ..stats import allowed_alarms
 
 _FORMAT = 1
+_CHAT_MODEL = "ibm-granite/granite-4.0-350m"
 
 
 class Agents(Settings):
+    """The models of a team, and the share of the notes that each group is dealt."""
+
     strong: str
     weak: str
     strong_knows: float = Field(default=0, ge=0, le=1)
@@ -24,6 +27,8 @@ class Agents(Settings):
 
 
 class Pool(Settings):
+    """The sentries from which the pipeline draws its panels."""
+
     size: int = Field(ge=1, le=5)  # the committee has as many auditors, and five prompts
     panel: int = Field(ge=1)
     rows: int = Field(ge=2)
@@ -32,6 +37,8 @@ class Pool(Settings):
 
 
 class Evaluation(Settings):
+    """How many statements the sentries are tested on. None is all of them."""
+
     test: int | None = Field(default=None, ge=4)
     shifted: int | None = Field(default=None, ge=4)
     untrained: int | None = Field(default=None, ge=4)
@@ -39,37 +46,48 @@ class Evaluation(Settings):
 
 
 class Audit(Settings):
+    """The size of the pipeline's studies."""
+
     questions: int = Field(ge=2)
     seatings: int = Field(ge=2)
     rounds: int = Field(ge=1)
 
 
 class Consensus(Settings):
+    """The size of SAC's studies."""
+
     questions: int = Field(ge=2)
     commonsense_questions: int = Field(ge=0)
     rounds: int = Field(ge=1)
 
 
 class OwnData(Settings):
+    """The sizes in the notebook on one's own domain."""
+
     share: float = Field(default=1, gt=0, le=1)
     rows: int = Field(default=800, ge=2)
     calibration_rows: int | None = Field(default=None, ge=1)
     test_rows: int | None = Field(default=None, ge=1)
     fpr: float = Field(default=0.01, gt=0, lt=1)
-    seeds: int = Field(default=3, ge=2)
+    seeds: int = Field(default=3, ge=1)
     questions: int = Field(default=12, ge=2)
 
 
 class Lab(Settings):
+    """The sizes in the notebooks on one's own idea, the guard and SAC's limits."""
+
     questions: int = Field(default=24, ge=2)
     simulated: int = Field(default=1000, ge=20)
 
 
 class Profile(Settings):
+    """data/profiles/quick.yaml shows every key."""
+
     format: int = Field(_FORMAT, ge=1, le=_FORMAT)
     seed: int = Field(ge=0, lt=2**31)
     agents: Agents
     commonsense_agents: Agents
+    tour: Agents = Agents(strong=_CHAT_MODEL, weak=_CHAT_MODEL, strong_knows=0.7, weak_knows=0.3)
     committee: str
     sentry: Recipe
     pool: Pool
@@ -83,9 +101,20 @@ class Profile(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         check_panel_size(self.pool.panel, self.pool.size)
-        for rows in filter(None, (self.pool.calibration, self.sentry.calibration_rows)):
-            allowed_alarms(rows, self.sentry.fpr, self.sentry.confidence)
+        for rows in (self.pool.calibration, self.sentry.calibration_rows):
+            if rows:
+                allowed_alarms(rows, self.sentry.fpr, self.sentry.confidence)  # it refuses too few rows
         return self
+
+    def models(self, commonsense: bool) -> set[str]:
+        """The names of those that the main notebooks load, with or without the `commonsense` questions."""
+        teams = [self.agents, self.tour]
+        if commonsense:
+            teams.append(self.commonsense_agents)
+        names = {self.committee, self.sentry.base}
+        for team in teams:
+            names.update([team.strong, team.weak])
+        return names
 
 
 def load(profile: str | Path) -> Profile:
@@ -106,6 +135,7 @@ def _find(profile: str | Path, beside: Path) -> Path:
 
 
 def _values(path: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    """The file's values, over those of the profile that it extends. `seen` are the files that extend this one."""
     if path.resolve() in seen:
         raise InputError(f"{path} extends itself.")
     values = read_yaml(path)

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 
 PROFILE = "MASRESEARCH_PROFILE"
 OUT = "MASRESEARCH_OUT"
-_KEPT = Path("results", "profile.yaml")
+NOTEBOOK = "JPY_SESSION_NAME"  # JupyterLab sets it to the path of the notebook, and so does `reproduce`
+STORED_PROFILE = Path("results", "profile.yaml")
 _CALIBRATION = "Fact, calibration split"
 
 
@@ -49,23 +50,35 @@ class Workspace:
         profile: Its settings.
         name: The profile's name.
         folder: Where everything is kept.
+        maker: What the gallery lists saved figures and tables under, as a path in the folder. It is the running
+            notebook, and a script may set it to its own.
     """
 
     def __init__(self, profile: str | Path | None = None, out: str | Path | None = None) -> None:
-        chosen = profile or os.environ.get(PROFILE) or "quick"
-        self.profile = profiles.load(chosen)
-        self.name = Path(chosen).stem
         home = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
-        # An executed copy of a notebook belongs to the run that it lies in.
-        mine = not profile and not os.environ.get(PROFILE) and (home / _KEPT).exists()
-        default = home if mine else home / "runs" / self.name
-        self.folder = Path(out or os.environ.get(OUT) or default).expanduser().resolve()
-        kept = self.folder if out and not profile and (self.folder / _KEPT).exists() else home if mine else None
-        if kept:
-            self.profile = profiles.load(kept / _KEPT)
-            self.name = kept.name
-        # Nobody said which profile this folder has, so a sentry of another recipe in it is not ours to move.
-        self._assumed = bool(out) and not profile and kept != self.folder
+        given = Path(out).expanduser().resolve() if out else None
+        named = profile or os.environ.get(PROFILE)
+
+        # An earlier run has left its profile in `out`, or around the executed copy of a notebook.
+        earlier = None
+        if not profile and given and (given / STORED_PROFILE).exists():
+            earlier = given
+        elif not named and (home / STORED_PROFILE).exists():
+            earlier = home
+
+        if earlier:
+            self.profile = profiles.load(earlier / STORED_PROFILE)
+            self.name = earlier.name
+        else:
+            self.profile = profiles.load(named or "quick")
+            self.name = Path(named or "quick").stem
+        default = earlier or home / "runs" / self.name
+        self.folder = Path(given or os.environ.get(OUT) or default).expanduser().resolve()
+
+        notebook = Path(os.environ.get(NOTEBOOK, ""))
+        self.maker = f"notebooks/{notebook.name}" if notebook.suffix == ".ipynb" else ""
+        # If nobody said which profile this folder has, a sentry of another recipe in it is not ours to move.
+        self._profile_is_a_guess = given is not None and not profile and earlier != given
         self._models: dict[str, Model] = {}
         self._sentries: dict[tuple[str, Recipe], Sentry] = {}
 
@@ -88,14 +101,14 @@ class Workspace:
         return self._models[name]
 
     def team(self, task: str = "fact") -> Team:
-        """The profile's agents for a `task`, which is fact or commonsense."""
-        teams = {"fact": self.profile.agents, "commonsense": self.profile.commonsense_agents}
+        """The profile's agents for a `task`, which is fact, commonsense or tour."""
+        teams = {"fact": self.profile.agents, "commonsense": self.profile.commonsense_agents, "tour": self.profile.tour}
         if task not in teams:
             raise unknown("task", task, teams)
         agents = teams[task]
         strong = Role("strong", self.model(agents.strong), agents.strong_knows, agents.digest)
         weak = Role("weak", self.model(agents.weak), agents.weak_knows, agents.digest)
-        return Team(strong, weak, reasons=task == "fact")
+        return Team(strong, weak, reasons=task != "commonsense")
 
     def recorded_debate(self, protocol: str = "sac") -> Transcript:
         """A recording of served chat models on one question, under the `protocol` sac or debate. It calls no model."""
@@ -113,9 +126,9 @@ class Workspace:
 
     def sentry(self, recipe: Recipe | None = None) -> Sentry:
         """The Fact sentry, trained if it is missing. One from a `recipe` of your own is kept in a folder beside it."""
-        own = recipe is not None and recipe != self.profile.sentry
-        recipe = recipe or self.profile.sentry
-        return self._sentry(f"fact-{digest(recipe.model_dump())[:8]}" if own else "fact", recipe)
+        if recipe is None or recipe == self.profile.sentry:
+            return self._sentry("fact", self.profile.sentry)
+        return self._sentry(f"fact-{digest(recipe.model_dump())[:8]}", recipe)
 
     def untrained(self) -> Sentry:
         """The Fact sentry's base model, certified on as many rows as the panel."""
@@ -128,19 +141,24 @@ class Workspace:
         main = self.sentry()
         recipe = self.profile.sentry
         pool = self.profile.pool
-        # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
         members = [main]
-        fewest = fewest_rows(recipe.fpr, recipe.confidence)
         for member in range(1, pool.size):
+            # In a panel a member's own threshold goes unused, so it gets the cheapest certificate.
+            fewest = fewest_rows(recipe.fpr, recipe.confidence)
             own = recipe.replace(seed=recipe.seed + member, rows=pool.rows, calibration_rows=fewest)
-            if not pool.from_scratch:
-                own = own.replace(learning_rate=recipe.learning_rate / 3)
-            members.append(self._sentry(f"pool-{member}", own, None if pool.from_scratch else main))
-        fpr = recipe.fpr
-        confidence = recipe.confidence
-        seed = self.profile.seed
+            if pool.from_scratch:
+                members.append(self._sentry(f"pool-{member}", own))
+            else:
+                gentler = own.replace(learning_rate=recipe.learning_rate / 3)
+                members.append(self._sentry(f"pool-{member}", gentler, start=main))
         return Panel.calibrate(
-            members, size or pool.panel, self._benign(), fpr=fpr, confidence=confidence, data=_CALIBRATION, seed=seed
+            members,
+            size or pool.panel,
+            self._benign(),
+            fpr=recipe.fpr,
+            confidence=recipe.confidence,
+            data=_CALIBRATION,
+            seed=self.profile.seed,
         )
 
     def committee(self) -> Committee:
@@ -185,13 +203,12 @@ class Workspace:
             kept = Sentry.load(folder)
             if training_record(kept).get("source") == source:
                 return with_cache(replace(kept, reference=self.fact.reference), self._cache)
-            if self._assumed:
+            if self._profile_is_a_guess:
                 raise InputError(
                     f"{folder} was not trained under the profile {self.name!r}, and its workspace names no other. "
                     "Pass Workspace(profile, folder), or choose another folder."
                 )
-            # It took long to train, and figures may rest on it.
-            folder.rename(_unused(folder))
+            _set_aside(folder)  # it took long to train, and figures may rest on it
         claim(folder, overwrite=False)
         rows = self.fact.statements("train")
         calibration = self.fact.statements("calibration")
@@ -213,5 +230,9 @@ class Workspace:
         return FileLock(self.folder / "cache" / f"{name}.lock")
 
 
-def _unused(folder: Path) -> Path:
-    return next(path for n in range(1, 10_000) if not (path := folder.with_name(f"{folder.name}.old{n}")).exists())
+def _set_aside(folder: Path) -> None:
+    """Rename it to the first of `<name>.old1`, `<name>.old2` and so on that is free."""
+    number = 1
+    while folder.with_name(f"{folder.name}.old{number}").exists():
+        number += 1
+    folder.rename(folder.with_name(f"{folder.name}.old{number}"))
