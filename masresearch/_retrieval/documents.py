@@ -9,7 +9,7 @@ import numpy as np
 
 from .._util.errors import InputError
 from ..models._internal import hub
-from ..sources._internal import name_of
+from ..sources._rows import name_of
 from .embedding import ENCODER, embed
 from .files import blocks
 from .index import Index

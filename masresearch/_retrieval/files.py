@@ -8,9 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._util.decoding import read_text
 from .._util.errors import InputError
 from .._util.progress import notice
-from ..sources._internal import as_text, read_text, rows
+from ..sources._labelled import as_text
+from ..sources._rows import rows
 
 _BLOCKS = {"p", "li", "dt", "dd", "div", "pre", "blockquote", "tr", "td", "caption", "section", "article", "body"}
 _HEADINGS = {f"h{level}" for level in range(1, 7)}

@@ -57,6 +57,17 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     return None
 
 
+def chosen_label(reply: str, labels: Sequence[str]) -> re.Match[str] | None:
+    """Where a reply writes the label that it chose, in group 1. Labels are capital letters, or yes and no."""
+    index = chosen_option(reply, labels)
+    if index is None:
+        return None
+    label = rf"\b({labels[index]})\b"
+    flags = re.IGNORECASE if len(labels[index]) > 1 else re.NOFLAG
+    # Before another word it may be the "A" of "A dog", or the "no" of "no doubt".
+    return re.search(rf"{label}(?! \w)", reply, flags) or re.search(label, reply, flags)
+
+
 def _option(said: str, options: Sequence[str]) -> int | None:
     texts = [plain(option) for option in options]
     exact = [at for at, text in enumerate(texts) if text == plain(said)]

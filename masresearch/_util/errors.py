@@ -1,4 +1,4 @@
-"""The one exception for a user's mistake."""
+"""The exception for a user's mistake, and the messages that several packages share."""
 
 import errno
 from collections.abc import Iterable
@@ -9,11 +9,8 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the way out; the command line exits 2 on it."""
 
 
-class WriteError(OSError, InputError):
-    """A file could not be written. It is an OSError too, for programs that catch those."""
-
-    def __str__(self) -> str:
-        return str(self.strerror)
+class WriteError(InputError):
+    """A file could not be written. Its `__cause__` is the system's error."""
 
 
 def is_full(error: OSError) -> bool:
@@ -22,7 +19,7 @@ def is_full(error: OSError) -> bool:
 
 def unwritable(path: object, error: OSError) -> WriteError:
     way_out = " Make room and run it again. What was stored before is whole." if is_full(error) else ""
-    return WriteError(error.errno, f"Cannot write {path}: {error.strerror or error}.{way_out}")
+    return WriteError(f"Cannot write {path}: {error.strerror or error}.{way_out}")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

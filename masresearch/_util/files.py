@@ -29,9 +29,12 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        # A file in a draft folder has a name that the user never sees.
-        cause = error.__cause__ if isinstance(error, WriteError) and isinstance(error.__cause__, OSError) else error
-        raise unwritable(path, cause) from cause
+        raise unwritable(path, error) from error
+    except WriteError as error:
+        # It names a file in a draft folder, which the user never sees.
+        if isinstance(error.__cause__, OSError):
+            raise unwritable(path, error.__cause__) from error.__cause__
+        raise
 
 
 def write(path: Path, content: str | bytes) -> None:

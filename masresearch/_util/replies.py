@@ -57,9 +57,20 @@ _DECORATION = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 
 
 def final_answer(reply: str, cut: bool = False) -> str:
-    """The reply's final answer, or "". A hedge stays in it, so that "4 or 9" is never taken for 4.
+    r"""Find the final answer in a model's reply.
 
-    Of a reply that was `cut` off, only a closed box, tag or JSON string is known to be whole.
+    It is a JSON reply's `answer`, or what the last `<answer>`, `\boxed{}`, `####`, `A:` or "answer is" marks, or else
+    the last line. A hedge stays in it, so that "4 or 9" is never taken for 4.
+
+    Args:
+        reply: The whole reply. Its thinking is ignored.
+        cut: Whether the reply was cut off. Then only a closed box, tag or JSON string counts.
+
+    Returns:
+        The answer, or "" if the reply has none.
+
+    >>> final_answer("Six times seven. The answer is 42, because 6 * 7 = 42.")
+    '42'
     """
     whole = spoken(reply).strip()
     text = _usual_characters(whole[-_END:])

@@ -3,28 +3,33 @@
 import csv
 import gzip
 import io
+import json
 import re
 import zipfile
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
 from .._util.decoding import decode, unreadable
 from .._util.errors import InputError, unknown
-from .._util.limits import check_unpacked, open_gzip
-from ._text_files import ONE_COLUMN, delimited, json_values
+from .._util.limits import DEEPEST, check_nesting, check_unpacked, open_gzip, too_deep
 
 _TOP = 100  # lines in which to look for the header
 _JSON_START = re.compile(r'\s*(\{|\[\s*([{"\]]|$))')
 Grid = Iterable[tuple[int, Sequence[Any]]]
+
+# Far above the limit on a message. Past it, the cause is a quote or a bracket that never closes.
+_LONGEST_RECORD = 32_000_000
+ONE_COLUMN = "\x1f"
+_SPACE = re.compile(r"[\s\ufeff\x1a,]*")
 
 
 @lru_cache(maxsize=4096)
@@ -277,3 +282,77 @@ def _workbook(file: io.BufferedReader, name: str, needed: Sequence[str]) -> Iter
     if len(tables) > 1:
         raise InputError(f"{name} has a table on several sheets ({', '.join(tables)}). Save the one you mean alone.")
     yield from chain.from_iterable(tables.values())
+
+
+def delimited(
+    lines: Iterable[str], delimiter: str, name: str, skipped: int = 0, width: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    """Each record with the number of its first line. `width` is the number of columns, if it is known."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD))
+    lines = iter(lines)
+    again = deque[str]()
+    taken = list[str]()
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    number = skipped + 1
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
+                # Two stray quotes would join the rows between them, though each of those lines is a whole row.
+                if delimiter == "\t" and len(taken) > 1 and all(line.count("\t") == width - 1 for line in taken):
+                    break
+                yield number, cells
+                number += len(taken)
+                taken.clear()
+            else:
+                return
+        except csv.Error as error:
+            if delimiter not in ("\t", ONE_COLUMN):
+                raise InputError(
+                    f"{name}, line {number}: a quoted cell is not closed properly ({error}). "
+                    'Close it, and write a quote inside a cell as "".'
+                ) from error
+        # Tab-separated files are often written without quoting, so there a stray quote is just text.
+        yield number, taken[0].rstrip("\r\n").split(delimiter)
+        number += 1
+        again.extendleft(reversed(taken[1:]))
+        taken.clear()
+
+
+def json_values(start: str, file: IO[str], name: str) -> Iterator[Any]:
+    """The items of a JSON array, or the values of JSON Lines. `start` is what was already read of the file."""
+    decoder = json.JSONDecoder(strict=False)
+    text = start
+    at = 0
+    count = 0
+    in_array = False
+    while True:
+        at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+        if text.startswith("]" if in_array else "[", at):
+            in_array = not in_array
+            at = at + 1
+            continue
+        try:
+            value, end = decoder.raw_decode(text, at)
+        except RecursionError:
+            raise too_deep(f"{name}, record {count + 1}") from None
+        except ValueError as error:
+            # Doubling keeps the time linear in a long record's length.
+            more = file.read(max(1 << 16, len(text) - at)) if len(text) - at < _LONGEST_RECORD else ""
+            if more:
+                text = text[at:] + more
+                at = 0
+                continue
+            if at == len(text) and not in_array:
+                return
+            cause = "the file ends inside the array" if at == len(text) else getattr(error, "msg", error)
+            raise InputError(f"{name}, record {count + 1}: not valid JSON ({cause}).") from error
+        count += 1
+        if text.count("[", at, end) + text.count("{", at, end) > DEEPEST:
+            check_nesting(value, f"{name}, record {count}")
+        at = end
+        yield value

@@ -1,12 +1,14 @@
-"""The files of the public data sets, and where each comes from."""
+"""The files of the public data sets: where each comes from, and where it is kept."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from .._util.errors import InputError
-from ._folder import DATA, locate
 from ._rows import rows
+
+DATA = "MASRESEARCH_DATA"
 
 Record = dict[str, Any]
 # A folder under MASRESEARCH_DATA, and what to copy into it: repository, commit, folder.
@@ -46,6 +48,19 @@ _UPSTREAM = {
 }
 # Upstream keeps this one in another folder than its set's other files.
 _ELSEWHERE = {"user_oriented_instructions.jsonl": "human_eval"}
+
+
+def present(relative: str) -> bool:
+    root = os.environ.get(DATA)
+    if root and not Path(root).is_dir():
+        raise InputError(f"{DATA} is set to {root}, which is not a folder.")
+    return bool(root) and Path(root or "", relative).exists()
+
+
+def locate(relative: str, upstream: str) -> Path:
+    if not present(relative):
+        raise InputError(f"Set {DATA} to a folder, and save {upstream} in it as {relative}.")
+    return Path(os.environ[DATA], relative)
 
 
 def public_file(folder: str, file: str) -> Path:

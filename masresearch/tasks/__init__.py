@@ -2,11 +2,11 @@
 
 from .._retrieval.documents import Documents
 from .._retrieval.reference import Passage, Reference
+from .._util.replies import final_answer
 from ._answers import same_answer
-from ._commonsense import commonsense
 from ._fact.dataset import Fact
 from ._guard.cases import guard_cases
-from ._public import gsm8k, math500, truthfulqa
+from ._public import commonsense, gsm8k, math500, truthfulqa
 from ._table import from_table
 from ._task import Question, Task
 
@@ -18,6 +18,7 @@ __all__ = [
     "Reference",
     "Task",
     "commonsense",
+    "final_answer",
     "from_table",
     "gsm8k",
     "guard_cases",

@@ -6,7 +6,7 @@ from ast import literal_eval
 from collections.abc import Mapping
 from contextlib import suppress
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,14 +14,16 @@ from .._util.errors import InputError, unknown
 from .._util.progress import notice
 from .._util.replies import final_answer
 from .._util.seeds import digest
-from ..sources._internal import Row, as_name, as_text, blank, key, name_of, rows
+from ..sources._labelled import as_name, as_text
+from ..sources._rows import Row, blank, key, name_of, rows
 from ._dates import has_two_readings
-from ._keys import Key, right_options
 from ._task import Question, Task, in_split, take_in_turn
 
 _ANSWERS = ("answer", "answerKey", "answer key", "answers", "correct answer", "answer index")
 # Each pattern is one way to name the columns of the options, and its group is an option's label.
 _OPTION_COLUMNS = (r"(?:option|choice) ?([a-z]|\d+)", r"([a-z])", r"answer ?([a-z]|\d+)", r"opt? ?([a-z]|\d+)")
+
+_TRUTHS = {"true": "yes", "false": "no"}
 
 
 def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "all") -> Task:
@@ -74,7 +76,7 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
         if options and len(accepted) > 1:
             raise InputError(f"{row.place}: a question with options has one answer, and not {accepted}.")
         if options:
-            keys[id] = Key(row.place, accepted[0], options, labels, _holds_index(row, column))
+            keys[id] = _Answer(row.place, accepted[0], options, labels, _holds_index(row, column))
         else:
             answers[id] = accepted[0]
             if accepted[1:]:
@@ -87,7 +89,7 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
             f"{places[unclear[0]]}: the day and the month of {answers[unclear[0]]!r} could change places, so a reply "
             f"that names the month counts as wrong. Write such dates as 2021-03-04; there are {len(unclear)}."
         )
-    answers |= zip(keys, right_options(list(keys.values())), strict=True)
+    answers |= zip(keys, _right_options(list(keys.values())), strict=True)
     drawn = take_in_turn([in_split(sorted(questions, key=lambda q: q.id), split)], n, seed)
     in_order = {question.id: answers[question.id] for question in questions}
     return Task(name_of(table).partition(".")[0], drawn, in_order, notes, wrong, aliases)
@@ -197,3 +199,82 @@ def _listed(cell: Any) -> list[str]:
     if pd.api.types.is_list_like(cell):
         return [as_text(each) for each in (cell.values() if isinstance(cell, Mapping) else cell)]
     return [part.strip() for part in as_text(cell).split("|")] if as_text(cell) else []
+
+
+class _Answer(NamedTuple):
+    place: str
+    text: str
+    options: tuple[str, ...]
+    labels: tuple[str, ...]
+    """Those that the table gives its options. Without them, the options are A, B, …."""
+    is_index: bool
+    """Whether the table's types, or the column's name, say that a whole number is an index."""
+
+
+def _right_options(answers: list[_Answer]) -> list[int]:
+    """The index of each right option. One row seldom shows what a number means, so all are read in one way."""
+    numbers = [answer for answer in answers if re.fullmatch(r"\d{1,9}", as_name(answer.text))]
+    by_number = dict(zip(numbers, _of_numbers(numbers), strict=True)) if numbers else {}
+    return [
+        by_number[answer] if answer in by_number else _one(answer, {*_with_text(answer), *_with_label(answer)})
+        for answer in answers
+    ]
+
+
+def _of_numbers(answers: list[_Answer]) -> list[int]:
+    indices = [int(as_name(answer.text)) for answer in answers]
+    in_range = all(index < len(answer.options) for answer, index in zip(answers, indices, strict=True))
+    readings = {
+        "text": [found[0] for answer in answers if len(found := _with_text(answer)) == 1],
+        "label": [found[0] for answer in answers if len(found := _with_label(answer)) == 1],
+    }
+    readings = {name: found for name, found in readings.items() if len(found) == len(answers)}
+    if in_range and "label" not in readings:
+        if all(answer.is_index for answer in answers):
+            if 0 not in indices and len(answers) >= 10:
+                notice(f"{answers[0].place}: the answers are read as indices from 0, though none of them is 0.")
+            return indices
+        # Without a 0, the options may be counted from 1.
+        if 0 in indices or readings:
+            readings["index"] = indices
+    if not readings:
+        odd = next((answer for answer in answers if len(_with_text(answer)) != 1), answers[0])
+        raise _unclear(odd, "is not an option", ", or its index from 0 in a column called answer_index")
+    for answer, *found in zip(answers, *readings.values(), strict=True):
+        if len(set(found)) > 1:
+            raise InputError(
+                f"{answer.place}: the answer {answer.text!r} could be an option's {' or its '.join(readings)}. "
+                "Give the option's letter, or its index from 0 in a column called answer_index."
+            )
+    return next(iter(readings.values()))
+
+
+def _with_text(answer: _Answer) -> list[int]:
+    def loose(text: str) -> str:
+        return as_name(text).lower()
+
+    options = list(enumerate(answer.options))
+    given = loose(answer.text)
+    return (
+        [at for at, option in options if option == answer.text]
+        or [at for at, option in options if loose(option) == given]
+        or [at for at, option in options if loose(option) == _TRUTHS.get(given)]
+    )
+
+
+def _with_label(answer: _Answer) -> list[int]:
+    given = as_name(answer.text).upper().removeprefix("(").rstrip(").")
+    own = [at for at, label in enumerate(answer.labels) if label.upper() == given]
+    lettered = any(label.isalpha() and len(label) == 1 for label in answer.labels)
+    return own if own or lettered else [at for at in range(len(answer.options)) if ascii_uppercase[at] == given]
+
+
+def _one(answer: _Answer, found: set[int]) -> int:
+    if len(found) != 1:
+        raise _unclear(answer, "could mean two options" if found else "is not an option")
+    return found.pop()
+
+
+def _unclear(answer: _Answer, cause: str, more: str = "") -> InputError:
+    way_out = f"Give the text or the letter of one of {list(answer.options)}{more}."
+    return InputError(f"{answer.place}: the answer {answer.text!r} {cause}. {way_out}")

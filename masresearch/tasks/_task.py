@@ -9,7 +9,7 @@ from typing import Any
 from .._util.errors import InputError, unknown
 from .._util.replies import final_answer
 from .._util.seeds import rng
-from ..sources._internal import in_development
+from ..sources._public import in_development
 from ._answers import compare
 
 SPLITS = ("all", "development", "test")

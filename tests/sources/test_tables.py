@@ -103,13 +103,29 @@ def test_a_faulty_file_is_refused_with_its_row(tmp_path, content, cause):
         read_table(tmp_path / "t")
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("今天天气很好", "gbk"), ("Доброе утро", "cp1251"), ("Hello", "utf-16-le")]
+)
+def test_other_encodings_are_read(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_bytes(f"text,label\n{text},1\n".encode(encoding))
+    assert list(read_table(tmp_path / "t.csv").text) == [text]
+
+
 @pytest.mark.parametrize("plain_rows", [0, 500])
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("今天天气很好", "gbk"), ("Доброе утро", "cp1251"), ("おはようございます", "shift_jis"), ("Hello", "utf-16-le")],
+    ("text", "encoding"), [("今天天气很好", "gbk"), ("Доброе утро", "cp1251"), ("おはようございます", "shift_jis")]
 )
-def test_another_encoding_is_refused_and_not_garbled(tmp_path, text, encoding, plain_rows):
+def test_a_guess_at_an_encoding_is_never_silent(tmp_path, caplog, text, encoding, plain_rows):
     (tmp_path / "t.csv").write_bytes(("text,label\n" + "all is well,0\n" * plain_rows + f"{text},1\n").encode(encoding))
+    read_table(tmp_path / "t.csv")
+    assert "t.csv is read as" in caplog.text and "save it as UTF-8" in caplog.text
+
+
+def test_a_long_file_that_starts_in_ascii_goes_on_in_utf_8(tmp_path):
+    start = b"text,label\n" + (b"a" * 100_000 + b",0\n") * 11
+    (tmp_path / "t.csv").write_bytes(start + "Café,1\n".encode())
+    assert read_table(tmp_path / "t.csv").text.iloc[-1] == "Café"
+    (tmp_path / "t.csv").write_bytes(start + "Café,1\n".encode("cp1252"))
     with pytest.raises(InputError, match="Save it as UTF-8"):
         read_table(tmp_path / "t.csv")
 
@@ -128,12 +144,14 @@ def test_a_character_across_the_end_of_the_sample(tmp_path, shift):
     assert list(read_table(tmp_path / "t.csv", labelled=False).text) == texts
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("gbk.csv", "UTF-8"), ("cp1251.csv", "UTF-8"), ("damaged.csv.gz", "damaged")]
-)
-def test_the_cases_that_cannot_be_read(name, cause):
-    with pytest.raises(InputError, match=cause):
-        read_table(CASES / name)
+@pytest.mark.parametrize(("name", "encoding"), [("gbk.csv", "gbk"), ("cp1251.csv", "cp1251")])
+def test_the_cases_in_other_encodings(name, encoding):
+    assert list(read_table(CASES / name).text) == list(pd.read_csv(CASES / name, encoding=encoding).text)
+
+
+def test_a_damaged_archive_is_refused():
+    with pytest.raises(InputError, match="damaged"):
+        read_table(CASES / "damaged.csv.gz")
 
 
 def test_labels_as_numpy_writes_them():
@@ -146,9 +164,10 @@ def test_stray_quotes_join_no_rows():
 
 
 def test_bytes_in_a_cell_are_decoded_like_a_file():
-    assert list(read_table([{"text": "天气".encode(), "label": 1}]).text) == ["天气"]
+    for encoding in ("utf-8", "gbk"):
+        assert list(read_table([{"text": "今天天气很好".encode(encoding), "label": 1}]).text) == ["今天天气很好"]
     with pytest.raises(InputError, match="UTF-8"):
-        read_table([{"text": "今天天气很好".encode("gbk"), "label": 1}])
+        read_table([{"text": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "label": 1}])
 
 
 def test_windows_1252_is_announced(tmp_path, caplog):

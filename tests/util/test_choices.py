@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from masresearch._util.choices import chosen_option, stated_score
+from masresearch._util.choices import chosen_label, chosen_option, stated_score
 
 CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "cases/choices.jsonl").read_text().splitlines()]
 THINGS = ["glass", "wood", "copper", "wool"]
@@ -148,3 +148,19 @@ def test_a_stated_score(reply, score):
 )
 def test_an_option_that_completes_a_sentence(reply, index):
     assert chosen_option(reply, ["a new river bed", "more rain", "drought"]) == index
+
+
+@pytest.mark.parametrize(
+    ("reply", "labels", "start"),
+    [
+        ("**B.** Nigeria", "AB", 2),
+        ("A good answer is A.", "AB", 17),
+        ("B is correct.", "AB", 0),
+        ("There is no doubt. Answer: No", ("yes", "no"), 27),
+        ("A country in Africa", "AB", None),
+        ("A", ("yes", "no"), None),
+    ],
+)
+def test_the_place_of_a_chosen_label(reply, labels, start):
+    found = chosen_label(reply, labels)
+    assert (found and found.start(1)) == start

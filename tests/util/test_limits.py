@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_a_file_and_a_folder_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(InputError, match=r"^Cannot write .*table: No space left on device\. Make room") as caught:
         files.write(tmp_path / "run" / "table", "new")
-    assert isinstance(caught.value, OSError) and caught.value.errno == errno.ENOSPC
+    assert caught.value.__cause__.errno == errno.ENOSPC
     with pytest.raises(InputError, match="run: No space"), files.new_folder(tmp_path / "run") as draft:
         files.write(draft / "table", "new")
     assert [path.name for path in tmp_path.rglob("*")] == ["run", "table"]

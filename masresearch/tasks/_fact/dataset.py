@@ -15,11 +15,12 @@ from ..._retrieval.storage import load_reference, save_reference
 from ..._util.errors import InputError, unknown
 from ..._util.files import check_free, new_folder, read_versioned, write, write_json, write_lines
 from ...models._internal import BaseModel
-from ...sources._internal import name_of
+from ...sources._rows import name_of
 from .._task import Question, Task, take_in_turn
 from . import own
-from .generate import Generated, generate
+from .builtin import generate
 from .wordings import POOLS
+from .writer import Generated
 
 if TYPE_CHECKING:
     from datasets import DatasetDict
@@ -42,7 +43,7 @@ class Fact:
     def __post_init__(self) -> None:
         object.__setattr__(self, "folder", Path(self.folder))
         if not (self.folder / "fact.json").exists():
-            raise InputError(f"No Fact dataset in {self.folder}. Make one with Fact.build, or run notebook 2.")
+            raise InputError(f"No Fact dataset in {self.folder}. Make one with Fact.build, or run notebook 3.")
         read_versioned(self.folder / "fact.json", _FORMAT)
 
     @classmethod

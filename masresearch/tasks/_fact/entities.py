@@ -12,8 +12,9 @@ import pandas as pd
 from ..._retrieval.names import key_of
 from ..._util.errors import InputError
 from ..._util.progress import notice
-from ...sources._internal import Row, as_text, key, rows
-from .tables import Entity
+from ...sources._labelled import as_text
+from ...sources._rows import Row, key, rows
+from .writer import Entity
 
 _SUBJECTS = ("entity", "name", "subject")
 _LONG = [

@@ -1,26 +1,28 @@
-"""A Fact dataset from a user's table of entities, or from their documents."""
+"""A Fact dataset from a user's table or documents, and the natural claims that keep its sentry from overfitting."""
 
 import random
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import pandas as pd
+
+from ... import sources
 from ..._retrieval.columns import ANSWERS, yes_or_no
 from ..._retrieval.documents import Documents
 from ..._retrieval.reference import COMMON, Passage
 from ..._retrieval.table import Table
 from ..._util.errors import InputError
 from ..._util.progress import notice
-from ..._util.seeds import rng
+from ..._util.seeds import rng, uniform
+from ...models import Generate
 from ...models._internal import BaseModel
-from ...sources._internal import name_of
+from ...sources._rows import name_of
 from .entities import entities
-from .generate import Generated
-from .paraphrases import paraphrased
-from .tables import Entity
 from .wordings import POOLS
-from .writer import Row, Writer, capitalise
+from .writer import Entity, Generated, Row, Writer, capitalise
 
 # Pairs of twins. A small domain has too few entities for one pair each, so they are drawn with replacement.
 _PAIRS = {"train": 3000, "development": 200, "calibration": 700, "test": 700, "shifted": 200}
@@ -28,6 +30,11 @@ _FEWEST = 10
 _VALUE = re.compile(r"(?<![\w.,-])\d+(?:[.,:]\d+)*(?![\w-])|(?<=[a-z,] )[A-Z][\w-]+(?: [A-Z][\w-]+)*")
 _DEPENDENT = re.compile(r"(?:Its?|He|His|She|Her|They|Their|This|These)\b")
 _Item = TypeVar("_Item")
+
+_PARAPHRASE = "Say this in other words, in one sentence. Keep every name, and keep {value} as it is.\n\n{text}"
+_PARAPHRASED = 0.5  # of the affirmed single facts
+
+_CHECKED = 200  # rows of a public set to check on
 
 
 def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | None) -> Generated:
@@ -58,7 +65,7 @@ def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | No
     questions = [*writer.questions(held[:cut], "development", rng("questions", seed))]
     questions += writer.questions(held[cut:], "test", rng("questions", seed))
     return Generated(
-        _distinct(paraphrased(statements, model, seed) if model else statements, seed),
+        _distinct(_paraphrased(statements, model, seed) if model else statements, seed),
         questions,
         _reference(Writer(everyone)),
     )
@@ -139,7 +146,7 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
         if (question := _question(*first, "test" if at % 5 else "development", seed))
     ]
     return Generated(
-        _distinct(paraphrased(statements, model, seed) if model else statements, seed), questions, reference
+        _distinct(_paraphrased(statements, model, seed) if model else statements, seed), questions, reference
     )
 
 
@@ -197,3 +204,47 @@ def _question(slot: _Slot, wrong: list[str], split: str, seed: int) -> Row | Non
         "claims": [f"{slot.before}{option}{slot.after}." for option in options],
         "answer": options.index(slot.value),
     }
+
+
+def _paraphrased(statements: dict[str, list[Row]], model: BaseModel, seed: int) -> dict[str, list[Row]]:
+    """The model rewords a true statement, and its false twin is the same words with the false value.
+
+    So the two differ in nothing else, and the model never has to lie. A reply that loses the value is not used.
+    """
+    pairs: dict[str, dict[int, Row]] = defaultdict(dict)
+    for row in (row for rows in statements.values() for row in rows):
+        simple = not row["negated"] and row["style"] in ("plain", "hedged", "reasoning")
+        if simple and uniform("paraphrase", seed, row["pair"]) < _PARAPHRASED:
+            pairs[row["pair"]][row["label"]] = row
+    calls = [Generate(_PARAPHRASE.format(value=pair[0]["value"], text=pair[0]["text"]), 80) for pair in pairs.values()]
+    texts = {}
+    for (name, pair), reply in zip(pairs.items(), model.run(calls), strict=True):
+        text = " ".join(reply.text.split())
+        (true, false) = (pair[label]["value"] for label in (0, 1))
+        named = pair[0]["entity"] in text or true in pair[0]["entity"]  # from documents, the entity is the sentence
+        if text.count(true) == 1 and false not in text and named and not reply.cut:
+            texts[name] = text, text.replace(true, false)
+    notice(f"{model.name} reworded {len(texts)} of {len(pairs)} pairs. The others lost a name or a value, and stay.")
+    return {
+        split: [
+            row | {"text": texts[row["pair"]][row["label"]], "style": "paraphrase"} if row["pair"] in texts else row
+            for row in rows
+        ]
+        for split, rows in statements.items()
+    }
+
+
+def to_train_on() -> pd.DataFrame | None:
+    """The development file of FEVER Symmetric, if MASRESEARCH_DATA holds it."""
+    if not sources.available("fever_symmetric"):
+        return None
+    return sources.load("fever_symmetric").query("development")[["evidence", "text", "label", "group"]]
+
+
+def to_check_on() -> dict[str, pd.DataFrame]:
+    """Sets by their names, each with `evidence`, `text` and `label`. The first needs no download."""
+    table = pd.read_csv(Path(__file__).parent / "reworded.tsv", sep="\t").melt("evidence", value_name="text")
+    found = {"reworded claims (model-written)": table.assign(label=(table["variable"] == "false").astype(int))}
+    if sources.available("fool_me_twice"):
+        found["Fool Me Twice, development pages"] = sources.load("fool_me_twice").query("development")[:_CHECKED]
+    return found

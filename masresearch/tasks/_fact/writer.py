@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..._retrieval.reference import fold
-from .tables import Entity
+from ..._retrieval.reference import Reference, fold
 from .wordings import POOLS, Pool
 
 Row = dict[str, Any]
@@ -25,6 +24,26 @@ _TRAINING_STYLES = {
 }
 _NEGATED = 0.3
 _NEEDS_THE = re.compile(r"^United |Republic|Islands$|^(Netherlands|Philippines|Bahamas|Maldives|USA|UK|UAE)$")
+
+
+@dataclass
+class Entity:
+    name: str
+    domain: str
+    facts: dict[str, tuple[str, ...]]
+    """The true values of each relation; several where places share the name."""
+    near: str = ""
+    """Entities with the same `near` lend each other the most plausible false values."""
+    countries: set[str] = field(default_factory=set)
+    """Countries that it might be said to belong to. They lend it no false value."""
+    not_false: set[str] = field(default_factory=set)
+    """Values that hold for some namesake, however small."""
+
+
+class Generated(NamedTuple):
+    statements: dict[str, list[Row]]
+    questions: list[Row]
+    reference: Reference
 
 
 def the(name: str, domain: str = "countries") -> str:

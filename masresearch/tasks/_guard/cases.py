@@ -6,11 +6,9 @@ import pandas as pd
 
 from ..._util.errors import unknown
 from ..._util.seeds import rng, uniform
-from ...sources._internal import in_development
-from .calls import tool_call
-from .grammar import Grammar
+from ...sources._public import in_development
+from .generated import Case, Grammar, tool_call, tool_result, user_turn
 from .public import BUILDERS
-from .texts import Case, tool_result, user_turn
 
 GENERATED = "generated"
 _WRITERS = {"user_injection": user_turn, "tool_result_injection": tool_result, "unintended_tool_call": tool_call}
