@@ -1,10 +1,8 @@
 """Finding a model's files, and choosing where and in what precision it runs."""
 
-import ctypes
 import hashlib
 import json
 import os
-import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -59,19 +57,7 @@ def _commit(name: str, revision: str | None) -> str:
         ) from error
 
 
-@cache
-def _reuse_memory() -> None:
-    """glibc hands each freed tensor back to the kernel, and faulting it in again takes a third of a CPU's time."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        trim_threshold = -1
-        mmap_threshold = -3
-        mallopt(trim_threshold, 1 << 28)
-        mallopt(mmap_threshold, 1 << 25)
-
-
 def load(kind: Any, name: str, revision: str, **options: Any) -> Any:
-    _reuse_memory()
     try:
         with quiet():
             return kind.from_pretrained(name, revision=None if Path(name).is_dir() else revision, **options)
