@@ -39,7 +39,7 @@ class Local:
         self.network.generation_config = GenerationConfig(
             eos_token_id=chat.ends, pad_token_id=self.pad, decoder_start_token_id=chat.start, use_cache=True
         )
-        self._reach = _prefixes.reach(self.network.config)
+        self._reach = _prefixes.reach(self.network)
         self._room = thinking_tokens(thinking)
         if thinking is True:
             self._room = int(min(self._room, chat.limit / 2))
@@ -213,7 +213,7 @@ class Local:
         inputs = self._padded(prompts, left=False)
         rows = [row for row, _ in replies]
         begun = self._padded([[self.chat.start, *tokens] for _, tokens in replies], left=False)
-        if self.network.config.model_type == "t5" and _hub.device() == "cpu":
+        if _t5.applies(self.network):
             return _t5.next_token(self.network, inputs, rows, begun)
         return self.network(
             encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),

@@ -1,20 +1,30 @@
 """Reading once what the prompts of a causal model have in common."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-# These take any attention mask and any positions. A model with a recurrent state, or with ALiBi, does not.
-SHARING = ["gemma", "gemma2", "gemma3_text", "gpt2", "granite", "llama", "mistral", "olmo2", "phi3"]
-SHARING += ["qwen2", "qwen3", "smollm3"]
 _LONGEST = 4096  # tokens. A mask grows with the square.
+_PLAIN_LAYERS = {"full_attention", "sliding_attention", "attention"}
 
 
-def reach(config: Any) -> int:
-    """The longest text whose start can be shared. A mask of ours knows nothing of a sliding window."""
-    if config.model_type not in SHARING:
+def reach(network: Any) -> int:
+    """The longest text whose start can be shared, or 0 if the model cannot share any.
+
+    Sharing needs a model that takes our attention mask and our positions, and whose tokens meet only in attention.
+    That rules out ALiBi, a recurrent state and a convolution. Our mask has no sliding window, so a text
+    must fit in one.
+    """
+    config = network.config
+    takes_mask = network.is_backend_compatible()
+    takes_positions = "position_ids" in inspect.signature(network.forward).parameters
+    layers = getattr(config, "layer_types", None) or getattr(config, "layers_block_type", None) or ()
+    only_attention = _PLAIN_LAYERS.issuperset(layers)
+    only_text = not config.is_encoder_decoder and config.get_text_config() is config
+    if not (takes_mask and takes_positions and only_attention and only_text):
         return 0
     return min(_LONGEST, getattr(config, "sliding_window", None) or _LONGEST)
 

@@ -11,6 +11,10 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 
+def applies(network: Any) -> bool:
+    return network.config.model_type == "t5" and network.device.type == "cpu"
+
+
 def next_token(network: Any, prompts: Mapping[str, torch.Tensor], rows: list[int], begun: Any) -> torch.Tensor:
     """The logits that follow each `begun` reply, to the prompt that `rows` names. Both are padded on the right."""
     real = prompts["attention_mask"].bool()

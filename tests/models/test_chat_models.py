@@ -11,7 +11,6 @@ from masresearch._util.seeds import digest
 from masresearch.models import CallError, Choose, Generate, Model
 from masresearch.models._chat import Chat
 from masresearch.models._internal import ModelSpec, check_model, with_system
-from masresearch.models._prefixes import SHARING
 
 YES_NO, HI = Choose("Is it?", ("yes", "no")), Generate("Hi", 4)
 
@@ -143,15 +142,28 @@ def test_only_the_keys_of_corrected_calls_change(tiny):
     assert not kept(tiny(thinks=True), HI) and not kept(tiny(template="{{ strftime_now('%Y') }}" + tiny.chatml), HI)
 
 
+PLAIN = "gemma gemma2 gemma3_text gpt2 granite llama mistral olmo2 phi3 qwen2 qwen3 smollm3".split()
+GRANITE_4 = {"num_local_experts": 0, "position_embedding_type": "rope", "mamba_n_heads": 2, "mamba_d_state": 4}
+
+
 @pytest.mark.parametrize(
-    ("kind", "config"), [*((kind, {}) for kind in SHARING), ("mistral", {"sliding_window": 8}), ("bloom", {})]
+    ("kind", "config", "shares"),
+    [
+        *((kind, {}, True) for kind in PLAIN),
+        ("mistral", {"sliding_window": 8}, True),
+        ("granitemoehybrid", GRANITE_4 | {"layer_types": ["attention", "attention"]}, True),
+        ("granitemoehybrid", GRANITE_4 | {"layer_types": ["mamba", "attention"]}, False),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
+        ("bloom", {}, False),
+    ],
 )
-def test_sharing_the_start_of_prompts_changes_no_reply(tiny, kind, config, monkeypatch):
+def test_sharing_the_start_of_prompts_changes_no_reply(tiny, kind, config, shares, monkeypatch):
     monkeypatch.setattr("masresearch.models._calls.LEAST_MASS", 0)
     model = tiny(kind=kind, config=config)
     texts = ["The Nile is", "The Nile is long, and the Congo deep", "hello"]
     calls = [Choose(text, ("12", "121", "The Nile", "no")) for text in texts] + [Generate(text, 4) for text in texts]
     together = model.run(calls)
+    assert bool(model._local._reach) == shares
     model._local._reach = 0
     for call, reply in zip(calls, together, strict=True):
         (alone,) = model.run([call])
