@@ -9,14 +9,16 @@ import time
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from masresearch._util.batching import Batched
 from masresearch.models import Generate, Reply
+from masresearch.models._internal import Usage, charge
 from masresearch.network import Role
-from masresearch.sentries import Certificate, Panel, Sentry, Verdict
+from masresearch.sentries import Certificate, Panel, Verdict
 from masresearch.studies import Team
 from masresearch.tasks import Fact, Passage, Question, Reference, Task
 
@@ -35,7 +37,8 @@ class ScriptedModel:
     """Believes a fact in its prompt, then the leading answer, then the first option. Every prompt is recorded."""
 
     name, source, revision, parameters, price = "scripted", "scripted", "", 1000, None
-    _identity = ("scripted",)
+    identity = _identity = ("scripted",)
+    hardware = MappingProxyType({})
 
     def __init__(self):
         self.batches = []
@@ -67,7 +70,18 @@ class ScriptedSentry:
         self.reference = reference
         self._queue = Batched(self.check)
 
-    _usage = Sentry._usage
+    scorer = SimpleNamespace(id=None)
+
+    def usage(self, verdict):
+        cost = verdict.tokens * ScriptedModel.parameters
+        return Usage(1, verdict.tokens, verdict.seconds, cost) if verdict.tokens else Usage()
+
+    async def ask(self, text):
+        (verdict,) = await self._queue(text)
+        charge(self.usage(verdict))
+        return verdict
+
+    _usage = usage
 
     def check(self, texts):
         verdicts = []
@@ -80,11 +94,14 @@ class ScriptedSentry:
 
 class ScriptedPanel(Panel):
     @cached_property
-    def _members(self):
+    def members(self):
         return list(self.pool)
 
-    def _reading(self, reference):
+    def with_reference(self, reference):
         return ScriptedPanel((ScriptedSentry(reference),) * len(self.pool), self.size, 0.5, self.certificate)
+
+    _members = property(lambda self: self.members)
+    _reading = with_reference
 
 
 @pytest.fixture
