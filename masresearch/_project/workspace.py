@@ -10,21 +10,21 @@ import pandas as pd
 from filelock import FileLock
 
 from .._util.errors import InputError, unknown
-from .._util.files import shipped_path, write, write_csv
+from .._util.files import shipped_path, write_csv
 from .._util.seeds import digest
 from ..audit import Committee
 from ..audit._internal import PROMPTS
 from ..models import Model
 from ..models._internal import Cache
 from ..network import Role, Transcript
-from ..reports import latex
+from ..reports._gallery import save_figure, save_table
 from ..sentries import Panel, Recipe, Sentry
 from ..sentries._internal import adapter_id, claim, train_on_rows, training_record, with_cache, with_record
-from ..sources._internal import present
+from ..sources._upstream import present
 from ..stats import fewest_rows
 from ..studies import Team
 from ..tasks import Fact, Task, commonsense
-from ..tasks._internal import fingerprint, is_current
+from ..tasks._fact.dataset import fingerprint, is_current
 from . import profiles
 
 if TYPE_CHECKING:
@@ -165,17 +165,24 @@ class Workspace:
         """The profile's committee, which reads Fact's reference."""
         return Committee(self.model(self.profile.committee), self.fact.reference, PROMPTS[: self.profile.pool.size])
 
-    def figure(self, name: str, figure: "Figure", table: pd.DataFrame) -> "Figure":
-        """Save the `figure` as figures/`name` in PDF and PNG, with the `table` behind it, and return the figure."""
-        from ..plots import save
+    def figure(self, name: str, figure: "Figure", table: pd.DataFrame | None = None, caption: str = "") -> "Figure":
+        """Save a figure as PDF and PNG, with its numbers as CSV.
 
-        save(figure, table, self.folder / "figures" / name)
+        Args:
+            name: Of the files, in figures/.
+            figure: From `plots`, or any of matplotlib's.
+            table: The numbers behind it. By default the rows that `plots` drew.
+            caption: A sentence on what it shows, for the gallery and the report.
+
+        Returns:
+            The figure.
+        """
+        save_figure(self.folder, name, figure, table, caption, self.maker)
         return figure
 
-    def table(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
-        """Save a finished `table` as figures/`name` in CSV and LaTeX, and return it."""
-        write_csv(self.folder / "figures" / f"{name}.csv", table)
-        write(self.folder / "figures" / f"{name}.tex", latex(table))
+    def table(self, name: str, table: pd.DataFrame, caption: str = "") -> pd.DataFrame:
+        """Save a finished `table` as figures/`name` in CSV and LaTeX, with a `caption` as for a figure. Return it."""
+        save_table(self.folder, name, table, caption, self.maker)
         return table
 
     def result(self, name: str, table: pd.DataFrame) -> None:
