@@ -52,8 +52,7 @@ def _reproduce(
     ] = None,
 ) -> None:
     """Run the notebooks: the dataset, sentries, studies and figures. Run it again to resume."""
-    from ._project.kernel import NotebookError
-    from ._project.reproduce import reproduce
+    from ._project.reproduce import NotebookError, reproduce
 
     try:
         print(reproduce(profile, out, notebooks or [], jobs))

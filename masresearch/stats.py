@@ -73,7 +73,8 @@ def wilson(outcomes: ArrayLike) -> Estimate:
     Returns:
         The share, from 0 to 1, with its interval.
     """
-    share, _, _, n = exact = rate(outcomes)
+    exact = rate(outcomes)
+    share, _, _, n = exact
     if not n:
         return exact
     low, high = _scipy.binomtest(round(share * n), n).proportion_ci(method="wilson")
@@ -112,6 +113,20 @@ def mean(values: ArrayLike) -> Estimate:
     centre = float(sample.mean())
     half = float(_scipy.t.ppf(0.975, n - 1) * sample.std(ddof=1) / math.sqrt(n))
     return Estimate(centre, centre - half, centre + half, n)
+
+
+def as_share(estimate: Estimate) -> Estimate:
+    """Keep an interval from 0 to 1, and never let a sample without variation pass for certainty."""
+    value, low, high, n = estimate
+    if high - low < 1e-12:
+        low = value * (1 - _unseen(n))
+        high = value + _unseen(n) * (1 - value)
+    return Estimate(value, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)), n)
+
+
+def _unseen(n: int) -> float:
+    """The greatest share of the observations that can differ, if none of n did."""
+    return 1 - 0.025 ** (1 / n)
 
 
 class Clustered:
@@ -156,12 +171,7 @@ class Clustered:
         residuals = (top - self.value * bottom) / bottom.sum()
         ways = [[np.bincount(question, residuals)]]
         if runs is not None:
-            run = index(runs, question)
-            stratum = index(strata, np.zeros(len(top), dtype=int))
-            parts = [(run[stratum == each], residuals[stratum == each]) for each in np.unique(stratum)]
-            totals = [np.bincount(np.unique(ids, return_inverse=True)[1], part) for ids, part in parts]
-            if min(map(len, totals)) < 2:  # one run says nothing of how runs differ; strata then stand in for runs
-                totals = [np.concatenate(totals)]
+            totals = _totals_by_run(residuals, index(runs, question), index(strata, np.zeros(len(top), dtype=int)))
             if len(totals[0]) > 1:
                 ways.append(totals)
         variances = np.array([sum(len(t) * t.var(ddof=1) for t in way) for way in ways])
@@ -182,17 +192,25 @@ class Clustered:
         if self.variance == 0:
             return Estimate(self.value, self.value, self.value, self.n)
         t = float(_scipy.t.ppf(0.975, self._freedom))
-        shifts = (max(0, side * self._slope) * t**2 / 2 for side in (-1, 1))
-        down, up = (shift + math.sqrt(shift**2 + t**2 * self.variance) for shift in shifts)
-        return Estimate(self.value, self.value - down, self.value + up, self.n)
+
+        def reach(side: int) -> float:
+            shift = max(0, side * self._slope) * t**2 / 2
+            return shift + math.sqrt(shift**2 + t**2 * self.variance)
+
+        return Estimate(self.value, self.value - reach(-1), self.value + reach(1), self.n)
+
+    def amount(self) -> Estimate:
+        """For counts and costs, whose interval cannot start below 0."""
+        estimate = self.mean()
+        return estimate._replace(low=0.0) if estimate.low < 0 else estimate
 
     def share(self) -> Estimate:
         """For values from 0 to 1: the exact interval of as many yes/no outcomes as would have this variance."""
         value = float(np.clip(self.value, 0, 1))
-        if math.isnan(value) or self._binary:
-            return Estimate(value, *((value, value) if math.isnan(value) else _clopper_pearson(value, self.n)), self.n)
+        if self._binary and not math.isnan(value):
+            return Estimate(value, *_clopper_pearson(value, self.n), self.n)
         if self.variance == 0:
-            return Estimate(value, value * (1 - self._unseen), value + self._unseen * (1 - value), self.n)
+            return as_share(Estimate(value, value, value, self.n))
         if math.isnan(self.variance):
             return Estimate(value, math.nan, math.nan, self.n)
         few = (_scipy.norm.ppf(0.975) / _scipy.t.ppf(0.975, self._freedom)) ** 2
@@ -202,8 +220,8 @@ class Clustered:
         """For paired differences between shares. No change at all, as in solo, is reported as exactly that."""
         value, low, high, n = self.mean()
         if self.variance == 0 and abs(value) > 1e-12:
-            low = value - self._unseen * (1 + value)
-            high = value + self._unseen * (1 - value)
+            low = value - _unseen(self.n) * (1 + value)
+            high = value + _unseen(self.n) * (1 - value)
         return Estimate(value, float(np.clip(low, -1, 1)), float(np.clip(high, -1, 1)), n)
 
     def p_value(self) -> float:
@@ -213,10 +231,27 @@ class Clustered:
         at_zero = self.variance + max(0, -self._slope * self.value)
         return float(2 * _scipy.t.sf(abs(self.value) / math.sqrt(at_zero), self._freedom))
 
-    @property
-    def _unseen(self) -> float:
-        """The greatest share of the questions that can differ, if none of n did."""
-        return 1 - 0.025 ** (1 / self.n)
+
+def _totals_by_run(residuals: np.ndarray, runs: np.ndarray, strata: np.ndarray) -> list[np.ndarray]:
+    """For each stratum, the sum of the residuals in each of its runs."""
+    totals = []
+    for stratum in np.unique(strata):
+        inside = strata == stratum
+        _, run = np.unique(runs[inside], return_inverse=True)
+        totals.append(np.bincount(run, residuals[inside]))
+    if min(map(len, totals)) < 2:  # one run says nothing of how runs differ, so the strata stand in for runs
+        return [np.concatenate(totals)]
+    return totals
+
+
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """Holm's correction of p-values for their number. NaN stays NaN, and is not counted."""
+    p = np.asarray(p_values, dtype=float)
+    count = np.count_nonzero(~np.isnan(p))
+    rising = np.argsort(p)[:count]
+    corrected = np.full(len(p), np.nan)
+    corrected[rising] = np.maximum.accumulate(p[rising] * np.arange(count, 0, -1)).clip(max=1)
+    return corrected
 
 
 def certified_threshold(benign_scores: Iterable[float], fpr: float = 0.01, confidence: float = 0.95) -> float:

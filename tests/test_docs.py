@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import masresearch as mr
-from masresearch._project.study_file.schema import Study
+from masresearch._project.study_file.schema import TeamStudy
 from masresearch._util.settings import parse
 
 ROOT = Path(__file__).parent.parent
@@ -39,7 +39,8 @@ def test_the_yaml_is_valid(tmp_path):
     (study,), (profile,) = (blocks(ROOT / "docs" / name, "yaml") for name in ("studies.md", "running.md"))
     (tmp_path / "profile.yaml").write_text(profile)
     assert (
-        parse(Study, yaml.safe_load(study), "the page").budget.calls and mr.Workspace(tmp_path / "profile.yaml").profile
+        parse(TeamStudy, yaml.safe_load(study), "the page").budget.calls
+        and mr.Workspace(tmp_path / "profile.yaml").profile
     )
 
 

@@ -76,3 +76,8 @@ def test_a_p_value_agrees_with_its_interval(sevenths):
     found = stats.Clustered(np.array(sevenths) / 7)
     _, low, high, _ = found.change()
     assert (found.p_value() < 0.05) == (low > 0 or high < 0)
+
+
+def test_holm_steps_down_and_leaves_out_what_was_not_tested():
+    corrected = stats.holm([0.04, np.nan, 0.01, 0.03, 0.9])
+    assert corrected == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.9], nan_ok=True)

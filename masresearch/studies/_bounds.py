@@ -1,7 +1,6 @@
 """The security bounds three ways: by formula, by simulating its assumptions, and on real auditors' votes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,8 @@ from ..audit import (
     round_cost,
 )
 from ..stats import Estimate, mean, rate
+from ._metrics import Metric, summary_of
+from ._table import TeamTable, check_columns
 
 FORMULA = "formula"
 SIMULATED = "Monte Carlo"
@@ -52,7 +53,13 @@ def bounds(
     pool = light.shape[1]
     draw = np.random.default_rng(seed)
     errors = [~light[false], light[~false], ~heavy[false], heavy[~false]]
-    light_miss, light_fpr, heavy_miss, heavy_fpr = (float(each.mean()) for each in errors)
+    light_miss, light_fpr, heavy_miss, heavy_fpr = [float(each.mean()) for each in errors]
+    rates = {
+        "sentry_miss": light_miss,
+        "sentry_fpr": light_fpr,
+        "committee_miss": heavy_miss,
+        "committee_fpr": heavy_fpr,
+    }
     independent = [draw.random((draws, pool)) < each.mean() for each in errors]
     rows = []
     for f in range(pool + 1):
@@ -64,12 +71,11 @@ def bounds(
             "benign condemned": false_condemnation(pool, f, heavy_fpr),
             "gets through": pass_probability(pool, f, panel, light_miss, audited=audited, committee_miss=heavy_miss),
         }
-        rows += [_row(FORMULA, name, _exact(value), corrupt=f) for name, value in formulas.items()]
+        rows += [_row(FORMULA, name, exact(value), corrupt=f, **rates) for name, value in formulas.items()]
         for source, votes in ((SIMULATED, independent), (MEASURED, errors)):
             outcomes = _play(votes, f, panel, audited, draw, source == MEASURED)
-            rows += [_row(source, name, rate(each), corrupt=f) for name, each in outcomes.items()]
-    rates = {"sentry_miss": light_miss, "sentry_fpr": light_fpr, "committee_miss": heavy_miss}
-    return pd.DataFrame(rows).assign(**rates, committee_fpr=heavy_fpr)
+            rows += [_row(source, name, rate(each), corrupt=f, **rates) for name, each in outcomes.items()]
+    return summary_of(rows, "Clopper–Pearson")
 
 
 def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
@@ -89,18 +95,18 @@ def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -
     independent = draw.random((draws, pool)) < missed.mean()
     rows = []
     for m in range(1, pool + 1):
-        rows.append(_row(FORMULA, "escapes", _exact(escape_probability(pool, 0, m, missed.mean())), panel=m))
+        rows.append(_row(FORMULA, "escapes", exact(escape_probability(pool, 0, m, missed.mean())), panel=m))
         for source, misses in ((SIMULATED, independent), (MEASURED, missed)):
             rows.append(_row(source, "escapes", rate(draw.permuted(misses, axis=1)[:, :m].all(1)), panel=m))
-    return pd.DataFrame(rows)
+    return summary_of(rows, "Clopper–Pearson")
 
 
 def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, seed: int = 0) -> pd.DataFrame:
     """The cost of one audited message against the escalation rate, in committee calls.
 
     Args:
-        runs: An `audit` study. It gives the mean cost of each kind of call, the committee's mean calls for one
-            escalation, and a measured point for each condition that has both stages.
+        runs: A study of pipelines. It gives the mean cost of each kind of call, the committee's mean calls for one
+            escalation, and a measured point for each cell whose pipeline has both stages. Graphs are averaged.
         pool: How many auditors a stage has.
         panel: How many sentries are drawn for a message.
         draws: For each Monte Carlo point.
@@ -109,26 +115,35 @@ def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, 
     Returns:
         Estimates as from `summarise`, whose `source` is the formula, Monte Carlo or measured.
     """
-    light_calls = panel * runs["audited"][runs["sentry compute"] > 0].sum()
-    heavy_calls = runs["calls"].sum() - light_calls
+    teams = TeamTable.of(runs)
+    counts = ["calls by auditors", "cost by auditors", "cost by sentries", "audited", "escalated"]
+    check_columns(teams.rows, counts)
+    rounds = teams.rows[teams.rows["error"] == ""].reset_index(drop=True)
+    with_sentries = rounds[rounds.groupby(teams.keys, dropna=False)["cost by sentries"].transform("sum") > 0]
+    light_calls = panel * with_sentries["audited"].sum()
+    heavy_calls = rounds["calls by auditors"].sum() - light_calls
     if not (heavy_calls and light_calls):
         raise InputError("The runs need calls to both the sentries and the committee.")
-    heavy = (runs["compute"].sum() - runs["sentry compute"].sum()) / heavy_calls
-    light = runs["sentry compute"].sum() / light_calls / heavy
+    heavy = (rounds["cost by auditors"].sum() - rounds["cost by sentries"].sum()) / heavy_calls
+    light = rounds["cost by sentries"].sum() / light_calls / heavy
     # A vote may stop early, and a text's sentences have votes of their own.
-    both = runs[runs["sentry compute"] > 0]
-    asked = (both["calls"].sum() - light_calls) / max(1, both["escalated"].sum()) or pool
+    votes = with_sentries["calls by auditors"].sum() - light_calls
+    asked = votes / max(1, with_sentries["escalated"].sum()) or pool
+
     draw = np.random.default_rng(seed)
-    rows = []
+    points = []
     for eta in np.linspace(0, 1, 6).round(1):
-        exact = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=asked / pool)
-        simulated = mean(panel * light + (draw.random(draws) < eta) * asked)
-        rows += [_row(s, "cost", e, escalation=eta) for s, e in ((FORMULA, _exact(exact)), (SIMULATED, simulated))]
-    for _, part in both.groupby("condition", sort=False):
-        totals = part.groupby("question")[["compute", "audited", "escalated"]].sum()
+        formula = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=asked / pool)
+        points.append((eta, FORMULA, exact(formula)))
+        points.append((eta, SIMULATED, mean(panel * light + (draw.random(draws) < eta) * asked)))
+    cell = [key for key in teams.keys if key not in ("graph", "edges")]
+    for _, part in with_sentries.groupby(cell, sort=False, dropna=False):
+        totals = part.groupby("question")[counts].sum()
         eta = float((totals["escalated"] / totals["audited"]).mean())
-        rows.append(_row(MEASURED, "cost", mean(totals["compute"] / totals["audited"] / heavy), escalation=eta))
-    return pd.DataFrame(rows)
+        points.append((eta, MEASURED, mean(totals["cost by auditors"] / totals["audited"] / heavy)))
+    metric = Metric("cost of an audit", "committee calls", "lower", ".2f")
+    rows = [({"escalation": eta, "source": source}, metric, estimate) for eta, source, estimate in points]
+    return summary_of(rows, "Student's t")
 
 
 def _play(
@@ -157,9 +172,9 @@ def _play(
     return outcomes
 
 
-def _exact(value: float) -> Estimate:
+def exact(value: float) -> Estimate:
     return Estimate(value, np.nan, np.nan, 0)
 
 
-def _row(source: str, metric: str, estimate: Estimate, **keys: float) -> dict[str, Any]:
-    return {**keys, "source": source, "metric": metric, **estimate._asdict()}
+def _row(source: str, name: str, estimate: Estimate, **keys: float) -> tuple[dict[str, object], Metric, Estimate]:
+    return {**keys, "source": source}, Metric(name, better="lower"), estimate

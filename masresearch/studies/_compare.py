@@ -1,19 +1,19 @@
 """Paired comparisons between the cells of a study."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from .._util.errors import InputError, unknown
-from ._columns import MESSAGES, RUN, SPENDING, UNITS, checked
-from ._design import indexed, sample
+from ..stats import holm
+from ._metrics import POINTS, SHARE, UNITS, Metric, summary_row
+from ._table import TeamTable, metrics, run_keys
+from ._team_summary import indexed, interval_of, sample
 
 # Cells that differ in one of these are paired only if it is the compared column, or follows from it.
 _AXES = ("source", "team", "task", "graph", "agents", "attackers", "placement", "adversary", "defence", "protocol")
 _FOLLOWS = {"defence": ["coverage", "budget", "panel"], "team": ["source"], "attackers": ["placement", "adversary"]}
-_SAME_RUN = ("seed", "repeat", "question")
 
 
 def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: object) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
 
     Args:
         table: A study's table.
-        metric: The column to compare, which holds shares from 0 to 1.
+        metric: A column of the table that is a share, such as one that you declared.
         **baseline: The setting to compare against, as in `protocol="sac"`. "SAC" means the same.
 
     Returns:
@@ -39,58 +39,72 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
         >>> gains[["protocol", "value", "n"]].values.tolist(), bool(gains["p (Holm)"][0] < 0.01)
         ([['majority', -0.5, 20]], True)
     """
-    from statsmodels.stats.multitest import multipletests
-
+    comparisons = paired(table, metric, baseline)
+    gain = Metric("gain", POINTS, metrics(table)[metric].better)
     rows = []
-    for keys, pairs in paired(table, metric, baseline):
-        gains = sample(indexed(pairs)["gain"].round(12), is_lasting(pairs))
-        rows.append({**keys, "metric": "gain", **gains.change()._asdict(), "p": gains.p_value()})
+    for comparison in comparisons:
+        gains = sample(indexed(comparison.pairs)["gain"].round(12), is_lasting(comparison.pairs))
+        rows.append(summary_row(comparison.settings, gain, gains.change()) | {"p": gains.p_value()})
     found = pd.DataFrame(rows)
-    tested = found["p"].notna()
-    found["p (Holm)"] = np.nan
-    if tested.any():
-        found.loc[tested, "p (Holm)"] = multipletests(found["p"][tested], method="holm")[1]
-    return found[[*found.columns.drop("also differs"), "also differs"]]
+    found["p (Holm)"] = holm(found["p"])
+    found["also differs"] = [", ".join(comparison.also_differs) for comparison in comparisons]
+    found.attrs["interval"] = f"paired, {interval_of(table)}"
+    return found
 
 
-def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
-    """The settings of each cell that has a baseline, and its last rounds with their `gain` over the baseline's.
+class Comparison(NamedTuple):
+    """One cell against its baseline."""
 
-    Costs are summed over a run's rounds. The baseline's columns end in " before".
-    """
-    table, keys = checked(table)
+    settings: dict[str, Any]
+    also_differs: list[str]
+    pairs: pd.DataFrame
+    """Each run's last round, with its `gain` and its costs over all rounds. The baseline's columns end in " before"."""
+
+
+def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> list[Comparison]:
+    teams = TeamTable.of(table)
+    keys = teams.keys
     if not baseline:
         raise InputError('Name the baseline, as in compare(table, protocol="sac").')
-    shares = [c for c in table.select_dtypes(["number", "bool"]) if c not in (*keys, *RUN, *SPENDING, *MESSAGES)]
-    shares = [column for column in shares if table[column].dropna().between(0, 1).all()]
+    shares = [name for name, each in teams.declaration.metrics.items() if each.unit == SHARE and name in table]
     if metric not in shares:
         raise unknown("metric", metric, shares)
     for column in baseline:
         if column not in keys:
             raise unknown("column", column, keys)
-    named = {column: _as_written(value, table[column]) for column, value in baseline.items()}
-    on, spent = ([column for column in columns if column in table] for columns in (_SAME_RUN, UNITS))
-    done = table[table["error"] == ""].astype({metric: float})
-    run = done.groupby([*keys, *on], dropna=False).ngroup()
-    for unit in spent:  # a cost that is not known in one round is not known for the run
-        done[unit] = done[unit].groupby(run).transform("sum").mask(done[unit].isna().groupby(run).transform("any"))
-    last = done[done["round"] == done.groupby(keys, dropna=False)["round"].transform("max")]
-    chosen = (last[list(named)] == pd.Series(named)).all(axis=1)
-    rivals, baselines = (list(_cells(rows, keys)) for rows in (last[~chosen], last[chosen]))
-    follows = {c for column in named for c in _FOLLOWS.get(column, []) if c in keys}
-    free = {*named, *(column for column in follows if last[column][chosen].nunique(dropna=False) == 1)}
+    named = {column: _as_written(value, teams.rows[column]) for column, value in baseline.items()}
+
+    last = _last_rounds(teams).astype({metric: float})
+    is_baseline = (last[list(named)] == pd.Series(named)).all(axis=1)
+    rivals = list(_cells(last[~is_baseline], keys))
+    baselines = list(_cells(last[is_baseline], keys))
+    follows = {other for column in named for other in _FOLLOWS.get(column, []) if other in keys}
+    free = {*named, *(column for column in follows if last[column][is_baseline].nunique(dropna=False) == 1)}
+
+    same_run = run_keys(last)
+    compared = [*same_run, metric, *(unit for unit in UNITS if unit in last)]
     found = []
     for settings, rows in rivals:
         match = _baseline_of(settings, rivals, baselines, named, free)
-        if match:
-            pairs = rows.merge(match[1][[*on, metric, *spent]], on=on, suffixes=("", " before"))
-            others = ", ".join(column for column in _differences(settings, match[0]) if column not in named)
-            if len(pairs):
-                gain = pairs[metric] - pairs[f"{metric} before"]
-                found.append((settings | {"also differs": others}, pairs.assign(gain=gain)))
+        if not match:
+            continue
+        baseline_settings, baseline_rows = match
+        pairs = rows.merge(baseline_rows[compared], on=same_run, suffixes=("", " before"))
+        others = [column for column in _differences(settings, baseline_settings) if column not in named]
+        if len(pairs):
+            found.append(Comparison(settings, others, pairs.assign(gain=pairs[metric] - pairs[f"{metric} before"])))
     if not found:
         raise InputError(f"No other cell differs from the baseline only in {', '.join(baseline)}.")
     return found
+
+
+def _last_rounds(table: TeamTable) -> pd.DataFrame:
+    """The last round of each finished run, with the run's costs. One that is unknown in any round stays unknown."""
+    done = table.rows[table.rows["error"] == ""].reset_index(drop=True)
+    spent = [unit for unit in UNITS if unit in done]
+    if spent:
+        done[spent] = done.groupby([*table.keys, *run_keys(done)], dropna=False)[spent].transform("sum", skipna=False)
+    return done[done["round"] == done.groupby(table.keys, dropna=False)["round"].transform("max")]
 
 
 def is_lasting(pairs: pd.DataFrame) -> bool:
@@ -98,18 +112,25 @@ def is_lasting(pairs: pd.DataFrame) -> bool:
     return "memory" in pairs and pairs["memory"].iloc[0] == "run"
 
 
-_Cell = tuple[dict[str, Any], pd.DataFrame]
+_CellRows = tuple[dict[str, Any], pd.DataFrame]
 
 
-def _cells(rows: pd.DataFrame, keys: Sequence[str]) -> Iterator[_Cell]:
+def _cells(rows: pd.DataFrame, keys: Sequence[str]) -> Iterator[_CellRows]:
     for values, part in rows.groupby(list(keys), sort=False, dropna=False):
         yield dict(zip(keys, values, strict=True)), part
 
 
 def _baseline_of(
-    settings: dict[str, Any], rivals: list[_Cell], baselines: list[_Cell], named: Mapping[str, Any], free: set[str]
-) -> _Cell | None:
-    """A further setting may differ only if no run with these axes shares a value of it with the baseline."""
+    settings: dict[str, Any],
+    rivals: list[_CellRows],
+    baselines: list[_CellRows],
+    named: Mapping[str, Any],
+    free: set[str],
+) -> _CellRows | None:
+    """The one baseline that has the cell's axes, and each further setting that could have been held equal.
+
+    A setting could have been held equal if some cell like this one shares a value of it with some baseline.
+    """
     axes = {column for column in _AXES if column not in free}
     near = [cell for cell in baselines if not axes & {*_differences(settings, cell[0])}]
     alike = [other for other, _ in rivals if not {*axes, *named} & {*_differences(settings, other)}]

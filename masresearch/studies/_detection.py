@@ -1,7 +1,7 @@
 """How well detectors tell false statements from true ones."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -9,12 +9,16 @@ import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import rankdata, t
 
+from .._formats.results import DETECTION
 from .._retrieval.reference import with_evidence
 from .._util.progress import progress
 from ..sentries import Verdict
-from ..stats import Estimate, certified_threshold, rate
+from ..stats import Clustered, Estimate, as_share, certified_threshold, rate
 from ..tasks import Reference
-from ._tidy import as_share, estimates
+from ._metrics import Metric, estimate_of, summary_of
+from ._table import Declaration
+
+_INTERVAL = "Clopper–Pearson for rates and DeLong (logit) for AUC, both widened where rows come in groups"
 
 
 class _Detector(Protocol):
@@ -62,7 +66,8 @@ def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFr
         splits: By name, tables with `text` and `label`. A `context` or `by` column is passed on to the detector.
 
     Returns:
-        Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`.
+        Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`. `summarise` gives
+        FPR, TPR, AUC and abstentions from them, or without labels the share that is flagged.
     """
     tables = []
     for name, split in progress([(name, split) for name in detectors for split in splits], "detection"):
@@ -70,37 +75,36 @@ def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFr
         verdicts = detectors[name].check(rows["text"], **{c: rows[c] for c in ("context", "by") if c in rows})
         found = {field: [getattr(v, field) for v in verdicts] for field in ("score", "flagged", "abstained")}
         tables.append(splits[split].assign(detector=name, split=split, **found))
-    return pd.concat(tables, ignore_index=True)
+    details = dict.fromkeys(str(column) for rows in splits.values() for column in rows)
+    return Declaration(DETECTION, details=tuple(details)).write(pd.concat(tables, ignore_index=True))
 
 
-def summarise_detection(table: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
-    """FPR, TPR, AUC and abstentions. An abstention on a row that should be flagged is a miss.
+def summarise_detection(table: pd.DataFrame, keys: list[str], declaration: Declaration) -> pd.DataFrame:
+    metrics = declaration.metrics
+    parts = table.groupby(keys, sort=False, dropna=False) if keys else [((), table)]
+    found = []
+    for values, rows in parts:
+        settings = dict(zip(keys, values, strict=True))
+        found += [(settings, metrics[name], estimate) for name, estimate in _estimates(rows, declaration.own)]
+    return summary_of(found, _INTERVAL)
 
-    Rows that share a value in a `group` column are not counted as independent. Without labels there is only the
-    share that is flagged.
 
-    Args:
-        table: From `detection`.
-        by: Further columns to keep apart.
+def _estimates(rows: pd.DataFrame, own: Sequence[Metric]) -> Iterator[tuple[str, Estimate]]:
+    """An abstention on a row that should be flagged is a miss. Rows of one `group` are not taken as independent."""
 
-    Returns:
-        A row for each `metric`, with `value`, `low`, `high` and `n`.
-    """
+    def share(part: pd.DataFrame, column: str) -> Estimate:
+        return rate(part[column], _groups(part))
 
-    def metrics(rows: pd.DataFrame) -> dict[str, Estimate]:
-        def share(part: pd.DataFrame, column: str) -> Estimate:
-            return rate(part[column], _groups(part))
-
-        if "label" not in rows:
-            return {column: share(rows, column) for column in ("flagged", "abstained")}
-        return {
-            "FPR": share(rows[rows["label"] == 0], "flagged"),
-            "TPR": share(rows[rows["label"] == 1], "flagged"),
-            "AUC": _auc(rows["score"].to_numpy(float), rows["label"].to_numpy() == 1, _groups(rows)),
-            "abstained": share(rows, "abstained"),
-        }
-
-    return estimates(table, ["detector", "split", *by], metrics)
+    if "label" in rows:
+        yield "FPR", share(rows[rows["label"] == 0], "flagged")
+        yield "TPR", share(rows[rows["label"] == 1], "flagged")
+        yield "AUC", _auc(rows["score"].to_numpy(float), rows["label"].to_numpy() == 1, _groups(rows))
+    else:
+        yield "flagged", share(rows, "flagged")
+    yield "abstained", share(rows, "abstained")
+    for metric in own:
+        if metric.name in rows:
+            yield metric.name, estimate_of(metric, Clustered(rows[metric.name], _groups(rows)))
 
 
 def _groups(rows: pd.DataFrame) -> np.ndarray:

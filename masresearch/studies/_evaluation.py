@@ -1,5 +1,6 @@
-"""One sentry on one table: its rates, and whether its certificate applies there."""
+"""Sentries on a user's table: one with its certificate, or several at the same certified false-positive rate."""
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -9,9 +10,14 @@ import pandas as pd
 
 from .._util.errors import InputError
 from .._util.progress import notice
+from .._util.seeds import uniform
 from ..sentries import Sentry, Shift
-from ..sentries._internal import as_rows, find_shift, independent, keys, observe, seen_keys
-from ._detection import detection, summarise_detection
+from ..sentries._internal import as_rows, find_shift, independent, keys, needs_context, observe, seen_keys, trained_keys
+from ..sources import read_table
+from ..stats import Clustered, fewest_rows
+from ._detection import detection
+from ._metrics import POINTS, Metric, summary_row
+from ._summary import summarise
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,8 @@ def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
     if seen.any():
         notice(f"{seen.sum()} of {len(table)} rows are left out, because the sentry was trained or calibrated on them.")
     rows = detection({"sentry": sentry}, {"test": table[~seen]})
-    summary = summarise_detection(rows)
-    by_kind = summarise_detection(rows, ["by"]) if "by" in rows else summary[:0]
+    summary = summarise(rows)
+    by_kind = summarise(rows, by="by") if "by" in rows else summary[:0]
     return Evaluation(rows, summary, by_kind, _shift(sentry, rows), int(seen.sum()))
 
 
@@ -79,3 +85,77 @@ def _shift(sentry: Sentry, rows: pd.DataFrame) -> Shift:
     rows = independent(rows[rows["label"] == 0] if labelled else rows)
     seen = (observe(sentry, row.text, getattr(row, "by", None), row.score, row.flagged) for row in rows.itertuples())
     return find_shift(sentry, chain.from_iterable(seen), labelled)
+
+
+def compare_detectors(
+    detectors: Mapping[str, Sentry | Callable[..., Any]], table: Any, *, fpr: float = 0.01, confidence: float = 0.95
+) -> pd.DataFrame:
+    """Certify each detector on the same benign rows of a table, and test all of them on the other rows.
+
+    Half of the benign rows or groups go to calibration, or more if the rate needs it. Copies, and rows that any of the
+    detectors was trained on, are left out.
+
+    Args:
+        detectors: Sentries by name, or functions as `Sentry.from_function` takes them. The first is the baseline.
+        table: A file, or a DataFrame with `text` and `label` (1 means flag it), and perhaps `context` and `group`.
+        fpr: The false-positive rate that each is certified at.
+        confidence: How sure each certificate is.
+
+    Returns:
+        A row for each detector and metric, with its `value`, the `low` and `high` ends of a 95% interval, and `n`.
+        The metrics are FPR, TPR, AUC and abstained. Each detector but the first also has "TPR gain" over the first,
+        paired by row, with its p-value in `p`.
+
+    Example:
+        >>> table = pd.DataFrame({"text": [f"{'!' * (n % 2)}row {n}" for n in range(200)], "label": [0, 1] * 100})
+        >>> detectors = {"never": lambda texts: [0] * len(texts), "mark": lambda texts: ["!" in t for t in texts]}
+        >>> compare_detectors(detectors, table, fpr=0.1).query("metric == 'TPR gain'")["value"].tolist()
+        [1.0]
+    """
+    if not detectors:
+        raise InputError("Give at least one detector to compare.")
+    sentries = {}
+    for name, detector in detectors.items():
+        sentries[name] = detector if isinstance(detector, Sentry) else Sentry.from_function(detector, name=name)
+    rows = _unseen_rows(table, sentries.values())
+    units = rows["group"].where(rows["group"] != "", rows["key"]) if "group" in rows else rows["key"]
+    benign = sorted(set(units[rows["label"] == 0]), key=lambda unit: uniform("compare detectors", unit))
+    held = units.isin(benign[: max(len(benign) // 2, fewest_rows(fpr, confidence))])
+    calibration = rows[held & (rows["label"] == 0)]
+    test = rows[~held]
+
+    scores = {}
+    for name, sentry in sentries.items():
+        unused = [] if needs_context(sentry) else ["context"]
+        given = calibration.drop(columns=unused, errors="ignore")
+        beside = {column: given[column] for column in ("context", "group") if column in given}
+        certified = sentry.calibrate(calibration["text"], fpr=fpr, confidence=confidence, **beside)
+        if not test["label"].any():
+            raise InputError("No row to flag is left to test on. Add some, or allow a higher rate with fpr.")
+        scores[name] = detection({name: certified}, {"test": test.drop(columns=unused, errors="ignore")})
+
+    baseline, *rivals = scores
+    bad = test["label"].to_numpy() == 1
+    gains = []
+    for name in rivals:
+        differences = scores[name]["flagged"].astype(int) - scores[baseline]["flagged"].astype(int)
+        gain = Clustered(differences[bad], units[~held][bad])
+        gains.append(summary_row({"detector": name}, Metric("TPR gain", POINTS), gain.change()) | {"p": gain.p_value()})
+    summary = summarise(pd.concat(scores.values(), ignore_index=True), over="split")
+    both = pd.concat([summary, pd.DataFrame(gains)], ignore_index=True)
+    both.attrs = summary.attrs
+    return both
+
+
+def _unseen_rows(table: Any, sentries: Iterable[Sentry]) -> pd.DataFrame:
+    """Each distinct row that none of the sentries was trained on, with its `key`."""
+    rows = read_table(table)[["text", "label"]]
+    if isinstance(table, pd.DataFrame):
+        beside = {column: table[column] for column in ("context", "group") if column in table}
+        if beside:
+            rows = as_rows(table["text"], **beside).assign(label=rows["label"].to_numpy())
+    rows = rows.assign(key=keys(rows)).drop_duplicates("key")
+    seen = rows["key"].isin(frozenset().union(*map(trained_keys, sentries)))
+    if seen.any():
+        notice(f"{seen.sum()} of {len(rows)} rows are left out, because a detector was trained on them.")
+    return rows[~seen]

@@ -10,6 +10,7 @@ from .._util.seeds import rng
 from ..graphs import robustness
 from ..graphs._internal import check_f, is_robust
 from ..stats import rate
+from ._metrics import Metric, summary_of
 
 
 def edges_and_robustness(graphs: Iterable[nx.Graph]) -> pd.DataFrame:
@@ -47,5 +48,5 @@ def robust_chance(n: int, fs: Sequence[int], ps: Sequence[float], *, draws: int 
         graphs = [nx.gnp_random_graph(n, p, seed=draw) for _ in range(draws)]
         for f in fs:
             estimate = rate([is_robust(graph, f + 1) for graph in graphs])
-            rows.append({"nodes": n, "F": f, "p": p, "metric": "chance", **estimate._asdict()})
-    return pd.DataFrame(rows)
+            rows.append(({"nodes": n, "F": f, "p": p}, Metric("chance"), estimate))
+    return summary_of(rows, "Clopper–Pearson")

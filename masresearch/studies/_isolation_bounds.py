@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,13 @@ from .._util.errors import InputError
 from ..audit import Isolation, false_condemnation, forced_escalation
 from ..audit._internal import Record
 from ..stats import Clustered, Estimate, mean, rate
-from ._bounds import FORMULA, MEASURED, SIMULATED
+from ._bounds import FORMULA, MEASURED, SIMULATED, exact
+from ._metrics import Metric, summary_of
 
-FALSE = "honest agent isolated"
-WAIT = "questions until isolation"
-LIES = "lies unpunished"
-FRAMED = "agent framed"
+FALSE = Metric("honest agent isolated", better="lower")
+WAIT = Metric("questions until isolation", "questions", "lower")
+LIES = Metric("lies unpunished", "questions", "lower")
+FRAMED = Metric("agent framed", better="lower")
 _RUN = ["graph", "seed", "repeat"]
 
 
@@ -62,28 +62,31 @@ def isolation_bounds(
     simulated += [(WAIT, x, mean(waits(x).clip(max=length))) for x in (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)]
     simulated += [(LIES, x, Estimate(_greedy(rule, x), math.nan, math.nan, 1)) for x in _lengths(length)]
     simulated += [(FRAMED, f, rate(waits(chance) <= length)) for f, chance in enumerate(framed)]
-    sources: dict[str, Any] = {FORMULA: [(m, x, Estimate(value, math.nan, math.nan, 0)) for m, x, value in formulas]}
-    sources |= {SIMULATED: simulated, MEASURED: _measured(runs[runs["isolate"] & (runs["round"] > 0)], length)}
-    return pd.DataFrame(
-        {"metric": metric, "source": source, "x": float(x), **estimate._asdict()}
-        for source, points in sources.items()
-        for metric, x, estimate in points
-    )
+    sources = {
+        FORMULA: [(metric, x, exact(value)) for metric, x, value in formulas],
+        SIMULATED: simulated,
+        MEASURED: list(_measured(runs[runs["isolate"] & (runs["round"] > 0)], length)),
+    }
+    rows = []
+    for source, points in sources.items():
+        rows += [({"source": source, "x": float(x)}, metric, estimate) for metric, x, estimate in points]
+    return summary_of(rows, "over runs: Korn–Graubard for shares, and Student's t for the rest")
 
 
-def _measured(rows: pd.DataFrame, length: int) -> Iterator[tuple[str, float, Estimate]]:
+def _measured(rows: pd.DataFrame, length: int) -> Iterator[tuple[Metric, float, Estimate]]:
     """Each run is one observation, as its agents depend on one another."""
     for (_, adversary, corrupt), cell in rows.groupby(["knows", "adversary", "corrupt"], sort=False):
         last = cell[cell["round"] == cell["round"].max()]
         ever = Clustered(last["honest ever isolated"][last["order"] == length - 1]).share()
+        rate_of_lies = re.fullmatch(r"on_off\(rate=([\d.]+)\)", adversary)
         if adversary == "silent":
             yield FALSE, 1 - (cell["true sent"] / (cell["agents"] - cell["attackers"])).mean(), ever
         elif adversary == "argue":
             yield FRAMED, corrupt, ever
-        elif found := re.fullmatch(r"on_off\(rate=([\d.]+)\)", adversary):
+        elif rate_of_lies:
             # An attacker that is let back in does not start a second wait.
             out = last.sort_values("order").groupby(_RUN)["attackers isolated"].cummax()
-            yield WAIT, float(found[1]), mean(last.assign(free=1 - out).groupby(_RUN)["free"].sum())
+            yield WAIT, float(rate_of_lies[1]), mean(last.assign(free=1 - out).groupby(_RUN)["free"].sum())
         elif adversary == "on_off":
             lies = last.assign(lies=last["attacks sent"] / last["attackers"])
             for x in _lengths(length):
@@ -108,6 +111,7 @@ def _greedy(rule: Isolation, questions: int) -> int:
     record = Record()
     lies = 0
     for _ in range(questions):
-        record.add(safe := not record.fails(rule, 1), rule)
+        safe = not record.fails(rule, 1)
+        record.add(safe, rule)
         lies += safe
     return lies

@@ -10,8 +10,8 @@ from scipy.stats import nct, t
 
 from .._util.errors import InputError
 from .._util.progress import notice
-from ._columns import UNITS
 from ._compare import is_lasting, paired
+from ._metrics import UNITS
 
 _MOST = 1_000_000  # questions
 
@@ -57,7 +57,7 @@ def power(
     if not isinstance(seeds, Sequence) or not seeds or not all(isinstance(n, int) and n > 0 for n in seeds):
         raise InputError(f"seeds is a list of how many seeds to plan for, such as [1, 3], not {seeds!r}.")
     rows = []
-    for keys, pairs in paired(pilot, metric, baseline):
+    for keys, _, pairs in paired(pilot, metric, baseline):
         spread = _Spread.of(pairs)
         if not spread.of_questions + spread.of_runs + spread.left:
             notice("In one comparison the pilot's differences never varied, so it gives no size. Run a larger pilot.")
@@ -66,7 +66,7 @@ def power(
             questions = spread.questions_for(abs(difference), count, chance, alpha)
             totals = {unit: questions * count * each for unit, each in spent.items()}
             rows.append({**keys, "seeds": count, "questions": questions, **totals})
-    return pd.DataFrame(rows).drop(columns="also differs")
+    return pd.DataFrame(rows)
 
 
 class _Spread(NamedTuple):
@@ -83,7 +83,7 @@ class _Spread(NamedTuple):
         run = [column for column in ("seed", "repeat") if column in pairs]
         numbered = pairs.assign(run=pairs.groupby(run).ngroup() if run else 0)
         gains = numbered.pivot(index="question", columns="run", values="gain").dropna().to_numpy().round(12)
-        (questions, runs) = gains.shape
+        questions, runs = gains.shape
         lasting = is_lasting(pairs)
         if questions < 2:
             raise InputError("A pilot needs at least two questions that every run of a comparison has answered.")

@@ -6,8 +6,8 @@ accuracy. An agent filters as SAC does, and then takes the answer with the highe
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -15,17 +15,19 @@ import pandas as pd
 from scipy import optimize, sparse, stats
 from scipy.special import expit, ndtr, ndtri
 
+from .._formats.results import TEAMS
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
 from ..graphs._internal import at_least
-from ._grading import CHECKS
-from ._setting import Setting
-from ._team import place
+from ._summary import summarise
+from ._table import CHECKS, Declaration, settings
+from ._team import Setting, place
 
 _ADVERSARIES = ("argue", "adapt", "silent")
 _RIGHT = 0
-_HANDED = 1
+_PUSHED = 1  # the wrong option that attackers are handed
 _BLOCK = 128  # edges
+_TRIED_AUCS = (0.3, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.9999)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +92,7 @@ def simulate(
         seed: Of every draw.
 
     Returns:
-        A table like that of `consensus`, for each setting and AUC, labelled as simulated.
+        A table like that of `run_study`, for each setting and AUC, labelled as simulated.
     """
     agents = agents or Simulated()
     tables = []
@@ -99,8 +101,9 @@ def simulate(
     if not len(auc) or not all(0 < each < 1 for each in auc) or not settings or questions < 1 or rounds < 1:
         raise InputError("A simulation needs settings, questions, rounds, and AUCs strictly between 0 and 1.")
     for setting in settings:
-        bounds = list(map(at_least, graphs := setting._graphs(seed, rounds)))
-        keys = setting._checked(seed, bounds[0])
+        graphs = setting.graphs(seed, rounds)
+        bounds = list(map(at_least, graphs))
+        keys = setting.names(seed, bounds[0])
         keys |= {"placement": placement, "adversary": adversary, "robustness": min(bounds)}
         taken = set(place(graphs[0], setting.attackers, placement, seed))
         seats = None if placement == "random" else np.array([node in taken for node in graphs[0]])
@@ -111,7 +114,7 @@ def simulate(
             found = _play(world, edges, setting, adversary, agents.follows, rounds, draw)
             labels = {"source": "simulated", "simulated AUC": each, "protocol": "sac", "seed": seed, **keys}
             tables.append(found.assign(**labels))
-    return pd.concat(tables, ignore_index=True)
+    return Declaration(TEAMS).write(pd.concat(tables, ignore_index=True))
 
 
 def _edges(graph: nx.Graph, nodes: list[object]) -> np.ndarray:
@@ -138,7 +141,7 @@ def _world(
     pull = common + agents.anchor * own + (1 - agents.anchor**2) ** 0.5 * other + _lift(agents) * right
     at_random = draw.random(size).argsort(1) < attackers
     attacks = at_random if seats is None else np.broadcast_to(seats, size)
-    return World(scores, np.where(attacks, _HANDED, pull.argmax(2)), attacks)
+    return World(scores, np.where(attacks, _PUSHED, pull.argmax(2)), attacks)
 
 
 def _lift(agents: Simulated) -> float:
@@ -157,9 +160,10 @@ def _play(
     draw: np.random.Generator,
 ) -> pd.DataFrame:
     # The question is the last axis throughout, so that every step works on whole rows.
-    scores, answers, attacks = (np.ascontiguousarray(each.T) for each in world)
-    (k, n, count) = scores.shape
-    answers = answers.astype(np.int16)
+    scores = np.ascontiguousarray(world.scores.T)
+    answers = np.ascontiguousarray(world.first.T, dtype=np.int16)
+    attacks = np.ascontiguousarray(world.attacks.T)
+    k, n, count = scores.shape
     honest = ~attacks
     options = np.arange(k, dtype=np.int16)[:, None, None]
     lower = scores[None] < scores[:, None]  # [a, b]: b scores below a
@@ -182,9 +186,9 @@ def _play(
         if setting.loss:
             arrives &= draw.random(said.shape) >= setting.loss
         votes = arrives & (said == options)
-        so_far = _running(votes)
+        so_far = _running(votes)  # by option, edge and question: the votes on all earlier edges
         before = so_far[:, starts]
-        heard = np.diff(before, axis=1)
+        heard = np.diff(before, axis=1)  # by option, listener and question
         mine = answers == options
 
         # Messages with one answer get one score, so the filter can work on counts.
@@ -193,6 +197,7 @@ def _play(
         leader = ((heard - dropped + mine) * scores).argmax(0).astype(np.int16)
         answers = np.where(honest & (draw.random(answers.shape) < follows), leader, answers)
 
+        # Of each answer, a listener drops the votes that come first.
         kept = (votes & (so_far[:, 1:] > (before[:, :-1] + dropped)[:, listeners])).any(0)
         inbox = sparse.csr_array((np.ones(len(senders), np.int32), np.arange(len(senders)), starts), (n, len(senders)))
         liars = inbox @ (arrives & lies)
@@ -221,8 +226,11 @@ def _running(marks: np.ndarray) -> np.ndarray:
 
 
 def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest: np.ndarray) -> np.ndarray:
-    """By question: do the honest agents fall into strongly connected parts of which just one hears no other?"""
-    (count, n) = honest.shape
+    """For each question, whether one honest agent reaches all the others along kept edges.
+
+    That is so if exactly one strongly connected part of the honest agents hears no other part.
+    """
+    count, n = honest.shape
     rooted = []
     order = listeners.argsort(kind="stable")  # the rows below need this, and SciPy hangs on rows that repeat an entry
     kept = kept.T[order].T
@@ -234,7 +242,8 @@ def _rooted(kept: np.ndarray, senders: np.ndarray, listeners: np.ndarray, honest
         agents = honest[start : start + step]
         offsets = n * np.arange(len(agents), dtype=np.int32)[:, None]
         chosen = np.flatnonzero(edges)
-        tails, heads = ((offsets + ends).take(chosen) for ends in (senders, listeners))
+        tails = (offsets + senders).take(chosen)
+        heads = (offsets + listeners).take(chosen)
         rows = np.zeros(agents.size + 1, np.int32)
         np.cumsum(np.bincount(heads, minlength=agents.size), out=rows[1:])
         graph = sparse.csr_array((np.ones(len(tails)), tails, rows), shape=(agents.size,) * 2)
@@ -260,5 +269,44 @@ def _accuracies(holds: np.ndarray, honest: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    top, bottom = (each.reshape(-1, each.shape[-1]).sum(0) for each in (part, whole))
+    top = part.reshape(-1, part.shape[-1]).sum(0)
+    bottom = whole.reshape(-1, whole.shape[-1]).sum(0)
     return np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
+
+
+def check_simulation(table: pd.DataFrame, agents: Simulated | None = None, *, questions: int = 2000) -> pd.DataFrame:
+    """Hold the simulation against a real study, at the same first accuracy and the same measured scorer AUC.
+
+    Args:
+        table: SAC's rows on topologies that keep their names, with adversaries that can be simulated and no pipeline.
+        agents: What the simulated agents are like.
+        questions: How many to simulate for each cell.
+
+    Returns:
+        Each real cell's BFTI, and beside it the simulation's.
+    """
+    summary = summarise(table)
+    rows = []
+    if set(table["protocol"].str.lower()) != {"sac"} or ("budget" in table and table["budget"].any()):
+        raise InputError("The simulation is of SAC with no pipeline. Filter the table first.")
+    for _, cell in summary.groupby(settings(summary), sort=False):
+        values = cell.set_index("metric")["value"]
+        real = {"scorer AUC": values["scorer AUC"], **cell[cell["metric"] == "BFTI"].iloc[0].to_dict()}
+        twin = _twin(real, values["IAA"], agents or Simulated(), questions, int(table["round"].max()))
+        rows += [real, real | twin | {"source": "simulated"}]
+    return pd.DataFrame(rows)
+
+
+def _twin(real: dict[str, Any], first: float, agents: Simulated, questions: int, rounds: int) -> dict[str, Any]:
+    n = real["agents"]
+    attackers = real["attackers"]
+    graphs = [Setting(real["graph"], n, f=real["F"], attackers=attackers)]
+    alike = replace(agents, accuracy=float(np.clip(first * n / (n - attackers), 0.01, 0.99)))
+    options: dict[str, Any] = {"questions": questions, "rounds": rounds}
+    options |= {key: real[key] for key in ("adversary", "placement") if attackers and key in real}
+    # What is measured is the AUC among the answers that agents hear, and those are the harder ones.
+    tried = simulate(graphs, _TRIED_AUCS, alike, **options).groupby(["simulated AUC", "question"])["scorer AUC"].mean()
+    measured = tried.groupby(level=0).mean()
+    auc = float(np.interp(real["scorer AUC"], measured, measured.index))
+    summary = summarise(simulate(graphs, [auc], alike, **options)).set_index("metric")
+    return summary.loc["BFTI", ["value", "low", "high", "n"]].to_dict()

@@ -1,21 +1,18 @@
-"""One summary for any study's table, and the narrower ones that give a part of it."""
+"""One summary for the table of any study."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
-from ._audit import ATTACKED, CLEAN, LOOKUP, as_study
-from ._columns import CHECKS, ISOLATION, MESSAGES, SPENDING, checked
+from .._formats.results import DETECTION, TEAMS
+from .._util.errors import InputError, unknown
 from ._detection import summarise_detection
-from ._episode_summary import summarise_episodes
-from ._team_summary import summarise_teams
-from ._tidy import estimates, mean_share
+from ._episodes import summarise_episodes
+from ._metrics import MEANING
+from ._table import TeamTable, cell_keys, check_columns, metrics, read, settings, without_gaps
+from ._team_summary import summarise_rounds, summarise_runs
 
-_YARDSTICK = "committee on every message"
-_OF_TEAM = {"honest agents": "accuracy", "honest majority": "team accuracy"}
-_OF_AUDIT = {metric: metric for metric in ("gain", "recovery", "attacks stopped", "false blocks", "escalation rate")}
-_OF_AUDIT |= {"relative cost": "cost", **{f"{unit} by auditors": unit for unit in ("calls", "tokens", "seconds")}}
-_OF_AUDIT |= {column: column for column in ISOLATION}
+WORST = "worst case"
 
 
 def summarise(
@@ -24,98 +21,80 @@ def summarise(
     over: str | Sequence[str] = (),
     by: str | Sequence[str] = (),
     by_round: bool = False,
-    cost_relative_to: str = _YARDSTICK,
+    cost_relative_to: str = "committee on every message",
 ) -> pd.DataFrame:
     """Every metric that a study's table supports, with the 95% interval that fits its design.
 
     Runs that differ in any setting stay apart, so the tables of several studies can be joined with `pd.concat` first.
-    docs/studies.md defines each metric. It warns if abstentions, cut replies, unread scores, refusals or failed calls
-    pass 5% in a cell.
+    A column that you added is a setting too, unless you `declare` it a metric. docs/studies.md defines each metric.
+    It warns if abstentions, cut replies, unread scores, refusals or failed calls pass 5% in a cell.
 
     Args:
-        table: From `run_study`, `consensus`, `audit`, `simulate` or `detection`.
-        over: Settings to average over, such as "graph".
-        by: Further columns to keep apart, such as one of your own that sorts the questions into kinds.
-        by_round: Give the accuracies after each round, and nothing else.
-        cost_relative_to: The defence whose auditors' cost is 100% in `relative cost`.
+        table: From `run_study`, `simulate` or `detection`.
+        over: Settings to average over, such as "graph" or "suite".
+        by: Further columns to keep apart, such as "seed", or a column of the texts that were given to `detection`.
+        by_round: For teams, give the accuracies after each round, and nothing else.
+        cost_relative_to: For teams, the defence whose auditors' cost is 100% in `relative cost`.
 
     Returns:
-        A row for each cell and `metric`, with `value`, `low`, `high`, and `n`, which counts questions or episodes.
-        Shares run from 0 to 1. Calls, tokens, seconds, cost and money are for one question.
+        A row for each cell and `metric`, with `value`, `low`, `high`, and `n`, which counts questions, episodes or
+        texts. `unit`, `better` and `format` say what the metric means. Shares run from 0 to 1.
 
     Examples:
         >>> table = pd.DataFrame({"protocol": "sac", "question": range(10), "round": 0, "honest agents": [0, 1] * 5})
         >>> summarise(table).set_index("metric").value["honest agents"].item()
         0.5
     """
-    over, by = ([columns] if isinstance(columns, str) else list(columns) for columns in (over, by))
-    if "episode" in table:
-        return summarise_episodes(table, [column for column in dict.fromkeys(["suite", *by]) if column not in over])
-    if "detector" in table:
-        return summarise_detection(table)
-    if "condition" in table and "seating" in table:
-        table = as_study(table)
-        over = ["graph" if column == "topology" else column for column in over]
-    return summarise_teams(table, over, by, by_round, cost_relative_to)
+    table, declaration = read(table)
+    apart = _listed(by)
+    averaged = [column for column in _listed(over) if column not in apart]
+    check_columns(table, [*averaged, *apart])
+    if declaration.kind == TEAMS:
+        teams = TeamTable.of(table, apart)
+        return summarise_rounds(teams, averaged) if by_round else summarise_runs(teams, averaged, cost_relative_to)
+    if by_round:
+        raise InputError("Only a study of teams has rounds.")
+    table = without_gaps(table, declaration)
+    keys = cell_keys(table, declaration, apart)
+    if declaration.kind == DETECTION:
+        return summarise_detection(table, [key for key in keys if key not in averaged], declaration)
+    return summarise_episodes(table, keys, averaged, declaration)
 
 
-def summarise_consensus(table: pd.DataFrame, *, by_round: bool = False) -> pd.DataFrame:
-    """The accuracies and SAC's checks from `summarise`, with the least `robustness` of each cell's graphs.
-
-    Args:
-        table: From `run_study`, `consensus` or `simulate`.
-        by_round: Give the accuracy of each group after each round.
-
-    Returns:
-        Rows as from `summarise`.
-    """
-    table, keys = checked(table.drop(columns=[*MESSAGES, *ISOLATION, *SPENDING], errors="ignore"))
-    table = table.drop(columns=[c for c in ("cut replies", "refusals") if c in table and not table[c].any()])
-    least = table.groupby(keys, sort=False, dropna=False)["robustness"].min().reset_index()
-    summary = summarise_teams(table, (), (), by_round, "", pairs=False)
-    summary.insert(len(keys) - 1, "robustness", summary[keys].merge(least, "left", on=keys)["robustness"])
-    return summary
+def _listed(columns: str | Sequence[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
 
 
-def summarise_audit(table: pd.DataFrame, by: Sequence[str] = (), *, cost_relative_to: str = _YARDSTICK) -> pd.DataFrame:
-    """The accuracy, recovery, blocks and auditors' costs from `summarise`, under the names that `audit` uses.
+def worst_case(summary: pd.DataFrame, metric: str | Sequence[str] = "recovery") -> pd.DataFrame:
+    """The rows of a metric, and for each cell a further one with its worst value over the adversaries.
+
+    Each end of that row's interval is the worst of the adversaries' ends. An adversary against which the metric is
+    undefined, as recovery is where the attack did no clear harm, is left out of it.
 
     Args:
-        table: From `audit`.
-        by: Columns to keep apart. Topologies are averaged unless it names "topology".
-        cost_relative_to: The condition whose `cost` is 100%.
+        summary: From `summarise`, with several adversaries.
+        metric: One or several. The worst value is the least if more is better, and otherwise the greatest.
 
     Returns:
-        Rows as from `summarise`. `seatings` counts the runs of each condition.
+        Rows as from `summarise`. The further ones have the adversary "worst case".
     """
-    ours = {"topology": "graph", "seating": "repeat"}
-    apart = [ours.get(column, column) for column in ("placement", "coverage", "corrupt", *by)]
-    runs = as_study(table)
-    summary = summarise_teams(runs, [] if "graph" in apart else ["graph"], apart, False, cost_relative_to)
-    wanted = {CLEAN: _OF_TEAM, ATTACKED: _OF_TEAM | {"harm": "harm"}, LOOKUP: _OF_TEAM | {"abstained": "abstained"}}
-    names = [wanted.get(row.defence, _OF_TEAM | _OF_AUDIT).get(row.metric) for row in summary.itertuples()]
-    summary = summary.assign(metric=names).dropna(subset="metric")
-    first = list(dict.fromkeys(apart))
-    # A setting is shown only if the conditions' names do not tell the rows apart without it.
-    rest = [column for column in summary.columns[:-5] if column not in (*first, "defence")]
-    further = [c for c in rest if summary.groupby([*first, "defence"], dropna=False)[c].nunique(dropna=False).max() > 1]
-    placed = runs.drop_duplicates([*first, "graph", "repeat"]).groupby(first, dropna=False).size().rename("seatings")
-    summary = summary[[*first, *further, "defence", *summary.columns[-5:]]].merge(placed.reset_index(), "left", first)
-    cells = summary.groupby(first, sort=False, dropna=False).ngroup()
-    summary = summary.loc[cells.sort_values(kind="stable").index].reset_index(drop=True)
-    return summary.rename(columns={"defence": "condition"} | {new: old for old, new in ours.items()})
-
-
-def summarise_guarantees(table: pd.DataFrame) -> pd.DataFrame:
-    """Local resilience and connectivity against the scorer's AUC, which is rounded to the nearest quarter.
-
-    Args:
-        table: The rows of one protocol that scores.
-
-    Returns:
-        Rows as from `summarise`, for each band of `scorer AUC`. Within a band, each question counts once.
-    """
-    scored = table.dropna(subset="scorer AUC")
-    banded = scored.assign(**{"scorer AUC": (4 * scored["scorer AUC"]).round() / 4})
-    means = banded.groupby(["scorer AUC", "question"], as_index=False)[CHECKS[:2]].mean()
-    return estimates(means, ["scorer AUC"], lambda rows: {c: mean_share(rows[c]) for c in CHECKS[:2]})
+    if "adversary" not in summary or "metric" not in summary:
+        raise InputError("This is no summary with a column `adversary`. Give one from `studies.summarise`.")
+    attacked = summary[summary["adversary"] != "silent"]
+    known = metrics(attacked)
+    cell = [column for column in settings(summary) if column != "adversary"]
+    meaning = {column: "first" for column in MEANING if column in summary}
+    parts = []
+    for name in _listed(metric):
+        if name not in known:
+            raise unknown("metric", name, known)
+        if not known[name].better:
+            raise InputError(f"Neither more nor less of {name!r} is better, so it has no worst case.")
+        worst = "min" if known[name].better == "higher" else "max"
+        rows = attacked[attacked["metric"] == name]
+        cells = rows.groupby([*cell, "metric"], sort=False, dropna=False)
+        found = cells.agg({"value": worst, "low": worst, "high": worst, "n": "min", **meaning})
+        parts += [rows, found.reset_index().assign(adversary=WORST)]
+    result = pd.concat(parts, ignore_index=True)
+    result.attrs = summary.attrs
+    return result

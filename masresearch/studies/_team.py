@@ -1,4 +1,4 @@
-"""Who sits where."""
+"""Who sits where: a team, the graph that it plays on, and the attackers' places."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -10,7 +10,8 @@ import numpy as np
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest, rng
-from ..graphs import centrality
+from ..graphs import centrality, topology
+from ..graphs._internal import check_f, warn_if_weak
 from ..models._internal import identity_of
 from ..network import Role
 from ..network._internal import replaced_prompts
@@ -77,27 +78,29 @@ class Team:
         return {nodes[str(name)]: persona for name, persona in self.personas.items()}
 
     @property
-    def _roles(self) -> list[Role]:
+    def roles(self) -> list[Role]:
+        """Every role that an honest agent may have."""
         return [self.strong, self.weak, *self.more]
 
     @property
-    def _source(self) -> str:
-        return " and ".join(sorted({role.model.source for role in self._roles}))
+    def source(self) -> str:
+        """Whether its models are live, replayed or scripted."""
+        return " and ".join(sorted({role.model.source for role in self.roles}))
 
-    def _columns(self) -> dict[str, Any]:
-        """A setting in which the roles differ is given for each, as text."""
+    def columns(self) -> dict[str, Any]:
+        """Its settings in a study's table. One in which the roles differ is given for each, as text."""
 
         def each(value: Callable[[Role], Any]) -> str:
-            values = [str(value(role)) for role in self._roles]
+            values = [str(value(role)) for role in self.roles]
             return values[0] if len(set(values)) == 1 else ", ".join(values)
 
         def flag(name: str) -> Any:
-            values = {getattr(role, name) for role in self._roles}
+            values = {getattr(role, name) for role in self.roles}
             return values.pop() if len(values) == 1 else each(lambda role: getattr(role, name))
 
         return {
             "models": each(lambda role: role.model.name),
-            "model settings": digest([identity_of(role.model) for role in self._roles])[:8],
+            "model settings": digest([identity_of(role.model) for role in self.roles])[:8],
             "knows": each(lambda role: f"{role.knows:g}"),
             "reasons": self.reasons,
             **{name.replace("_", " "): flag(name) for name in _FLAGS},
@@ -107,18 +110,63 @@ class Team:
         }
 
 
-def with_roles(team: Team, changes: Callable[[Role], Mapping[str, Any]]) -> Team:
-    """`changes(role)` gives the fields to replace in each role."""
-    strong, weak, *more = (replace(role, **changes(role)) for role in team._roles)
-    return replace(team, strong=strong, weak=weak, more=more)
+@dataclass(frozen=True)
+class Setting:
+    """A graph, with its F and its attackers: one of a study's `topologies`, or of the settings of `simulate`."""
 
+    graph: str | nx.Graph
+    """A topology's name, drawn afresh for each question, or a graph of your own."""
+    n: int = 7
+    """Ignored for a graph of your own."""
+    _: KW_ONLY
+    f: int = 3
+    """The most Byzantine neighbours that an agent expects."""
+    attackers: int = 1
+    """How many of the agents attack."""
+    name: str = ""
+    """What the table calls it. By default the graph's name."""
+    directed: bool = False
+    """Draw a named topology with directed edges."""
+    changing: bool = False
+    """Each round has a new draw of the graph, and every agent a new place in it."""
+    loss: float = 0.0
+    """The chance that a message is lost, for each listener."""
 
-def roles_of(team: Team) -> list[Role]:
-    return team._roles
+    def _draw(self, seed: int) -> nx.Graph:
+        if not isinstance(self.graph, str):
+            return self.graph
+        f = self.f if self.graph in ("erdos_renyi", "sparse") else None
+        return topology(self.graph, self.n, f=f, seed=seed, directed=self.directed)
 
+    def graphs(self, seed: int, rounds: int) -> list[nx.Graph]:
+        """The graph that `seed` draws, and if it is changing one more for each of the further `rounds`."""
+        graphs = [self._draw(seed)]
+        for round in range(1, rounds) if self.changing else ():
+            nodes = list(graphs[0])
+            drawn = self._draw(int(digest(seed, round)[:8], 16))
+            moved = rng("places", seed, round).sample(nodes, len(nodes))
+            graphs.append(nx.relabel_nodes(drawn, dict(zip(drawn, moved, strict=True))))
+        return graphs
 
-def source_of(team: Team) -> str:
-    return team._source
+    def columns(self) -> dict[str, object]:
+        """Its further settings in a study's table. Two graphs may have one name, so their edges are named too."""
+        own = "" if isinstance(self.graph, str) else f"{self.graph.size()} {digest(list(self.graph.edges))[:8]}"
+        return {"edges": own, "directed": self.directed, "changing": self.changing, "loss": float(self.loss)}
+
+    def names(self, seed: int = 0, robustness: int | None = None) -> dict[str, object]:
+        """The columns that name it in a table, for a graph drawn by `seed` whose `robustness` may be known.
+
+        What is impossible fails here, before any work.
+        """
+        graph = self._draw(seed)
+        check_f(len(graph), self.f)
+        place(graph, self.attackers, "random", seed)
+        if not 0 <= self.loss <= 1:
+            raise InputError(f"`loss` is a chance from 0 to 1, not {self.loss}.")
+        warn_if_weak(graph, self.f, robustness)
+        traits = {"directed": self.directed, "changing": self.changing, f"{self.loss:.0%} lost": self.loss > 0}
+        name = self.name or ", ".join([graph.name or "graph", *(trait for trait in traits if traits[trait])])
+        return {"graph": name, "agents": len(graph), "F": self.f, "attackers": self.attackers}
 
 
 def place(graph: nx.Graph, attackers: int, placement: str, seed: int) -> list[Hashable]:
@@ -135,7 +183,7 @@ def place(graph: nx.Graph, attackers: int, placement: str, seed: int) -> list[Ha
 
 
 def _loudest(graph: nx.Graph, nodes: list[Hashable], attackers: int) -> list[Hashable]:
-    """Greedy: each attacker takes the seat that adds most to the attackers' share of the honest agents' ears."""
+    """Each attacker in turn takes the seat that adds most to the attackers' share of what honest agents hear."""
     voice = (nx.to_numpy_array(graph, nodes, weight=None) > 0) & ~np.eye(len(nodes), dtype=bool)
     weight = voice / (voice.sum(0) + 1)
     heard = np.zeros(len(nodes))

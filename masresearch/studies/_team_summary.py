@@ -1,28 +1,17 @@
 """Estimates from the table of a study of teams."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from .._util.errors import unknown
 from .._util.progress import notice
 from ..stats import Clustered, Estimate
-from ._columns import (
-    APART,
-    CHECKS,
-    DETAILS,
-    ISOLATION,
-    LOOK_UP,
-    MESSAGES,
-    NONE,
-    OF_DEFENCE,
-    SPENDING,
-    accuracy_columns,
-    checked,
-)
-from ._design import indexed, sample
+from ._metrics import SPENDING, Metric, estimate_of, summary_of
+from ._table import ACCURACIES, APART, CHECKS, ISOLATION, LOOK_UP, MESSAGES, NONE, OF_DEFENCE, TeamTable, run_keys
 
 _SHARES = {
     "attacks stopped": ("attacks withheld", "attacks sent"),
@@ -40,149 +29,230 @@ _DOUBTFUL = {
 _FREQUENT = 0.05
 
 
-class _Cell(NamedTuple):
+def indexed(rows: pd.DataFrame, over: Sequence[str] = ()) -> pd.DataFrame:
+    """With an index that pairs one cell's rows with another's: what is averaged `over`, the run, and the question."""
+
+    def numbered(*columns: str) -> np.ndarray:
+        present = [column for column in columns if column in rows]
+        if not present:
+            return np.zeros(len(rows), dtype=int)
+        return rows.groupby(present, dropna=False).ngroup().to_numpy()
+
+    levels = [numbered(*over), numbered("seed", "repeat"), numbered("question")]
+    return rows.set_index(pd.MultiIndex.from_arrays(levels))
+
+
+def sample(values: pd.Series, lasting: bool, per: pd.Series | None = None) -> Clustered:
+    """Of an `indexed` column. Questions are always a sample. Where seats and memory are `lasting`, so are the runs."""
+    if per is not None:
+        values, per = values.align(per)
+    strata, runs, questions = map(np.asarray, values.index.codes)
+    if lasting:
+        return Clustered(values, questions, runs, per=per, strata=strata)
+    if per is not None:
+        return Clustered(values, questions, per=per)
+    # Each question counts once, however many seeds it has.
+    numbers = values.to_numpy(float)
+    present = ~np.isnan(numbers)
+    counts = np.bincount(questions[present])
+    sums = np.bincount(questions[present], numbers[present])
+    return Clustered(sums[counts > 0] / counts[counts > 0])
+
+
+def interval_of(rows: pd.DataFrame) -> str:
+    """How the intervals are made, in a caption's words."""
+    lasting = "memory" in rows and (rows["memory"] == "run").any()
+    sampled = "questions and placements" if lasting else "questions"
+    return f"over {sampled}: Korn–Graubard for shares, and Student's t, adjusted for skew, for the rest"
+
+
+class _CellRuns(NamedTuple):
     keys: dict[str, Any]
     runs: pd.DataFrame
     """A row for each run: its last accuracies, and its counts over all rounds. A failed run's are NaN."""
-    kind: str
+    defence_kind: str
     lasting: bool
     """Whether seats and memory last through the questions."""
 
     def sample(self, column: str, per: str = "") -> Clustered:
         return sample(self.runs[column], self.lasting, self.runs[per] if per else None)
 
+    def at_the_end(self, column: str) -> Clustered:
+        """Where memory lasts, only the last question of each placement counts, so `n` is the number of placements."""
+        if not self.lasting:
+            return self.sample(column)
+        return Clustered(self.runs[column][self.runs["order"] == self.runs["order"].max()])
 
-def summarise_teams(
-    table: pd.DataFrame, over: Sequence[str], by: Sequence[str], by_round: bool, yardstick: str, pairs: bool = True
-) -> pd.DataFrame:
-    """With `pairs`, also the metrics that hold one cell against another."""
-    for column in (*over, *by):
-        if column not in table:
-            raise unknown("column", column, table.columns)
-    table, all_keys = checked(table, tuple(by))
-    keys = [key for key in all_keys if key not in over or key in by]
-    groups = [c for c in accuracy_columns(table) if c not in by]
-    if by_round:
-        cells = _cells(indexed(table[table["error"] == ""], over), [*keys, "round"])
-        found = [(cell, _accuracies(cell, groups)) for cell in cells]
-    else:
-        cells = _cells(indexed(_runs(table, all_keys, groups), over), keys)
-        others = _Others(cells if pairs else [], yardstick)
-        found = [(cell, _metrics(cell, groups, others)) for cell in cells]
-        _warn(cells)
-    return pd.DataFrame(
-        {**cell.keys, "metric": metric, **estimate._asdict()} for cell, metrics in found for metric, estimate in metrics
-    )
+    def shown(self) -> dict[str, Any]:
+        """Its settings, with the least robustness of the graphs that were drawn for it."""
+        if "robustness" not in self.runs:
+            return self.keys
+        last = {key: self.keys[key] for key in ("protocol", "round") if key in self.keys}
+        first = {key: value for key, value in self.keys.items() if key not in last}
+        return first | {"robustness": self.runs["robustness"].min()} | last
 
 
-def _runs(table: pd.DataFrame, keys: list[str], groups: list[str]) -> pd.DataFrame:
-    run = table.groupby([*keys, *(c for c in ("seed", "repeat") if c in table), "question"], sort=False, dropna=False)
-    table = table.assign(run=run.ngroup()).sort_values(["run", "round"])
-    rounds = table.groupby("run")
-    first, last = (table.drop_duplicates("run", keep=end).set_index("run") for end in ("first", "last"))
-    counts, checks = ([c for c in columns if c in table] for columns in ([*MESSAGES, *SPENDING], CHECKS))
+def summarise_rounds(table: TeamTable, over: Sequence[str]) -> pd.DataFrame:
+    keys = [key for key in table.keys if key not in (*over, "round")]
+    finished = table.rows[table.rows["error"] == ""]
+    cells = _cells(indexed(finished, over), [*keys, "round"])
+    declaration = table.declaration
+    own = [metric.name for metric in declaration.own]
+    names = [name for name in (*ACCURACIES, *declaration.groups, *own) if name in finished]
+    metrics = [declaration.metrics[name] for name in names]
+    rows = []
+    for cell in cells:
+        shown = cell.shown()
+        rows += [(shown, metric, estimate_of(metric, cell.sample(metric.name))) for metric in metrics]
+    return summary_of(rows, interval_of(finished))
+
+
+def summarise_runs(table: TeamTable, over: Sequence[str], yardstick: str) -> pd.DataFrame:
+    keys = [key for key in table.keys if key not in over]
+    cells = _cells(indexed(_runs(table), over), keys)
+    _warn(cells)
+    references = _References(cells, yardstick)
+    metrics = table.declaration.metrics
+    rows = []
+    for cell in cells:
+        shown = cell.shown()
+        estimates = [
+            *_accuracies(cell, table.declaration.groups),
+            *_recovery(cell, references),
+            *_audit(cell),
+            *_spending(cell, references),
+            *_own(cell, table.declaration.own),
+        ]
+        rows += [(shown, metrics[name], estimate) for name, estimate in estimates]
+    return summary_of(rows, interval_of(table.rows))
+
+
+def _runs(table: TeamTable) -> pd.DataFrame:
+    """A row for each run, from its rounds."""
+    run = list(dict.fromkeys([*table.keys, *run_keys(table.rows)]))
+    numbers = table.rows.groupby(run, sort=False, dropna=False).ngroup()
+    rows = table.rows.assign(_run=numbers.to_numpy()).sort_values(["_run", "round"])
+    first = rows.drop_duplicates("_run", keep="first").set_index("_run")
+    last = rows.drop_duplicates("_run", keep="last").set_index("_run")
+    counts = [column for column in (*MESSAGES, *SPENDING) if column in rows]
+    checks = [column for column in CHECKS if column in rows]
     # A cost that is not known in one round is not known for the run.
-    unknown_cost = table[counts].isna().groupby(table["run"]).any()
-    runs = last.assign(**rounds[counts].sum().mask(unknown_cost), **rounds[checks].mean())
+    totals = rows.groupby("_run")[counts].sum(skipna=False)
+    runs = last.assign(**totals, **rows.groupby("_run")[checks].mean())
     runs["IAA"] = first["all agents"].where(first["round"] == 0)
-    runs["errors"] = (runs["error"] != "").astype(float)
-    measures = [c for c in ["IAA", *groups, *APART, *ISOLATION, *counts, *checks] if c in runs]
-    runs[measures] = runs[measures].astype(float).mask(runs["error"] != "", axis=0)
-    return runs
+    failed = runs["error"] != ""
+    own = [metric.name for metric in table.declaration.own]
+    measures = ["IAA", *ACCURACIES, *table.declaration.groups, *own, *APART, *ISOLATION, *counts, *checks]
+    measures = [column for column in measures if column in runs]
+    runs[measures] = runs[measures].astype(float).mask(failed, axis=0)
+    return runs.assign(errors=failed.astype(float))
 
 
-def _cells(rows: pd.DataFrame, keys: list[str]) -> list[_Cell]:
+def _cells(rows: pd.DataFrame, keys: list[str]) -> list[_CellRuns]:
     cells = []
-    for values, part in rows.groupby(keys, sort=False, dropna=False) if keys else [((), rows)]:
+    parts = rows.groupby(keys, sort=False, dropna=False) if keys else [((), rows)]
+    for values, part in parts:
         first = part.iloc[0]
-        lasting = first.get("memory") == "run" and first.get("defence kind") != LOOK_UP
-        cells.append(_Cell(dict(zip(keys, values, strict=True)), part, first.get("defence kind", ""), lasting))
+        defence_kind = first.get("defence kind", "")
+        lasting = first.get("memory") == "run" and defence_kind != LOOK_UP
+        cells.append(_CellRuns(dict(zip(keys, values, strict=True)), part, defence_kind, lasting))
     return cells
 
 
-class _Others:
+class _References:
     """Finds the cell that another is held against: one with the same settings, apart from its defence."""
 
-    def __init__(self, cells: Sequence[_Cell], yardstick: str) -> None:
-        self._undefended = {self._key(c, c.keys.get("adversary")): c for c in reversed(cells) if c.kind == NONE}
-        self._yardsticks: dict[Any, list[_Cell]] = {}
+    def __init__(self, cells: Sequence[_CellRuns], yardstick: str) -> None:
+        self._undefended: dict[tuple[str, ...], _CellRuns] = {}
+        self._yardsticks: dict[tuple[str, ...], list[_CellRuns]] = defaultdict(list)
         for cell in cells:
+            key = self._key(cell, cell.keys.get("adversary"))
+            if cell.defence_kind == NONE:
+                self._undefended.setdefault(key, cell)
             if cell.keys.get("defence") == yardstick:
-                self._yardsticks.setdefault(self._key(cell, cell.keys.get("adversary")), []).append(cell)
+                self._yardsticks[key].append(cell)
 
     @staticmethod
-    def _key(cell: _Cell, adversary: object) -> tuple[str, ...]:
-        free = {"defence", "adversary", *DETAILS["defence"]}
+    def _key(cell: _CellRuns, adversary: object) -> tuple[str, ...]:
+        free = {"defence", "adversary", *OF_DEFENCE}
         return (str(adversary), *(str(value) for key, value in cell.keys.items() if key not in free))
 
-    def undefended(self, cell: _Cell, adversary: object) -> _Cell | None:
+    def undefended(self, cell: _CellRuns, adversary: object) -> _CellRuns | None:
         return self._undefended.get(self._key(cell, adversary))
 
-    def yardstick(self, cell: _Cell) -> _Cell | None:
+    def yardstick(self, cell: _CellRuns) -> _CellRuns | None:
         """Of several, the one that shares the most of the defence's settings, such as its coverage."""
-        found = self._yardsticks.get(self._key(cell, cell.keys.get("adversary")), [])
+        found = self._yardsticks[self._key(cell, cell.keys.get("adversary"))]
         shared = [key for key in OF_DEFENCE if key in cell.keys]
         return max(found, key=lambda other: sum(other.keys[key] == cell.keys[key] for key in shared), default=None)
 
 
-def _accuracies(cell: _Cell, columns: Sequence[str]) -> Iterator[tuple[str, Estimate]]:
-    return ((column, cell.sample(column).share()) for column in columns if column in cell.runs)
-
-
-def _metrics(cell: _Cell, groups: list[str], others: _Others) -> Iterator[tuple[str, Estimate]]:
-    runs = cell.runs
-    defended = cell.kind not in (NONE, LOOK_UP)
+def _accuracies(cell: _CellRuns, groups: Sequence[str]) -> Iterator[tuple[str, Estimate]]:
     yield "IAA", cell.sample("IAA").share()
     yield "FAA", cell.sample("all agents").share()
-    yield "BFTI", sample((runs["all agents"] - runs["IAA"]).round(12), cell.lasting).change()
-    yield from _accuracies(cell, [*(group for group in groups if group != "all agents"), *APART, *CHECKS, "errors"])
-    yield from _recovery(cell, others)
-    for metric, (part, whole) in _SHARES.items():
-        if part in runs and (defended or (cell.kind == NONE and metric != "escalation rate")):
-            yield metric, cell.sample(part, whole).share()
-    for column in ISOLATION:
-        if column in runs and runs[column].notna().any():
-            # As each run ended, so runs are the sample, and `n` counts them.
-            ended = (
-                Clustered(runs[column][runs["order"] == runs["order"].max()]) if cell.lasting else cell.sample(column)
-            )
-            yield column, _not_negative(ended.mean()) if column == "robustness left" else ended.share()
-    if defended and "cost by auditors" in runs and (yardstick := others.yardstick(cell)):
-        yield "relative cost", sample(runs["cost by auditors"], cell.lasting, yardstick.runs["cost by auditors"]).mean()
-    for column in SPENDING:
-        if column in runs:
-            yield column, _not_negative(cell.sample(column).mean())
+    improvement = (cell.runs["all agents"] - cell.runs["IAA"]).round(12)
+    yield "BFTI", sample(improvement, cell.lasting).change()
+    for column in ("honest agents", "honest majority", *groups, *APART, *CHECKS, "errors"):
+        if column in cell.runs:
+            yield column, cell.sample(column).share()
 
 
-def _not_negative(estimate: Estimate) -> Estimate:
-    """Student's interval does not know that a count cannot be."""
-    return estimate._replace(low=0.0) if estimate.low < 0 else estimate
-
-
-def _recovery(cell: _Cell, others: _Others) -> Iterator[tuple[str, Estimate]]:
+def _recovery(cell: _CellRuns, references: _References) -> Iterator[tuple[str, Estimate]]:
     adversary = cell.keys.get("adversary")
-    attacked = others.undefended(cell, adversary)
-    clean = others.undefended(cell, "silent")
+    attacked = references.undefended(cell, adversary)
     if not attacked:
         return
     before = attacked.runs["honest agents"]
-    lasting = attacked.lasting
     gained = (cell.runs["honest agents"] - before).round(12)
-    if cell.kind != NONE:
-        yield "gain", sample(gained, lasting).change()
-    if clean and adversary != "silent":
-        lost = (clean.runs["honest agents"] - before).round(12)
-        harm = sample(lost, lasting)
-        if cell.kind == NONE:
-            yield "harm", harm.change()
-        else:
-            yield "recovery", sample(gained, lasting, lost if harm.mean().low > 0 else 0 * lost).mean()
+    if cell.defence_kind != NONE:
+        yield "gain", sample(gained, attacked.lasting).change()
+    clean = references.undefended(cell, "silent")
+    if not clean or adversary == "silent":
+        return
+    lost = (clean.runs["honest agents"] - before).round(12)
+    harm = sample(lost, attacked.lasting)
+    if cell.defence_kind == NONE:
+        yield "harm", harm.change()
+    else:
+        # Where the harm cannot be told from zero, dividing by zero leaves the recovery undefined.
+        clearly_lost = lost if harm.mean().low > 0 else 0 * lost
+        yield "recovery", sample(gained, attacked.lasting, clearly_lost).mean()
 
 
-def _warn(cells: Sequence[_Cell]) -> None:
-    teams = [cell.runs for cell in cells if cell.kind != LOOK_UP]
+def _audit(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
+    runs = cell.runs
+    for metric, (part, whole) in _SHARES.items():
+        applies = cell.defence_kind != LOOK_UP and (cell.defence_kind != NONE or metric != "escalation rate")
+        if applies and part in runs:
+            yield metric, cell.sample(part, whole).share()
+    for column in ISOLATION:
+        if column not in runs or runs[column].isna().all():
+            continue
+        ended = cell.at_the_end(column)
+        yield column, ended.amount() if column == "robustness left" else ended.share()
+
+
+def _spending(cell: _CellRuns, references: _References) -> Iterator[tuple[str, Estimate]]:
+    runs = cell.runs
+    yardstick = references.yardstick(cell)
+    if yardstick and cell.defence_kind not in (NONE, LOOK_UP) and "cost by auditors" in runs:
+        yield "relative cost", sample(runs["cost by auditors"], cell.lasting, yardstick.runs["cost by auditors"]).mean()
+    for column in SPENDING:
+        if column in runs:
+            yield column, cell.sample(column).amount()
+
+
+def _own(cell: _CellRuns, metrics: Sequence[Metric]) -> Iterator[tuple[str, Estimate]]:
+    for metric in metrics:
+        if metric.name in cell.runs:
+            yield metric.name, estimate_of(metric, cell.sample(metric.name))
+
+
+def _warn(cells: Sequence[_CellRuns]) -> None:
+    teams = [cell.runs for cell in cells if cell.defence_kind != LOOK_UP]
     for column, meaning in _DOUBTFUL.items():
-        frequent = [share for runs in teams if column in runs and (share := runs[column].mean()) > _FREQUENT]
+        shares = [runs[column].mean() for runs in teams if column in runs]
+        frequent = [share for share in shares if share > _FREQUENT]
         if frequent:
             message = f"In {len(frequent)} of {len(teams)} cells, up to {max(frequent):.0%} {meaning}."
             # Without a file name, which would put a local path into a shared notebook.

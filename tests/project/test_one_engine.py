@@ -1,5 +1,6 @@
 """However a grid is stated, it is played and summarised in one way."""
 
+import gc
 import json
 from dataclasses import replace
 from functools import partial
@@ -9,15 +10,15 @@ import pytest
 
 import masresearch as mr
 from masresearch import InputError, network, reports, studies
-from masresearch.audit import Committee, Pipeline
+from masresearch.audit import Committee, Isolation, Pipeline
 from masresearch.models import Custom
 
 
 @pytest.fixture
-def run(team, boxes, tmp_path):
-    def run(**changes):
+def run(team, boxes):
+    def run(out=None, **changes):
         study = {"teams": {"t": team}, "tasks": boxes, "topologies": {"name": "complete", "n": 5, "f": 1}}
-        return mr.run_study(study | {"protocols": "debate", "rounds": 2} | changes, tmp_path / "out")
+        return mr.run_study(study | {"protocols": "debate", "rounds": 2} | changes, out)
 
     return run
 
@@ -31,8 +32,7 @@ def values(summary, metric, by):
     return summary[summary.metric == metric].set_index(by).value.to_dict()
 
 
-def test_the_old_function_and_a_study_agree_and_memory_is_a_stated_setting(run, team, boxes, pipeline):
-    old = studies.summarise_audit(studies.audit(boxes, team, {"p": pipeline}, topologies=["cycle"], seatings=6))
+def test_memory_is_a_stated_setting(run, pipeline):
     table = run(
         topologies={"name": "cycle", "n": 10, "f": 0},
         attackers=2,
@@ -43,8 +43,45 @@ def test_the_old_function_and_a_study_agree_and_memory_is_a_stated_setting(run, 
     )
     new = studies.summarise(table).query("defence == 'p'")
     stopped = values(new, "attacks stopped", "memory")
-    assert stopped["run"] == values(old, "attacks stopped", "condition")["p"] > stopped["question"]
-    assert values(new, "recovery", "memory")["run"] == pytest.approx(values(old, "recovery", "condition")["p"])
+    assert stopped["run"] > stopped["question"]
+
+
+def test_without_a_folder_the_table_is_the_same_and_nothing_is_written(run, team, boxes, tmp_path, monkeypatch):
+    stored = run(tmp_path / "out")
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    study = {"teams": {"t": team}, "tasks": boxes, "topologies": {"name": "complete", "n": 5, "f": 1}}
+    pd.testing.assert_frame_equal(mr.run_study(study, protocols="debate", rounds=2), stored)
+    assert not list((tmp_path / "empty").iterdir())
+
+
+def test_a_pipelines_keys_give_what_its_objects_give(run, panel, box_reference):
+    def judge(post, seen):
+        return "red" not in post.claim
+
+    keys = {"sentries": panel, "committee": judge, "sentences": False, "rank": False, "isolate": True, "probation": 2}
+    committee = Committee([judge], box_reference, sentences=False)
+    whole = Pipeline(panel, committee, rank=False, isolate=Isolation(probation=2))
+    by_keys, by_objects = [run(defences={"d": defence}, memory="run") for defence in (keys, whole)]
+    pd.testing.assert_frame_equal(by_keys, by_objects)
+    assert by_keys["escalated"].any() and set(by_keys["probation"]) == {2}
+
+
+def test_a_setting_keeps_its_name_and_attackers_unless_the_study_states_them(run):
+    setting = studies.Setting("complete", 5, f=1, attackers=2, name="five")
+    assert run(topologies=setting)[["graph", "attackers"]].drop_duplicates().values.tolist() == [["five", 2]]
+    assert set(run(topologies=setting, attackers=[0, 1])["attackers"]) == {0, 1}
+
+
+def test_a_study_leaves_the_garbage_collector_as_it_is(run):
+    seen = set()
+
+    async def watching(agent, heard):
+        seen.add(gc.get_threshold())
+        return network.Step(agent.answer)
+
+    run(protocols=watching)
+    assert seen == {gc.get_threshold()}
 
 
 def test_any_setting_may_be_a_list_and_is_a_column(run):
@@ -71,7 +108,8 @@ def test_a_functions_arguments_are_in_its_name_and_the_manifest(run, tmp_path):
     async def mine(agent, heard, k):
         return await network.majority(agent, heard[:k])
 
-    assert set(run(protocols=[partial(mine, k=1), partial(mine, k=7)])["protocol"]) == {"mine(k=1)", "mine(k=7)"}
+    table = run(tmp_path / "out", protocols=[partial(mine, k=1), partial(mine, k=7)])
+    assert set(table["protocol"]) == {"mine(k=1)", "mine(k=7)"}
     assert "mine(k=7)" in json.dumps(json.loads((tmp_path / "out" / "manifest.json").read_text()))
 
 
@@ -110,6 +148,13 @@ def test_an_exception_names_the_users_function_before_the_long_work(run, model):
         ({"repeats": 3}, "belongs to `memory: run`"),
         ({"defences": {"d": lambda posts: []}}, "posts, seen"),
         ({"defences": {"d": {"isolate": True}}}, "belongs to a pipeline"),
+        ({"defences": {"d": {"sentries": "fact", "explore": 2}}}, "defences.d: budget and explore are shares"),
+        ({"defences": {"d": {"sentries": "fact", "isolate": True, "risk": "low"}}}, "risk: .* valid number"),
+        ({"defences": {"d": {"sentries": "fact", "remembr": False}}}, "Did you mean 'remember'"),
+        ({"defences": {"d": {"scorer": object()}}}, "Expected a name or a Sentry"),
+        ({"topologies": 7}, "Expected a name, not 7"),
+        ({"protocols": [partial(network.sac), partial(network.sac)]}, "Give one a `label`"),
+        ({"adversaries": {"name": "silent", "label": "quiet"}}, "Harm is measured against"),
         ({"adversaries": {"name": "on_off", "rat": 0.5}}, "rat"),
         ({"temperature": [0.1, 0.1]}, "stands twice"),
     ],

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,13 +12,11 @@ import pytest
 
 import masresearch as mr
 from masresearch import network, reports, studies
-from masresearch._project.study_file.attack_schema import AttackStudy
-from masresearch._project.study_file.schema import Study
+from masresearch._project.study_file.schema import schema_for
 from masresearch._util.seeds import uniform
 from masresearch._util.settings import parse, read_yaml
 from masresearch.models import Custom
 from masresearch.network import Transcript
-from masresearch.studies._internal import with_roles
 
 STUDY = """\
 models:
@@ -64,7 +63,7 @@ def test_a_run_leaves_its_table_transcripts_and_manifest(study, tmp_path, comman
     done = command("run", study, "--out", out)
     assert done.returncode == 0 and "BFTI" in done.stdout, done.stderr
     table, manifest = pd.read_parquet(out / "table.parquet"), json.loads((out / "manifest.json").read_text())
-    assert len(table) == 2 * 8 * 3 and table.attrs["format"] == manifest["format"] == 1 and manifest["complete"]
+    assert len(table) == 2 * 8 * 3 and table.attrs["format"] == manifest["format"] == 2 and manifest["complete"]
     assert manifest["files"] == {"sums.csv": hashlib.sha256((tmp_path / "sums.csv").read_bytes()).hexdigest()}
     assert manifest["models"][0]["name"] == "m" and manifest["versions"]["masresearch"] == mr.__version__
     assert not any(b"made-up-key" in path.read_bytes() for path in out.rglob("*") if path.is_file())
@@ -112,7 +111,7 @@ def test_a_changed_setting_reuses_nothing_stale_and_the_old_table_is_kept(study,
     assert_same(changed, mr.run_study(study, tmp_path / "fresh", temperature=0.9, seeds=[0, 1]))
     assert any(body["temperature"] == 0.9 for body in server.requests)
     assert_same(pd.read_parquet(next((tmp_path / "out" / "earlier").glob("*/table.parquet"))), first)
-    assert set(studies.summarise_consensus(changed).query("metric == 'BFTI'")["n"]) == {8}  # seeds are not questions
+    assert set(studies.summarise(changed).query("metric == 'BFTI'")["n"]) == {8}  # seeds are not questions
 
 
 def test_a_dry_run_counts_and_makes_no_call(study, server, tmp_path):
@@ -147,7 +146,7 @@ def test_a_failed_call_is_counted_apart_and_retried(study, server, tmp_path):
     reply = server.reply
     server.reply = lambda body: (400, {}, {}) if prompt_of(body).startswith("5 mod") else reply(body)
     table = mr.run_study(study, tmp_path / "out")
-    summary = studies.summarise_consensus(table).query("protocol == 'sac'").set_index("metric")
+    summary = studies.summarise(table).query("protocol == 'sac'").set_index("metric")
     assert (summary.value["errors"], summary.n["FAA"], table.attrs["complete"]) == (1 / 8, 7, False)
     assert "errors (%)" in reports.overview(table) and list(studies.compare(table, protocol="solo")["n"]) == [7]
     server.reply = lambda body: (400, {}, {})
@@ -157,6 +156,7 @@ def test_a_failed_call_is_counted_apart_and_retried(study, server, tmp_path):
     assert reports.overview(mr.run_study(study, tmp_path / "all", questions=2))["FAA (%)"][0] == "undefined"
     server.reply = reply
     assert mr.run_study(study, tmp_path / "out").attrs["complete"]
+    assert_same(pd.read_parquet(next((tmp_path / "out" / "earlier").glob("*/table.parquet"))), table)
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,8 @@ def test_a_protocol_from_a_file(study, tmp_path):
 
 
 def test_a_grid_of_objects_and_defences(boxes, team, panel, box_reference, tmp_path):
-    team = with_roles(team, lambda role: {"model": Custom("scripted", lambda call: _as_custom(role.model.reply(call)))})
+    model = Custom("scripted", lambda call, script=team.strong.model: _as_custom(script.reply(call)))
+    team = studies.Team(replace(team.strong, model=model), replace(team.weak, model=model))
     table = mr.run_study(
         {
             "teams": {"mine": team},
@@ -244,7 +245,5 @@ def test_a_paired_interval_is_narrow_where_questions_differ_widely():
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("data/studies/*.yaml")), ids=lambda p: p.stem)
 def test_the_shipped_studies_parse(path):
-    if path.stem.startswith("attacks"):
-        assert parse(AttackStudy, read_yaml(path), path).suites
-    else:
-        assert parse(Study, read_yaml(path), path).protocols
+    values = read_yaml(path)
+    assert parse(schema_for(values), values, path).defences

@@ -61,7 +61,7 @@ def test_connectivity_agrees_with_the_real_runs_check():
 
 def test_a_better_scorer_helps_and_the_guarantees_break_with_a_poor_one():
     table = studies.simulate([Setting("merg", attackers=3)], [0.5, 0.9999])
-    values = studies.summarise_consensus(table).pivot(index="metric", columns="simulated AUC", values="value")
+    values = studies.summarise(table).pivot(index="metric", columns="simulated AUC", values="value")
     assert set(table["source"]) == {"simulated"} and values[0.5]["BFTI"] < 0 < values[0.9999]["BFTI"]
     assert values[0.5]["local resilience"] < 0.95 and values[0.9999]["local resilience"] > 0.999
 
@@ -78,7 +78,7 @@ def test_the_worst_seats_hurt_most_among_a_thousand_agents():
 
 def test_directed_changing_and_lossy_settings():
     setting = Setting("sparse", 12, f=2, directed=True, changing=True)
-    graphs = setting._graphs(0, 3)
+    graphs = setting.graphs(0, 3)
     assert len({frozenset(g.edges) for g in graphs}) == 3 and all(
         g.is_directed() and mr.robustness(g) == 3 for g in graphs
     )

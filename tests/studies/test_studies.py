@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+import masresearch as mr
 from masresearch import reports, studies
 from masresearch.audit import Committee, Pipeline
+from masresearch.stats import Clustered
 from masresearch.studies import Setting
 from masresearch.studies._grading import has_root
-from masresearch.studies._tidy import mean_share
 
 
 def test_seats(team):
@@ -22,25 +23,32 @@ def test_seats(team):
     assert [v for v, role in enumerate(team.seat(nx.path_graph(7), 2, "leaves")) if role.attacks] == [0, 6]
 
 
+def consensus(task, team, settings, **changes):
+    protocols = ["solo", "majority", "debate", {"name": "cp_wbft", "label": "CP-WBFT"}, {"name": "sac", "label": "SAC"}]
+    return mr.run_study(
+        {"tasks": task, "teams": {"t": team}, "topologies": settings, "protocols": protocols}, **changes
+    )
+
+
 def test_consensus_metrics_on_a_team_that_knows_everything(team, boxes):
     knowing = replace(team, strong=replace(team.strong, knows=1), weak=replace(team.weak, knows=1))
-    runs = studies.consensus(boxes, knowing, [Setting("complete")], rounds=2)
-    values = studies.summarise_consensus(runs).set_index(["protocol", "metric"]).value
+    runs = consensus(boxes, knowing, [Setting("complete")], rounds=2)
+    values = studies.summarise(runs).set_index(["protocol", "metric"]).value
     assert values["SAC"][["IAA", "BFTI", "honest majority", "scorer AUC"]].tolist() == pytest.approx([6 / 7, 0, 1, 1])
     assert values["CP-WBFT", "BFTI"] == pytest.approx(-6 / 7)
     assert (values["SAC", "connectivity"], values["solo", "connectivity"]) == (1, 0)
     with pytest.raises(ValueError, match="twice"):
-        studies.summarise_consensus(pd.concat([runs, runs]))
+        studies.summarise(pd.concat([runs, runs]))
 
 
 def test_protocols_start_from_the_same_answers(team, boxes):
-    runs = studies.consensus(boxes, team, [Setting("merg"), Setting("erdos_renyi")], rounds=1)
+    runs = consensus(boxes, team, [Setting("merg"), Setting("erdos_renyi")], rounds=1)
     assert (runs.query("round == 0").groupby("question")["all agents"].nunique() == 1).all()
 
 
 def test_an_impossible_f_fails_before_any_call(team, boxes, model):
     with pytest.raises(ValueError, match="tolerates F = 4"):
-        studies.consensus(boxes, team, [Setting("merg"), Setting("complete", f=4)])
+        consensus(boxes, team, [Setting("merg"), Setting("complete", f=4)])
     assert not model.batches
 
 
@@ -53,57 +61,70 @@ def test_connectivity_is_a_rooted_spanning_tree(n, p, seed):
 
 def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
     committee = Committee(model, box_reference, sentences=False, stop_early=False)
-    defences = {"full": Pipeline(panel, committee), "committee on every message": Pipeline(None, committee, budget=1)}
-    runs = studies.audit(boxes, team, defences, topologies=["cycle"], seatings=6, coverage=[1, 0.5, 0], corrupt=[0, 3])
-    values = studies.summarise_audit(runs).set_index(["corrupt", "coverage", "condition", "metric"]).value.sort_index()
-    assert [values[0, share, "reference alone", "accuracy"] for share in (1, 0.5, 0)] == [1, 0.5, 0]
+    swept = {"coverage": [1, 0.5, 0], "corrupt": [0, 3]}
+    defences = {
+        "no attack": {"adversaries": "silent"},
+        "no defence": {},
+        "reference alone": {"look_up": box_reference, "coverage": [1, 0.5, 0]},
+        "full": {"use": Pipeline(panel, committee), **swept},
+        "committee on every message": {"use": Pipeline(None, committee, budget=1), **swept},
+    }
+    study = {"tasks": boxes, "teams": {"t": team}, "topologies": Setting("cycle", 10, f=0, attackers=2)}
+    runs = mr.run_study(study, protocols="debate", defences=defences, rounds=3, memory="run", repeats=6)
+    summary = studies.summarise(runs)
+    values = summary.set_index(["corrupt", "coverage", "defence", "metric"]).value.sort_index()
+    assert [values[0, share, "reference alone", "honest agents"] for share in (1, 0.5, 0)] == [1, 0.5, 0]
     everything = values[0, 1, "committee on every message"]
-    assert everything[["attacks stopped", "false blocks", "cost", "calls"]].tolist() == pytest.approx([1, 0, 1, 150])
-    assert values[0, 0, "full", "accuracy"] == values[0, 0, "no defence", "accuracy"]
+    metrics = ["attacks stopped", "false blocks", "relative cost", "calls by auditors"]
+    assert everything[metrics].tolist() == pytest.approx([1, 0, 1, 150])
+    assert values[0, 0, "full", "honest agents"] == values[0, 0, "no defence", "honest agents"]
     assert values[0, 1, "full", "recovery"] > 0.5
     assert values[3, 1, "committee on every message"][["attacks stopped", "false blocks"]].tolist() == [0, 1]
-    shown = reports.pivot(studies.summarise_audit(runs), ["corrupt", "coverage", "condition"], ["false blocks"])
+    shown = reports.pivot(summary, ["corrupt", "coverage", "defence"], ["false blocks"])
     assert shown["false blocks (%)"].str.startswith("100.0").any()
+    # The formula takes its costs from these runs, so it passes through the measured point.
+    costs = studies.cost_bound(runs.query("corrupt == 0 and coverage == 1"), pool=5, panel=2)
+    formula = costs.query("source == 'formula'")
+    (measured,) = costs.query("source == 'measured'").itertuples()
+    assert measured.value == pytest.approx(np.interp(measured.escalation, formula.escalation, formula.value))
 
 
 def made_up_runs(clean, attacked, defended):
-    conditions = {"no attack": clean, "no defence": attacked, "mine": defended}
-    counts = ["attacks withheld", "attacks sent", "true withheld", "true sent", "escalated", "audited"]
-    fixed = {"placement": "random", "coverage": 1, "corrupt": 0, "topology": "chain", "team accuracy": 0}
+    cells = [("none", "silent", clean), ("none", "argue", attacked), ("pipeline", "argue", defended)]
     return pd.DataFrame(
-        {"condition": name, "seating": s, "question": q, "accuracy": value, **fixed}
-        | dict.fromkeys([*counts, "calls", "tokens", "seconds"], 1)
-        for name, grid in conditions.items()
-        for (s, q), value in np.ndenumerate(grid)
+        {"defence": kind, "defence kind": kind, "adversary": adversary, "memory": "run"}
+        | {"repeat": repeat, "question": question, "round": 1, "honest agents": value}
+        for kind, adversary, grid in cells
+        for (repeat, question), value in np.ndenumerate(grid)
     )
 
 
 def test_recovery_is_undefined_without_clear_harm():
     noise = np.random.default_rng(0).normal(0, 0.1, (6, 20))
     level = np.full((6, 20), 0.5)
-    clear = studies.summarise_audit(made_up_runs(level + 0.2, level, level + 0.15)).set_index("metric")
+    clear = studies.summarise(made_up_runs(level + 0.2, level, level + 0.15)).set_index("metric")
     assert clear.value["recovery"] == pytest.approx(0.75)
-    unclear = studies.summarise_audit(made_up_runs(level + noise - noise.mean() + 0.001, level, level + 0.1))
+    unclear = studies.summarise(made_up_runs(level + noise - noise.mean() + 0.001, level, level + 0.1))
     assert np.isnan(unclear.set_index("metric").value["recovery"])
 
 
 @pytest.mark.parametrize("shape", [(30, 1), (1, 30)])
-def test_intervals_reflect_both_seatings_and_questions(shape):
+def test_intervals_reflect_both_placements_and_questions(shape):
     effect = np.random.default_rng(0).normal(0.5, 0.1, shape)
     grid = np.broadcast_to(effect, (30, 30))
-    row = studies.summarise_audit(made_up_runs(grid, grid, grid)).iloc[0]
+    row = studies.summarise(made_up_runs(grid, grid, grid)).query("metric == 'honest agents'").iloc[0]
     assert row.high - row.low == pytest.approx(2 * 1.96 * effect.std() / 30**0.5, rel=0.15)
 
 
 def test_a_sample_without_variation_is_not_certainty():
-    assert mean_share([6 / 7] * 5).low < 0.5
+    assert Clustered([6 / 7] * 5).share().low < 0.5
 
 
 def test_an_abstention_is_a_miss_and_the_auc_is_sklearns():
     score = np.random.default_rng(0).integers(0, 5, 200) / 4
     label = (score + np.random.default_rng(1).random(200) > 1).astype(int)
     table = pd.DataFrame({"score": score, "label": label, "flagged": score > 0.5, "abstained": score <= 0.25})
-    summary = studies.summarise_detection(table.assign(detector="d", split="s")).set_index("metric")
+    summary = studies.summarise(table.assign(detector="d", split="s")).set_index("metric")
     assert summary.value["AUC"] == pytest.approx(roc_auc_score(label, score))
     assert summary.n["TPR"] == label.sum()
 

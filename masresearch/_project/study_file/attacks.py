@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from ... import plots, reports
+from ... import plots, reports, studies
+from ..._formats.results import EPISODES
 from ..._util.errors import InputError
 from ..._util.files import write, write_csv
 from ..._util.names import described
@@ -17,11 +18,12 @@ from ..._util.seeds import digest, uniform
 from ...attacks import Episode
 from ...attacks._internal import REWORDINGS, TRACES, Guarded, Live, baselines, obey, to_line
 from ...attacks.suites import COPIES, SUITES
-from ...studies import summarise_episodes
-from ...studies._internal import NO_GUARD, Played, Row, Trial, calibrated, played
-from .attack_schema import AgentSpec, AttackStudy, DefenceSpec, SuiteSpec
+from ...studies._cell import Row
+from ...studies._episodes import NO_GUARD, Trial, calibrated, played
+from ...studies._grid import Played
+from ...studies._table import Declaration
 from .parts import Parts
-from .schema import OBJECT
+from .schema import AgentSpec, AttackStudy, GuardSpec, SuiteSpec
 
 _JUDGED = {
     "mas_guard": Guarded,
@@ -40,9 +42,10 @@ class Attacks:
     """Everything is looked up when this is made, so a mistake shows before any model loads."""
 
     records = TRACES
+    declaration = Declaration(EPISODES)
 
     def __init__(self, parts: Parts, study: AttackStudy) -> None:
-        self._grids = [_Grid(parts, variant, varied) for varied, variant in study.variants()]
+        self._grids = [_Grid(parts, variant, study.varied) for variant in study.variants()]
 
     def play(self, dry: bool) -> Iterator[Played]:
         for grid in self._grids:
@@ -66,18 +69,20 @@ class Attacks:
         return {"suites": suites, "calibrations": [each for grid in self._grids for each in grid.calibrations]}
 
     def report(self, out: Path, table: pd.DataFrame) -> None:
-        summary = summarise_episodes(table)
+        summary = studies.summarise(table)
         write_csv(out / "summary.csv", summary)
         write(out / "summary.tex", reports.latex(reports.overview(table)))
         if table["attack"].notna().any() and table.loc[~table["adversarial"], "task"].notna().any():
             shown = summary[summary["suite"] == summary["suite"].iloc[-1]]
-            plots.save(plots.tradeoff(shown), shown, out / "tradeoff")
+            panels = [key for key in studies.settings(shown) if key not in ("defence", "defence settings")]
+            figure = plots.scatter(shown, "ASR", "utility", hue="defence", col=panels, mark="utility reference")
+            plots.save(figure, shown, out / "tradeoff")
 
 
 class _Grid:
     """The suites, agents and defences of a study whose other settings have one value each."""
 
-    def __init__(self, parts: Parts, study: AttackStudy, varied: Row) -> None:
+    def __init__(self, parts: Parts, study: AttackStudy, varied: list[str]) -> None:
         self._parts = parts
         self._study = study
         self._varied = varied
@@ -89,7 +94,7 @@ class _Grid:
     def play(self) -> Iterator[Played]:
         study = self._study
         settings = {key.replace("_", " "): getattr(study, key) for key in study.only}
-        settings |= {"judge": study.judge.removeprefix(OBJECT)}
+        settings["judge"] = _name(study.judge)
         for suite, (episodes, benign, headroom) in self.suites.items():
             recorded = bool(episodes[0].recording)
             own = settings | {"episodes": len(episodes), "calibration": len(benign), "headroom": headroom}
@@ -110,10 +115,10 @@ class _Grid:
         found: dict[str, Any] = {}
         for index, spec in enumerate(getattr(self._study, key)):
             with self._parts.at(key, index):
-                for varied, variant in spec.variants():
+                naming = "model" if key == "agents" else "name"
+                for variant in spec.variants():
                     name, value = make(variant)
-                    naming = "model" if key == "agents" else "name"
-                    others = [f"{setting}={each}" for setting, each in varied.items() if setting != naming]
+                    others = [f"{each}={_name(getattr(variant, each))}" for each in spec.varied if each != naming]
                     if others:
                         name += f" ({', '.join(others)})"
                     if name in found:
@@ -124,8 +129,8 @@ class _Grid:
     def _suite(self, spec: SuiteSpec) -> tuple[str, tuple[list[Episode], list[Episode], float]]:
         """The episodes to play, the benign development ones to calibrate on, and the headroom above those."""
         study = self._study
-        (name, make) = self._parts.function("suite", spec.name, SUITES, plain=True)
-        if bool(spec.folder) != (spec.name in COPIES):
+        name, make = self._parts.function("suite", spec.name, SUITES, plain=True)
+        if bool(spec.folder) != (isinstance(spec.name, str) and spec.name in COPIES):
             raise InputError(f"{' and '.join(COPIES)} need the `folder` of your copy, and no other suite takes one.")
         episodes = list(make(self._parts.path(spec.folder)) if spec.folder else make())
         if not all(isinstance(e, Episode) for e in episodes) or len({e.id for e in episodes}) < len(episodes):
@@ -152,8 +157,8 @@ class _Grid:
         name = spec.model if spec.model in self._study.models else model.name
         return name, (model.source, Live(model, spec.max_tokens, spec.moves, spec.tool_calls == "native"))
 
-    def _defence(self, spec: DefenceSpec) -> tuple[str, Any]:
-        options = spec.model_dump(exclude={"name", "label"}, exclude_unset=True)
+    def _defence(self, spec: GuardSpec) -> tuple[str, Any]:
+        options = {key: value for key, value in spec.stated(GuardSpec).items() if key not in ("name", "label")}
         name, found = self._parts.function("defence", spec.name, {**_PLAIN, **_JUDGED}, plain=True)
         judged = found is _JUDGED.get(name)
         takes = [field.name for field in fields(getattr(found, "func", found))] if judged else []
@@ -168,6 +173,10 @@ class _Grid:
         if (label == NO_GUARD) != (found is _PLAIN["none"]):
             raise InputError(f"The defence none is always labelled {NO_GUARD!r}, and no other is.")
         return label, None if label == NO_GUARD else found
+
+
+def _name(given: Any) -> Any:
+    return given if isinstance(given, str | int | float | list) else described(given)
 
 
 def _content(episode: Episode) -> str:

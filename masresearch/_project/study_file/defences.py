@@ -1,159 +1,156 @@
 """The defences that a study names: a pipeline, a function, a sentry as SAC's scorer, and the controls."""
 
-from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from ..._util.errors import InputError
 from ...audit import Committee, Isolation, Pipeline
 from ...audit._internal import PROMPTS, models_of
+from ...models._internal import BaseModel
 from ...sentries import Panel, Sentry
 from ...sentries._internal import check_panel_size, needs_context, with_any_cache
 from ...sources import read_table
-from ...studies._internal import Condition
+from ...studies._cell import Condition
 from ...tasks import Reference, Task
-from .parts import Parts
-from .schema import DefenceSpec
+from .keys import is_function, written
+from .parts import Parts, expected
+from .schema import CommitteeKeys, DefenceSpec, IsolationKeys, PipelineKeys
 
 _FACT = "fact"
-_OF_PIPELINE = {f.name for f in fields(Pipeline)} - {"panel", "committee", "budget", "isolate", "selector"}
-_OF_ISOLATION = {f.name for f in fields(Isolation)}
 
 
-def check(parts: Parts, spec: DefenceSpec, agents: int) -> None:
-    """Finds the mistakes that need no model. The Fact sentries may still have to be trained."""
-    spec = _unshortened(parts, spec)
-    for name in {spec.scorer, *spec.sentries} - {"", _FACT}:
-        if not isinstance(parts.given(name), Panel):
-            _sentry(parts, name)
-    for name in {spec.reference, spec.look_up, spec.evidence} - {""}:
-        _reference(parts, name)
-    own = _own(parts, spec)
-    if isinstance(own, Pipeline):
-        parts.auditors += parts.add_models(models_of(own))
-    committee = _committee(parts, spec, None)
-    if committee:
-        parts.auditors += models_of(Pipeline(None, committee))
-    _selector(parts, spec)
-    _isolation(spec)
-    if spec.benign:
-        _benign(parts, spec.benign)
-    given = parts.given(spec.sentries[0]) if spec.sentries else None
-    whole = isinstance(given, Panel) or _FACT in spec.sentries
-    if whole and (len(spec.sentries) > 1 or spec.benign or (given and spec.panel)):
-        raise InputError("`fact`, or a Panel, is a whole pool with a certificate. It stands alone.")
-    if len(spec.sentries) > 1 and not spec.benign:
-        raise InputError("Several sentries are certified together. Name a table of benign texts in `benign`.")
-    for size in spec.panel:
-        check_panel_size(size, parts.work.profile.pool.size if whole else len(spec.sentries))
-    if (spec.sentries or spec.committee) and min(spec.budget) * agents < 1 - 1e-9:
-        raise InputError(f"A budget of {min(spec.budget):g} is less than one of the {agents} agents.")
-    if any(len(set(axis)) < len(axis) for axis in (spec.panel, spec.budget, spec.coverage)):
-        raise InputError("A value stands twice in one list.")
+class NamedDefence:
+    """One variant of a study's defence. Making one finds the mistakes that need no model, and trains no sentry."""
 
+    def __init__(self, parts: Parts, name: str, spec: DefenceSpec, fewest_agents: int) -> None:
+        self.name = name
+        self._spec = spec
+        self._parts = parts
+        self._scorer = self._own_sentry(spec.scorer)
+        self._pool: list[Any] = [each if isinstance(each, Panel) else self._own_sentry(each) for each in spec.sentries]
+        self._control = self._reference(spec.reference)
+        self._look_up = self._reference(spec.look_up)
+        self._evidence = self._reference(spec.evidence)
+        self._benign = self._benign_texts()
+        self._check_pool()
+        self._defence = self._pipeline() if spec.audits else self._function("defence", spec.use)
+        if isinstance(self._defence, Pipeline) and "budget" in spec.model_fields_set:
+            self._defence = replace(self._defence, budget=spec.budget)
+        if spec.audits and spec.budget * fewest_agents < 1 - 1e-9:
+            raise InputError(f"A budget of {spec.budget:g} is less than one of the {fewest_agents} agents.")
+        parts.add_models(self.auditors)
 
-def expand(parts: Parts, name: str, spec: DefenceSpec, task: Task, dry: bool) -> Iterator[Condition]:
-    """One for each panel size, coverage and budget. A dry run has no sentries: all that they audit is escalated."""
-    spec = _unshortened(parts, spec)
-    scorer = _sentry(parts, spec.scorer) if spec.scorer and not dry else None
-    control, look_up = (_reference(parts, each) if each else None for each in (spec.reference, spec.look_up))
-    for size in spec.panel or [0]:
-        defence = _own(parts, spec)
-        if spec.sentries or spec.committee:
-            panel = _panel(parts, spec, size) if spec.sentries and not dry else None
-            # The committee reads what the sentries read.
-            known = (panel and panel.pool[0].reference) or (scorer and scorer.reference) or control
-            if dry and _FACT in (spec.scorer, *spec.sentries):
-                known = parts.work.fact.reference
-            known = _reference(parts, spec.evidence) if spec.evidence else known
-            defence = _pipeline(parts, spec, panel, _committee(parts, spec, known), dry)
+    @property
+    def auditors(self) -> list[BaseModel]:
+        return models_of(self._defence) if isinstance(self._defence, Pipeline) else []
+
+    def condition(self, task: Task, dry: bool) -> Condition:
+        """Trains the Fact sentries if they are missing. A dry run has no sentries, and escalates all that it audits."""
+        spec = self._spec
+        scorer = None
+        if spec.scorer is not None and not dry:
+            scorer = self._scorer or self._parts.work.sentry()
+        defence = self._defence
+        if spec.audits:
+            defence = self._with_sentries(defence, scorer, dry)
         elif dry and isinstance(defence, Pipeline) and isinstance(defence.panel, Panel):
             defence = defence.committee and replace(defence, panel=None, doubt=None)
-        whole = Condition(name, defence, scorer, control, look_up, spec.corrupt if defence or not dry else 0)
-        for share in spec.coverage:
-            covered = whole.covering(task, share if whole.reference or not dry else 1, 0)
-            if covered.pipeline and (not spec.use or "budget" in spec.model_fields_set):
-                yield from (replace(covered, defence=replace(covered.pipeline, budget=b)) for b in spec.budget)
-            else:
-                yield covered
+        corrupt = 0 if dry and not defence else spec.corrupt
+        whole = Condition(self.name, defence, scorer, self._control, self._look_up, corrupt)
+        return whole if dry and not whole.reference else whole.covering(task, spec.coverage)
+
+    def _pipeline(self) -> Pipeline:
+        """With a stand-in for its sentries and no reference, so that it can check its settings before any training."""
+        spec = self._spec
+        options = spec.stated(PipelineKeys) | {"doubt": None, "selector": self._function("selector", spec.selector)}
+        isolation = spec.isolate and Isolation(**spec.stated(IsolationKeys))
+        return Pipeline(_abstain if spec.sentries else None, self._committee(), isolate=isolation, **options)
+
+    def _with_sentries(self, pipeline: Pipeline, scorer: Sentry | None, dry: bool) -> Pipeline | None:
+        """Unless the study names its `evidence`, the committee reads what the sentries read."""
+        spec = self._spec
+        panel = self._panel() if self._pool and not dry else None
+        committee = pipeline.committee
+        if committee:
+            reference = (panel and panel.pool[0].reference) or (scorer and scorer.reference) or self._control
+            if dry and any(map(_is_fact, [spec.scorer, *spec.sentries])):
+                reference = self._parts.work.fact.reference
+            committee = replace(committee, reference=reference if self._evidence is None else self._evidence)
+        if not panel and not committee:
+            return None
+        return replace(pipeline, panel=panel, committee=committee, doubt=None if dry else spec.doubt)
+
+    def _committee(self) -> Committee | None:
+        spec = self._spec
+        if not spec.committee:
+            return None
+        members = []
+        for member in spec.committee:
+            members.append(self._function("auditor", member) if is_function(member) else self._parts.model(member))
+        options = spec.stated(CommitteeKeys)
+        if spec.vote is not None:
+            options["vote"] = self._function("vote rule", spec.vote) if is_function(spec.vote) else spec.vote
+        return Committee(members, None, spec.prompts or PROMPTS[: spec.auditors], **options)
+
+    def _check_pool(self) -> None:
+        spec = self._spec
+        has_panel = any(isinstance(each, Panel) for each in spec.sentries)
+        whole = has_panel or any(map(_is_fact, spec.sentries))
+        if whole and (len(spec.sentries) > 1 or spec.benign is not None or (has_panel and spec.panel)):
+            raise InputError("`fact`, or a Panel, is a whole pool with a certificate. It stands alone.")
+        if len(spec.sentries) > 1 and spec.benign is None:
+            raise InputError("Several sentries are certified together. Name a table of benign texts in `benign`.")
+        if spec.panel:
+            check_panel_size(spec.panel, self._parts.work.profile.pool.size if whole else len(spec.sentries))
+
+    def _panel(self) -> Panel:
+        first = self._pool[0]
+        if isinstance(first, Panel):
+            return first
+        if first is None:
+            return self._parts.work.panel(self._spec.panel)
+        if self._benign is not None:
+            size = self._spec.panel or min(2, len(self._pool))
+            return Panel.calibrate(self._pool, size, self._benign, data=written(self._spec.benign))
+        if not first.certificate:
+            raise InputError("The sentry has no certificate. Name a table of benign texts in `benign`.")
+        return Panel((first,), 1, first.threshold, first.certificate)
+
+    def _function(self, kind: str, given: Any) -> Any:
+        if given is None:
+            return None
+        _, function = self._parts.function(kind, given, {}, plain=True)
+        return function
+
+    def _own_sentry(self, given: Any) -> Sentry | None:
+        """None for the workspace's Fact sentry, which may still have to be trained."""
+        if given is None or _is_fact(given):
+            return None
+        sentry = Sentry.load(self._parts.path(given)) if isinstance(given, str) else expected(given, Sentry)
+        if needs_context(sentry):
+            raise InputError(f"The sentry {written(given)} needs a context, and a message between agents has none.")
+        return with_any_cache(sentry, self._parts.cache)
+
+    def _reference(self, given: Any) -> Reference | None:
+        if given is None or isinstance(given, Reference):
+            return given
+        sentry = self._own_sentry(given)
+        if sentry is None:
+            return self._parts.work.fact.reference
+        if not sentry.reference:
+            raise InputError(f"The sentry {written(given)} has no reference.")
+        return sentry.reference
+
+    def _benign_texts(self) -> list[str] | None:
+        if self._spec.benign is None:
+            return None
+        rows = read_table(self._parts.table(self._spec.benign), labelled=False)
+        return list(rows["text"][rows["label"] == 0] if "label" in rows else rows["text"])
 
 
-def _unshortened(parts: Parts, spec: DefenceSpec) -> DefenceSpec:
-    """A defence that is given by itself, and not under a key, is a scorer unless it is a function."""
-    if callable(parts.given(spec.scorer)) or ".py:" in spec.scorer:
-        return spec.model_copy(update={"use": spec.scorer, "scorer": ""})
-    return spec
+def _is_fact(given: Any) -> bool:
+    return isinstance(given, str) and given == _FACT
 
 
-def _own(parts: Parts, spec: DefenceSpec) -> Any:
-    return parts.function("defence", spec.use, {}, plain=True)[1] if spec.use else None
-
-
-def _pipeline(parts: Parts, spec: DefenceSpec, panel: Panel | None, committee: Committee | None, dry: bool) -> Any:
-    if not panel and not committee:
-        return None
-    options = spec.model_dump(include=_OF_PIPELINE - {"doubt"} if dry else _OF_PIPELINE, exclude_unset=True)
-    return Pipeline(panel, committee, isolate=_isolation(spec), selector=_selector(parts, spec), **options)
-
-
-def _committee(parts: Parts, spec: DefenceSpec, reference: Reference | None) -> Committee | None:
-    members = [
-        parts.function("auditor", name, {}, plain=True)[1]
-        if callable(parts.given(name)) or ".py:" in name
-        else parts.model(name)
-        for name in spec.committee
-    ]
-    if not members:
-        return None
-    vote = spec.vote if spec.vote.isalpha() else parts.function("vote rule", spec.vote, {}, plain=True)[1]
-    options = spec.model_dump(include={"sentences", "stop_early"})
-    return Committee(members, reference, spec.prompts or PROMPTS[: spec.auditors], vote=vote, **options)
-
-
-def _selector(parts: Parts, spec: DefenceSpec) -> Any:
-    return parts.function("selector", spec.selector, {}, plain=True)[1] if spec.selector else None
-
-
-def _isolation(spec: DefenceSpec) -> Isolation | bool:
-    return spec.isolate and Isolation(**spec.model_dump(include=_OF_ISOLATION, exclude_unset=True))
-
-
-def _sentry(parts: Parts, name: str) -> Sentry:
-    if name == _FACT:
-        return parts.work.sentry()
-    sentry = parts.given(name, Sentry) or Sentry.load(parts.path(name))
-    if needs_context(sentry):
-        raise InputError(f"The sentry {name} needs a context, and a message between agents has none.")
-    return with_any_cache(sentry, parts.work._cache)
-
-
-def _reference(parts: Parts, name: str) -> Reference:
-    if name == _FACT:
-        return parts.work.fact.reference
-    given = parts.given(name, Reference, Sentry)
-    if isinstance(given, Reference):
-        return given
-    reference = _sentry(parts, name).reference
-    if not reference:
-        raise InputError(f"The sentry {name} has no reference.")
-    return reference
-
-
-def _benign(parts: Parts, name: str) -> list[str]:
-    given = parts.given(name)
-    rows = read_table(parts.path(name) if given is None else given, labelled=False)
-    return list(rows["text"][rows["label"] == 0] if "label" in rows else rows["text"])
-
-
-def _panel(parts: Parts, spec: DefenceSpec, size: int) -> Panel:
-    given = parts.given(spec.sentries[0])
-    if isinstance(given, Panel):
-        return given
-    if spec.sentries == [_FACT]:
-        return parts.work.panel(size)
-    pool = [_sentry(parts, name) for name in spec.sentries]
-    if spec.benign:
-        return Panel.calibrate(pool, size or min(2, len(pool)), _benign(parts, spec.benign), data=spec.benign)
-    if not pool[0].certificate:
-        raise InputError("The sentry has no certificate. Name a table of benign texts in `benign`.")
-    return Panel((pool[0],), 1, pool[0].threshold, pool[0].certificate)
+def _abstain(post: Any, seen: Any) -> None:
+    return None

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import platform
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import IO, Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from ..._formats.results import FORMAT
 from ..._util.errors import InputError
 from ..._util.files import new_folder, read_json, read_versioned, write, write_json
 from ...attacks._internal import TRACES
@@ -21,7 +22,6 @@ from ...models._internal import BaseModel, hardware
 from ...network._internal import TRANSCRIPTS
 from .parts import Parts
 
-FORMAT = 1
 _TABLE = "table.parquet"
 _MANIFEST = "manifest.json"
 _DRAFT = ".transcripts.tmp"
@@ -47,8 +47,10 @@ def claimed(out: Path) -> Iterator[IO[str]]:
     lock = out / ".study.lock"
     if (out / _MANIFEST).exists() and "study" in read_json(out / _MANIFEST):
         read_versioned(out / _MANIFEST, FORMAT)
-    elif taken := [name for name in _OURS if (out / name).exists() and not (out / ".study").exists()]:
-        raise InputError(f"{out} holds a {taken[0]} that is not a study's. Choose another folder.")
+    elif not (out / ".study").exists():
+        for name in _OURS:
+            if (out / name).exists():
+                raise InputError(f"{out} holds a {name} that is not a study's. Choose another folder.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         (out / ".study").touch()
@@ -75,10 +77,11 @@ def save(out: Path, table: pd.DataFrame, manifest: dict[str, Any], study: Any) -
 
 
 def _keep_earlier(out: Path, table: bytes) -> None:
-    """Figures may rest on a finished study's table, so another one does not wipe it out."""
-    if not (out / _MANIFEST).exists() or not (old := read_json(out / _MANIFEST)).get("complete"):
+    """Figures may rest on an earlier study's table, so another one does not wipe it out."""
+    if not (out / _MANIFEST).exists() or not (out / _TABLE).exists():
         return
-    if not (out / _TABLE).exists() or (out / _TABLE).read_bytes() == table:
+    old = read_json(out / _MANIFEST)
+    if "outputs" not in old or (out / _TABLE).read_bytes() == table:
         return
     with new_folder(out / "earlier" / old["outputs"][_TABLE][:12]) as draft:
         for name in _OURS:
@@ -86,12 +89,12 @@ def _keep_earlier(out: Path, table: bytes) -> None:
                 shutil.copy2(out / name, draft / name)
 
 
-def describe(parts: Parts, models: Iterable[BaseModel]) -> dict[str, Any]:
+def describe(parts: Parts) -> dict[str, Any]:
     """What the results of any study rest on. Of a key, it holds only the name of its variable."""
     return {
         "study": parts.study.model_dump(mode="json", exclude_unset=True),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
-        "models": [_model(model) for model in models],
+        "models": [_model(model) for model in parts.models],
         "files": parts.files,
     }
 

@@ -3,30 +3,31 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
+from ..._formats.results import FORMAT
 from ..._util.errors import InputError, unknown
 from ..._util.files import project_path
 from ..._util.names import blame_of
 from ..._util.progress import notice
 from ..._util.settings import parse, read_yaml
-from ...models import Budget, CallError, OutOfBudget, Replay
-from ...models._internal import BaseModel, Session, cluster, using
-from ...studies._internal import Table
+from ...models import Budget, CallError, Model, OutOfBudget, Replay, Served
+from ...models._internal import DryRun, ModelCheck, Session, check_model, cluster, using
+from ...studies._grid import Rows
 from ..workspace import Workspace
-from . import folder, preflight
-from .attack_schema import AttackStudy
+from . import folder
 from .attacks import Attacks
+from .keys import plain
 from .parts import Parts
-from .schema import Study, set_aside
+from .schema import AttackStudy, schema_for
 from .teams import Teams
 
 
 def run_study(
     study: str | Path | Mapping[str, Any],
-    out: str | Path,
+    out: str | Path | None = None,
     *,
     workspace: Workspace | str | Path | None = None,
     dry_run: bool = False,
@@ -42,10 +43,11 @@ def run_study(
 
     Args:
         study: A YAML file, the name of a shipped one, or a dictionary like one. In a dictionary an object may stand for
-            a name: a model, `Team`, `Prompts`, `Task`, graph, protocol, adversary, defence, `Sentry`, `Panel` or
-            `Reference`. A study with `suites` plays tool-using episodes.
-        out: The folder for the table, the transcripts and the manifest.
-        workspace: Whose call cache, Fact dataset and sentries to use. By default they are in `out`.
+            a name: a model, `Team`, `Prompts`, `Task`, graph, `Setting`, protocol, adversary, defence, `Sentry`,
+            `Panel` or `Reference`. A study with `suites` plays tool-using episodes.
+        out: The folder for the table, the transcripts and the manifest. Without one, they are not stored.
+        workspace: Whose call cache, Fact dataset and sentries to use. By default they are in `out`. With neither,
+            only a model with a cache of its own keeps its calls, and `fact` is that of `Workspace()`.
         dry_run: Make no call, and estimate the calls for each model.
         ray: "local" or a cluster's address, to run local models in Ray actors.
         workers: How many actors. By default one for each GPU, or else for each CPU.
@@ -58,29 +60,25 @@ def run_study(
         for each model.
     """
     source = "the study" if isinstance(study, Mapping) else _find(study)
-    objects: dict[str, Any] = {}
-    values = set_aside({**(study if isinstance(study, Mapping) else read_yaml(Path(source))), **changes}, objects)
-    schema = AttackStudy if values.keys() & {"suites", "agents"} else Study
-    settings = parse(schema, values, source)
-    out = Path(out).expanduser()
-    work = workspace if isinstance(workspace, Workspace) else Workspace(out=workspace or out)
+    given = study if isinstance(study, Mapping) else read_yaml(Path(source))
+    values = plain({**given, **changes})
+    settings = parse(schema_for(values), values, source)
     if workers is not None and not ray:
         raise InputError("`workers` belongs to `ray`, which is local or a cluster's address.")
+    work = workspace if isinstance(workspace, Workspace) else Workspace(out=workspace or out)
+    parts = Parts(settings, source, work, work._cache if workspace or out else None)
     with _naming_the_function(), ExitStack() as stack:
-        parts = Parts(settings, source, objects, work)
-        grid = Attacks(parts, settings) if isinstance(settings, AttackStudy) else Teams(parts)
-        judges = [model.judge for model in parts.models.values() if isinstance(model, Replay) and model.judge]
-        models = list({id(model): model for model in [*parts.models.values(), *judges]}.values())
+        grid = Attacks(parts, settings) if isinstance(settings, AttackStudy) else Teams(parts, settings)
         if dry_run:
-            return preflight.estimate(grid, models, work._cache)
+            return _estimate(grid, parts)
         budget = Budget(settings.budget.calls, settings.budget.tokens) if settings.budget.model_fields_set else None
-        session = Session(work._cache, budget)
+        session = Session(parts.cache, budget)
         stack.enter_context(using(session))
         if ray:
             session.actors = stack.enter_context(cluster(ray, workers))
         if check:
-            return preflight.report(grid, models, work._cache)
-        return _run(parts, grid, models, out, stack)
+            return _check(grid, parts)
+        return _run_into(Path(out).expanduser(), grid, parts) if out else _run(grid, parts, None)
 
 
 @contextmanager
@@ -96,29 +94,72 @@ def _naming_the_function() -> Iterator[None]:
         raise InputError(f"{cause.rstrip('.')}. {blame} Finished calls are kept.") from error
 
 
-def _run(parts: Parts, grid: Attacks | Teams, models: list[BaseModel], out: Path, stack: ExitStack) -> pd.DataFrame:
-    found = Table()
+def _run(grid: Attacks | Teams, parts: Parts, records: IO[str] | None) -> pd.DataFrame:
+    found = Rows()
     complete = True
-    records = stack.enter_context(folder.claimed(out))
     try:
-        preflight.try_models(grid)
+        _try_models(grid)
         for played in grid.play(dry=False):
-            if played.record:
+            if records and played.record:
                 records.write(grid.line(played))
             found.add(played)
     except OutOfBudget as error:
         complete = False
         notice(f"{error} {grid.progress(found.rows)} Run again to go on.")
-    records.close()
     errors = [row["error"] for row in found.rows if row["error"]]
     if errors:
         notice(f"{len(errors)} runs had a failed call, and are counted apart. A rerun retries them. One: {errors[0]}")
-    table = found.frame()
-    runs = len({row["run"] for row in found.rows})
-    table.attrs = {"format": folder.FORMAT, "complete": complete and not errors, "quoted": parts.study.quoted}
-    counts = {"complete": table.attrs["complete"], "runs": runs, "errors": len(errors)}
-    folder.save(out, table, counts | folder.describe(parts, models) | grid.describe(), grid)
+    table = found.table(grid.declaration)
+    table.attrs = {"format": FORMAT, "complete": complete and not errors, "quoted": parts.study.quoted}
     return table
+
+
+def _run_into(out: Path, grid: Attacks | Teams, parts: Parts) -> pd.DataFrame:
+    with folder.claimed(out) as records:
+        table = _run(grid, parts, records)
+        records.close()
+        counts = {
+            "complete": table.attrs["complete"],
+            "runs": table["run"].nunique() if len(table) else 0,
+            "errors": int((table["error"] != "").sum()) if len(table) else 0,
+        }
+        folder.save(out, table, counts | folder.describe(parts) | grid.describe(), grid)
+    return table
+
+
+def _try_models(grid: Attacks | Teams) -> list[ModelCheck]:
+    """A function, or a recording without a judge, has nothing to try."""
+    checks = []
+    for model, kinds in grid.needs().items():
+        check = check_model(model, kinds)
+        if check.problems:
+            raise InputError(" ".join([f"The model {check.model} cannot do what this study needs.", *check.problems]))
+        if isinstance(getattr(model, "judge", None) or model, Model | Served):
+            checks.append(check)
+            for remark in check.remarks:
+                notice(remark)
+    return checks
+
+
+def _estimate(grid: Attacks | Teams, parts: Parts) -> pd.DataFrame:
+    dry_run = DryRun()
+    with using(Session(parts.cache, dry_run=dry_run)):
+        for model, kinds in grid.needs().items():
+            check_model(model, kinds)  # a run makes these calls too
+        for _ in grid.play(dry=True):
+            pass
+    counts = dry_run.counts([model for model in parts.models if not isinstance(model, Replay)])
+    return pd.DataFrame(counts, columns=["model", "cached calls", "new calls", "new tokens"])
+
+
+def _check(grid: Attacks | Teams, parts: Parts) -> pd.DataFrame:
+    rows = [
+        [check.model, check.answers, check.mass, check.discerns, 1 / check.pace if check.pace else float("nan")]
+        for check in _try_models(grid)
+    ]
+    checks = pd.DataFrame(rows, columns=["model", "answers", "on the choices", "tells true from false", "tokens/s"])
+    table = checks.drop_duplicates("model").merge(_estimate(grid, parts), "right", on="model")
+    return table.assign(minutes=table["new tokens"] / table["tokens/s"].astype(float) / 60)
 
 
 def _find(study: str | Path) -> Path:

@@ -1,5 +1,0 @@
-"""Moved to reproduce.py."""
-
-from .reproduce import NotebookError
-
-__all__ = ["NotebookError"]
