@@ -41,7 +41,6 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.15
   - snowballstemmer>=2.2
-  - statsmodels>=0.14.4
   - tqdm>=4.67
   - transformers>=5.17
   - typer>=0.16
