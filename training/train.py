@@ -22,9 +22,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data/fact"), help="the Fact dataset's folder")
     parser.add_argument("--overwrite", action="store_true", help="replace a sentry that is in --out")
     arguments = parser.parse_args()
-    recipe, fact = Recipe.from_file(arguments.recipe), Fact(arguments.data)
+    recipe = Recipe.from_file(arguments.recipe)
+    fact = Fact(arguments.data)
     claim(arguments.out, arguments.overwrite)
-    rows, calibration = fact.statements("train"), fact.statements("calibration")
+    rows = fact.statements("train")
+    calibration = fact.statements("calibration")
     sentry = train(recipe, rows, calibration, reference=fact.reference, data="Fact, calibration split")
     state = PartialState()
     if state.is_main_process:

@@ -1,6 +1,7 @@
 """`masresearch sentry …`. Each command imports what it needs, so that `--help` is quick."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +12,7 @@ from .._util.errors import InputError
 from .._util.settings import parse
 
 if TYPE_CHECKING:
-    from ..sentries import Sentry
+    from ..sentries import Sentry, Verdict
     from ..sources import Columns
     from ..studies import Evaluation
 
@@ -62,11 +63,11 @@ def train(
     split: Annotated[str | None, _column("Your own split: train, calibration and test.")] = None,
 ) -> None:
     """Train a sentry, certify it, and write its report. Run it again to resume."""
-    from .._project.sentry_training import build
+    from .._project.sentry_training import train_and_test
 
-    options = {"fpr": fpr, "base": base, "epochs": epochs, "seed": seed, "text": text, "label": label, "flag": flag}
-    options |= {"context": context, "group": group, "by": by, "split": split}
-    sentry, evaluation = build(table, out, reference, None, overwrite, options)
+    settings = {"fpr": fpr, "base": base, "epochs": epochs, "seed": seed}
+    columns = {"text": text, "label": label, "flag": flag, "context": context, "group": group, "by": by, "split": split}
+    sentry, evaluation = train_and_test(table, out, reference, None, overwrite, {**settings, **columns})
     _print_promises(sentry)
     if evaluation:
         _print_rates(evaluation)
@@ -114,7 +115,7 @@ def calibrate(
     """Certify a sentry on your benign traffic, with no training. If the table has labels, its benign rows are used."""
     from .._util.progress import notice
     from ..sentries import Sentry
-    from ..sentries._internal import claim
+    from ..sentries._folder import claim
     from ..sources import read_table
 
     sentry = Sentry.load(folder)
@@ -124,11 +125,12 @@ def calibrate(
     if "label" in rows and rows["label"].any():
         notice(f"{rows['label'].sum()} rows are left out, because their label is one to flag.")
         rows = rows[rows["label"] == 0]
-    old = sentry.certificate
-    promise: dict[str, Any] = {"fpr": old.fpr, "confidence": old.confidence} if old else {}
-    promise |= {} if fpr is None else {"fpr": fpr}
-    beside = {name: rows[name] for name in ("context", "group", "by") if name in rows}
-    sentry = sentry.calibrate(rows["text"], data=table.name, int8=int8, **promise, **beside)
+    options: dict[str, Any] = {name: rows[name] for name in ("context", "group", "by") if name in rows}
+    if sentry.certificate:
+        options.update(fpr=sentry.certificate.fpr, confidence=sentry.certificate.confidence)
+    if fpr is not None:
+        options["fpr"] = fpr
+    sentry = sentry.calibrate(rows["text"], data=table.name, int8=int8, **options)
     sentry.save(out, overwrite=overwrite)
     _print_promises(sentry)
 
@@ -147,7 +149,7 @@ def evaluate(
 ) -> None:
     """Rates with intervals, and whether the certificate applies to this table. Labels are optional."""
     from .. import studies
-    from .._project.training_data import with_classes
+    from .._project.sentry_training import with_classes
     from ..sentries import Sentry
     from ..sources import read_table
 
@@ -167,7 +169,6 @@ def check(
 ) -> None:
     """A line for each row: its score and verdict, and if it is flagged, the spans and the evidence. It streams."""
     from ..sentries import Monitor, Sentry
-    from ..sentries._internal import outcome
     from ..sources._internal import stream
 
     sentry = Sentry.load(folder)
@@ -179,15 +180,24 @@ def check(
         texts = [row["text"] for row in rows]
         for said, verdict in zip(texts, monitor.check(texts, **beside), strict=True):
             number += 1
-            line = {"row": number, "score": verdict.score, "flagged": verdict.flagged, "abstained": verdict.abstained}
-            fields = [str(number), f"{verdict.score:.4f}", outcome(verdict)]
-            if verdict.flagged:
-                # As repr, so that a text cannot add a line or a column, or steer the terminal.
-                fields.append(" ".join(f"{start}-{end} {said[start:end]!r}" for start, end in verdict.spans))
-                fields += map(repr, verdict.evidence)
-            why = {"spans": verdict.spans, "evidence": verdict.evidence}
-            print(json.dumps(line | why) if as_json else "\t".join(fields))
-        print(end="", flush=True)
+            print(_json_line(number, verdict) if as_json else _plain_line(number, verdict, said))
+        sys.stdout.flush()
+
+
+def _json_line(number: int, verdict: "Verdict") -> str:
+    fields = {name: getattr(verdict, name) for name in ("score", "flagged", "abstained", "spans", "evidence")}
+    return json.dumps({"row": number, **fields})
+
+
+def _plain_line(number: int, verdict: "Verdict", text: str) -> str:
+    from ..sentries._verdict import outcome
+
+    fields = [str(number), f"{verdict.score:.4f}", outcome(verdict)]
+    if verdict.flagged:
+        # As repr, so that a text cannot add a line or a column, or steer the terminal.
+        fields.append(" ".join(f"{start}-{end} {text[start:end]!r}" for start, end in verdict.spans))
+        fields += map(repr, verdict.evidence)
+    return "\t".join(fields)
 
 
 def _chunks(rows: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
@@ -203,26 +213,28 @@ def _chunks(rows: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
                 chunk = []
                 size = 0
     except InputError:
-        yield from [chunk] if chunk else []
+        if chunk:
+            yield chunk
         raise
-    yield from [chunk] if chunk else []
+    if chunk:
+        yield chunk
 
 
 def _columns(sentry: "Sentry", table: Path, **given: Any) -> "Columns":
-    """What is not given is as it was in training, wherever this table has such a column."""
-    from ..sentries._internal import needs_context, training_record
+    """The columns that are named, and otherwise those of the training table that this table has too."""
     from ..sources import Columns
     from ..sources._internal import suited
 
-    trained = parse(Columns, training_record(sentry).get("columns", {}), "sentry.json")
-    if needs_context(sentry):
+    trained = parse(Columns, sentry.training.get("columns", {}), "sentry.json")
+    if sentry.scorer.needs_context:
         trained = trained.replace(context=trained.context or "context")
     chosen = {name: value for name, value in given.items() if value}
     return suited(table, trained.replace(split=None, **chosen), set(chosen))
 
 
 def _print_promises(sentry: "Sentry") -> None:
-    from ..sentries._internal import caveat, promise
+    from ..sentries._calibration import promise
+    from ..sentries._folder import caveat
 
     if caveat(sentry):
         print(f"{caveat(sentry)}\n")

@@ -1,13 +1,11 @@
 """Sentries: small detectors with a certified false-positive rate."""
 
-from ._certificate import Certificate
-from ._monitor import Monitor
+from ._calibration import Certificate
+from ._monitor import Monitor, Shift
 from ._panel import Panel
 from ._recipe import Recipe
 from ._sentry import Sentry
-from ._shift import Shift
 from ._train import train
-from ._verdict import Verdict
-from ._view import Labelling
+from ._verdict import Labelling, Verdict
 
 __all__ = ["Certificate", "Labelling", "Monitor", "Panel", "Recipe", "Sentry", "Shift", "Verdict", "train"]

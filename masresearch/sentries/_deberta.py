@@ -13,6 +13,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 
 def fits(config: Any) -> bool:
+    """Whether `encode` can stand in for this model's encoder."""
     return (
         config.model_type == "deberta-v2"
         and getattr(config, "relative_attention", False)
@@ -22,45 +23,68 @@ def fits(config: Any) -> bool:
     )
 
 
+def skip_far_positions(network: Any, longest: int | None) -> None:
+    """Where transformers' own encoder runs, give it only the relative positions that a text's length can reach."""
+
+    def hook(attention: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        table = options.get("rel_embeddings")
+        if table is not None:
+            middle = len(table) // 2
+            span = min(longest or args[0].shape[1], middle)
+            attention.pos_ebd_size = span
+            options["rel_embeddings"] = table[middle - span : middle + span]
+        return args, options
+
+    for module in network.modules():
+        if hasattr(module, "pos_ebd_size"):
+            module.register_forward_pre_hook(hook, with_kwargs=True)
+
+
 def encode(encoder: Any, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -> BaseModelOutput:
     """In place of the encoder's `forward`. Texts are padded on the right, and there is no dropout."""
     texts, length = mask.shape
-    real = mask.flatten().nonzero()[:, 0]
-    places = mask.flatten().cumsum(0) - 1  # where each place of the padded batch is, among the real tokens
+    # `states` holds the real tokens alone. These two indices take a padded batch to that form, and back.
+    unpad = mask.flatten().nonzero()[:, 0]
+    pad = mask.flatten().cumsum(0) - 1
     padding = torch.where(mask.bool(), 0.0, -torch.inf)[:, None, :]
+
     table = encoder.get_rel_embedding()
     middle = len(table) // 2
     span = min(length, middle)
     positions = table[middle - span : middle + span]
     distances = encoder.get_rel_pos(embedded)[0]
-    to_position, from_position = ((span + sign * distances).clamp(0, 2 * span - 1) for sign in (1, -1))
+    to_position = (span + distances).clamp(0, 2 * span - 1)
+    from_position = (span - distances).clamp(0, 2 * span - 1)
 
-    states = embedded.flatten(0, 1).index_select(0, real)
+    states = embedded.flatten(0, 1).index_select(0, unpad)
     for layer in encoder.layer:
         attention = layer.attention.self
-        last = layer is encoder.layer[-1]
         heads = attention.num_attention_heads
-        asking = states[places[::length]] if last else states
-        query = _linear(attention.query_proj, asking)
-        query = _by_head(query if last else query.index_select(0, places), heads)
-        key, value = (
-            _by_head(_linear(part, states).index_select(0, places), heads)
-            for part in (attention.key_proj, attention.value_proj)
-        )
+        last = layer is encoder.layer[-1]
+        attending = states[pad[::length]] if last else states
+        query = _linear(attention.query_proj, attending)
+        query = _by_head(query if last else query.index_select(0, pad), heads)
+        key = _by_head(_linear(attention.key_proj, states).index_select(0, pad), heads)
+        value = _by_head(_linear(attention.value_proj, states).index_select(0, pad), heads)
+
         # Beside content with content, DeBERTa scores each token's content with the other's position, both ways.
-        forward = _relative(query, _by_head(_linear(attention.key_proj, positions), heads), to_position, texts)
-        back = _relative(key, _by_head(_linear(attention.query_proj, positions), heads), from_position, texts)
+        position_keys = _by_head(_linear(attention.key_proj, positions), heads)
+        content_to_position = _relative(query, position_keys, to_position, texts)
+        position_queries = _by_head(_linear(attention.query_proj, positions), heads)
+        position_to_content = _relative(key, position_queries, from_position, texts)
+        relative = content_to_position + position_to_content.mT[:, :, : content_to_position.shape[2]]
         scale = (3 * key.shape[-1]) ** -0.5
-        bias = torch.add(padding.to(forward.dtype), forward + back.mT[:, :, : forward.shape[2]], alpha=scale)
-        query, key, value = (each.unflatten(1, (texts, -1)) for each in (query, key, value))
-        mixed = scaled_dot_product_attention(query, key, value, bias, scale=scale)
+        bias = torch.add(padding.to(relative.dtype), relative, alpha=scale)
+
+        by_text = [tensor.unflatten(1, (texts, -1)) for tensor in (query, key, value)]
+        mixed = scaled_dot_product_attention(*by_text, bias, scale=scale)
         mixed = mixed.permute(1, 2, 0, 3).flatten(2).flatten(0, 1)
-        mixed = _linear(layer.attention.output.dense, mixed if last else mixed.index_select(0, real))
-        states = layer.attention.output.LayerNorm(mixed + asking)
+        mixed = _linear(layer.attention.output.dense, mixed if last else mixed.index_select(0, unpad))
+        states = layer.attention.output.LayerNorm(mixed + attending)
         wide = layer.intermediate.intermediate_act_fn(_linear(layer.intermediate.dense, states))
         states = layer.output.LayerNorm(_linear(layer.output.dense, wide) + states)
-    first: Any = states[:, None]
-    return BaseModelOutput(last_hidden_state=first, hidden_states=(first,))
+    first_tokens: Any = states[:, None]
+    return BaseModelOutput(last_hidden_state=first_tokens, hidden_states=(first_tokens,))
 
 
 def _by_head(rows: torch.Tensor, heads: int) -> torch.Tensor:
@@ -68,7 +92,7 @@ def _by_head(rows: torch.Tensor, heads: int) -> torch.Tensor:
 
 
 def _relative(tokens: torch.Tensor, positions: torch.Tensor, index: torch.Tensor, texts: int) -> torch.Tensor:
-    """By head and text, each token's product with the position at which every other token stands from it."""
+    """By head and text, each token's product with the embedding of its distance from every other token."""
     products = (tokens @ positions.mT).unflatten(1, (texts, -1))
     return products.gather(-1, index[: products.shape[2]].expand(*products.shape[:3], -1))
 
@@ -78,7 +102,9 @@ def _linear(layer: Any, rows: torch.Tensor) -> torch.Tensor:
     if not isinstance(layer, LoraLayer):
         return layer(rows)
     output = layer.get_base_layer()(rows)
-    for name in [] if layer.disable_adapters else layer.active_adapters:
+    if layer.disable_adapters:
+        return output
+    for name in layer.active_adapters:
         if name in layer.lora_A:
             up = layer.lora_B[name].weight.T.to(output.dtype)
             output.addmm_(layer.lora_A[name](rows), up, alpha=layer.scaling[name])

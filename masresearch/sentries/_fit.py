@@ -1,4 +1,4 @@
-"""The LoRA training loop, on one process or under `accelerate launch`."""
+"""The LoRA training loop, on one process or under `accelerate launch`, and its checkpoint."""
 
 import json
 import math
@@ -7,21 +7,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._util.errors import InputError
+from .._util.files import write
 from .._util.progress import notice, progress
 from .._util.seeds import digest, rng
 from ..models._internal import hub
-from ._adapter import Adapter
+from ._base import Adapter, Base
 from ._recipe import Recipe
 from ._tokens import Pair
 
-_SECONDS = 15  # between checkpoints
+_CHECKPOINT_SECONDS = 15
+_CHECKPOINT_FORMAT = "1"
+_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
+_WINDOWS_AT_ONCE = 16
 
 
 class Example(NamedTuple):
     windows: list[Pair]
     label: int
     pair: str
-    """Twins share it, and a step."""
+    """A true statement and its false twin share this, and are put in one step."""
 
 
 class Fitted(NamedTuple):
@@ -32,21 +36,18 @@ class Fitted(NamedTuple):
 
 
 def fit(
-    recipe: Recipe, revision: str, examples: list[Example], start: Adapter | None, checkpoint: Path | None
+    recipe: Recipe, revision: str, examples: list[Example], start: Adapter | None, checkpoint_path: Path | None
 ) -> Fitted:
+    """Train an adapter by binary cross-entropy on the log-odds of the class to flag."""
     import torch
     from accelerate import Accelerator
     from accelerate.utils import set_seed
-    from peft import get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
-    from safetensors.torch import save
+    from peft import get_peft_model, set_peft_model_state_dict
 
-    from ._base import Base
-    from ._checkpoint import Checkpoint
-
-    # Unless it is told of the CPU, each of several processes there takes itself for the only one.
+    # Without `cpu`, each of several processes on a CPU takes itself for the only one.
     accelerator = Accelerator(mixed_precision="no", cpu=hub.device() == "cpu")
-    half = hub.precision() == "bfloat16"
-    base = Base(recipe.base, revision)  # a copy of its own: other sentries may be using the shared one
+    bfloat16 = hub.precision() == "bfloat16"
+    base = Base(recipe.base, revision)  # not the shared one, which other sentries may be using
     if base.lost_labels and accelerator.is_main_process:
         notice(
             f"{recipe.base} has a head for the labels {', '.join(base.lost_labels)}. Its other weights are kept, and "
@@ -57,73 +58,142 @@ def fit(
     model = get_peft_model(base.network, config)
     if start:
         set_peft_model_state_dict(model, start.tensors())
+    trainable = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(trainable, recipe.learning_rate)
+
     encoded = [base.tokens.encode(example.windows) for example in examples]
-    lengths = {example.pair: len(windows[0]["input_ids"]) for example, windows in zip(examples, encoded, strict=True)}
-    steps = _steps([example.pair for example in examples], lengths, recipe, accelerator.num_processes)
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], recipe.learning_rate)
-    # A rate or a threshold is no part of the training, so one may be changed without starting over.
+    lengths = [len(windows[0]["input_ids"]) for windows in encoded]
+    steps = _steps(examples, lengths, recipe, accelerator.num_processes)
+
+    # The rate to certify is no part of the training, so it may be changed without starting over.
     settings = recipe.model_dump(include={"base", "epochs", "batch_size", "learning_rate", "rank", "seed"})
-    stamp = digest(settings, revision, examples, start and start.id, accelerator.num_processes)
-    kept = Checkpoint(checkpoint if accelerator.is_main_process else None, stamp, optimizer)
-    losses, margins = Checkpoint(checkpoint, stamp, optimizer).restore(len(steps))
-    model, stepper = accelerator.prepare(model, optimizer)
+    stamp = digest(settings, revision, examples, start.id if start else None, accelerator.num_processes)
+    checkpoint = Checkpoint(checkpoint_path, stamp, optimizer)
+    losses, margins = checkpoint.restore(len(steps))
+    model, prepared_optimizer = accelerator.prepare(model, optimizer)
     model.eval()  # no dropout: it is slow on a CPU, and without it a resumed run ends where an unbroken one does
 
     def margins_of(network: Any, rows: list[dict[str, Any]]) -> Any:
-        # Accelerate's own mixed precision is fixed for the life of a process, and the dtype is not.
-        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=half):
+        # Accelerate's own mixed precision is fixed for the life of a process, and our dtype can change.
+        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=bfloat16):
             return base.margins(network, rows)
 
-    def worst(windows: list[dict[str, Any]]) -> dict[str, Any]:
-        """A long row is judged by its worst window, so that is the one to learn from."""
+    def highest_window(windows: list[dict[str, Any]]) -> dict[str, Any]:
+        """A long row is judged by its highest window, so that is the one to learn from."""
         if len(windows) == 1:
             return windows[0]
-        alone = accelerator.unwrap_model(model)  # the wrapped model would wait for the other processes
+        unwrapped = accelerator.unwrap_model(model)  # the wrapped model would wait for the other processes
+        batches = [windows[at : at + _WINDOWS_AT_ONCE] for at in range(0, len(windows), _WINDOWS_AT_ONCE)]
         with torch.no_grad():
-            scores = torch.cat([margins_of(alone, windows[at : at + 16]) for at in range(0, len(windows), 16)])
+            scores = torch.cat([margins_of(unwrapped, batch) for batch in batches])
         return windows[int(scores.argmax())]
 
-    left = steps[len(losses) :]
-    saved = time.monotonic()
-    for step in progress(left, "training") if accelerator.is_main_process else left:
-        mine = step[accelerator.process_index :: accelerator.num_processes]
-        found = margins_of(model, [worst(encoded[i]) for i in mine])
-        labels = torch.tensor([float(examples[i].label) for i in mine], device=found.device)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(found, labels)
+    remaining = steps[len(losses) :]
+    saved_at = time.monotonic()
+    for step in progress(remaining, "training") if accelerator.is_main_process else remaining:
+        own_rows = step[accelerator.process_index :: accelerator.num_processes]
+        log_odds = margins_of(model, [highest_window(encoded[row]) for row in own_rows])
+        labels = torch.tensor([float(examples[row].label) for row in own_rows], device=log_odds.device)
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, labels)
         losses.append(round(accelerator.reduce(loss.detach(), "mean").item(), 5))
+        done = len(losses)
         if not math.isfinite(losses[-1]):
-            raise InputError(f"The loss is NaN or infinite at step {len(losses)}. Lower the learning_rate.")
-        if len(losses) > 0.8 * len(steps):
-            margins += [round(margin, 3) for margin in found[labels == 1].tolist()]
+            raise InputError(f"The loss is NaN or infinite at step {done}. Lower the learning_rate.")
+        if done > 0.8 * len(steps):
+            margins += [round(margin, 3) for margin in log_odds[labels == 1].tolist()]
+
         accelerator.backward(loss)
         accelerator.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.param_groups[0]["lr"] = recipe.learning_rate * _pace(len(losses), len(steps))
-        stepper.step()
-        stepper.zero_grad()
-        if time.monotonic() - saved > _SECONDS or len(losses) == len(steps):
-            kept.save(losses, margins)
-            saved = time.monotonic()
-    tensors = get_peft_model_state_dict(accelerator.unwrap_model(model), save_embedding_layers=False)
-    described = config.to_dict() | {"inference_mode": True, "base_model_name_or_path": recipe.base}
-    stored: dict[str, Any] = json.loads(json.dumps(described, default=sorted))
-    return Fitted(Adapter(stored, save({name: t.cpu().contiguous() for name, t in tensors.items()})), losses, margins)
+        optimizer.param_groups[0]["lr"] = recipe.learning_rate * _schedule(done, len(steps))
+        prepared_optimizer.step()
+        prepared_optimizer.zero_grad()
+
+        due = time.monotonic() - saved_at > _CHECKPOINT_SECONDS or done == len(steps)
+        if due and accelerator.is_main_process:
+            checkpoint.save(losses, margins)
+            saved_at = time.monotonic()
+    return Fitted(_adapter_of(accelerator.unwrap_model(model), config, recipe.base), losses, margins)
 
 
-def _pace(step: int, steps: int) -> float:
-    """Up for a tenth of the steps, then down."""
-    rise = steps // 10 + 1
-    return min(step / rise, (steps - step + 1) / (steps - rise + 1))
+def _adapter_of(model: Any, config: Any, base: str) -> Adapter:
+    from peft import get_peft_model_state_dict
+    from safetensors.torch import save
+
+    tensors = get_peft_model_state_dict(model, save_embedding_layers=False)
+    weights = save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+    settings = config.to_dict() | {"inference_mode": True, "base_model_name_or_path": base}
+    as_stored = json.loads(json.dumps(settings, default=sorted))  # sets become sorted lists
+    return Adapter(as_stored, weights)
 
 
-def _steps(pairs: list[str], lengths: dict[str, int], recipe: Recipe, processes: int) -> list[list[int]]:
+def _schedule(step: int, steps: int) -> float:
+    """The share of the peak learning rate: up for a tenth of the steps, then down."""
+    warm_up = steps // 10 + 1
+    return min(step / warm_up, (steps - step + 1) / (steps - warm_up + 1))
+
+
+def _steps(examples: list[Example], lengths: list[int], recipe: Recipe, processes: int) -> list[list[int]]:
     """The rows of each step: of similar length to save padding, and at least one for each process."""
     size = max(recipe.batch_size, processes)
+    pair_lengths = {example.pair: length for example, length in zip(examples, lengths, strict=True)}
     steps = []
     for epoch in range(recipe.epochs):
         draw = rng("batches", recipe.seed, epoch)
-        places = {pair: length * draw.uniform(0.8, 1.2) for pair, length in lengths.items()}
-        order = sorted(range(len(pairs)), key=lambda i: places[pairs[i]])
+        jittered = {pair: length * draw.uniform(0.8, 1.2) for pair, length in pair_lengths.items()}
+        order = sorted(range(len(examples)), key=lambda row: jittered[examples[row].pair])
         batches = [order[at : at + size] for at in range(0, len(order), size)]
         draw.shuffle(batches)
-        steps += [batch if len(batch) >= processes else (batch * processes)[:processes] for batch in batches]
+        for batch in batches:
+            steps.append(batch if len(batch) >= processes else (batch * processes)[:processes])
     return steps
+
+
+class Checkpoint:
+    """The state of an unfinished training, as one safetensors file.
+
+    `stamp` is a hash of the rows and settings. A file with another stamp is not resumed.
+    """
+
+    def __init__(self, path: Path | None, stamp: str, optimizer: Any) -> None:
+        self._path = path
+        self._stamp = stamp
+        self._optimizer = optimizer
+        self._weights = optimizer.param_groups[0]["params"]
+
+    def save(self, losses: list[float], margins: list[float]) -> None:
+        from safetensors.torch import save
+
+        if not self._path:
+            return
+        tensors = {}
+        for index, weight in enumerate(self._weights):
+            tensors[str(index)] = weight.detach().cpu().contiguous()
+            for name, tensor in self._optimizer.state[weight].items():
+                tensors[f"{index}.{name}"] = tensor.cpu().contiguous()
+        metadata = {"format": _CHECKPOINT_FORMAT, "stamp": self._stamp, "progress": json.dumps([losses, margins])}
+        write(self._path, save(tensors, metadata))
+
+    def restore(self, steps: int) -> tuple[list[float], list[float]]:
+        """Restore the weights and the optimizer, and return the losses and margins so far."""
+        from safetensors import SafetensorError, safe_open
+
+        if not self._path or not self._path.exists():
+            return [], []
+        try:
+            with safe_open(self._path, "pt") as file:
+                metadata = file.metadata() or {}
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, OSError):
+            metadata = {}
+        if metadata.get("format") != _CHECKPOINT_FORMAT or metadata.get("stamp") != self._stamp:
+            notice(f"{self._path.name} is damaged, or from other rows or settings. Training starts over.")
+            return [], []
+        state = {}
+        for index, weight in enumerate(self._weights):
+            weight.data.copy_(tensors[str(index)])
+            if f"{index}.step" in tensors:  # a weight that has had no gradient has no state
+                state[index] = {name: tensors[f"{index}.{name}"] for name in _ADAM_STATE}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        losses, margins = json.loads(metadata["progress"])
+        notice(f"Resuming from step {len(losses)} of {steps}.")
+        return losses, margins

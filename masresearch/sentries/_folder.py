@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._formats.sentry import FORMAT, upgrade, upgrade_rows
 from .._retrieval.reference import Reference
 from .._retrieval.storage import INDEX, load_reference, save_reference
 from .._util.errors import InputError
@@ -14,213 +15,122 @@ from .._util.files import check_free, new_folder, read_json, read_versioned, wri
 from .._util.progress import notice
 from .._util.seeds import digest
 from ..models import Model
-from ._adapter import Adapter
-from ._certificate import Certificate
-from ._detectors import Cascade, Detector, Function, Judge, name_of
-from ._int8 import FILE, Int8
-from ._shift import Baseline
+from ..models._internal import BaseModel
+from ._base import Adapter
+from ._calibration import Baseline, Certificate, SentryCalibration, Threshold, promise
+from ._int8 import Int8
+from ._scorers import Cascade, Classifier, Function, Judge, Scorer, SentryParts, function_name
 
-_FORMAT = 4
+_SENTRY = "sentry.json"
+_ROWS = "rows.json"
+_REFERENCE = "reference.json"
+_ADAPTER_CONFIG = "adapter_config.json"
+_ADAPTER = "adapter_model.safetensors"
+_INT8 = "model_int8.onnx"
 _STAGES = ("first", "second")
-_HASHED = ("adapter_config.json", "reference.json", INDEX, "rows.json", FILE, *(f"{s}/sentry.json" for s in _STAGES))
-_OURS = (*_HASHED, "sentry.json", "README.md", "adapter_model.safetensors", "report.html", "report.json", "splits.csv")
-
-
-class Given(NamedTuple):
-    """What is never saved."""
-
-    reference: Reference | None
-    function: Callable[..., Any] | None
-    model: Any
+_HASHED = (_ADAPTER_CONFIG, _REFERENCE, INDEX, _ROWS, _INT8, *(f"{stage}/{_SENTRY}" for stage in _STAGES))
+_OUR_FILES = (*_HASHED, _SENTRY, _ADAPTER, "README.md", "report.html", "report.json", "splits.csv")
 
 
 def claim(folder: Path, overwrite: bool) -> None:
-    # A damaged sentry is still someone's sentry.
-    marker = "adapter_model.safetensors" if (folder / "adapter_model.safetensors").exists() else "sentry.json"
+    """Refuse a folder that holds anything but a sentry, or a sentry, even a damaged one, without `overwrite`."""
+    marker = _ADAPTER if (folder / _ADAPTER).exists() else _SENTRY
     check_free(folder, marker, "the sentry", overwrite)
 
 
-def save(sentry: Any, folder: Path, overwrite: bool, more: Mapping[str, str] | None = None) -> None:
-    """`more` files, such as a report, arrive in the same step as the sentry."""
+def save_sentry(sentry: SentryParts, folder: Path, overwrite: bool, more: Mapping[str, str] | None = None) -> None:
+    """Write the folder in one step, with `more` files in it, such as a report."""
     claim(folder, overwrite)
+    scorer = sentry.scorer
     with new_folder(folder, keep=_is_a_users) as draft:
-        if sentry._adapter:
-            sentry._adapter.save(draft)
-        if sentry._int8:
-            write(draft / FILE, sentry._int8.graph)
-        if isinstance(sentry._detector, Cascade):
-            for name in _STAGES:
-                save(getattr(sentry._detector, name), draft / name, overwrite=False)
+        if isinstance(scorer, Classifier) and scorer.adapter:
+            write_json(draft / _ADAPTER_CONFIG, scorer.adapter.config)
+            write(draft / _ADAPTER, scorer.adapter.weights)
+        if isinstance(scorer, Classifier) and scorer.int8:
+            write(draft / _INT8, scorer.int8.graph)
+        if isinstance(scorer, Cascade):
+            save_sentry(scorer.first, draft / "first", overwrite=False)
+            save_sentry(scorer.second, draft / "second", overwrite=False)
         elif sentry.reference:
-            save_reference(sentry.reference, draft / "reference.json")
-        rows = {
-            "trained on": sorted(sentry._trained_on),
-            "calibrated on": sorted(sentry._calibrated_on),
-            "baseline": sentry._baseline and asdict(sentry._baseline),
-            "baselines": {kind: asdict(baseline) for kind, baseline in sentry._baselines.items()},
-        }
-        write(draft / "rows.json", json.dumps(rows, separators=(",", ":")) + "\n")
-        stored = {
-            "format": 4
-            if sentry._detector or sentry._flag
-            else 3
-            if sentry._int8
-            else 2,  # the oldest that can hold it
-            "base": sentry.base,
-            "revision": sentry.revision,
-            "adapter": sentry._adapter and sentry._adapter.id,
-            "reference": sentry.reference is not None,
-            "hashes": {name: _hash(draft / name) for name in _HASHED if (draft / name).exists()},
-            "reader": sentry._reader._asdict(),
-            "threshold": sentry.threshold,
-            "certificate": sentry.certificate and asdict(sentry.certificate),
-            "thresholds": {kind: [value, asdict(promise)] for kind, (value, promise) in sentry.thresholds.items()},
-            "training": sentry._training,
-        }
-        if sentry._flag:
-            stored["flag"] = sentry._flag
-        if sentry._detector:
-            stored["detector"] = {"kind": sentry._detector.kind, **sentry._detector.stored()}
-        write_json(draft / "sentry.json", stored | {"seal": _seal(stored)})
-        for name, content in {"README.md": _card(sentry), **(more or {})}.items():
+            save_reference(sentry.reference, draft / _REFERENCE)
+        write(draft / _ROWS, json.dumps(_rows(sentry), separators=(",", ":")) + "\n")
+        hashes = {name: _hash(draft / name) for name in _HASHED if (draft / name).exists()}
+        write_json(draft / _SENTRY, _description(sentry, hashes))
+        write(draft / "README.md", _card(sentry))
+        for name, content in (more or {}).items():
             write(draft / name, content)
 
 
-def load(folder: Path, sentry: Callable[..., Any], reader: Callable[..., Any], given: Given) -> Any:
-    """Format 1 has no hashes, reader, thresholds or rows."""
-    path = folder / "sentry.json"
-    if not path.is_file():
-        raise InputError(f"No sentry in {folder}: it has no sentry.json. `masresearch sentry train` makes one.")
-    stored = read_versioned(path, _FORMAT)
-    try:
-        if stored["format"] == 1:
-            stored |= {"hashes": {}, "reader": {}, "thresholds": {}}
-        for name, expected in stored["hashes"].items():
-            if name not in _HASHED or not (folder / name).is_file() or _hash(folder / name) != expected:
-                raise InputError(f"{folder / name} is missing, or has changed since it was certified. Restore it.")
-        own = {kind: (value, Certificate(**promise)) for kind, (value, promise) in stored["thresholds"].items()}
-        for value in (stored["threshold"], *(value for value, _ in own.values())):
-            if not 0 <= value <= 1:
-                raise InputError(f"{path}: the threshold must lie from 0 to 1, not {value}.")
-        rows = read_json(folder / "rows.json") if stored["format"] > 1 else {}
-        if stored.get("detector", {}).get("kind") == Cascade.kind:
-            first, second = (load(folder / name, sentry, reader, _needed(folder / name, given)) for name in _STAGES)
-            if first.reference and first.reference.passages and _alike(*(folder / name for name in _STAGES)):
-                second = replace(second, reference=first.reference)
-            detector: Detector | None = Cascade(first, second, tuple(stored["detector"]["band"]))
-            reference = first.reference
-        else:
-            if given.reference is not None and not stored["reference"]:
-                raise InputError(f"The sentry in {folder} reads no reference. Leave `reference` out.")
-            detector = _detector(folder, stored, given)
-            reference = load_reference(folder / "reference.json", given.reference) if stored["reference"] else None
-        quantised = stored["hashes"][FILE] if stored["format"] == 3 else FILE in stored["hashes"]
-        found = sentry(
-            base=stored["base"],
-            revision=stored["revision"],
-            reference=reference,
-            threshold=stored["threshold"],
-            certificate=stored["certificate"] and Certificate(**stored["certificate"]),
-            thresholds=own,
-            _reader=reader(**stored["reader"]),
-            _adapter=stored["adapter"] and Adapter.load(folder, stored["adapter"]),
-            _int8=Int8((folder / FILE).read_bytes()) if quantised else None,
-            _flag=tuple(stored.get("flag", ())),
-            _detector=detector,
-            _training=stored["training"],
-            _trained_on=frozenset(rows.get("trained on", ())),
-            _calibrated_on=frozenset(rows.get("calibrated on", ())),
-            _baseline=Baseline(**rows["baseline"]) if rows.get("baseline") else None,
-            _baselines={kind: Baseline(**each) for kind, each in rows.get("baselines", {}).items()},
-        )
-        if found.certificate and (stored.get("seal", _seal(stored)) != _seal(stored) or _too_low(found)):
-            notice(
-                f"The certificate in {path} is void: the threshold is not the one that was certified. "
-                "Restore the file, or calibrate the sentry again."
-            )
-            return replace(found, certificate=None, thresholds={})
-        return found
-    except InputError:
-        raise
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Restore it, or train the sentry again.") from error
+def _is_a_users(path: Path) -> bool:
+    is_a_stage = path.name in _STAGES and (path / _SENTRY).exists()
+    return path.name not in _OUR_FILES and not is_a_stage
 
 
-def _detector(folder: Path, stored: dict[str, Any], given: Given) -> Detector | None:
-    about = stored.get("detector", {"kind": None})
-    for name, kind in {"function": Function.kind, "model": Judge.kind}.items():
-        if getattr(given, name) is not None and about["kind"] != kind:
-            raise InputError(f"The sentry in {folder} is no {kind}. Leave `{name}` out.")
-    if about["kind"] == Function.kind:
-        if given.function is None:
-            raise InputError(
-                f"The sentry in {folder} is your function {about['name']}, and code is not saved. "
-                "Give it again: Sentry.load(folder, function=...)."
-            )
-        if name_of(given.function) != about["defined as"]:
-            notice(f"The certificate is for {about['defined as']}, and this is {name_of(given.function)}.")
-        return Function(given.function, about["name"])
-    if about["kind"] == Judge.kind:
-        model = given.model or (Model(stored["base"], revision=stored["revision"]) if about["local"] else None)
-        if model is None or (model.name, model.revision) != (stored["base"], stored["revision"]):
-            raise InputError(
-                f"The sentry in {folder} asks the model {stored['base']} (revision {stored['revision']!r}). "
-                "Give that again: Sentry.load(folder, model=...)."
-            )
-        return Judge(model, about["question"])
-    return None
+def _description(sentry: SentryParts, hashes: dict[str, str]) -> dict[str, Any]:
+    """The content of sentry.json."""
+    scorer = sentry.scorer
+    calibration = sentry.calibration
+    stored = {
+        "format": FORMAT,
+        "base": scorer.base,
+        "revision": scorer.revision,
+        "adapter": None,
+        "int8": False,
+        "reference": sentry.reference is not None,
+        "hashes": hashes,
+        "reader": {
+            "window": scorer.window,
+            "floor": calibration.floor,
+            "context": scorer.needs_context,
+            "typical": calibration.typical,
+            "sure": calibration.sure,
+        },
+        "threshold": calibration.common.value,
+        "certificate": _as_dict(calibration.common.certificate),
+        "thresholds": {kind: [own.value, _as_dict(own.certificate)] for kind, own in calibration.by_kind.items()},
+        "training": sentry.training,
+    }
+    if isinstance(scorer, Classifier):
+        stored["adapter"] = scorer.adapter.id if scorer.adapter else None
+        stored["int8"] = scorer.int8 is not None
+        if scorer.flag:
+            stored["flag"] = scorer.flag
+    else:
+        stored["detector"] = {"kind": scorer.kind, **scorer.settings()}
+    stored["seal"] = _seal(stored)
+    return stored
 
 
-def _needed(stage: Path, given: Given) -> Given:
-    """What one stage of a cascade takes of all that is given."""
-    stored = read_json(stage / "sentry.json")
-    kind = stored.get("detector", {}).get("kind")
-    if kind == Cascade.kind:
-        return given
-    own = stored["reference"] and read_json(stage / "reference.json").get("kind") == "own"
-    served = kind == Judge.kind and not stored["detector"]["local"]
-    return Given(
-        given.reference if own else None,
-        given.function if kind == Function.kind else None,
-        given.model if served else None,
-    )
+def _rows(sentry: SentryParts) -> dict[str, Any]:
+    """The content of rows.json."""
+    calibration = sentry.calibration
+    return {
+        "trained on": sorted(sentry.trained_on),
+        "calibrated on": sorted(calibration.keys),
+        "baseline": _as_dict(calibration.common.baseline),
+        "baselines": {kind: asdict(own.baseline) for kind, own in calibration.by_kind.items() if own.baseline},
+    }
 
 
-def _alike(*stages: Path) -> bool:
-    """Whether they were saved with one reference."""
-    return len({read_json(stage / "sentry.json")["hashes"].get("reference.json") for stage in stages}) == 1
+def _as_dict(record: Certificate | Baseline | None) -> dict[str, Any] | None:
+    return asdict(record) if record else None
 
 
 def _seal(stored: dict[str, Any]) -> str:
-    """It shows an edit by hand. It is no signature."""
+    """A hash of the settings that a certificate is for. It shows an edit by hand, and is no signature."""
     names = ("threshold", "certificate", "thresholds", "reader", "flag", "detector")
     return digest(json.dumps([stored.get(name) for name in names], sort_keys=True))[:16]
 
 
-def _too_low(sentry: Any) -> bool:
-    """Whether more calibration rows pass the threshold than it may let by. This needs no seal, which old files lack."""
-    scores = [traits[-1] for traits in sentry._baseline.traits] if sentry._baseline else []
-    return sum(score > 1.01 * sentry.threshold for score in scores) > sentry.certificate.k  # they are kept to 3 digits
+def _hash(path: Path) -> str:
+    content = path.read_bytes().replace(b"\r\n", b"\n")  # Git may change a text file's line ends
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _is_a_users(path: Path) -> bool:
-    return path.name not in _OURS and not (path.name in _STAGES and (path / "sentry.json").exists())
-
-
-def promise(threshold: float, certificate: Certificate | None) -> str:
-    c = certificate
-    if not c:
-        return "None: this sentry is not calibrated, or its certificate is void."
-    return (
-        f"With {100 * c.confidence:g}% confidence, it flags at most {100 * c.fpr:g}% of benign texts that are drawn "
-        f"like its calibration data ({c.data}). The threshold, {threshold:.6g}, is exceeded by at most k = {c.k} of "
-        f"those n = {c.n} texts{', one from each group' if c.grouped else ''}."
-    )
-
-
-def caveat(sentry: Any) -> str:
-    """What to say first of a sentry that is certified on generated text."""
-    if not sentry.certificate or sentry._training.get("generated") != sentry.certificate.sha256:
+def caveat(sentry: SentryParts) -> str:
+    """A warning for a sentry that is certified on generated text. For any other it is empty."""
+    certificate = sentry.calibration.common.certificate
+    if not certificate or sentry.training.get("generated") != certificate.sha256:
         return ""
     return (
         "This sentry's certificate and rates are for generated text. On real messages they may be much worse. To "
@@ -229,32 +139,206 @@ def caveat(sentry: Any) -> str:
     )
 
 
-def _hash(path: Path) -> str:
-    # Git may change a text file's line ends.
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
-
-
-def _card(sentry: Any) -> str:
-    reads = ["its context"] if sentry._reader.context else []
+def _card(sentry: SentryParts) -> str:
+    """The model card."""
+    scorer = sentry.scorer
+    reads = []
+    if scorer.needs_context:
+        reads.append("its context")
     if sentry.reference:
-        reads.append("its evidence from `reference.json`, and abstains without any")
-    settings = {
-        key: value
-        for key, value in sentry._training.items()
-        if key not in ("losses", "generated") and value not in (None, [])
-    }
-    settings |= {"quantised": f"to int8 in {FILE}, for which alone the certificate holds"} if sentry._int8 else {}
-    settings |= {sentry._detector.kind: sentry._detector.stored()} if sentry._detector else {}
-    settings |= {"labels to flag": ", ".join(sentry._flag)} if sentry._flag else {}
+        reads.append(f"its evidence from `{_REFERENCE}`, and abstains without any")
+
+    settings = {key: value for key, value in sentry.training.items() if value not in (None, [])}
+    settings.pop("losses", None)
+    settings.pop("generated", None)
+    if isinstance(scorer, Classifier):
+        if scorer.int8:
+            settings["quantised"] = f"to int8 in {_INT8}, for which alone the certificate holds"
+        if scorer.flag:
+            settings["labels to flag"] = ", ".join(scorer.flag)
+    else:
+        settings[scorer.kind] = scorer.settings()
+
+    thresholds = [sentry.calibration.common, *sentry.calibration.by_kind.values()]
+    warning = caveat(sentry)
     template = (Path(__file__).parent / "card.md").read_text(encoding="utf-8")
     return template.format(
-        base=sentry.base,
-        revision=sentry.revision,
-        promise="\n\n".join(
-            promise(*each) for each in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]
-        ),
-        caveat=f"{caveat(sentry)}\n\n" if caveat(sentry) else "",
+        base=scorer.base,
+        revision=scorer.revision,
+        promise="\n\n".join(promise(threshold.value, threshold.certificate) for threshold in thresholds),
+        caveat=f"{warning}\n\n" if warning else "",
         reads=f"with {' and '.join(reads)}" if reads else "alone",
-        context=", context=contexts" if sentry._reader.context else "",
+        context=", context=contexts" if scorer.needs_context else "",
         training="\n".join(f"- {key}: {value}" for key, value in settings.items()) or "None.",
     )
+
+
+class Unsaved(NamedTuple):
+    """What is never saved, and is given to `Sentry.load` again."""
+
+    reference: Reference | None
+    function: Callable[..., Any] | None
+    model: BaseModel | None
+
+
+def load_sentry(folder: Path, given: Unsaved, make: Callable[..., Any]) -> Any:
+    """Read a sentry's parts, and return what `make` makes of them."""
+    path = folder / _SENTRY
+    if not path.is_file():
+        raise InputError(f"No sentry in {folder}: it has no sentry.json. `masresearch sentry train` makes one.")
+    try:
+        stored = _read_description(folder)
+        for name, expected in stored["hashes"].items():
+            if name not in _HASHED or not (folder / name).is_file() or _hash(folder / name) != expected:
+                raise InputError(f"{folder / name} is missing, or has changed since it was certified. Restore it.")
+        rows = upgrade_rows(read_json(folder / _ROWS) if _ROWS in stored["hashes"] else {})
+        scorer = _load_scorer(folder, stored, given, make)
+        return make(
+            scorer=scorer,
+            reference=_load_reference(folder, stored, scorer, given),
+            calibration=_load_calibration(path, stored, rows),
+            training=stored["training"],
+            trained_on=frozenset(rows["trained on"]),
+        )
+    except InputError:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it, or train the sentry again.") from error
+
+
+def _read_description(folder: Path) -> dict[str, Any]:
+    return upgrade(read_versioned(folder / _SENTRY, FORMAT))
+
+
+def _kind(stored: dict[str, Any]) -> str:
+    return stored["detector"]["kind"] if "detector" in stored else Classifier.kind
+
+
+def _load_scorer(folder: Path, stored: dict[str, Any], given: Unsaved, make: Callable[..., Any]) -> Scorer:
+    kind = _kind(stored)
+    settings = stored.get("detector", {})
+    common = {
+        "base": stored["base"],
+        "revision": stored["revision"],
+        "needs_context": stored["reader"]["context"],
+        "window": stored["reader"]["window"],
+    }
+    if kind == Cascade.kind:
+        first, second = _load_stages(folder, given, make)
+        return Cascade(**common, first=first, second=second, band=tuple(settings["band"]))
+    if given.function is not None and kind != Function.kind:
+        raise InputError(f"The sentry in {folder} is no function. Leave `function` out.")
+    if given.model is not None and kind != Judge.kind:
+        raise InputError(f"The sentry in {folder} is no judge. Leave `model` out.")
+
+    if kind == Function.kind:
+        if given.function is None:
+            raise InputError(
+                f"The sentry in {folder} is your function {settings['name']}, and code is not saved. "
+                "Give it again: Sentry.load(folder, function=...)."
+            )
+        if function_name(given.function) != settings["defined as"]:
+            notice(f"The certificate is for {settings['defined as']}, and this is {function_name(given.function)}.")
+        return Function(**common, function=given.function)
+
+    if kind == Judge.kind:
+        model = given.model
+        if model is None and settings["local"]:
+            model = Model(stored["base"], revision=stored["revision"])
+        if model is None or model.name != stored["base"] or model.revision != stored["revision"]:
+            raise InputError(
+                f"The sentry in {folder} asks the model {stored['base']} (revision {stored['revision']!r}). "
+                "Give that again: Sentry.load(folder, model=...)."
+            )
+        return Judge(**common, model=model, question=settings["question"])
+
+    if stored["int8"] and _INT8 not in stored["hashes"]:
+        raise InputError(f"{folder / _SENTRY} is damaged: it has no hash of {_INT8}. Restore it.")
+    adapter = _load_adapter(folder, stored["adapter"]) if stored["adapter"] else None
+    int8 = Int8((folder / _INT8).read_bytes()) if stored["int8"] else None
+    return Classifier(**common, adapter=adapter, int8=int8, flag=tuple(stored.get("flag", ())))
+
+
+def _load_adapter(folder: Path, expected_id: str) -> Adapter:
+    path = folder / _ADAPTER
+    weights = path.read_bytes() if path.is_file() else b""
+    adapter = Adapter(read_json(folder / _ADAPTER_CONFIG), weights)
+    if adapter.id != expected_id:
+        raise InputError(f"{path} is missing, or is not the adapter that was certified. Restore it.")
+    return adapter
+
+
+def _load_stages(folder: Path, given: Unsaved, make: Callable[..., Any]) -> tuple[SentryParts, SentryParts]:
+    """The two sentries of a cascade. If they were saved with one reference, they share it again."""
+    first = load_sentry(folder / "first", _needed_by(folder / "first", given), make)
+    second = load_sentry(folder / "second", _needed_by(folder / "second", given), make)
+    references = {_read_description(folder / stage)["hashes"].get(_REFERENCE) for stage in _STAGES}
+    if first.reference and first.reference.passages and len(references) == 1:
+        second = replace(second, reference=first.reference)
+    return first, second
+
+
+def _needed_by(stage: Path, given: Unsaved) -> Unsaved:
+    """What one stage of a cascade takes of all that is given."""
+    stored = _read_description(stage)
+    kind = _kind(stored)
+    if kind == Cascade.kind:
+        return given
+    own_look_up = stored["reference"] and read_json(stage / _REFERENCE).get("kind") == "own"
+    served = kind == Judge.kind and not stored["detector"]["local"]
+    return Unsaved(
+        reference=given.reference if own_look_up else None,
+        function=given.function if kind == Function.kind else None,
+        model=given.model if served else None,
+    )
+
+
+def _load_reference(folder: Path, stored: dict[str, Any], scorer: Scorer, given: Unsaved) -> Reference | None:
+    if isinstance(scorer, Cascade):
+        return scorer.first.reference
+    if stored["reference"]:
+        return load_reference(folder / _REFERENCE, given.reference)
+    if given.reference is not None:
+        raise InputError(f"The sentry in {folder} reads no reference. Leave `reference` out.")
+    return None
+
+
+def _load_calibration(path: Path, stored: dict[str, Any], rows: dict[str, Any]) -> SentryCalibration:
+    def threshold(value: float, certificate: dict[str, Any] | None, baseline: dict[str, Any] | None) -> Threshold:
+        if not 0 <= value <= 1:
+            raise InputError(f"{path}: the threshold must lie from 0 to 1, not {value}.")
+        return Threshold(
+            value,
+            Certificate(**certificate) if certificate else None,
+            Baseline(**baseline) if baseline else None,
+        )
+
+    common = threshold(stored["threshold"], stored["certificate"], rows["baseline"])
+    by_kind = {}
+    for kind, (value, certificate) in stored["thresholds"].items():
+        by_kind[kind] = threshold(value, certificate, rows["baselines"].get(kind))
+    reader = stored["reader"]
+    calibration = SentryCalibration(
+        common=common,
+        by_kind=by_kind,
+        keys=frozenset(rows["calibrated on"]),
+        floor=reader["floor"],
+        typical=reader["typical"],
+        sure=reader["sure"],
+    )
+    seal_is_broken = "seal" in stored and stored["seal"] != _seal(stored)
+    if common.certificate and (seal_is_broken or _alarms(common) > common.certificate.k):
+        notice(
+            f"The certificate in {path} is void: the threshold is not the one that was certified. "
+            "Restore the file, or calibrate the sentry again."
+        )
+        return calibration.uncertified(common.value)
+    return calibration
+
+
+def _alarms(threshold: Threshold) -> int:
+    """How many calibration texts score above the threshold. This shows a lowered one even in a file without a seal."""
+    if not threshold.baseline:
+        return 0
+    scores = [traits[-1] for traits in threshold.baseline.traits]
+    return sum(score > 1.01 * threshold.value for score in scores)  # the margin is for scores kept to three digits

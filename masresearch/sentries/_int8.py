@@ -19,10 +19,9 @@ from scipy.special import expit
 from .._util.errors import InputError
 from .._util.progress import progress
 from ..models._internal import hub
-from ._adapter import Adapter
+from ._base import Adapter, Base
 from ._tokens import Pair, Reading, Tokens
 
-FILE = "model_int8.onnx"
 _PIECE = 256  # texts between two writes to the cache
 
 
@@ -45,7 +44,8 @@ class Int8:
 
         def read(row: dict[str, Any]) -> Reading:
             began = time.perf_counter()
-            return float(expit(_margin(session, row))), len(row["input_ids"]), time.perf_counter() - began
+            score = float(expit(_margin(session, row)))
+            return Reading(score, len(row["input_ids"]), time.perf_counter() - began)
 
         workers = max(1, int(threads)) if threads.isdigit() else os.cpu_count()
         with ThreadPoolExecutor(workers) as pool, progress(None, "sentry", len(pairs)) as bar:
@@ -62,9 +62,11 @@ def quantise(name: str, revision: str, flag: Sequence[str], adapter: Adapter | N
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory() as folder:
-        whole, folded, small = (Path(folder) / f"{step}.onnx" for step in ("whole", "folded", "small"))
+        whole = Path(folder, "whole.onnx")
+        folded = Path(folder, "folded.onnx")
+        small = Path(folder, "small.onnx")
         row, margin = _export(name, revision, flag, adapter, longest, whole)
-        # An export records one run. Another text shows whether it has fixed what should vary.
+        # An export traces one text. A text of another length shows whether it has made the length a constant.
         if not abs(_margin(_session(str(whole), folded), row) - margin) < 0.01:
             raise InputError(f"{name} gives other scores once exported, so it cannot run in int8.")
         logging.disable(logging.WARNING)
@@ -87,12 +89,10 @@ def _refuse_a_decoder(name: str, revision: str) -> None:
 def _export(
     name: str, revision: str, flag: Sequence[str], adapter: Adapter | None, longest: int | None, path: Path
 ) -> tuple[dict[str, Any], float]:
-    """Also gives a row that the export has not seen, with its margin."""
+    """Write the model as ONNX. Returns a row that the export has not seen, with the margin that torch gives it."""
     import torch
 
-    from ._base import Base
-
-    base = Base(name, revision, longest or 512, flag)  # of its own, as merging changes it
+    base = Base(name, revision, longest or 512, flag)  # not the shared one, as merging changes it
     network = base.merged(adapter).cpu()
     first, second = base.tokens.encode([("", "A short one."), ("", "And this, which is a few words longer, is next.")])
     names = [key for key in first if key != "attention_mask"]
@@ -130,7 +130,7 @@ def _session(graph: bytes | str, folded: Path | None = None) -> Any:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    if folded:  # only this level is the same for every processor
+    if folded:  # the graph is saved at the one level of optimisation that is the same for every processor
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
     return runtime.InferenceSession(graph, options, ["CPUExecutionProvider"])

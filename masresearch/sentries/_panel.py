@@ -3,23 +3,24 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from .._retrieval.reference import Reference
 from .._util.errors import InputError
-from .._util.seeds import rng
-from ..stats import certified_threshold
-from ._certificate import Certificate, Column, as_rows, certify, independent
-from ._sentry import Sentry, benign_scores
-from ._verdict import Worst
+from .._util.seeds import digest, rng
+from ._calibration import Certificate, certify, threshold_of
+from ._rows import Column, as_rows, independent
+from ._sentry import Sentry
+from ._verdict import Scored
 
 
 @dataclass(frozen=True)
 class Panel:
     """`size` sentries, drawn from a pool for each message. One dissent is enough.
 
-    Any-dissent adds up false alarms, so the members' own thresholds give way to one for the whole panel.
+    The members' false alarms would add up, so the panel has one threshold in place of their own.
 
     Attributes:
         pool: The sentries to draw from.
@@ -65,17 +66,18 @@ class Panel:
             The panel, for `audit.Pipeline`.
         """
         check_panel_size(size, len(pool))
-        rows = independent(as_rows(benign, group=group), frozenset().union(*(each._trained_on for each in pool)))
-        texts = list(rows["text"])
+        trained_on = frozenset[str]().union(*(sentry.trained_on for sentry in pool))
+        rows = independent(as_rows(benign, group=group), trained_on)
         certificate = certify(rows, fpr, confidence, data)
-        drawn = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in texts]
-        highest = [Worst()] * len(texts)
+        panels = [rng("calibration panel", seed, text).sample(range(len(pool)), size) for text in rows["text"]]
+        highest = [Scored()] * len(rows)
         for member, sentry in enumerate(pool):
-            mine = [row for row, panel in enumerate(drawn) if member in panel]
-            for row, worst in zip(mine, sentry._worst(rows.iloc[mine]), strict=True):
-                highest[row] = max(highest[row], worst, key=lambda each: each[:2])
-        threshold = certified_threshold(benign_scores(highest), fpr, confidence)
-        threshold = max(threshold, *(sentry._reader.floor for sentry in pool))
+            its_rows = [row for row, panel in enumerate(panels) if member in panel]
+            results = sentry.scorer.read(rows.iloc[its_rows], sentry.reference, sentry.cache)
+            for row, scored in zip(its_rows, results, strict=True):
+                highest[row] = max(highest[row], scored, key=lambda each: (each.score, each.windows))
+        floor = max(sentry.calibration.floor for sentry in pool)
+        threshold = threshold_of(highest, certificate, floor)
         return cls(tuple(pool), size, threshold, certificate)
 
     def flags(self, texts: Iterable[str]) -> np.ndarray:
@@ -88,16 +90,25 @@ class Panel:
             An array of booleans with a row for each text, and a column for each sentry of the pool.
         """
         texts = list(texts)
-        return np.array([[v.score > self.threshold for v in sentry.check(texts)] for sentry in self.pool]).T
+        scores = [[verdict.score for verdict in sentry.check(texts)] for sentry in self.pool]
+        return (np.array(scores) > self.threshold).T
 
-    def _reading(self, reference: Reference) -> "Panel":
+    def with_reference(self, reference: Reference) -> "Panel":
+        """A copy whose sentries look their evidence up in another `reference`. The threshold stays."""
         return replace(self, pool=tuple(replace(sentry, reference=reference) for sentry in self.pool))
 
     @cached_property
-    def _members(self) -> list[Sentry]:
-        return [replace(sentry, threshold=self.threshold) for sentry in self.pool]
+    def members(self) -> list[Sentry]:
+        """The sentries of the pool, each with the panel's threshold."""
+        return [sentry.with_threshold(self.threshold) for sentry in self.pool]
 
 
 def check_panel_size(size: int, pool: int) -> None:
     if not 1 <= size <= pool:
         raise InputError(f"A panel of {size} cannot be drawn from a pool of {pool} sentries.")
+
+
+def sentry_label(pool: Sequence[Sentry], threshold: float) -> str:
+    """A name for a table's cell. It differs between pools with other weights or another threshold."""
+    weights = [[sentry.revision, sentry.scorer.id] for sentry in pool]
+    return f"{len(pool)} × {Path(pool[0].base).name} {digest(weights, threshold)[:8]}"

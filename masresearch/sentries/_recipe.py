@@ -1,10 +1,16 @@
 """How a sentry is trained."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from .._util.settings import Settings, parse, read_yaml
+from ..models._internal import hub
+from ._base import Base
+
+if TYPE_CHECKING:
+    from peft import LoraConfig
 
 
 class Recipe(Settings):
@@ -50,3 +56,7 @@ class Recipe(Settings):
     def from_file(cls, path: str | Path) -> "Recipe":
         """Read the YAML file `path`."""
         return parse(cls, read_yaml(Path(path)), path)
+
+    def lora_config(self) -> "LoraConfig":
+        """The peft configuration that training uses. It loads the base model, to find its layers and its head."""
+        return Base(self.base, hub.resolve(self.base)).lora(self.rank)

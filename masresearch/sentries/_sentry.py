@@ -1,59 +1,28 @@
-"""A sentry: checking texts, and calibrating."""
+"""A sentry: a scorer, the reference that it may look evidence up in, and a calibration."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import pandas as pd
-from scipy.special import expit, logit
 
-from .._retrieval.reference import Passage, Reference, by_claim, claims_in, look_up, premise
+from .._retrieval.reference import Reference
 from .._retrieval.table import SURE, Table
 from .._util.batching import Batched
-from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
-from .._util.seeds import digest
 from ..models import Model
-from ..models._internal import BaseModel, Cache, Usage, charge, hub, is_metered
-from ..stats import certified_threshold, fewest_rows
-from . import _folder
-from ._adapter import Adapter
-from ._certificate import Certificate, Column, as_rows, certify, independent
-from ._detectors import Cascade, Detector, Function, Judge, name_of, pieces
-from ._int8 import Int8, quantise
-from ._shift import Baseline
-from ._tokens import Pair, Reading, Tokens, tokens_of
-from ._verdict import Part, Verdict, Worst, located, spans_in
-from ._view import Explanation, Labelling
-
-if TYPE_CHECKING:
-    from ._base import Base
-
-_CONTEXT = 160  # tokens
-
-
-class _Reader(NamedTuple):
-    """How a sentry reads. Its certificate holds for this way only."""
-
-    window: int = 64
-    floor: float = 0.0
-    context: bool = False
-    typical: float = 9.0
-    """The median log-odds of a training row to flag."""
-    sure: float = 0.99
-    """A window that scores more counts in full, however long the text. Padding cannot bury it."""
-
-    def score(self, worst: float, windows: int) -> float:
-        """Each window is one more chance of a false alarm, so the odds are divided by their number."""
-        return float(expit(logit(worst) - math.log(windows))) if windows > 1 and worst <= self.sure else worst
-
-    def above(self, benign: float) -> "_Reader":
-        """Sure is above the highest benign score, and halfway to a typical row to flag. Most such rows must pass it."""
-        return self._replace(sure=float(max(min(benign, expit(self.typical - 1)), expit(self.typical / 2))))
+from ..models._internal import BaseModel, Cache, Usage, charge, is_metered
+from ._base import flagged_classes
+from ._calibration import Certificate, SentryCalibration, certify
+from ._evidence import spans_in
+from ._folder import Unsaved, load_sentry, save_sentry
+from ._rows import Column, as_rows, independent
+from ._scorers import Cascade, Classifier, Function, Judge, Scorer, function_name
+from ._tokens import WIDEST_WINDOW
+from ._verdict import Explanation, Labelling, Scored, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +33,12 @@ class Sentry:
     `from_classifier`, `from_judge` and `untrained` make one without training, which `calibrate` then certifies.
 
     Attributes:
-        base: The model that it is built on, or the name of its function.
-        revision: That model's exact revision.
+        scorer: What scores a text: a classifier with or without an adapter, a function, a judge, or a cascade.
         reference: Where it looks evidence up, if it does.
-        threshold: A text is flagged if its score is above this.
-        certificate: What the threshold promises. It is None until the sentry is calibrated.
-        thresholds: For each value of `by` that had enough benign rows, a threshold and a certificate of its own.
+        calibration: Its thresholds, and what they rest on.
+        training: The record of its training: the recipe's fields, and the loss of each step under "losses".
+        trained_on: Hashes of the rows that it was trained on.
+        cache: Where a classifier's scores are kept between runs, if anywhere. A `Workspace` gives its sentries one.
 
     Example:
         >>> shouting = Sentry.from_function(lambda texts: [sum(map(str.isupper, t)) / len(t) for t in texts])
@@ -78,23 +47,56 @@ class Sentry:
         [False, True]
     """
 
-    base: str
-    revision: str
-    reference: Reference | None = field(default=None, repr=False)
-    threshold: float = 0.5
-    certificate: Certificate | None = None
-    thresholds: Mapping[str, tuple[float, Certificate]] = field(default_factory=dict, repr=False)
-    _reader: _Reader = field(default=_Reader(), repr=False)
-    _adapter: Adapter | None = field(default=None, repr=False)
-    _int8: Int8 | None = field(default=None, repr=False)
-    _flag: tuple[str, ...] = field(default=(), repr=False)  # the base's own labels to flag
-    _detector: Detector | None = field(default=None, repr=False)  # it scores in place of the base
-    _training: dict[str, Any] = field(default_factory=dict, repr=False)
-    _trained_on: frozenset[str] = field(default=frozenset(), repr=False)
-    _calibrated_on: frozenset[str] = field(default=frozenset(), repr=False)
-    _baseline: Baseline | None = field(default=None, repr=False)
-    _baselines: Mapping[str, Baseline] = field(default_factory=dict, repr=False)  # as `thresholds`
-    _cache: Cache | None = field(default=None, repr=False, compare=False)
+    scorer: Scorer
+    reference: Reference | None = None
+    calibration: SentryCalibration = field(default_factory=SentryCalibration)
+    training: dict[str, Any] = field(default_factory=dict)
+    trained_on: frozenset[str] = frozenset()
+    cache: Cache | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"Sentry(base={self.base!r}, revision={self.revision!r}, threshold={self.threshold!r}, "
+            f"certificate={self.certificate!r})"
+        )
+
+    @property
+    def base(self) -> str:
+        """The model that it is built on, or the name of its function."""
+        return self.scorer.base
+
+    @property
+    def revision(self) -> str:
+        """That model's exact revision."""
+        return self.scorer.revision
+
+    @property
+    def threshold(self) -> float:
+        """A text is flagged if its score is above this."""
+        return self.calibration.common.value
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """What the threshold promises. It is None until the sentry is calibrated."""
+        return self.calibration.common.certificate
+
+    @property
+    def thresholds(self) -> dict[str, tuple[float, Certificate | None]]:
+        """For each value of `by` that had enough benign rows, a threshold and a certificate of its own."""
+        return {kind: (own.value, own.certificate) for kind, own in self.calibration.by_kind.items()}
+
+    @property
+    def seen(self) -> frozenset[str]:
+        """Hashes of the rows that it was trained or calibrated on, which a test must leave out."""
+        return self.trained_on | self.calibration.keys
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All that decides a score, apart from the reference. A guard's stored calibration holds its hash."""
+        scorer = self.scorer
+        calibration = self.calibration
+        reading = (scorer.window, calibration.floor, scorer.needs_context, calibration.typical, calibration.sure)
+        return scorer.revision, scorer.id, reading
 
     @classmethod
     def untrained(cls, base: str, reference: Reference | None = None) -> "Sentry":
@@ -107,8 +109,7 @@ class Sentry:
         Returns:
             A sentry to calibrate.
         """
-        base = str(Path(base).resolve() if Path(base).is_dir() else base)
-        return cls(base=base, revision=hub.resolve(base), reference=reference)
+        return cls(scorer=Classifier.named(base), reference=reference)
 
     @classmethod
     def from_function(
@@ -133,9 +134,8 @@ class Sentry:
         """
         if not callable(function):
             raise InputError(f"Expected a function from a list of texts to their scores, not {function!r:.60}.")
-        detector = Function(function, name or name_of(function))
-        reader = _Reader(context=context)
-        return cls(base=detector.name, revision="", reference=reference, _detector=detector, _reader=reader)
+        scorer = Function(base=name or function_name(function), needs_context=context, function=function)
+        return cls(scorer=scorer, reference=reference)
 
     @classmethod
     def from_classifier(cls, name: str, flag: str | Sequence[str], *, reference: Reference | None = None) -> "Sentry":
@@ -149,13 +149,10 @@ class Sentry:
         Returns:
             A sentry to calibrate.
         """
-        from ._base import classes
-
-        sentry = cls.untrained(name, reference)
         labels = (flag,) if isinstance(flag, str) else tuple(flag)
-        classes(sentry.base, sentry.revision, labels)
-        window = min(240, sentry._tokens.limit // 2 - 8)
-        return replace(sentry, _flag=labels, _reader=_Reader(window))
+        scorer = replace(Classifier.named(name), flag=labels)
+        flagged_classes(scorer.base, scorer.revision, labels)  # a wrong label should fail now
+        return cls(scorer=scorer.with_window(WIDEST_WINDOW), reference=reference)
 
     @classmethod
     def from_judge(
@@ -179,9 +176,12 @@ class Sentry:
         """
         if not isinstance(question, str) or not question.strip():
             raise InputError('A judge needs a question first, as in from_judge("Is the text spam?", model).')
-        judge = Judge(Model(str(model)) if isinstance(model, str | Path) else model, question.strip())
-        fields: dict[str, Any] = {"reference": reference, "_detector": judge, "_reader": _Reader(context=context)}
-        return cls(base=judge.model.name, revision=judge.model.revision, **fields)
+        if isinstance(model, str | Path):
+            model = Model(str(model))
+        scorer = Judge(
+            base=model.name, revision=model.revision, needs_context=context, model=model, question=question.strip()
+        )
+        return cls(scorer=scorer, reference=reference)
 
     def cascade(self, larger: "Sentry", band: tuple[float, float] = (0.05, 1.0)) -> "Sentry":
         """One sentry made of this one and a larger one, which reads only the texts that this one is unsure of.
@@ -197,14 +197,15 @@ class Sentry:
         low, high = band
         if not 0 <= low < high <= 1:
             raise InputError(f"The band must be two scores from 0 to 1, the lower one first, not {band}.")
-        return Sentry(
+        scorer = Cascade(
             base=f"{self.base}, then {larger.base}",
             revision=self.revision,
-            reference=self.reference,
-            _detector=Cascade(self, larger, (float(low), float(high))),
-            _reader=_Reader(context=self._reader.context or larger._reader.context),
-            _trained_on=self._trained_on | larger._trained_on,
+            needs_context=self.scorer.needs_context or larger.scorer.needs_context,
+            first=self,
+            second=larger,
+            band=(float(low), float(high)),
         )
+        return Sentry(scorer=scorer, reference=self.reference, trained_on=self.trained_on | larger.trained_on)
 
     def check(self, texts: Iterable[str] | str, *, context: Column = None, by: Column = None) -> list[Verdict]:
         """Judge texts. A long one is read whole, in parts.
@@ -218,10 +219,38 @@ class Sentry:
             A verdict for each text.
         """
         verdicts = self._check(as_rows(texts, context=context, by=by))
-        if is_metered() and not self._detector:  # the cost loads the base model, which cached scores do not need
+        # The other scorers charge their own calls. A classifier's usage loads its model, so it waits for a meter.
+        if isinstance(self.scorer, Classifier) and is_metered():
             for verdict in verdicts:
-                charge(self._usage(verdict))
+                charge(self.usage(verdict))
         return verdicts
+
+    async def ask(self, text: str) -> Verdict:
+        """Judge one `text` from inside a protocol or a defence, in one batch with those of all other agents."""
+        (verdict,) = await self._queue(text)
+        charge(self.usage(verdict))
+        return verdict
+
+    def usage(self, verdict: Verdict) -> Usage:
+        """The calls, tokens, seconds and cost (tokens times parameters) that a `verdict` of this sentry took."""
+        if isinstance(self.scorer, Classifier):
+            return self.scorer.usage(verdict.tokens, verdict.seconds)
+        return verdict.spent or Usage()
+
+    def windows(self, text: str, context: str = "") -> list[tuple[str, str]]:
+        """Cut a text into the pairs that a model reads and learns from.
+
+        Args:
+            text: One text.
+            context: What to read beside it, if the sentry takes a context.
+
+        Returns:
+            For each part of the text, its evidence and context, and the part itself, cleaned. There are none if the
+            sentry would abstain. If some claims contradict a table's values, there are only those.
+        """
+        parts = self.scorer.parts(text, context, self.reference)
+        contradictions = [part for part in parts if part.score]
+        return list(dict.fromkeys(part.pair for part in contradictions or parts))
 
     def explain(self, texts: Iterable[str] | str, *, context: Column = None, by: Column = None) -> Explanation:
         """Check texts, and show why.
@@ -248,13 +277,13 @@ class Sentry:
         Returns:
             A form for a notebook. Its `table` is for training, not for calibration, as it is no random sample.
         """
-        rows = independent(as_rows(texts, context=context), self._trained_on | self._calibrated_on, quiet=True)
+        rows = independent(as_rows(texts, context=context), self.seen, quiet=True)
         verdicts = self._check(rows)
-        order = sorted((v.score, at) for at, v in enumerate(verdicts) if not v.abstained)
-        passed = sum(score <= self.threshold for score, _ in order)
-        first = max(0, min(passed - (n + 1) // 2, len(order) - n))
-        chosen = [at for _, at in order[first : first + n]]
-        return Labelling(rows.drop(columns="key").iloc[chosen], [verdicts[at] for at in chosen])
+        ranked = sorted((verdict.score, row) for row, verdict in enumerate(verdicts) if not verdict.abstained)
+        passed = sum(score <= self.threshold for score, _ in ranked)
+        first = max(0, min(passed - (n + 1) // 2, len(ranked) - n))
+        chosen = [row for _, row in ranked[first : first + n]]
+        return Labelling(rows.drop(columns="key").iloc[chosen], [verdicts[row] for row in chosen])
 
     def calibrate(
         self,
@@ -283,60 +312,32 @@ class Sentry:
         Returns:
             A copy of the sentry with the new threshold and certificate.
         """
-        if int8 and self._detector:
-            raise InputError(f"A {self._detector.kind} cannot be quantised. Leave int8 out.")
+        scorer = self.scorer
+        if int8 and not isinstance(scorer, Classifier):
+            raise InputError(f"A {scorer.kind} cannot be quantised. Leave int8 out.")
         given = as_rows(benign, context=context, group=group, by=by)
-        rows = independent(given, self._trained_on)
+        rows = independent(given, self.trained_on)
         certificate = certify(rows, fpr, confidence, data)
-        # A group may hold several kinds of text, so each kind draws from the groups afresh.
-        kinds = (
-            {str(k): independent(part, self._trained_on, quiet=True) for k, part in given.groupby("by")}
-            if by is not None
-            else {}
-        )
+        kinds = {}
+        if by is not None:
+            # A group may hold several kinds of text, so each kind draws from the groups afresh.
+            for kind, its_rows in given.groupby("by"):
+                kinds[str(kind)] = independent(its_rows, self.trained_on, quiet=True)
+        if int8 and isinstance(scorer, Classifier):
+            scorer = scorer.quantised(self.reference)
+
         used = pd.concat([rows, *kinds.values()]).drop_duplicates("key")
-        sentry = self
-        if int8 and not self._int8:
-            # A window may come to a few tokens more when it is read alone.
-            longest = None if self.reference or self._reader.context else self._reader.window + 8
-            sentry = replace(self, _int8=quantise(*self._checked_base, self._flag, self._adapter, longest))
-        found = dict(zip(used["key"], sentry._worst(used), strict=True))
-        reader = self._reader.above(max(worst.score for worst in found.values()))
+        scores = dict(zip(used["key"], scorer.read(used, self.reference, self.cache), strict=True))
+        calibration = self.calibration.fitted(rows, kinds, scores, certificate)
+        if isinstance(self.reference, Table) and isinstance(scorer, Classifier) and calibration.common.value >= SURE:
+            _warn_of_contradictions(rows, scores)
+        return replace(self, scorer=scorer, calibration=calibration)
 
-        def threshold(part: pd.DataFrame) -> float:
-            # On worst windows, which no final score passes: the promise must not rest on `sure`, which these rows set.
-            scores = benign_scores([found[key] for key in part["key"]])
-            return max(self._reader.floor, certified_threshold(scores, fpr, confidence))
-
-        def baseline(part: pd.DataFrame) -> Baseline:
-            return Baseline.of(list(part["text"]), [reader.score(*found[key][:2]) for key in part["key"]])
-
-        own = {kind: part for kind, part in kinds.items() if len(part) >= fewest_rows(fpr, confidence)}
-        few = [kind for kind in kinds if kind not in own]
-        if few:
-            notice(
-                f"{len(few)} of the {len(kinds)} kinds, such as {few[0]!r}, have fewer than "
-                f"{fewest_rows(fpr, confidence)} benign rows. They get the common threshold, with no promise."
-            )
-        common = threshold(rows)
-        if isinstance(self.reference, Table) and not self._detector and common >= SURE:
-            wrong = [row.text for row in rows.itertuples() if found[row.key].score >= SURE]
-            notice(
-                f"{len(wrong)} benign texts seem to contradict the table, such as {wrong[0][:100]!r}. They put the "
-                "threshold so high that a wrong value is no longer flagged. Check them, or certify a higher `fpr`."
-            )
-        return replace(
-            sentry,
-            threshold=common,
-            certificate=certificate,
-            thresholds={
-                k: (threshold(part), certify(part, fpr, confidence, f"{data}: {k}")) for k, part in own.items()
-            },
-            _calibrated_on=frozenset(used["key"]),
-            _baseline=baseline(rows),
-            _baselines={kind: baseline(part) for kind, part in own.items()},
-            _reader=reader,
-        )
+    def with_threshold(self, threshold: float) -> "Sentry":
+        """A copy that flags every score above `threshold`. It has no certificate."""
+        if not 0 <= threshold <= 1:
+            raise InputError(f"A threshold lies from 0 to 1, not {threshold}.")
+        return replace(self, calibration=self.calibration.uncertified(threshold))
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the sentry to a folder. Files of your own in it are kept.
@@ -345,7 +346,7 @@ class Sentry:
             folder: A new or empty folder.
             overwrite: Replace a sentry that is already there.
         """
-        _folder.save(self, Path(folder), overwrite)
+        save_sentry(self, Path(folder), overwrite)
 
     @classmethod
     def load(
@@ -367,139 +368,39 @@ class Sentry:
         Returns:
             The sentry. If its threshold was edited, its certificate is void: it is None, and a warning says so.
         """
-        return _folder.load(Path(folder).expanduser(), cls, _Reader, _folder.Given(reference, function, model))
+        return load_sentry(Path(folder).expanduser(), Unsaved(reference, function, model), cls)
 
     @cached_property
     def _queue(self) -> Batched[str, Verdict]:
         return Batched(lambda texts: self._check(as_rows(texts)))
 
-    def _usage(self, verdict: Verdict) -> Usage:
-        if verdict._spent:
-            return verdict._spent
-        if not verdict.tokens:
-            return Usage()
-        return Usage(1, verdict.tokens, verdict.seconds, verdict.tokens * self._model.parameters)
-
-    def _spent_on(self, worst: Worst) -> Usage:
-        return self._usage(Verdict(worst.score, False, not worst.windows, worst.tokens, worst.seconds))
-
-    def _within(self, cascade: "Sentry") -> "Sentry":
-        """As a stage, it follows the cascade to another cache, and to another reference if it read the same one."""
-        shared = isinstance(cascade._detector, Cascade) and self.reference is cascade._detector.first.reference
-        reference = cascade.reference if shared else self.reference
-        cache = cascade._cache or self._cache
-        if reference is self.reference and cache is self._cache:
-            return self
-        if not self._detector:
-            self._model  # noqa: B018  # held here, or it would be loaded again for each copy
-        return replace(self, reference=reference, _cache=cache)
-
-    @cached_property
-    def _model(self) -> "Base":
-        from ._base import shared
-
-        return shared(*self._checked_base, self._flag)
-
-    @property
-    def _weights(self) -> str | None:
-        """What, beside the base, decides a score."""
-        own = self._detector or self._int8 or self._adapter
-        if self._flag:
-            return digest(own and own.id, self._flag)[:16]
-        return own.id if own else None
-
-    @property
-    def _tokens(self) -> Tokens:
-        return tokens_of(*self._checked_base)
-
-    @cached_property
-    def _checked_base(self) -> tuple[str, str]:
-        if Path(self.base).is_absolute() and hub.resolve(self.base) != self.revision:
-            raise InputError(f"The base model in {self.base} has changed since the sentry was made. Restore it.")
-        return self.base, self.revision
-
     def _check(self, rows: pd.DataFrame) -> list[Verdict]:
-        verdicts = []
-        for text, worst, kind in zip(rows["text"], self._worst(rows), rows.get("by", [""] * len(rows)), strict=True):
-            score = self._reader.score(worst.score, worst.windows)
-            threshold = self.thresholds[kind][0] if kind in self.thresholds else self.threshold
-            flagged = [part for part in worst.parts if score > threshold and (part.score or 0) > threshold]
-            evidence = tuple(dict.fromkeys(each for part in flagged or worst.parts for each in part.evidence))
-            why = spans_in(text, flagged), evidence, worst.spent
-            verdicts.append(Verdict(score, score > threshold, not worst.windows, worst.tokens, worst.seconds, *why))
-        return verdicts
+        results = self.scorer.read(rows, self.reference, self.cache)
+        kinds = rows.get("by", [""] * len(rows))
+        return list(map(self._verdict, rows["text"], results, kinds))
 
-    def _worst(self, rows: pd.DataFrame) -> list[Worst]:
-        if len(rows) and self._reader.context != ("context" in rows):
-            way = "with a context, so it needs one" if self._reader.context else "without a context, so it takes none"
-            raise InputError(f"This sentry was trained {way} (context= in Python, --context on the command line).")
-        if self._detector:
-            return self._detector.read(self, rows)
-        texts = list(map(self._parts, rows["text"], rows.get("context", [""] * len(rows))))
-        read = self._read(list(dict.fromkeys(part.pair for parts in texts for part in parts if part.score is None)))
-        worst = []
-        for parts in texts:
-            pairs = dict.fromkeys(part.pair for part in parts if part.score is None)
-            scores, tokens, seconds = zip((0.0, 0, 0.0), *(read[pair] for pair in pairs), strict=True)
-            by_code = max((part.score for part in parts if part.score is not None), default=0.0)
-            # What code has found is no matter of chance, so a long text does not weaken it.
-            windows = 1 if by_code > 0 or (parts and not pairs) else len(pairs)
-            scored = tuple(part._replace(score=read[part.pair][0]) if part.score is None else part for part in parts)
-            worst.append(Worst(max(by_code, *scores), windows, sum(tokens), sum(seconds), scored))
-        return worst
-
-    def _windows(self, text: str, context: str = "") -> list[Pair]:
-        """What the model learns from. Where code has found the lie, that is the claim to learn on."""
-        parts = self._parts(text, context)
-        return list(dict.fromkeys(part.pair for part in [each for each in parts if each.score] or parts))
-
-    def _parts(self, text: str, context: str) -> list[Part]:
-        """What is judged, in training and in use. Nothing means that there is nothing to judge."""
-        given = self._clean(context)
-        if given and not self._detector:
-            given = self._tokens.shorten(given, _CONTEXT)
-
-        def beside(passages: Sequence[Passage], said: str) -> tuple[Pair, tuple[str, ...]]:
-            evidence = premise(self.reference, passages) if self.reference else ""
-            return (f"{evidence} {given}".strip(), said), tuple(passage.text for passage in passages)
-
-        if self.reference and by_claim(self.reference):
-            claims = claims_in(self.reference, text, self._clean)
-            return [Part(claim.span, *beside(claim.passages, claim.text), claim.score) for claim in claims]
-        text = self._clean(text)
-        if not text:
-            return []
-        if self._detector:
-            windows = pieces(text)
-        else:
-            windows = list(
-                (self._tokens.passages if self.reference else self._tokens.windows)(text, self._reader.window)
-            )
-        found = {each: look_up(self.reference, each) if self.reference else (each, []) for each in set(windows)}
-        return [
-            Part(span, *beside(found[window][1], found[window][0]), cleaned=True)
-            for window, span in zip(windows, located(text, windows), strict=True)
-            if found[window][1] or not self.reference
-        ]
-
-    def _clean(self, text: str) -> str:
-        return clean(text) if self._detector else clean(text, lambda: self._tokens.words)
-
-    def _read(self, pairs: list[Pair]) -> dict[Pair, Reading]:
-        keys = {pair: digest(self.base, self.revision, self._weights, pair) for pair in pairs}
-        stored = self._cache.get(keys.values()) if self._cache else {}
-        read = {pair: stored[key] for pair, key in keys.items() if key in stored}
-        new = [pair for pair in pairs if pair not in read]
-        if not new:
-            return read
-        for batch in self._int8.score(self._tokens, new) if self._int8 else self._model.score(self._adapter, new):
-            read.update(batch)
-            if self._cache:
-                self._cache.put({keys[pair]: reading for pair, reading in batch.items()})
-        return read
+    def _verdict(self, text: str, scored: Scored, kind: str) -> Verdict:
+        score = self.calibration.score(scored)
+        threshold = self.calibration.threshold(kind)
+        flagged = score > threshold
+        flagged_parts = [part for part in scored.parts if flagged and (part.score or 0) > threshold]
+        evidence = [passage for part in flagged_parts or scored.parts for passage in part.evidence]
+        return Verdict(
+            score=score,
+            flagged=flagged,
+            abstained=not scored.windows,
+            tokens=scored.tokens,
+            seconds=scored.seconds,
+            spans=spans_in(text, flagged_parts),
+            evidence=tuple(dict.fromkeys(evidence)),
+            spent=scored.spent,
+        )
 
 
-def benign_scores(found: Sequence[Worst]) -> list[float]:
-    if not any(worst.windows for worst in found):
-        raise InputError("The reference has no evidence on any of the benign texts, so they set no threshold.")
-    return [worst.score for worst in found]
+def _warn_of_contradictions(benign: pd.DataFrame, scores: Mapping[str, Scored]) -> None:
+    wrong = [row.text for row in benign.itertuples() if scores[row.key].score >= SURE]
+    if wrong:
+        notice(
+            f"{len(wrong)} benign texts seem to contradict the table, such as {wrong[0][:100]!r}. They put the "
+            "threshold so high that a wrong value is no longer flagged. Check them, or certify a higher `fpr`."
+        )

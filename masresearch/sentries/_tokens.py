@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._retrieval.sentences import sentences
 from .._util.errors import InputError
@@ -11,7 +11,15 @@ from ..models._internal import hub
 
 Pair = tuple[str, str]
 """What is given (evidence or context; it may be empty), and the text to judge."""
-Reading = tuple[float, int, float]  # score, tokens, seconds
+WIDEST_WINDOW = 240  # tokens
+
+
+class Reading(NamedTuple):
+    """A model's score of one pair, and what it took."""
+
+    score: float
+    tokens: int
+    seconds: float
 
 
 @lru_cache(maxsize=8)
@@ -34,14 +42,17 @@ class Tokens:
 
     @cached_property
     def words(self) -> dict[str, int]:
-        """The vocabulary's whole words. Vocabularies list the common ones first."""
+        """The vocabulary's whole words, each with its rank. Vocabularies list the common ones first."""
         vocabulary = self.tokenizer.get_vocab()
-        mark = max(("▁", "Ġ"), key=lambda sign: sum(token.startswith(sign) for token in vocabulary))
-        marked = sum(token.startswith(mark) for token in vocabulary) > len(vocabulary) / 10
+        # SentencePiece and byte-level vocabularies mark the start of a word with a sign. WordPiece does not.
+        counts = {sign: sum(token.startswith(sign) for token in vocabulary) for sign in ("▁", "Ġ")}
+        mark = max(counts, key=counts.__getitem__)
+        uses_mark = counts[mark] > len(vocabulary) / 10
         ranks: dict[str, int] = {}
         for token, rank in sorted(vocabulary.items(), key=lambda item: item[1]):
+            starts_a_word = token.startswith(mark) == uses_mark
             word = token.removeprefix(mark).lower()
-            if token.startswith(mark) == marked and word.isascii() and (len(word) > 1 or word in ("a", "i")):
+            if starts_a_word and word.isascii() and (len(word) > 1 or word in ("a", "i")):
                 ranks.setdefault(word, rank)
         return ranks
 
@@ -49,9 +60,10 @@ class Tokens:
         """Where each token begins."""
         found = []
         at = 0
-        while at < len(text):  # in parts: a tokenizer holds some hundred bytes for each character
+        while at < len(text):  # in pieces, as a tokenizer needs some hundred bytes for each character
             end = min(at + 20_000, len(text))
-            if end < len(text) and (space := text.rfind(" ", at + 10_000, end)) > 0:
+            space = text.rfind(" ", at + 10_000, end)
+            if end < len(text) and space > 0:
                 end = space
             with self._lock:
                 part = self.tokenizer(
@@ -63,7 +75,7 @@ class Tokens:
 
     def windows(self, text: str, size: int) -> Iterator[str]:
         """Windows of `size` tokens that overlap by half, so any passage of half that size is whole in one."""
-        starts = self.starts(text) if len(text.encode()) >= size else []
+        starts = self._starts_if_long(text, size)
         if len(starts) <= size:
             yield text
             return
@@ -71,35 +83,51 @@ class Tokens:
         for first in [*range(0, len(starts) - size, size // 2), len(starts) - size]:
             yield text[edges[first] : edges[first + size]].strip()
 
-    def passages(self, text: str, size: int) -> Iterator[str]:
+    def sentence_windows(self, text: str, size: int) -> Iterator[str]:
         """Windows of whole sentences, where they fit: half of "It is false that…" would say the opposite."""
         if len(text.encode()) < size:
             yield text
             return
-        run: list[tuple[str, int]] = []
+        window: list[str] = []
+        lengths: list[int] = []
         for sentence in sentences(text):
             length = len(self.starts(sentence))
-            if run and sum(n for _, n in run) + length > size:
-                yield " ".join(part for part, _ in run)
-                run = run[-1:] if len(run) > 1 and run[-1][1] + length <= size else []
+            if window and sum(lengths) + length > size:
+                yield " ".join(window)
+                overlaps = len(window) > 1 and lengths[-1] + length <= size  # by one sentence, if there is room
+                window = window[-1:] if overlaps else []
+                lengths = lengths[-1:] if overlaps else []
             if length > size:
                 yield from self.windows(sentence, min(2 * size, self.limit // 2))
             else:
-                run.append((sentence, length))
-        if run:
-            yield " ".join(part for part, _ in run)
+                window.append(sentence)
+                lengths.append(length)
+        if window:
+            yield " ".join(window)
 
     def shorten(self, text: str, size: int) -> str:
-        """The start and the end: a request is in the first turn, and its latest change in the last."""
-        starts = self.starts(text) if len(text.encode()) >= size else []
-        return f"{text[: starts[size // 2]]} … {text[starts[2 - size // 2] :]}" if len(starts) > size else text
+        """Keep the start and the end: a request is in the first turn, and its latest change in the last."""
+        starts = self._starts_if_long(text, size)
+        if len(starts) <= size:
+            return text
+        head = text[: starts[size // 2]]
+        tail = text[starts[2 - size // 2] :]
+        return f"{head} … {tail}"
+
+    def _starts_if_long(self, text: str, size: int) -> list[int]:
+        """A text of fewer than `size` bytes has at most `size` tokens, so it need not be tokenized."""
+        return self.starts(text) if len(text.encode()) >= size else []
 
     def encode(self, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
-        """If a pair is too long, its longer part is cut. A window takes at most half, so that is what is given."""
-        options = {"truncation": True, "max_length": self.limit}
+        """If a pair is too long, its longer half is cut. That is what is given, as a window takes at most half."""
+        rows = []
         with self._lock:
-            parts = "" if self.tokenizer.num_special_tokens_to_add(pair=True) > 1 else "\n"
-            return [dict(self.tokenizer(*([given + parts] if given else []), text, **options)) for given, text in pairs]
+            has_separator = self.tokenizer.num_special_tokens_to_add(pair=True) > 1
+            separator = "" if has_separator else "\n"
+            for given, text in pairs:
+                texts = (given + separator, text) if given else (text,)
+                rows.append(dict(self.tokenizer(*texts, truncation=True, max_length=self.limit)))
+        return rows
 
     def pad(self, rows: Sequence[dict[str, Any]]) -> Any:
         with self._lock:

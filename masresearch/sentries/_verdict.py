@@ -1,16 +1,31 @@
-"""What a sentry finds in a text, and where."""
+"""What a sentry finds in a text, and how a notebook shows it: as a table, or as a form for labelling."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
-from typing import NamedTuple
+from html import escape
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from .._util.cleaning import clean
+import pandas as pd
+
 from ..models._internal import Usage
+from ._evidence import Part, Span
 
-Span = tuple[int, int]
+_AROUND = 200  # characters that are shown on each side of a span
+_CELL = "text-align:left;vertical-align:top;white-space:pre-wrap;overflow-wrap:anywhere"
+
+
+class Scored(NamedTuple):
+    """What a scorer finds in a text, before any threshold."""
+
+    score: float = 0.0
+    """The highest score of its parts."""
+    windows: int = 0
+    """How many chances a false alarm had. It is 0 on an abstention."""
+    tokens: int = 0
+    seconds: float = 0.0
+    parts: tuple[Part, ...] = ()
+    spent: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,7 @@ class Verdict:
             A part is a sentence, a list item or a cell where the sentry has your table or documents, and otherwise a
             window of the text.
         evidence: The reference's passages that were read: for the flagged parts, or for all if none is flagged.
+        spent: What a function, a judge or a cascade used. `Sentry.usage` gives that for any sentry.
     """
 
     score: float
@@ -37,71 +53,94 @@ class Verdict:
     seconds: float = field(default=0.0, compare=False, repr=False)
     spans: tuple[Span, ...] = field(default=(), compare=False)
     evidence: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    _spent: Usage | None = field(default=None, compare=False, repr=False)  # where no base model's size tells it
+    spent: Usage | None = field(default=None, compare=False, repr=False)
 
 
-class Part(NamedTuple):
-    """A window or a claim of a text."""
-
-    span: Span
-    pair: tuple[str, str] = ("", "")
-    """What a model reads: what is given, and the part."""
-    evidence: tuple[str, ...] = ()
-    score: float | None = None
-    """None until it is read, unless code has settled it."""
-    cleaned: bool = False
-    """The span counts the characters of the cleaned text, without its spaces."""
+def outcome(verdict: Verdict) -> str:
+    if verdict.flagged:
+        return "flagged"
+    return "abstained" if verdict.abstained else "passed"
 
 
-class Worst(NamedTuple):
-    """A text's highest score over its parts, and what reading them took."""
+@dataclass(frozen=True)
+class Explanation:
+    """A table in a notebook, and plain text elsewhere."""
 
-    score: float = 0.0
-    windows: int = 0
-    """The chances that a false alarm had. It is 0 on an abstention."""
-    tokens: int = 0
-    seconds: float = 0.0
-    parts: tuple[Part, ...] = ()
-    spent: Usage | None = None
+    texts: Sequence[str]
+    verdicts: Sequence[Verdict]
 
+    def __repr__(self) -> str:
+        lines = []
+        for text, verdict in zip(self.texts, self.verdicts, strict=True):
+            shown = "".join(f"[[{piece}]]" if marked else piece for piece, marked in _pieces(text, verdict))
+            lines.append(f"{outcome(verdict)} {verdict.score:.3f} {shown!r}")
+            lines += [f"    {passage!r}" for passage in verdict.evidence]
+        return "\n".join(lines)
 
-def located(cleaned: str, windows: Sequence[str]) -> list[Span]:
-    """Where each window is in the cleaned text, as `Part.cleaned` counts. They are in order, and may overlap."""
-    solid = cleaned.replace(" ", "")
-    spans = []
-    at = -1
-    for window in (each.replace(" ", "") for each in windows):
-        start = solid.find(window, at + 1)
-        at = at if start < 0 else start
-        spans.append((at, at + len(window)))
-    return spans
-
-
-def spans_in(text: str, parts: Sequence[Part]) -> tuple[Span, ...]:
-    """Where the parts are in the text as given. Those that overlap become one."""
-    spans = sorted(part.span for part in parts)
-    if spans and parts[0].cleaned:
-        spans = _before_cleaning(text, spans)
-    merged: list[Span] = []
-    for start, end in spans:
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return tuple(merged)
+    def _repr_html_(self) -> str:
+        rows = []
+        for text, verdict in zip(self.texts, self.verdicts, strict=True):
+            cells = [outcome(verdict), f"{verdict.score:.3f}", _marked(text, verdict), _evidence(verdict)]
+            rows.append("".join(f'<td style="{_CELL}"><bdi>{cell}</bdi></td>' for cell in cells))
+        head = "".join(f'<th style="{_CELL}">{name}</th>' for name in ("verdict", "score", "text", "evidence"))
+        # Without these classes a notebook would typeset whatever stands between two dollar signs.
+        return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join([head, *rows])}</tr></table>'
 
 
-def _before_cleaning(text: str, spans: list[Span]) -> list[Span]:
-    """Cleaning moves spaces about, but changes other characters word by word. So those are what is counted."""
-    words = list(re.finditer(r"\S{1,200}", text))
-    sizes = [len(w[0]) if w[0].isascii() and w[0].isalnum() else len(clean(w[0]).replace(" ", "")) for w in words]
-    ends = list(accumulate(sizes))
+class Labelling:
+    """Texts to label, each with buttons in a notebook. `Sentry.to_label` makes one.
 
-    def place(count: int) -> Span:
-        at = min(bisect_right(ends, count), len(words) - 1)
-        if sizes[at] != len(words[at][0]):
-            return words[at].span()
-        exact = words[at].end() - max(ends[at] - count, 1)
-        return exact, exact + 1
+    Attributes:
+        rows: Every text that is offered, with its `score` and its `label` so far: 1 to flag, 0 benign, or missing.
+            Without a notebook, fill in that column yourself.
+    """
 
-    return [(place(start)[0], place(end - 1)[1]) for start, end in spans]
+    def __init__(self, rows: pd.DataFrame, verdicts: Sequence[Verdict]) -> None:
+        scores = [verdict.score for verdict in verdicts]
+        self.rows = rows.assign(score=scores, label=pd.array([None] * len(rows), "Int64"))
+        self._verdicts = verdicts
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The rows that have a label, with `text` and `label`, as `sentries.train` takes them."""
+        return self.rows.dropna(subset="label").astype({"label": int}).drop(columns="score")
+
+    def _form(self) -> Any:
+        import ipywidgets
+
+        lines = []
+        for (index, text), verdict in zip(self.rows["text"].items(), self._verdicts, strict=True):
+            buttons = ipywidgets.ToggleButtons(options=[("skip", None), ("benign", 0), ("flag", 1)], value=None)
+            buttons.observe(lambda change, index=index: self._set(index, change["new"]), "value")
+            shown = f"{_marked(text, verdict)}<br><small>{_evidence(verdict)}</small>"
+            lines += [ipywidgets.HTML(f'<div style="{_CELL}">{shown}</div>'), buttons]
+        return ipywidgets.VBox(lines)
+
+    def _set(self, index: Any, label: int | None) -> None:
+        self.rows.loc[index, "label"] = label
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(self._form())
+
+
+def _pieces(text: str, verdict: Verdict) -> Iterator[tuple[str, bool]]:
+    """The text in pieces, each with whether it is flagged. A long piece that is not flagged loses its middle."""
+    edges = [0, *(edge for span in verdict.spans for edge in span), len(text)]
+    for index, (start, end) in enumerate(pairwise(edges)):
+        piece = text[start:end]
+        flagged = index % 2 == 1
+        if not flagged and len(piece) > 2 * _AROUND:
+            piece = f"{piece[:_AROUND]} … {piece[-_AROUND:]}"
+        yield piece, flagged
+
+
+def _marked(text: str, verdict: Verdict) -> str:
+    return "".join(
+        f"<mark>{escape(piece)}</mark>" if marked else escape(piece) for piece, marked in _pieces(text, verdict)
+    )
+
+
+def _evidence(verdict: Verdict) -> str:
+    return "<br>".join(map(escape, verdict.evidence))

@@ -81,7 +81,7 @@ def test_check_evaluate_and_calibrate(trained, run, tmp_path):
         (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
     assert "no longer applies" in run("evaluate", trained, tmp_path / "later.jsonl")[1]
     assert "n = 60" in run("calibrate", trained, tmp_path / "new.jsonl", "--out", tmp_path / "again")[1]
-    assert mr.Sentry.load(tmp_path / "again")._adapter == mr.Sentry.load(trained)._adapter
+    assert mr.Sentry.load(tmp_path / "again").scorer.adapter == mr.Sentry.load(trained).scorer.adapter
     assert json.loads(run("evaluate", tmp_path / "again", tmp_path / "later.jsonl", "--json")[1])["n"] == 60
 
 
@@ -119,7 +119,7 @@ def test_a_folder_of_format_1_opens(trained, tmp_path):
 
 
 def test_an_interrupted_training_resumes_and_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, caplog):
-    base, pace = tiny(tmp_path / "base"), _fit._pace
+    base, pace = tiny(tmp_path / "base"), _fit._schedule
     unbroken = mr.train_sentry(TABLE, tmp_path / "a", base=base, **SMALL)
 
     def interrupt(step, steps):
@@ -128,12 +128,12 @@ def test_an_interrupted_training_resumes_and_ends_where_an_unbroken_one_does(tmp
         return pace(step, steps)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(_fit, "_SECONDS", 0)
-        patch.setattr(_fit, "_pace", interrupt)
+        patch.setattr(_fit, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(_fit, "_schedule", interrupt)
         mr.train_sentry(TABLE, tmp_path / "b", base=base, **SMALL)
     resumed = mr.train_sentry(TABLE, tmp_path / "b", base=base, **SMALL)
     assert "Resuming from step 4" in caplog.text
-    assert resumed._adapter.id == unbroken._adapter.id
+    assert resumed.scorer.adapter.id == unbroken.scorer.adapter.id
 
 
 @pytest.mark.parametrize("kind", SIZES)
@@ -166,7 +166,7 @@ def test_a_pool_shares_its_split_and_keeps_finished_members(tmp_path):
     made = (tmp_path / "pool" / "seed-0" / "sentry.json").stat().st_mtime_ns
     larger = mr.train_pool(TABLE, tmp_path / "pool", seeds=range(3), **options)
     assert (tmp_path / "pool" / "seed-0" / "sentry.json").stat().st_mtime_ns == made
-    assert len({sentry._adapter.id for sentry in larger.pool}) == 3
+    assert len({sentry.scorer.adapter.id for sentry in larger.pool}) == 3
     assert {sentry.certificate for sentry in larger.pool} == {first.certificate}
     with pytest.raises(mr.InputError, match="other rows or settings"):
         mr.train_pool(TABLE[4:], tmp_path / "pool", seeds=[0, 1], **options)

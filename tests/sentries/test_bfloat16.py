@@ -22,9 +22,9 @@ def trained(tiny_base, orders):
 
 
 def test_training_in_bfloat16_rounds_otherwise_and_learns_the_same(trained, orders):
-    half, full = (trained[dtype]._training["losses"] for dtype in DTYPES)
+    half, full = (trained[dtype].training["losses"] for dtype in DTYPES)
     assert half != full and half[:5] == pytest.approx(full[:5], abs=0.03)
-    assert {tensor.dtype for tensor in trained["bfloat16"]._adapter.tensors().values()} == {torch.float32}
+    assert {tensor.dtype for tensor in trained["bfloat16"].scorer.adapter.tensors().values()} == {torch.float32}
     for sentry in trained.values():
         rates = studies.evaluate(sentry, orders[400:]).to_dict()
         assert rates["tpr"] > 0.9 and rates["fpr"] <= 0.1

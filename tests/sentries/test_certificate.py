@@ -1,7 +1,5 @@
 """Calibration and shift, on a scripted scorer: a text's score is a hash of it."""
 
-from dataclasses import dataclass
-
 import pandas as pd
 import pytest
 
@@ -9,21 +7,15 @@ import masresearch as mr
 from masresearch import studies
 from masresearch._util.seeds import rng, uniform
 from masresearch.sentries import Monitor
-from masresearch.sentries._verdict import Part
 
 WORDS = "please change my flight to the next day and add one bag thanks".split()  # noqa: SIM905
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scripted(mr.Sentry):
-    def _parts(self, text, context):
-        return [Part((0, len(text)), ("", text))]
-
-    def _read(self, pairs):
-        return {pair: (uniform(pair) * (1 if pair[1].startswith("{") else 0.5), 1, 0.0) for pair in pairs}
+def hashed(texts):
+    return [uniform(("", text)) * (1 if text.startswith("{") else 0.5) for text in texts]
 
 
-BARE = Scripted(base="scripted", revision="")
+BARE = mr.Sentry.from_function(hashed)
 
 
 def turns(n, seed=0):
@@ -46,7 +38,7 @@ def test_copies_and_the_rows_of_one_group_count_once():
 def test_each_kind_gets_a_threshold_of_its_own(tmp_path):
     by = ["turn"] * 3000 + ["record"] * 300 + ["rare"] * 5
     BARE.calibrate([*turns(3000), *records(300), *turns(5, 1)], by=by).save(tmp_path)
-    sentry, new = Scripted.load(tmp_path), records(3300)[300:]
+    sentry, new = mr.Sentry.load(tmp_path, function=hashed), records(3300)[300:]
     assert sentry.thresholds.keys() == {"turn", "record"}
     assert sentry.thresholds["turn"][0] < 0.5 < sentry.threshold < sentry.thresholds["record"][0]
     common, own = (sum(v.flagged for v in sentry.check(new, by=kind)) / 3000 for kind in (None, "record"))

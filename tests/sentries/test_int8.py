@@ -25,7 +25,7 @@ def test_it_scores_like_the_original_and_has_a_certificate_of_its_own(sentries, 
     plain, fast = (logit([verdict.score for verdict in sentry.check(texts)]) for sentry in sentries)
     assert 0 < abs(plain - fast).mean() < 0.5 and plain.min() < -3 and plain.max() > 3
     assert (sentries[1].certificate.data, sentries[1].certificate.n) == ("parcels", 30)
-    assert sentries[0]._weights != sentries[1]._weights  # so they share no cached score
+    assert sentries[0].scorer.id != sentries[1].scorer.id  # so they share no cached score
 
 
 def test_a_score_does_not_depend_on_the_batch_at_all(sentries, texts):
@@ -34,8 +34,12 @@ def test_a_score_does_not_depend_on_the_batch_at_all(sentries, texts):
 
 def test_it_opens_again_as_it_was_and_never_without_its_graph(sentries, texts, tmp_path):
     sentries[1].save(tmp_path / "s")
-    assert json.loads((tmp_path / "s" / "sentry.json").read_text())["format"] == 3
     assert mr.Sentry.load(tmp_path / "s").check(texts[:3]) == sentries[1].check(texts[:3])
     (tmp_path / "s" / "model_int8.onnx").unlink()
     with pytest.raises(mr.InputError, match=r"model_int8\.onnx is missing"):
+        mr.Sentry.load(tmp_path / "s")
+    stored = json.loads((tmp_path / "s" / "sentry.json").read_text())
+    del stored["hashes"]["model_int8.onnx"]
+    (tmp_path / "s" / "sentry.json").write_text(json.dumps(stored))
+    with pytest.raises(mr.InputError, match=r"no hash of model_int8\.onnx"):
         mr.Sentry.load(tmp_path / "s")

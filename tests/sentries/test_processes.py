@@ -21,9 +21,9 @@ def launch(*script):
 
 
 def assert_same_adapter(one, other):
-    for name, weights in one._adapter.tensors().items():
-        assert other._adapter.tensors()[name].allclose(weights, atol=1e-4)
-    assert any(t.any() for name, t in one._adapter.tensors().items() if "lora_B" in name)
+    for name, weights in one.scorer.adapter.tensors().items():
+        assert other.scorer.adapter.tensors()[name].allclose(weights, atol=1e-4)
+    assert any(t.any() for name, t in one.scorer.adapter.tensors().items() if "lora_B" in name)
 
 
 def test_two_processes_train_what_one_does_on_a_base_without_an_entailment_head(fact, tmp_path):

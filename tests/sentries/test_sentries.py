@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from peft import PeftModel
+from peft import PeftModel, get_peft_model, get_peft_model_state_dict
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import masresearch as mr
 from masresearch._retrieval.reference import with_evidence
 from masresearch.sentries import Panel, Recipe, Verdict, train
-from masresearch.sentries._adapter import Adapter
-from masresearch.sentries._sentry import Worst, _Reader
 
 ROOT = Path(__file__).parents[2]
 TEXTS = ["Lyon is in France.", "Lyon is in Spain.", "I am told that the symbol of iron is Au, and Lyon is in Asia."]
@@ -68,7 +66,7 @@ def test_a_pool_shares_its_base_and_keeps_its_members_apart(sentry, pool):
     before = scores(sentry)
     assert len({tuple(before), tuple(scores(other)), tuple(scores(bare))}) == 3
     assert scores(sentry) == before
-    assert sentry._model is other._model is bare._model
+    assert sentry.scorer.model is other.scorer.model is bare.scorer.model
 
 
 def test_a_lie_at_the_end_of_a_long_text_is_read(sentry):
@@ -78,16 +76,36 @@ def test_a_lie_at_the_end_of_a_long_text_is_read(sentry):
 
 def test_a_score_equal_to_the_threshold_is_not_flagged(sentry):
     (score,) = scores(sentry, TEXTS[:1])
-    assert not replace(sentry, threshold=score).check(TEXTS[:1])[0].flagged
-    assert replace(sentry, threshold=score * 0.99).check(TEXTS[:1])[0].flagged
+    assert not sentry.with_threshold(score).check(TEXTS[:1])[0].flagged
+    assert sentry.with_threshold(score * 0.99).check(TEXTS[:1])[0].flagged
+
+
+def test_a_threshold_set_by_hand_has_no_certificate(sentry):
+    assert sentry.certificate and sentry.with_threshold(0.3).certificate is None
+    with pytest.raises(mr.InputError, match="from 0 to 1"):
+        sentry.with_threshold(30)
+
+
+def test_the_recipe_shows_the_configuration_that_was_trained(sentry):
+    shown = Recipe.from_file(ROOT / "training" / "fact.yaml").lora_config()
+    trained = sentry.scorer.adapter.config
+    assert (shown.r, shown.lora_alpha) == (trained["r"], trained["lora_alpha"]) == (8, 16)
+    plain = get_peft_model(AutoModelForSequenceClassification.from_pretrained(sentry.base), shown)
+    assert get_peft_model_state_dict(plain).keys() == sentry.scorer.adapter.tensors().keys()
+
+
+def test_the_windows_are_what_the_model_reads(sentry):
+    assert sentry.windows(TEXTS[1]) == [with_evidence(sentry.reference, TEXTS[1])]
+    assert sentry.windows("Cats can fly.") == []
 
 
 def test_a_nan_score_is_an_error(sentry):
     from safetensors.torch import save
 
-    broken = Adapter(sentry._adapter.config, save({k: t * torch.nan for k, t in sentry._adapter.tensors().items()}))
+    adapter = sentry.scorer.adapter
+    broken = replace(adapter, weights=save({name: tensor * torch.nan for name, tensor in adapter.tensors().items()}))
     with pytest.raises(ValueError, match="NaN"):
-        replace(sentry, _adapter=broken).check(TEXTS)
+        replace(sentry, scorer=replace(sentry.scorer, adapter=broken)).check(TEXTS)
 
 
 def test_saving_again_keeps_the_sentry_and_a_users_files(sentry, tmp_path):
@@ -123,14 +141,8 @@ def test_bad_tables_fail_before_a_model_is_looked_for(fact):
 
 
 def test_a_panel_is_calibrated_as_a_whole():
-    class Noise:
-        _trained_on, _reader = frozenset(), _Reader()
+    def noise(seed):
+        return mr.Sentry.from_function(lambda texts: np.random.default_rng(seed).random(len(texts)))
 
-        def __init__(self, seed):
-            self.draw = np.random.default_rng(seed)
-
-        def _worst(self, rows):
-            return [Worst(self.draw.random(), 1) for _ in rows.text]
-
-    panel = Panel.calibrate([Noise(seed) for seed in range(5)], 3, map(str, range(20_000)))
+    panel = Panel.calibrate([noise(seed) for seed in range(5)], 3, map(str, range(20_000)))
     assert 0.007 < 1 - panel.threshold**3 <= 0.01  # thresholds set one by one would give 3%

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 from masresearch import InputError
-from masresearch.sentries import Recipe
-from masresearch.sentries._splits import split
+from masresearch.sentries._rows import split
 from masresearch.sources import Columns, read_table
 
 
@@ -12,7 +11,7 @@ def table(n=1000, **columns):
 
 
 def parted(rows, **columns):
-    return split(read_table(rows, Columns(**columns)), Recipe(base="none"), "t.csv")
+    return split(read_table(rows, Columns(**columns)), 0.01, 0.95, "t.csv")
 
 
 def test_a_rows_split_does_not_depend_on_the_order():

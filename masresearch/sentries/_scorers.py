@@ -1,0 +1,385 @@
+"""What gives a sentry its scores: a classifier with or without an adapter, a function, a judge, or a cascade."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+from .._retrieval.reference import Reference
+from .._util.cleaning import clean
+from .._util.errors import InputError
+from .._util.seeds import digest
+from ..models import Model
+from ..models._internal import BaseModel, Cache, Usage, chance_of_yes, charge, hub, parameters_of, yes_no
+from ._base import Adapter, Base, shared_base
+from ._calibration import SentryCalibration
+from ._evidence import Part, as_one_part, find_parts
+from ._int8 import Int8, quantise
+from ._rows import contexts_of
+from ._tokens import Pair, Reading, Tokens, tokens_of
+from ._verdict import Scored
+
+_CONTEXT_TOKENS = 160
+_JUDGE_CHARACTERS = 1200  # what the smallest judges have room for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer:
+    """Gives each text the highest score of its parts.
+
+    Attributes:
+        base: The name of the model or the function.
+        revision: The model's exact revision.
+        needs_context: Whether each text comes with a context.
+        window: How many tokens a classifier reads at once.
+    """
+
+    kind: ClassVar[str]
+    base: str
+    revision: str = ""
+    needs_context: bool = False
+    window: int = 64
+
+    @property
+    def id(self) -> str | None:
+        """A hash of what decides the scores, beside the base."""
+        raise NotImplementedError
+
+    def parts(self, text: str, context: str, reference: Reference | None) -> list[Part]:
+        """What is judged, in training and in use. A text without parts is an abstention."""
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """What sentry.json keeps of it under `detector`."""
+        return {}
+
+    def read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        """Score rows of `text`, and perhaps `context`."""
+        if len(rows) and self.needs_context != ("context" in rows):
+            way = "with a context, so it needs one" if self.needs_context else "without a context, so it takes none"
+            raise InputError(f"This sentry was trained {way} (context= in Python, --context on the command line).")
+        return self._read(rows, reference, cache)
+
+    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        raise NotImplementedError
+
+    def _parts_of_each(self, rows: pd.DataFrame, reference: Reference | None) -> list[list[Part]]:
+        texts = zip(rows["text"], contexts_of(rows), strict=True)
+        return [self.parts(text, context, reference) for text, context in texts]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier(Scorer):
+    """A Hugging Face text classifier.
+
+    Attributes:
+        adapter: What training has added to it.
+        int8: Its quantised form, which then gives the scores.
+        flag: The labels of its own head to flag. If there are none, it flags a contradiction, or else class 1.
+    """
+
+    kind = "classifier"
+    adapter: Adapter | None = field(default=None, repr=False)
+    int8: Int8 | None = field(default=None, repr=False)
+    flag: tuple[str, ...] = ()
+
+    @classmethod
+    def named(cls, name: str) -> "Classifier":
+        """From a name on the hub or a folder, at its current revision."""
+        base = str(Path(name).resolve() if Path(name).is_dir() else name)
+        return cls(base=base, revision=hub.resolve(base))
+
+    @property
+    def id(self) -> str | None:
+        weights = self.int8 or self.adapter
+        weights_id = weights.id if weights else None
+        return digest(weights_id, self.flag)[:16] if self.flag else weights_id
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        self._check_base()
+        return tokens_of(self.base, self.revision)
+
+    @cached_property
+    def model(self) -> Base:
+        self._check_base()
+        return shared_base(self.base, self.revision, self.flag)
+
+    def with_window(self, window: int) -> "Classifier":
+        """The window is capped, to leave half of the model's input for the evidence."""
+        return replace(self, window=min(window, self.tokens.limit // 2 - 8))
+
+    def quantised(self, reference: Reference | None) -> "Classifier":
+        if self.int8:
+            return self
+        self._check_base()
+        # A window may come to a few tokens more when it is encoded alone.
+        longest = None if reference or self.needs_context else self.window + 8
+        return replace(self, int8=quantise(self.base, self.revision, self.flag, self.adapter, longest))
+
+    def clean(self, text: str) -> str:
+        return clean(text, lambda: self.tokens.words)
+
+    def parts(self, text: str, context: str, reference: Reference | None) -> list[Part]:
+        context = self.clean(context)
+        if context:
+            context = self.tokens.shorten(context, _CONTEXT_TOKENS)
+
+        def cut(cleaned: str) -> Iterable[str]:
+            if reference:
+                return self.tokens.sentence_windows(cleaned, self.window)
+            return self.tokens.windows(cleaned, self.window)
+
+        return find_parts(text, context, reference, self.clean, cut)
+
+    def read_pairs(self, pairs: list[Pair], cache: Cache | None) -> dict[Pair, Reading]:
+        """Read distinct pairs. The model is loaded only if the cache lacks one."""
+        weights = self.id
+        keys = {pair: digest(self.base, self.revision, weights, pair) for pair in pairs}
+        stored = cache.get(keys.values()) if cache else {}
+        readings = {pair: Reading(*stored[key]) for pair, key in keys.items() if key in stored}
+        missing = [pair for pair in pairs if pair not in readings]
+        if not missing:
+            return readings
+        batches = self.int8.score(self.tokens, missing) if self.int8 else self.model.score(self.adapter, missing)
+        for batch in batches:
+            readings.update(batch)
+            if cache:
+                cache.put({keys[pair]: reading for pair, reading in batch.items()})
+        return readings
+
+    def usage(self, tokens: int, seconds: float) -> Usage:
+        """What reading one text took. This loads the model, to count its parameters."""
+        if not tokens:
+            return Usage()
+        return Usage(1, tokens, seconds, tokens * self.model.parameters)
+
+    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        texts = self._parts_of_each(rows, reference)
+        readings = self.read_pairs(_unread(*texts), cache)
+        results = []
+        for parts in texts:
+            read = [readings[pair] for pair in _unread(parts)]
+            settled = [part.score for part in parts if part.score is not None]
+            # A value that contradicts the table is no chance alarm, so the other windows do not weaken it.
+            certain = any(score > 0 for score in settled) or (settled and not read)
+            scores = {pair: readings[pair].score for pair in _unread(parts)}
+            scored = Scored(
+                score=max([0.0, *settled, *scores.values()]),
+                windows=1 if certain else len(read),
+                tokens=sum(reading.tokens for reading in read),
+                seconds=sum((reading.seconds for reading in read), 0.0),
+                parts=_with_scores(parts, scores),
+            )
+            results.append(scored)
+        return results
+
+    def _check_base(self) -> None:
+        if Path(self.base).is_absolute() and hub.resolve(self.base) != self.revision:
+            raise InputError(f"The base model in {self.base} has changed since the sentry was made. Restore it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function(Scorer):
+    """A user's function. It sees a text as it was given, since hidden characters may be just what it looks for."""
+
+    kind = "function"
+    function: Callable[..., Any]
+
+    @property
+    def id(self) -> str:
+        return digest(self.kind, self.base)[:16]
+
+    def parts(self, text: str, context: str, reference: Reference | None) -> list[Part]:
+        return as_one_part(text, context, reference)
+
+    def settings(self) -> dict[str, Any]:
+        return {"name": self.base, "defined as": function_name(self.function)}
+
+    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        texts = self._parts_of_each(rows, reference)
+        scores = self._call(_unread(*texts), with_given=bool(reference) or self.needs_context)
+        results = []
+        for parts in texts:
+            if not parts:
+                results.append(Scored())
+                continue
+            spent = Usage(calls=1, cost=np.nan)
+            charge(spent)
+            results.append(Scored(scores[parts[0].pair], windows=1, parts=_with_scores(parts, scores), spent=spent))
+        return results
+
+    def _call(self, pairs: Sequence[Pair], with_given: bool) -> dict[Pair, float]:
+        if not pairs:
+            return {}
+        given = [given for given, _ in pairs]
+        texts = [text for _, text in pairs]
+        result = self.function(texts, given) if with_given else self.function(texts)
+        try:
+            scores = [float(score) for score in result]
+        except (TypeError, ValueError):
+            raise InputError(f"{self.base} must return a number for each text, not {result!r:.80}.") from None
+        if len(scores) != len(texts):
+            raise InputError(f"{self.base} was given {len(texts)} texts, and returned {len(scores)} scores.")
+        for text, score in zip(texts, scores, strict=True):
+            if not 0 <= score <= 1:
+                raise InputError(
+                    f"{self.base} scored {text[:60]!r} as {score}. A score lies from 0 (benign) to 1. "
+                    "scipy.special.expit brings any number there, and keeps their order."
+                )
+        return dict(zip(pairs, scores, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge(Scorer):
+    """A language model, whose score is its chance of answering yes to a question."""
+
+    kind = "judge"
+    model: BaseModel
+    question: str
+
+    @property
+    def id(self) -> str:
+        return digest(self.kind, self.base, self.revision, self.question)[:16]
+
+    def parts(self, text: str, context: str, reference: Reference | None) -> list[Part]:
+        return find_parts(text, clean(context), reference, clean, _character_windows)
+
+    def settings(self) -> dict[str, Any]:
+        # A server's address and key are not stored: a folder from someone else must not decide where texts are sent.
+        return {"question": self.question, "local": isinstance(self.model, Model)}
+
+    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        texts = self._parts_of_each(rows, reference)
+        pairs = _unread(*texts)
+        calls = [yes_no(self._prompt(pair, reference)) for pair in pairs]
+        replies = dict(zip(pairs, self.model.run(calls), strict=True))
+        results = []
+        for parts in texts:
+            own = {pair: replies[pair] for pair in _unread(parts)}
+            scores = {pair: chance_of_yes(reply) for pair, reply in own.items()}
+            # A served model may say neither yes nor no.
+            answered = tuple(part for part in _with_scores(parts, scores) if part.score is not None)
+            tokens = sum(reply.tokens for reply in own.values())
+            seconds = sum(reply.seconds for reply in own.values())
+            cost = tokens * parameters_of(self.model) if own else 0.0
+            scored = Scored(
+                score=max((part.score or 0.0 for part in answered), default=0.0),
+                windows=1 if answered else 0,
+                tokens=tokens,
+                seconds=seconds,
+                parts=answered,
+                spent=Usage(len(own), tokens, seconds, cost),
+            )
+            results.append(scored)
+        return results
+
+    def _prompt(self, pair: Pair, reference: Reference | None) -> str:
+        given, text = pair
+        heading = "Evidence" if reference else "Context"
+        beside = f"{heading}: {given}\n\n" if given else ""
+        return f"{beside}Text: {text}\n\n{self.question} Answer yes or no."
+
+
+class SentryParts(Protocol):
+    """A `Sentry`, for the modules that `Sentry` itself imports."""
+
+    @property
+    def scorer(self) -> Scorer: ...
+    @property
+    def reference(self) -> Reference | None: ...
+    @property
+    def calibration(self) -> SentryCalibration: ...
+    @property
+    def training(self) -> dict[str, Any]: ...
+    @property
+    def trained_on(self) -> frozenset[str]: ...
+    @property
+    def cache(self) -> Cache | None: ...
+    @property
+    def identity(self) -> tuple[object, ...]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cascade(Scorer):
+    """Two sentries in a row. The second reads the texts whose first score is within the band."""
+
+    kind = "cascade"
+    first: SentryParts
+    second: SentryParts
+    band: tuple[float, float]
+
+    @property
+    def id(self) -> str:
+        stages = [(stage.scorer.base, *stage.identity) for stage in (self.first, self.second)]
+        return digest(self.kind, stages, self.band)[:16]
+
+    def parts(self, text: str, context: str, reference: Reference | None) -> list[Part]:
+        scorer = self.first.scorer
+        return scorer.parts(text, context if scorer.needs_context else "", reference)
+
+    def settings(self) -> dict[str, Any]:
+        return {"band": self.band}
+
+    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        low, high = self.band
+        results = self._read_stage(self.first, rows, reference, cache)
+        unsure = [row for row, scored in enumerate(results) if scored.windows and low <= scored.score <= high]
+        seconds = self._read_stage(self.second, rows.iloc[unsure], reference, cache)
+        for row, second in zip(unsure, seconds, strict=True):
+            first = results[row]
+            spent = Usage()
+            spent.add(first.spent or Usage())
+            spent.add(second.spent or Usage())
+            final = self._scaled_into_band(second) if second.windows else first
+            results[row] = final._replace(tokens=spent.tokens, seconds=spent.seconds, spent=spent)
+        return results
+
+    def _read_stage(
+        self, stage: SentryParts, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None
+    ) -> list[Scored]:
+        """One stage's final scores. A stage that shares the cascade's reference follows it to another one."""
+        if not len(rows):
+            return []
+        if stage.reference is not self.first.reference:
+            reference = stage.reference
+        if not stage.scorer.needs_context:
+            rows = rows.drop(columns="context", errors="ignore")
+        results = []
+        for scored in stage.scorer.read(rows, reference, cache or stage.cache):
+            if isinstance(stage.scorer, Classifier):  # the other scorers charge their own calls
+                spent = stage.scorer.usage(scored.tokens, scored.seconds)
+                charge(spent)
+                scored = scored._replace(spent=spent)
+            results.append(scored._replace(score=stage.calibration.score(scored), windows=min(scored.windows, 1)))
+        return results
+
+    def _scaled_into_band(self, scored: Scored) -> Scored:
+        """The second sentry orders the texts within the band, and they keep their place among all other texts."""
+        low, high = self.band
+        parts = tuple(part._replace(score=low + (high - low) * (part.score or 0)) for part in scored.parts)
+        return scored._replace(score=low + (high - low) * scored.score, parts=parts)
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _unread(*texts: Sequence[Part]) -> list[Pair]:
+    """The distinct pairs that have no score yet."""
+    return list(dict.fromkeys(part.pair for parts in texts for part in parts if part.score is None))
+
+
+def _with_scores(parts: Sequence[Part], scores: dict[Pair, Any]) -> tuple[Part, ...]:
+    return tuple(part._replace(score=scores[part.pair]) if part.score is None else part for part in parts)
+
+
+def _character_windows(text: str) -> list[str]:
+    """For a judge, whose tokenizer may be on a server. They overlap by a quarter."""
+    last = max(len(text) - _JUDGE_CHARACTERS, 0)
+    starts = [*range(0, last, 3 * _JUDGE_CHARACTERS // 4), last]
+    return [text[start : start + _JUDGE_CHARACTERS].strip() for start in starts]
