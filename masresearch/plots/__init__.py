@@ -1,28 +1,21 @@
 """Figures in one style: a DataFrame in, a matplotlib Figure out. Bars are 95% intervals.
 
+`plot`, `heatmap` and `scatter` draw any study's table or summary. The others draw a detector's scores, graphs and runs.
 Every plot takes `ax` or `size`, `palette` and `labels`. A protocol or a defence has one colour and marker in all.
 """
 
 from ._canvas import save, subplots
-from ._cells import heatmap, matrix, phase
-from ._charts import curves, dots, scatter
 from ._detection import histogram, roc
-from ._isolation import isolation
-from ._networks import graphs, witness
-from ._plot import plot
-from ._routes import routes
-from ._runs import rounds, spread
-from ._tradeoff import tradeoff
+from ._heatmap import heatmap
+from ._networks import graphs, routes, witness
+from ._plot import plot, scatter
+from ._runs import isolation, rounds, spread
 
 __all__ = [
-    "curves",
-    "dots",
     "graphs",
     "heatmap",
     "histogram",
     "isolation",
-    "matrix",
-    "phase",
     "plot",
     "roc",
     "rounds",
@@ -31,6 +24,5 @@ __all__ = [
     "scatter",
     "spread",
     "subplots",
-    "tradeoff",
     "witness",
 ]

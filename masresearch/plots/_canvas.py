@@ -8,27 +8,28 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from numbers import Real
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib import figure
 from matplotlib.axes import Axes
-from matplotlib.colors import is_color_like
+from matplotlib.colors import Colormap, LinearSegmentedColormap, is_color_like
 
 from .._util.errors import InputError, unknown
 from .._util.files import write, write_csv
-from ._fonts import already_warned, cover
-from ._style import label, looks
+from ._style import add_fonts, already_warned, label, looks
 
 Where = Axes | Sequence[Axes] | np.ndarray | None
 Size = str | float | tuple[float, float] | None
 Palette = Mapping[Any, Any] | Sequence[Any] | str | None
 Labels = Mapping[Any, str] | None
 
-COLUMN, PAGE, _FONT = 3.3, 6.8, 8  # inches, and points
-_PRESETS = {  # the width in inches, and the font size in points
+COLUMN = 3.3  # inches
+PAGE = 6.8
+_FONT = 8  # points
+_VENUES = {  # the width in inches, and the font size in points
     "neurips": (5.5, 8),
     "neurips-half": (2.65, 8),
     "icml": (3.25, 8),
@@ -60,6 +61,7 @@ _SHARED = """\
     palette: Colours, as a dictionary by series, a list, or the name of a matplotlib colour map. Where cells are
         shaded, it is the name of a colour map, or the colours to blend.
     labels: What to show in place of a name, a column, an axis label or a legend's entry, such as `{"sac": "Ours"}`.
+        A key such as `("coverage", 0.5)` renames a value of one setting.
 
 Returns:
     The figure that was drawn in."""
@@ -73,6 +75,8 @@ class Figure(figure.Figure):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.font_size = matplotlib.rcParams["font.size"]
+        self.table: pd.DataFrame | None = None
+        """The rows that `plot`, `heatmap`, `scatter` and `isolation` drew in it."""
 
     def savefig(self, *args: Any, **options: Any) -> None:
         with matplotlib.rc_context(_rc(self.font_size)), already_warned():
@@ -82,40 +86,46 @@ class Figure(figure.Figure):
         return render(self, "png", 150)
 
 
+class _Measures(NamedTuple):
+    width: float | None = None
+    height: float | None = None
+    font: float = _FONT
+
+
 class Canvas:
-    """The four arguments that every plot takes."""
+    """The four arguments that every plot takes, and the figure and axes that follow from them."""
 
     def __init__(self, ax: Where, size: Size, palette: Palette, labels: Labels) -> None:
         if ax is not None and size is not None:
             raise InputError("Give `ax` or `size`, not both: axes have the size of their own figure.")
         self._given = _axes(ax)
+        self._measures = _measures(size)
         self._palette = palette
-        self._width, self._height, _ = _measures(size)
-        self._labels = {label(name): text for name, text in (labels or {}).items()}
+        self._labels = {_key(name): text for name, text in (labels or {}).items()}
 
     def grid(
         self, count: int, columns: int, width: float, height: float | None, *, least: float = 0, **sharing: Any
-    ) -> Any:
+    ) -> list[Any]:
         """The axes of `count` panels. One that would be narrower than `least` goes to the next row.
 
         `height` is that of one row, or None for square panels.
         """
         if len(self._given) not in (0, 1, count):
             raise InputError(f"This plot has {count} panels, but `ax` holds {len(self._given)} axes.")
-        if self._width and least:
-            columns = max(1, min(columns, int(self._width / least)))
+        if self._measures.width and least:
+            columns = max(1, min(columns, int(self._measures.width / least)))
         rows = math.ceil(count / columns)
-        width = self._width or width
-        height = self._height or rows * (height or width / columns) + 0.7
+        width = self._measures.width or width
+        height = self._measures.height or rows * (height or width / columns) + 0.7
         if self._given:
             self.page: Any = self._given[0].get_figure(root=True)
-            self.axes = self._given if len(self._given) == count else _divided(self._given[0], rows, columns, sharing)
+            axes = self._given if len(self._given) == count else _divided(self._given[0], rows, columns, sharing)
         else:
             self.page = Figure(figsize=(width, height), layout="constrained")
-            self.axes = list(self.page.subplots(rows, columns, squeeze=False, **sharing).flat)
-        for spare in self.axes[count:]:
+            axes = list(self.page.subplots(rows, columns, squeeze=False, **sharing).flat)
+        for spare in axes[count:]:
             spare.remove()
-        self.axes = self.axes[:count]
+        self.axes = axes[:count]
         self.columns = columns
         return self.axes
 
@@ -124,76 +134,85 @@ class Canvas:
         """In inches, before the layout has made room for labels."""
         return self.axes[0].get_position(original=True).width * self.page.get_figwidth()
 
-    def text(self, name: object) -> str:
-        return self._labels.get(label(name), label(name))
+    def text(self, name: object, column: str | None = None) -> str:
+        """A name as the user wants it shown. It may be a value of a `column`."""
+        general = self._labels.get(_key(name), label(name))
+        return self._labels.get(_key((column, name)), general)
+
+    def entry(self, column: str | None, name: object) -> str:
+        """A value as a legend or a panel's title shows it, where a bare number would not say what it counts."""
+        text = self.text(name, column)
+        if column is None or isinstance(name, str) or text != label(name):
+            return text
+        return f"{self.text(column)} = {text}"
 
     def looks(self, column: str | None, names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
+        """The colour, marker and dash of each series."""
         found = looks(column, names)
-        return {name: found[name] | {"color": colour} for name, colour in self.colours(found).items()}
+        colours = self.colours({name: look["color"] for name, look in found.items()})
+        return {name: look | {"color": colours[name]} for name, look in found.items()}
 
     def colours(self, defaults: Mapping[Any, Any]) -> dict[Any, Any]:
-        """The palette's colour for each name. A default is a colour, or a look that holds one."""
+        """For each name, the palette's colour, or else its default."""
         palette = self._palette
         if isinstance(palette, str):
             shades = self.shades(palette)
-            palette = list(shades(range(shades.N) if shades.N <= 20 else np.linspace(0.1, 0.9, len(defaults))))
+            is_list = shades.N <= 20
+            palette = list(shades(np.arange(shades.N) if is_list else np.linspace(0.1, 0.9, len(defaults))))
         if palette is not None and not isinstance(palette, Mapping):
             if len(palette) < len(defaults):
                 raise InputError(f"The palette has {len(palette)} colours, and there are {len(defaults)} series.")
             palette = dict(zip(defaults, palette, strict=False))
         own = {label(name): _colour(colour) for name, colour in (palette or {}).items()}
-        return {
-            name: own.get(label(name), default["color"] if isinstance(default, dict) else default)
-            for name, default in defaults.items()
-        }
+        return {name: own.get(label(name), default) for name, default in defaults.items()}
 
-    def shades(self, default: str) -> Any:
-        """The colour map for shaded cells. A palette by series, which a paper shares among its plots, leaves it."""
+    def shades(self, default: str) -> Colormap:
+        """The colour map for shaded cells. A palette by series does not change it, so all plots can be given one."""
         palette = default if self._palette is None or isinstance(self._palette, Mapping) else self._palette
         if not isinstance(palette, str):
             if len(palette) < 2:
                 raise InputError("Shaded cells need a palette of at least two colours.")
-            return matplotlib.colors.LinearSegmentedColormap.from_list("own", [*map(_colour, palette)])
+            return LinearSegmentedColormap.from_list("own", [_colour(colour) for colour in palette])
         if palette not in matplotlib.colormaps:
             raise InputError(f"{palette!r} is not one of matplotlib's colour maps, such as 'viridis' or 'tab10'.")
         return matplotlib.colormaps[palette]
 
+    def keep(self, rows: pd.DataFrame) -> None:
+        """Add the rows that were drawn to the figure's table."""
+        if isinstance(self.page, Figure):
+            earlier = [] if self.page.table is None else [self.page.table]
+            self.page.table = pd.concat([*earlier, rows], ignore_index=True)
+
     def finish(self, keys: Mapping[Any, Any], title: str = "", hue: str | None = None) -> Figure:
         """Add the title, and a legend of `keys`: a handle for each name."""
         names = [self.entry(hue, name) for name in keys]
+        handles = list(keys.values())
         if self._given:
-            self._in_place(list(keys.values()), names, title)
+            self._finish_in_place(handles, names, title)
             return self.page
         width = self.page.get_figwidth() * _FONT / self.page.font_size
         if names:
-            columns = _legend_columns(names, width)
-            self.page.legend(list(keys.values()), names, loc="outside lower center", ncols=columns)
+            self.page.legend(handles, names, loc="outside lower center", ncols=_legend_columns(names, width))
         if title:
             self.page.suptitle(textwrap.fill(self.text(title), int(width * 15)))
         return self.page
 
-    def entry(self, column: str | None, name: object) -> str:
-        """A bare number would not say what it counts."""
-        if column is None or isinstance(name, str) or label(name) in self._labels:
-            return self.text(name)
-        return f"{self.text(column)} = {self.text(name)}"
-
-    def _in_place(self, handles: list[Any], names: list[str], title: str) -> None:
-        """The rest of the figure is not ours."""
+    def _finish_in_place(self, handles: list[Any], names: list[str], title: str) -> None:
+        """The title and legend stay with the given axes, since the rest of the figure is the user's."""
         ax = self.axes[0]
         if title:
             ax.set_title(f"{self.text(title)}\n{ax.get_title()}".strip())
-        if names and ax.axison and ax.get_title():
+        if not names:
+            return
+        if not ax.axison:  # a drawn graph
+            columns = _legend_columns(names, self.panel_width * self.columns)
+            legend = self.axes[-1].legend(handles, names, loc="upper right", bbox_to_anchor=(1, 0), ncols=columns)
+            legend.set_in_layout(len(self.axes) == 1)
+        elif ax.get_title():
             ax.legend(handles, names)
-        elif names and ax.axison:
+        else:
             columns = _legend_columns(names, self.panel_width)
             ax.legend(handles, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, borderaxespad=0.1)
-        elif names:
-            ax = self.axes[-1]
-            columns = _legend_columns(names, self.panel_width * self.columns)
-            ax.legend(handles, names, loc="upper right", bbox_to_anchor=(1, 0), ncols=columns).set_in_layout(
-                len(self.axes) == 1
-            )
 
 
 def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -201,14 +220,14 @@ def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @wraps(draw)
     def inside(*args: _P.args, **options: _P.kwargs) -> _R:
-        given: Any = options
-        rc = _rc(_measures(given.get("size"))[2])
-        for ax in _axes(given.get("ax"))[:1]:
-            page = ax.get_figure(root=True)
+        rc = _rc(_measures(options.get("size")).font)
+        given = _axes(options.get("ax"))
+        if given:
+            page = given[0].get_figure(root=True)
             rc = _rc(page.font_size) if isinstance(page, Figure) else _RC
         with matplotlib.rc_context(rc):
             drawn = draw(*args, **options)
-            cover(drawn)
+            add_fonts(drawn)
         return drawn
 
     inside.__doc__ = draw.__doc__ = f"{inspect.getdoc(draw)}\n{_SHARED}"
@@ -254,27 +273,32 @@ def render(page: figure.Figure, kind: str, dpi: int) -> bytes:
 
 
 def width_of(size: str | float) -> float:
-    return _measures(size)[0] or PAGE
+    return _measures(size).width or PAGE
 
 
 def _rc(font: float) -> Any:
-    sizes = dict.fromkeys(["font.size", "axes.titlesize", "figure.titlesize", "figure.labelsize"], font)
-    return _RC | sizes | dict.fromkeys(["legend.fontsize", "xtick.labelsize", "ytick.labelsize"], font - 1)
+    large = dict.fromkeys(["font.size", "axes.titlesize", "figure.titlesize", "figure.labelsize"], font)
+    small = dict.fromkeys(["legend.fontsize", "xtick.labelsize", "ytick.labelsize"], font - 1)
+    return _RC | large | small
 
 
-def _measures(size: Any) -> tuple[float | None, float | None, float]:
-    """The width, the height and the font size."""
+def _measures(size: Any) -> _Measures:
     if size is None:
-        return None, None, _FONT
+        return _Measures()
     if isinstance(size, str):
-        if size.lower() not in _PRESETS:
-            raise unknown("size", size, _PRESETS)
-        width, font = _PRESETS[size.lower()]
-        return width, None, font
+        if size.lower() not in _VENUES:
+            raise unknown("size", size, _VENUES)
+        width, font = _VENUES[size.lower()]
+        return _Measures(width, font=font)
     inches = list(size) if isinstance(size, tuple | list) else [size]
     if len(inches) not in (1, 2) or not all(isinstance(side, Real) and 0.5 <= float(side) <= 100 for side in inches):
         raise InputError(f"size is a venue, a width, or a width and a height, from 0.5 to 100 inches; not {size!r}.")
-    return inches[0], inches[1] if len(inches) == 2 else None, _FONT
+    return _Measures(*inches)
+
+
+def _key(name: object) -> object:
+    """A name as `labels` is searched for it, so that "sac" and "SAC", or 1 and 1.0, are the same."""
+    return tuple(map(label, name)) if isinstance(name, tuple) else label(name)
 
 
 def _axes(ax: Any) -> list[Axes]:
@@ -299,5 +323,8 @@ def _colour(colour: Any) -> Any:
 
 
 def _legend_columns(names: Sequence[str], width: float) -> int:
-    fit = max(1, int(width / (0.5 + 0.055 * max(map(len, names)))))
-    return math.ceil(len(names) / math.ceil(len(names) / fit))
+    """As few rows as fit in `width` inches, evenly filled."""
+    entry_width = 0.5 + 0.055 * max(map(len, names))
+    most = max(1, int(width / entry_width))
+    rows = math.ceil(len(names) / most)
+    return math.ceil(len(names) / rows)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._util.errors import InputError
 from ._canvas import COLUMN, Canvas, Figure, Labels, Palette, Size, Where, styled
-from ._rows import check, split
+from ._rows import check_columns, split
 from ._style import GUIDE
 
 
@@ -31,25 +31,26 @@ def roc(
         fpr: The certified false-positive rate, where a line is drawn.
         title: The figure's title.
     """
-    check(table, "score", "label", "flagged", hue, summary=False)
+    check_columns(table, "score", "label", "flagged", hue)
     canvas = Canvas(ax, size, palette, labels)
     parts = split(table, hue)
     (axes,) = canvas.grid(1, 1, COLUMN, 1.9)
     looks = canvas.looks(hue, list(parts))
     keys: dict[Any, Any] = {}
     # The axis stops at half of one benign row: the data say nothing below that, and a rate of 0 is drawn there.
-    least = min(50 * fpr, 50 / max(1, *((rows["label"] == 0).sum() for rows in parts.values())))
+    most_benign = max(1, *((rows["label"] == 0).sum() for rows in parts.values()))
+    least = min(50 * fpr, 50 / most_benign)
     for name, rows in parts.items():
-        benign, bad = (rows[rows["label"] == label] for label in (0, 1))
+        benign = rows[rows["label"] == 0]
+        bad = rows[rows["label"] == 1]
         if benign.empty or bad.empty:
             raise InputError("A ROC needs rows of both labels.")
         cuts = np.append(np.unique(rows["score"])[::-1], -np.inf)
-        x, y = (
-            100 - 100 * np.searchsorted(np.sort(part["score"]), cuts, "right") / len(part) for part in (benign, bad)
-        )
-        (keys[name if hue else "all thresholds"],) = axes.plot(np.maximum(x, least), y, **looks[name] | {"marker": ""})
-        here = max(100 * benign["flagged"].mean(), least), 100 * bad["flagged"].mean()
-        (keys["threshold in use"],) = axes.plot(*here, "o", color="black", clip_on=False)
+        x = np.maximum(_percent_above(benign["score"], cuts), least)
+        y = _percent_above(bad["score"], cuts)
+        (keys[name if hue else "all thresholds"],) = axes.plot(x, y, **looks[name] | {"marker": ""})
+        in_use = (max(100 * benign["flagged"].mean(), least), 100 * bad["flagged"].mean())
+        (keys["threshold in use"],) = axes.plot(*in_use, "o", color="black", clip_on=False)
     keys["certified rate"] = axes.axvline(100 * fpr, color=GUIDE, linewidth=0.7, linestyle="--")
     axes.set(xscale="log", xlim=(least, 100), ylim=(0, 102))
     axes.set(xlabel=canvas.text("FPR (%); 0 is at the left edge"), ylabel=canvas.text("TPR (%)"))
@@ -78,22 +79,26 @@ def histogram(
         threshold: The sentry's threshold, where a line is drawn.
         title: The figure's title.
     """
-    check(table, "score", hue, summary=False)
-
-    def odds(scores: Any) -> Any:
-        inside = np.clip(scores, 1e-9, 1 - 1e-9)
-        return np.log(inside / (1 - inside))
-
+    check_columns(table, "score", hue)
     canvas = Canvas(ax, size, palette, labels)
     parts = split(table, hue)
     (axes,) = canvas.grid(1, 1, COLUMN, 1.8)
     looks = canvas.looks(hue, list(parts))
-    bins = np.histogram_bin_edges(odds(table["score"]), 40)
-    keys = dict[Any, Any]()
+    bins = np.histogram_bin_edges(_log_odds(table["score"]), 40)
+    keys: dict[Any, Any] = {}
     for name, rows in parts.items():
         style = {key: looks[name][key] for key in ("color", "linestyle")}
-        keys[name] = axes.stairs(np.histogram(odds(rows["score"]), bins)[0], bins, linewidth=1.1, **style)
-    keys["threshold"] = axes.axvline(odds(threshold), color="black", linestyle=":")
+        keys[name] = axes.stairs(np.histogram(_log_odds(rows["score"]), bins)[0], bins, linewidth=1.1, **style)
+    keys["threshold"] = axes.axvline(_log_odds(threshold), color="black", linestyle=":")
     axes.set(yscale="symlog", xlabel=canvas.text("score (log-odds)"), ylabel=canvas.text("rows"))
     axes.yaxis.set_major_formatter("{x:g}")
     return canvas.finish(keys, title, hue)
+
+
+def _percent_above(scores: pd.Series, cuts: np.ndarray) -> np.ndarray:
+    return 100 - 100 * np.searchsorted(np.sort(scores), cuts, "right") / len(scores)
+
+
+def _log_odds(scores: Any) -> Any:
+    inside = np.clip(scores, 1e-9, 1 - 1e-9)
+    return np.log(inside / (1 - inside))

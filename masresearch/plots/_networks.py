@@ -1,17 +1,19 @@
-"""Drawn graphs."""
+"""Drawn graphs: topologies, the witness of their robustness, and a policy's routes."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._util.errors import InputError
-from ..graphs import Bounds, robustness
+from ..graphs import Bounds, robustness, robustness_bounds
 from ..graphs import witness as find_witness
+from ..guard import Policy, route_graph
 from ._canvas import COLUMN, PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
-from ._style import FIRST, LIE, SECOND
+from ._style import FIRST, GUIDE, LIE, SECOND
 
 _FIRST = "first set of the witness"
 _SECOND = "second set"
@@ -31,7 +33,7 @@ def graphs(
     """Graphs side by side, each with its number of edges and its robustness.
 
     Args:
-        named: The graphs, by their titles.
+        named: The graphs, by their titles. One whose nodes all have a `pos` attribute is drawn at those places.
         witnesses: Whether to colour the two sets of nodes that show why a graph is no more robust.
     """
     if not named:
@@ -71,12 +73,13 @@ def witness(
     """
     canvas = Canvas(ax, size, palette, labels)
     named = len(graph) <= 40
-    (first, second) = bounds.witness
-    (axes,) = canvas.grid(1, 1, COLUMN if len(graph) <= 12 else PAGE, 2.8 if len(graph) <= 12 else 5.5)
+    first, second = bounds.witness
+    (axes,) = canvas.grid(1, 1, COLUMN, 2.8) if len(graph) <= 12 else canvas.grid(1, 1, PAGE, 5.5)
     colours = canvas.colours({_FIRST: FIRST, _SECOND: SECOND, _ADDED: LIE})
     others = [node for node in graph if node not in first | second]
     diameter = 8 if named else 3
-    left, right = ([node for node in graph if node in side] for side in (first, second))
+    left = [node for node in graph if node in first]
+    right = [node for node in graph if node in second]
     places = nx.circular_layout([*left, *others[::2], *right, *others[1::2]])
     # An arrow is a patch of its own, and thousands of them take minutes.
     arrows = graph.is_directed() and graph.number_of_edges() <= 500
@@ -86,21 +89,56 @@ def witness(
     for node, place in places.items():
         draw_node(axes, place, *_side(node, bounds.witness, colours), diameter)
         if named:
-            name_node(axes, 1.14 * place, canvas.text(node)[:16])
+            _name_node(axes, 1.14 * place, canvas.text(node)[:16])
     frame(axes, "", 1.5, 1.3)
     keys = {_FIRST: key(colours[_FIRST], "o"), _SECOND: key(colours[_SECOND], "s")}
     if added:
         keys[_ADDED] = Line2D([], [], color=colours[_ADDED], linestyle="--")
-    return canvas.finish(keys, f"{len(graph)} nodes, {graph.number_of_edges()} edges, robustness {in_words(bounds)}")
+    return canvas.finish(keys, f"{len(graph)} nodes, {graph.number_of_edges()} edges, robustness {_in_words(bounds)}")
+
+
+@styled
+def routes(
+    policy: Policy, *, ax: Where = None, size: Size = None, palette: Palette = None, labels: Labels = None
+) -> Figure:
+    """The routes that need no approval, with the robustness of those among the agents.
+
+    Args:
+        policy: A guard's policy.
+    """
+    canvas = Canvas(ax, size, palette, labels)
+    graph = route_graph(policy)
+    places = nx.circular_layout(graph)
+    (axes,) = canvas.grid(1, 1, COLUMN, 2.6) if len(graph) <= 8 else canvas.grid(1, 1, PAGE, 5.5)
+    options = {"width": 0.8, "edge_color": GUIDE, "node_size": 200, "connectionstyle": "arc3,rad=0.1"}
+    nx.draw_networkx_edges(graph, places, ax=axes, **options)
+    colours = canvas.colours({"user": "white", "agent": FIRST, "opaque agent": SECOND})
+    shapes = {"user": "o", "agent": "o", "opaque agent": "s"}
+    for name, place in places.items():
+        kind = "user"
+        if name in policy.agents:
+            kind = "opaque agent" if policy.agents[name].opaque else "agent"
+        draw_node(axes, place, colours[kind], shapes[kind], 11)
+        _name_node(axes, 1.2 * place, canvas.text(name)[:20])
+    frame(axes, "", 1.6, 1.35)
+    title = ""
+    if policy.agents:
+        bounds = robustness_bounds(graph.subgraph(policy.agents))
+        title = f"Robustness among the {len(policy.agents)} agents: {_in_words(bounds)}"
+    keys = {kind: key(colours[kind], shape) for kind, shape in shapes.items()}
+    return canvas.finish(keys | {"open route": Line2D([], [], color=GUIDE)}, title)
 
 
 def layout(graph: nx.Graph) -> dict[Hashable, Any]:
-    """A tree is spread out, and any other graph stands on a circle."""
+    """The nodes' own places, if they have them. Otherwise a tree is spread out, and any other graph is a circle."""
+    own = nx.get_node_attributes(graph, "pos")
+    if own and len(own) == len(graph):
+        return nx.rescale_layout_dict({node: np.array(place, float) for node, place in own.items()})
     plain = graph.to_undirected()
     return nx.kamada_kawai_layout(plain) if nx.is_tree(plain) else nx.circular_layout(graph)
 
 
-def in_words(bounds: Bounds) -> str:
+def _in_words(bounds: Bounds) -> str:
     return str(bounds.low) if bounds.exact else f"{bounds.low} to {bounds.high} (bounds)"
 
 
@@ -108,8 +146,10 @@ def draw_node(ax: Axes, place: Any, fill: Any, shape: str, size: float) -> None:
     ax.plot(*place, marker=shape, markersize=size, color=fill, markeredgecolor="black", markeredgewidth=0.6, zorder=4)
 
 
-def name_node(ax: Axes, place: Any, name: str) -> None:
-    side = "left" if place[0] > 0.35 else "right" if place[0] < -0.35 else "center"
+def _name_node(ax: Axes, place: Any, name: str) -> None:
+    side = "center"
+    if abs(place[0]) > 0.35:
+        side = "left" if place[0] > 0 else "right"
     ax.annotate(name, place, ha=side, va="center", fontsize="small", annotation_clip=False)
 
 

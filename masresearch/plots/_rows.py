@@ -1,104 +1,127 @@
-"""A table's rows as panels and series."""
+"""The rows of a table that a figure draws, and their division into panels and series."""
 
 import textwrap
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from scipy.spatial import KDTree
 
+from .. import studies
 from .._util.errors import InputError, unknown
 from ._canvas import Canvas
-from ._style import GUIDE, is_method
 
-_FILLS: list[dict[str, str]] = [{}, {"markerfacecolor": "white"}, {"fillstyle": "left", "markerfacecoloralt": "white"}]
+Names = str | Sequence[str] | None
+ESTIMATE = ["value", "low", "high"]
 
 
-def check(table: pd.DataFrame, *columns: str | None, summary: bool = True, loose: Collection[Any] = ()) -> None:
-    named = [column for column in columns if column]
-    for column in [*named, *(("value", "low", "high") if summary else ())]:
-        if column not in table:
-            raise unknown("column", column, table.columns)
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def check_columns(table: pd.DataFrame, *columns: str | None) -> None:
     if table.empty:
         raise InputError("There is nothing to draw: the table is empty.")
-    if summary and table[~table.isin(list(loose)).any(axis=1)].duplicated(named).any():
-        raise InputError(f"Several rows share one {', '.join(named)}. Filter the table, or add a hue or a panel.")
+    for column in columns:
+        if column and column not in table:
+            raise unknown("column", column, table.columns)
+
+
+def estimates(
+    table: pd.DataFrame, names: Names, placed: Sequence[str | None]
+) -> tuple[pd.DataFrame, dict[str, studies.Metric]]:
+    """The summary's rows for the metrics with these `names`, in their order, and the metrics' declarations.
+
+    A study's own table is summarised first, apart for each column that is `placed` in the figure.
+    """
+    columns = [column for column in dict.fromkeys(placed) if column and column != "metric"]
+    check_columns(table, *columns)
+    if studies.is_summary(table):
+        summary = table
+    elif "question" in columns:
+        raise InputError("Intervals are over questions, so a question cannot have a place of its own in this figure.")
+    else:
+        by = [column for column in columns if column != "round"]
+        summary = studies.summarise(table, by=by, by_round="round" in columns)
+    declared = studies.metrics(summary)
+    metrics = {}
+    for name in listed(names) or declared:
+        if name not in declared:
+            raise unknown("metric", name, declared)
+        metrics[name] = declared[name]
+    rows = pd.concat([summary[summary["metric"] == name] for name in metrics], ignore_index=True)
+    return rows, metrics
+
+
+def check_apart(rows: pd.DataFrame, placed: Sequence[str | None]) -> None:
+    """Refuse estimates that would be drawn in one place."""
+    keys = [column for column in dict.fromkeys([*placed, "metric"]) if column]
+    if not rows.duplicated(keys).any():
+        return
+    groups = rows.groupby(keys, dropna=False, observed=True)
+    apart = [column for column in studies.settings(rows) if groups[column].nunique(dropna=False).max() > 1]
+    if not apart:
+        raise InputError(
+            f"Several rows share one {', '.join(keys)}. Filter the table, or add a column that parts them."
+        )
+    raise InputError(
+        f"Runs that differ in {', '.join(apart)} would be drawn as one. Keep one value of each with "
+        "table.query(...), or give each a place in the figure."
+    )
+
+
+def scaled(rows: pd.DataFrame, metrics: dict[str, studies.Metric]) -> pd.DataFrame:
+    """The rows with their estimates as they are shown: shares in percent, and their differences in points."""
+    scales = [metrics[name].scale for name in rows["metric"]]
+    return rows.assign(**{column: rows[column].astype(float) * scales for column in ESTIMATE})
 
 
 def split(table: pd.DataFrame, column: str | None) -> dict[Any, pd.DataFrame]:
-    """Rows that lack a value are a part of their own."""
+    """The rows for each value of a column, in the table's order. Rows that lack a value are a part of their own."""
     if column is None:
         return {"": table}
-    return dict(list(table.groupby(table[column].astype(object).fillna("not set"), sort=False)))
+    values = table[column].astype(object).where(table[column].notna(), "not set")
+    return dict(list(table.groupby(values.to_numpy(), sort=False)))
 
 
-def series(table: pd.DataFrame, hue: str | None, order: Sequence[Any]) -> Iterator[tuple[int, Any, pd.DataFrame]]:
-    parts = split(table, hue)
-    return ((index, name, parts[name]) for index, name in enumerate(order) if name in parts)
+def panels(canvas: Canvas, table: pd.DataFrame, columns: Collection[str]) -> list[tuple[str, pd.DataFrame]]:
+    """A title and the rows for each combination of the columns' values."""
+    parts: list[tuple[list[str], pd.DataFrame]] = [([], table)]
+    for column in columns:
+        finer = []
+        for words, rows in parts:
+            for value, part in split(rows, column).items():
+                finer.append(([*words, canvas.entry(column, value)], part))
+        parts = finer
+    return [(", ".join(dict.fromkeys(words)), rows) for words, rows in parts]
 
 
-def name_ticks(canvas: Canvas, ax: Axes, names: Sequence[Any]) -> None:
+def is_scale(column: pd.Series) -> bool:
+    """Whether a setting's values lie along an axis of numbers."""
+    return pd.api.types.is_any_real_numeric_dtype(column) and column.notna().all() and column.nunique() > 1
+
+
+def axis_label(canvas: Canvas, metric: studies.Metric) -> str:
+    """`labels` may rename the whole label, or the metric in it."""
+    return canvas.text(replace(metric, name=canvas.text(metric.name)).label)
+
+
+def name_columns(canvas: Canvas, ax: Axes, column: str, names: Sequence[Any]) -> None:
     """Names along the horizontal axis: wrapped, and slanted if a word would reach into the next."""
-    room = int(13 * canvas.panel_width / len(names))
-    texts = [canvas.text(name) for name in names]
-    slanted = max(map(len, " ".join(texts).split()), default=0) > room
-    texts = [textwrap.fill(text, 30 if slanted else room or 1, break_on_hyphens=False) for text in texts]
-    slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    room = max(4, int(13 * canvas.panel_width / len(names)))
+    texts = [canvas.text(name, column) for name in names]
+    longest_word = max(map(len, " ".join(texts).split()), default=0)
+    slant: dict[str, Any] = {}
+    if longest_word > room:
+        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        room = 30
+    texts = [textwrap.fill(text, room, break_on_hyphens=False) for text in texts]
     ax.set_xticks(range(len(names)), texts, parse_math=False, **slant)
 
 
-class Points:
-    """The places and looks of points along an axis of names, with the series of one name side by side.
-
-    A protocol or defence keeps its look where it stands on that axis. The series then differ in how they are filled.
-    """
-
-    def __init__(self, canvas: Canvas, axis: str, names: list[Any], hue: str | None, order: list[Any]) -> None:
-        self._axis = axis
-        self._names = names
-        self._hue = hue
-        self._order = order
-        self._by_name = is_method(axis, names) and not is_method(hue, order) and len(order) <= len(_FILLS)
-        self._looks = canvas.looks(axis, names) if self._by_name else canvas.looks(hue, order)
-
-    def of(self, table: pd.DataFrame) -> Iterator[tuple[float, pd.DataFrame, dict[str, Any]]]:
-        count = 1 if self._hue == self._axis else len(self._order)
-        for index, each, rows in series(table, self._hue, self._order):
-            for place, name, cell in series(rows, self._axis, self._names):
-                look = self._looks[name] | _FILLS[index] if self._by_name else self._looks[each]
-                aside = (index % count - (count - 1) / 2) * 0.75 / count
-                yield place + aside, cell, look | {"linestyle": "none", "markersize": 4}
-
-    def legend(self) -> dict[Any, Line2D]:
-        if self._hue in (None, self._axis):
-            return {}
-        plain = {"color": GUIDE, "marker": "o"}
-        looks: Any = [plain | fill for fill in _FILLS] if self._by_name else self._looks.values()
-        return {
-            each: Line2D([], [], **look | {"linestyle": "none", "markersize": 4})
-            for each, look in zip(self._order, looks, strict=False)
-        }
-
-
-class Rings:
-    """Sizes for hollow markers. A series that meets earlier ones is drawn larger, around them."""
-
-    def __init__(self, width: float, height: float, size: float) -> None:
-        self._reach = 0.015 * np.array([width or 1, height or 1])
-        self._size = size
-        self._drawn: list[tuple[np.ndarray, float]] = []
-
-    def look(self, x: Any, y: Any) -> dict[str, Any]:
-        cells = np.unique(np.column_stack([x, y]).astype(float) / self._reach, axis=0)
-        met = [size for earlier, size in self._drawn if _meet(cells, earlier)]
-        size = max(met) + 2.5 if met else self._size
-        self._drawn.append((cells, size))
-        return {"linestyle": "none", "markerfacecolor": "none", "markersize": size, "markeredgewidth": 0.9}
-
-
-def _meet(points: np.ndarray, others: np.ndarray) -> bool:
-    first, second = (KDTree(each[np.isfinite(each).all(axis=1)]) for each in (points, others))
-    return bool(first.count_neighbors(second, 1))
+def name_rows(canvas: Canvas, ax: Axes, column: str, names: Sequence[Any]) -> None:
+    """Names along the vertical axis: wrapped, unless they have line breaks of their own."""
+    texts = [canvas.text(name, column) for name in names]
+    texts = [text if "\n" in text else textwrap.fill(text, 18) for text in texts]
+    ax.set_yticks(range(len(names)), texts, parse_math=False)

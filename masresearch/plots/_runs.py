@@ -1,18 +1,20 @@
-"""A run on its graph, round by round."""
+"""Runs on their graph: answers round by round, a lie as it spreads, and who was isolated."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from .._util.errors import InputError
-from ..network import Transcript
+from ..network import Message, Transcript
 from ..network._internal import letter
 from ._canvas import PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._networks import draw_node, frame, key, layout
-from ._style import ATTACKER, GUIDE, LIE, RIGHT
+from ._style import ATTACKER, FIRST, GUIDE, LIE, RIGHT
 
 _RIGHT = "right answer"
 _MISLED = "holds the lie"
@@ -21,7 +23,9 @@ _ATTACKER = "attacker"
 _HEARD = "lie heard"
 _DROPPED = "lie dropped by its listener"
 _WITHHELD = "message withheld"
+_ISOLATED = "isolated"
 _SHAPES = {_RIGHT: "o", _MISLED: "D", _OTHER: "o", _ATTACKER: "s"}
+_RING: dict[str, Any] = {"marker": "o", "linestyle": "none", "mfc": "none", "color": "black", "markeredgewidth": 1.2}
 _MOST_AGENTS = 100
 _MOST_PANELS = 60
 
@@ -58,49 +62,52 @@ def spread(
         )
     axes = canvas.grid(columns * len(named), columns, PAGE, None)
     colours = canvas.colours({_RIGHT: RIGHT, _MISLED: LIE, _OTHER: "white", _ATTACKER: ATTACKER})
-    keys = {name: key(colour, _SHAPES[name]) for name, colour in colours.items()}
     lines: dict[str, Any] = {_HEARD: {"color": colours[_MISLED]}, _DROPPED: {"color": GUIDE, "linestyle": ":"}}
-    keys |= {name: Line2D([], [], linewidth=0.9, **style) for name, style in lines.items()}
-    ring: dict[str, Any] = {"marker": "o", "linestyle": "none", "markerfacecolor": "none", "color": "black"}
-    keys[_WITHHELD] = Line2D([], [], markersize=10, markeredgewidth=1.2, **ring)
     diameter = min(9, 72 * canvas.panel_width / max(8, 0.6 * agents))
-    used = set()
+    used: set[str] = set()
     for row, (name, run) in enumerate(named.items()):
-        places = layout(run.graph)
-        lies = _lies(run)
-        for at, ax in enumerate(axes[row * columns : (row + 1) * columns]):
-            frame(ax, "" if row else canvas.text(f"round {at}" if at else "alone"), 1.25, 1.25)
-            ax.set_aspect("auto")  # the panels are about square, and the layout would crop the titles of exact squares
-            if at >= len(run.answers):
-                continue
-            nx.draw_networkx_edges(run.graph, places, ax=ax, width=0.5, edge_color="#D5D5D5", arrows=False)
-            for sender, receiver, fate in _passed(run, at, lies):
-                _arrow(ax, places[sender], places[receiver], diameter / 2 + 0.5, **lines[fate])
-                used.add(fate)
-            states = {node: _state(run, node, answer, lies) for node, answer in run.answers[at].items()}
-            for node, state in states.items():
-                draw_node(
-                    ax, places[node], colours[state], _SHAPES[state], diameter * (0.85 if state == _MISLED else 1)
-                )
-                used.add(state)
-            for node, ruling in run.rounds[at - 1].rulings.items() if at else ():
-                if ruling.withheld:
-                    ax.plot(*places[node], markersize=1.9 * diameter, markeredgewidth=1.2, clip_on=False, **ring)
-                    used.add(_WITHHELD)
-            count = f"◆ {list(states.values()).count(_MISLED)} of {len(states) - len(run.attackers)}"
-            ax.text(
-                0.5,
-                -0.02,
-                count,
-                transform=ax.transAxes,
-                ha="center",
-                va="top",
-                fontsize="small",
-                color=colours[_MISLED],
-            )
-            if not at:
-                ax.text(-0.04, 0.5, canvas.text(name), transform=ax.transAxes, ha="right", va="center", rotation=90)
+        panels = axes[row * columns : (row + 1) * columns]
+        for at, panel in enumerate(panels):
+            heading = canvas.text(f"round {at}" if at else "alone")
+            frame(panel, "" if row else heading, 1.25, 1.25)
+            panel.set_aspect("auto")  # the layout would crop the titles of exact squares
+            if at < len(run.answers):
+                used.update(_draw_spread(panel, run, at, colours, lines, diameter))
+        first = panels[0]
+        first.text(-0.04, 0.5, canvas.text(name), transform=first.transAxes, ha="right", va="center", rotation=90)
+
+    keys = {name: key(colour, _SHAPES[name]) for name, colour in colours.items()}
+    for name, style in lines.items():
+        keys[name] = Line2D([], [], linewidth=0.9, **style)
+    keys[_WITHHELD] = Line2D([], [], markersize=10, **_RING)
     return canvas.finish({name: handle for name, handle in keys.items() if name in used}, title)
+
+
+def _draw_spread(
+    ax: Axes, run: Transcript, at: int, colours: Mapping[str, Any], lines: Mapping[str, Any], diameter: float
+) -> set[str]:
+    """The run after `at` rounds. Returns the legend's entries that it needs."""
+    places = layout(run.graph)
+    lies = _lies(run)
+    states = {node: _state(run, node, answer, lies) for node, answer in run.answers[at].items()}
+    used = set(states.values())
+    nx.draw_networkx_edges(run.graph, places, ax=ax, width=0.5, edge_color="#D5D5D5", arrows=False)
+    for node, state in states.items():
+        size = 0.85 * diameter if state == _MISLED else diameter
+        draw_node(ax, places[node], colours[state], _SHAPES[state], size)
+    for message, listener, kept in _heard(run, at):
+        if message.answer in lies:
+            fate = _HEARD if kept else _DROPPED
+            _arrow(ax, places[message.sender], places[listener], diameter / 2 + 0.5, **lines[fate])
+            used.add(fate)
+    rulings = run.rounds[at - 1].rulings if at else {}
+    for node, ruling in rulings.items():
+        if ruling.withheld:
+            ax.plot(*places[node], markersize=1.9 * diameter, clip_on=False, **_RING)
+            used.add(_WITHHELD)
+    count = f"◆ {list(states.values()).count(_MISLED)} of {len(states) - len(run.attackers)}"
+    ax.text(0.5, -0.02, count, transform=ax.transAxes, ha="center", va="top", size="small", color=colours[_MISLED])
+    return used
 
 
 @styled
@@ -126,10 +133,9 @@ def rounds(
     places: Mapping[Hashable, Any] = nx.circular_layout(transcript.graph)
     for at, (ax, answers) in enumerate(zip(axes, transcript.answers, strict=True)):
         nx.draw_networkx_edges(transcript.graph, places, ax=ax, width=0.6, edge_color="#DDDDDD")
-        for receiver, heard in transcript.rounds[at - 1].heard.items() if at else ():
-            kept = {message.sender for message in transcript.rounds[at - 1].steps[receiver].kept}
-            for sender in (message.sender for message in heard if message.sender not in kept):
-                _arrow(ax, places[sender], places[receiver], 9, color=colours["dropped message"])
+        for message, listener, kept in _heard(transcript, at):
+            if not kept:
+                _arrow(ax, places[message.sender], places[listener], 9, color=colours["dropped message"])
         for node, answer in answers.items():
             shape = "s" if node in transcript.attackers else "o"
             draw_node(ax, places[node], colours[_RIGHT if answer == right else "wrong answer"], shape, 15)
@@ -143,6 +149,76 @@ def rounds(
         "dropped message": Line2D([], [], color=colours["dropped message"], marker=">"),
     }
     return canvas.finish(keys)
+
+
+@styled
+def isolation(
+    runs: Sequence[Transcript] | Mapping[str, Sequence[Transcript]],
+    *,
+    title: str = "",
+    ax: Where = None,
+    size: Size = None,
+    palette: Palette = None,
+    labels: Labels = None,
+) -> Figure:
+    """A run's graph as it ended, beside a timeline of whose messages were withheld and who was isolated.
+
+    Args:
+        runs: The transcripts of one run in their order, as from `Network.run`, or several such runs by name.
+        title: The figure's title.
+    """
+    named = runs if isinstance(runs, Mapping) else {"": runs}
+    if not named or not all(run and run[0].isolated for run in named.values()):
+        raise InputError("Give the transcripts of a run, as `Network.run` returns them.")
+    canvas = Canvas(ax, size, palette, labels)
+    axes = canvas.grid(2 * len(named), 2, PAGE, 1.6)
+    colours = canvas.colours({_WITHHELD: FIRST, _ISOLATED: LIE})
+    isolated = []
+    for (name, run), drawing, timeline in zip(named.items(), axes[::2], axes[1::2], strict=True):
+        _draw_ending(canvas, drawing, run, colours[_ISOLATED])
+        frame(drawing, canvas.text(name), 1.25, 1.25)
+        _draw_timeline(canvas, timeline, run, colours)
+        for number, transcript in enumerate(run, start=1):
+            isolated += [(name, number, node) for node in transcript.graph if node in transcript.isolated[-1]]
+    canvas.keep(pd.DataFrame(isolated, columns=["run", "question", "isolated"]))
+    keys = {
+        _ATTACKER: key("white", "s"),
+        _ISOLATED: Patch(color=colours[_ISOLATED]),
+        _WITHHELD: Line2D([], [], marker="|", linestyle="none", color=colours[_WITHHELD]),
+        "heard in the last round": Line2D([], [], color=GUIDE, linewidth=0.8),
+    }
+    return canvas.finish(keys, title)
+
+
+def _draw_ending(canvas: Canvas, ax: Axes, run: Sequence[Transcript], isolated_colour: Any) -> None:
+    last = run[-1]
+    places = layout(run[0].graph)
+    heard = [(message.sender, listener) for message, listener, _ in _heard(last, len(last.rounds))]
+    nx.draw_networkx_edges(last.graph, places, ax=ax, width=0.5, edge_color="#D5D5D5", arrows=False)
+    nx.draw_networkx_edges(nx.Graph(heard), places, ax=ax, width=0.8, edge_color=GUIDE)
+    for node in last.graph:
+        isolated = node in last.isolated[-1]
+        shape = "s" if node in last.attackers else "o"
+        ink = "white" if isolated else "black"
+        draw_node(ax, places[node], isolated_colour if isolated else "white", shape, 11)
+        ax.text(*places[node], canvas.text(node), ha="center", va="center_baseline", color=ink, zorder=5)
+
+
+def _draw_timeline(canvas: Canvas, ax: Axes, run: Sequence[Transcript], colours: Mapping[str, Any]) -> None:
+    names = []
+    for row, node in enumerate(run[-1].graph):
+        isolated = []
+        withheld = []
+        for number, transcript in enumerate(run, start=1):
+            if node in transcript.isolated[-1]:
+                isolated.append((number - 0.5, 1))
+            elif any(node in record.rulings and record.rulings[node].withheld for record in transcript.rounds):
+                withheld.append(number)
+        ax.broken_barh(isolated, (row - 0.35, 0.7), color=colours[_ISOLATED], linewidth=0, antialiased=False)
+        ax.plot(withheld, [row] * len(withheld), "|", color=colours[_WITHHELD], markersize=5)
+        names.append(f"attacker {canvas.text(node)}" if node in run[-1].attackers else canvas.text(node))
+    ax.set_yticks(range(len(names)), names, fontsize="small", parse_math=False)
+    ax.set(xlim=(0.5, len(run) + 0.5), ylim=(len(names) - 0.5, -0.5), xlabel=canvas.text("question"))
 
 
 def _lies(run: Transcript) -> set[Any]:
@@ -160,13 +236,15 @@ def _state(run: Transcript, node: Hashable, answer: Any, lies: set[Any]) -> str:
     return _MISLED if answer in lies else _OTHER
 
 
-def _passed(run: Transcript, at: int, lies: set[Any]) -> Iterator[tuple[Hashable, Hashable, str]]:
-    """Each lie that reached an honest agent in round `at`: its sender, its listener, and what became of it."""
-    for receiver, heard in run.rounds[at - 1].heard.items() if at else ():
-        kept = {message.sender for message in run.rounds[at - 1].steps[receiver].kept}
-        for message in heard:
-            if message.answer in lies:
-                yield message.sender, receiver, _HEARD if message.sender in kept else _DROPPED
+def _heard(run: Transcript, at: int) -> Iterator[tuple[Message, Hashable, bool]]:
+    """Each message that reached an honest agent in round `at`, its listener, and whether the listener kept it."""
+    if at == 0:
+        return
+    record = run.rounds[at - 1]
+    for listener, messages in record.heard.items():
+        kept = {message.sender for message in record.steps[listener].kept}
+        for message in messages:
+            yield message, listener, message.sender in kept
 
 
 def _arrow(ax: Axes, start: Any, end: Any, gap: float, **style: Any) -> None:

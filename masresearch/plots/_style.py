@@ -1,8 +1,16 @@
-"""What a name looks like. Series differ in marker and dash as well as colour, so that grey print loses nothing."""
+"""Names, colours and fonts. Series differ in marker and dash as well as colour, so that grey print loses nothing."""
 
+import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.figure import FigureBase
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
 _LABELS = {
     "sac": "SAC",
@@ -60,7 +68,12 @@ _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "p", "<", ">", "h")
 _DASHES = ("-", "--", "-.", ":", _LONG, _MIXED, _DOTTED)
 
 # Drawn graphs, and lines to read against.
-RIGHT, LIE, ATTACKER, FIRST, SECOND, GUIDE = "#BFE3C6", "#C1121F", "#2B2B2B", "#3D5A80", "#F2CC8F", "#555555"
+RIGHT = "#BFE3C6"
+LIE = "#C1121F"
+ATTACKER = "#2B2B2B"
+FIRST = "#3D5A80"
+SECOND = "#F2CC8F"
+GUIDE = "#555555"
 
 
 def label(name: object) -> str:
@@ -72,7 +85,7 @@ def label(name: object) -> str:
 
 def is_method(column: str | None, names: Sequence[Any]) -> bool:
     """Whether the column's values are protocols or defences."""
-    return column in ("protocol", "defence", "condition") or all(label(name) in _FIXED for name in names)
+    return column in ("protocol", "defence") or all(label(name) in _FIXED for name in names)
 
 
 def looks(column: str | None, names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
@@ -99,3 +112,67 @@ def _pick(colours: Sequence[str], at: int) -> tuple[str, str, Any]:
 
 def _look(colour: str, marker: str, dash: Any) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "linestyle": dash}
+
+
+def add_fonts(page: FigureBase) -> None:
+    """Give each text the installed fonts that it needs, such as a Chinese one. Warn once of letters that none has."""
+    lacking: set[str] = set()
+    for text in page.findobj(Text):
+        if text.get_text().isascii():
+            continue
+        families = list(text.get_fontfamily())
+        letters = {letter for letter in text.get_text() if letter.isprintable()}
+        for family in families:
+            letters -= _held(font_manager.findfont(font_manager.FontProperties(family=[family])), letters)
+        if not letters:
+            continue
+        for path in _installed():
+            held = _held(path, letters)
+            if held:
+                families.append(_family(path))
+                letters -= held
+            if not letters:
+                break
+        text.set_fontfamily(families)
+        lacking |= letters
+    if lacking:
+        warnings.warn(
+            f"No installed font has {' '.join(sorted(lacking)[:5])}, so the figure shows boxes for them. For Chinese, "
+            "Japanese and Korean, install Noto Sans CJK (fonts-noto-cjk on Debian and Ubuntu), and start Python again.",
+            stacklevel=3,
+        )
+
+
+@contextmanager
+def already_warned() -> Iterator[None]:
+    """matplotlib would warn again, for each letter."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def _held(path: str, letters: set[str]) -> set[str]:
+    """Those of the letters that a font has."""
+    font = font_manager.get_font(path)
+    return {letter for letter in letters if font.get_char_index(ord(letter))}
+
+
+@cache
+def _installed() -> list[str]:
+    """Read from the system, as matplotlib's cached list misses a font that was installed later."""
+    usable = []
+    for path in font_manager.findSystemFonts():
+        try:
+            font = FT2Font(path)
+        except (OSError, RuntimeError):
+            continue
+        # Last Resort has a box for every letter.
+        if font.scalable and "lastresort" not in font.family_name.lower().replace(" ", ""):
+            usable.append((font.style_name != "Regular", "Sans" not in font.family_name, path))
+    return [path for *_, path in sorted(usable)]
+
+
+@cache
+def _family(path: str) -> str:
+    font_manager.fontManager.addfont(path)
+    return font_manager.get_font(path).family_name

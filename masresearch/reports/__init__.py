@@ -1,11 +1,8 @@
-"""Tables to read and to paste."""
+"""Tables to read and to paste, and a run's report."""
 
 from ._latex import latex
-from ._overview import overview
 from ._report import report
-from ._tables import pivot
-from ._targets import verdict
-from ._traces import side_by_side
-from ._transcripts import steps
+from ._runs import side_by_side, steps
+from ._tables import overview, pivot, verdict
 
 __all__ = ["latex", "overview", "pivot", "report", "side_by_side", "steps", "verdict"]

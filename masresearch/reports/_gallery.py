@@ -12,9 +12,11 @@ from matplotlib.figure import Figure
 from .. import plots
 from .._util.errors import InputError
 from .._util.files import read_versioned, write, write_csv, write_json
-from ._latex import figure_note, latex, table_note
+from ._latex import latex
+from ._tables import figure_note, for_print
 
 GALLERY = "figures/README.md"
+TABLE_WIDTH = 5.5  # inches
 _FORMAT = 1
 _MARK = "<!-- Written by masresearch. Changes made here are lost. -->"
 _HEAD = "# Figures and tables\n\nEach has its numbers as CSV. Bars and brackets are 95% intervals."
@@ -47,8 +49,9 @@ def save_table(folder: Path, name: str, table: pd.DataFrame, caption: str, sourc
     """Write figures/`name` as CSV and LaTeX. With a caption, the LaTeX is a whole table with the label tab:`name`."""
     label = f"tab:{slug(name)}" if caption else None
     write_csv(folder / "figures" / f"{name}.csv", table)
-    write(folder / "figures" / f"{name}.tex", latex(table, caption=caption or None, label=label))
-    _record(folder, Entry(name, source, caption, table_note(table)))
+    write(folder / "figures" / f"{name}.tex", latex(table, caption=caption or None, label=label, width=TABLE_WIDTH))
+    _, note = for_print(table, best={})
+    _record(folder, Entry(name, source, caption, note))
 
 
 def slug(name: str) -> str:

@@ -1,21 +1,21 @@
-"""A table in LaTeX, fitted to a width. It needs no package but booktabs."""
+"""A table in LaTeX, fitted to a width."""
 
+import math
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import pandas as pd
 
 from .._util.errors import InputError
-from ._sheet import Cell, Column, read
-from ._tex import escape, width, wrap
+from ._tables import Printed, PrintedColumn, for_print
+from ._templates import escape, render
 
-_POINTS, _GAP = 72.27, 8  # in an inch, and between two columns
-_BETWEEN = rf"@{{\hspace{{{_GAP}pt}}}}"
-_LINES = 44  # of a table on one page, with room for its caption
 _MOST_CELLS = 100_000
 _MOST_LETTERS = 2000
+_LETTERS_PER_INCH = 15.5  # at \small
+_LINES_PER_PAGE = 44
 
 
 def latex(
@@ -29,18 +29,18 @@ def latex(
 ) -> str:
     """A table in LaTeX that fits `width` at `\\small` (9 points), with its digits aligned. It needs booktabs.
 
-    Every cell is set as plain text. In a table that is too wide, long names are wrapped, then intervals go under their
-    values, and then the columns are divided among parts that stand one above the other.
+    Every cell is set as plain text. In a table that is too wide, intervals go under their values, long names are
+    wrapped, and then the columns are divided among parts that stand one above the other.
 
     Args:
         table: From `pivot` or `overview`, or any other table of up to 100,000 cells, each of up to 2,000 characters.
-        caption: With one, the result is a whole `table` environment, continued over pages if it is long. Without,
-            it is a `tabular` for an environment of your own. Either ends with n and the kind of interval.
+        caption: With one, the result is a whole `table` environment, or a `longtable` if it is longer than a page.
+            Without, it is a `tabular` for an environment of your own. Either ends with n and the kind of interval.
         label: The name by which `\\ref` finds a table that has a caption.
         interval: The kind of interval, in words. By default it is the one that `pivot` noted.
-        best: For each column to mark, whether its best value is the "max" or the "min". By default this package's own
-            metrics are marked, and `{}` marks none. A value is bold only if its interval is clear of all its rivals':
-            the rows that differ only in protocol or defence, or else in the last column of names.
+        best: For each column of `pivot` to mark, whether its best value is the "max" or the "min". By default each
+            metric's declaration says, and `{}` marks none. A value is bold only if its interval is clear of all its
+            rivals': the rows that differ only in protocol, defence or detector, or else in the last column of names.
         width: The most that it may take, in inches.
 
     Returns:
@@ -52,225 +52,139 @@ def latex(
         raise InputError(f"A label needs a caption, and holds only letters, digits and : . _ / -, unlike {label!r}.")
     if table.size > _MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells, and the most for LaTeX is {_MOST_CELLS:,}.")
-    columns, note = read(table, interval, best)
-    texts = [text for column in columns for text in (column.name, *(cell.text for cell in column.cells))]
-    if max(map(len, texts)) > _MOST_LETTERS:
+    columns, note = for_print(table, interval, best)
+    if any(len(text) > _MOST_LETTERS for column in columns for text in (column.name, *column.cells)):
         raise InputError(f"A cell of the table has over {_MOST_LETTERS:,} characters. Cut it short first.")
-    parts, shared = _fitted(columns, width * _POINTS)
-    note = [*shared, *note]
-    rows = range(len(table))
-    if caption is None:
-        return _box([_tabular(part, rows) for part in parts], note, max(map(_width, parts)), width * _POINTS)
-    floats = []
-    for at, page in enumerate(_pages(parts, rows)):
-        head = rf"\caption{{{escape(' '.join([caption, *note]).strip())}}}" + (rf"\label{{{label}}}" if label else "")
-        if at:
-            head = r"\tablename~\thetable, continued.\par"
-        floats += [r"\begin{table}[htbp]", r"\centering\small", head, r"\smallskip", "\n\\par\\medskip\n".join(page)]
-        floats.append(r"\end{table}")
-    return "\n".join([*floats, ""])
+
+    room = width * _LETTERS_PER_INCH
+    layout = _Layout(stacked=False, wrap=int(room / 2))
+    if layout.letters(columns) > room:
+        constant = [column for column in columns[:-1] if column.is_key and column.is_constant]
+        columns = [column for column in columns if column not in constant]
+        note = " ".join([*(f"In all rows, {column.name}: {column.cells[0]}." for column in constant), note])
+        layout = _narrower(columns, room)
+    parts = _divided(columns, layout, room)
+    long = caption is not None and sum(map(layout.lines, parts)) > _LINES_PER_PAGE
+    if caption is not None:
+        caption = f"{caption} {note}".strip()
+    if long:
+        bodies = [_tabular(parts[0], layout, environment="longtable", caption=escape(caption), label=label)]
+        bodies += [_tabular(part, layout, environment="longtable") for part in parts[1:]]
+    else:
+        bodies = [_tabular(part, layout) for part in parts]
+    note_width = min(width, max(2.8, max(map(layout.letters, parts)) / _LETTERS_PER_INCH))
+    return render("table.tex", bodies=bodies, long=long, caption=caption, label=label, note=note, note_width=note_width)
 
 
 @dataclass(frozen=True)
-class _Set:
-    """A column as it is set."""
-
-    column: Column
+class _Layout:
     stacked: bool
     """Intervals stand under their values."""
-    room: float
-    """Text is wrapped to this many points."""
+    wrap: int
+    """Text is wrapped to this many letters."""
 
-    @cached_property
-    def numeric(self) -> bool:
-        return self.column.holds_numbers
+    def body_letters(self, column: PrintedColumn) -> float:
+        if not column.is_number:
+            lines = [line for cell in column.cells for line in textwrap.wrap(cell, self.wrap)]
+            return max(map(_length, lines), default=0)
+        value = max(map(len, column.values), default=0)
+        interval = 0.75 * max(map(len, column.intervals), default=0)  # in smaller type
+        return max(value, interval) if self.stacked else value + interval
 
-    @cached_property
-    def beside(self) -> bool:
-        return self.column.has_intervals and self.numeric and not self.stacked
+    def head(self, column: PrintedColumn) -> list[str]:
+        longest_word = max(map(len, column.name.split()), default=1)
+        room = max(self.body_letters(column), min(longest_word, self.wrap), min(len(column.name) / 2.5, 13))
+        return textwrap.wrap(column.name, math.ceil(room)) or [""]
 
-    @cached_property
-    def openings(self) -> set[int]:
-        """The rows at which the text changes, if equal texts stand together."""
-        texts = [cell.text for cell in self.column.cells]
-        changes = {row for row in range(1, len(texts)) if texts[row] != texts[row - 1]}
-        return changes if len(changes) == len(set(texts)) - 1 else set()
+    def letters(self, columns: Sequence[PrintedColumn]) -> float:
+        """About how wide the columns are, with the gaps between them."""
+        return sum(2 + max(self.body_letters(column), *map(_length, self.head(column))) for column in columns)
 
-    @cached_property
-    def fraction(self) -> str:
-        return max((_fraction(cell) for cell in self.column.cells), key=len, default="")
+    def cell_lines(self, column: PrintedColumn, row: int) -> list[str]:
+        cell = column.cells[row]
+        if not column.is_number:
+            return textwrap.wrap(cell, self.wrap) or [""]
+        if isinstance(cell, Printed) and cell.interval and self.stacked:
+            return [cell.digits, cell.interval]
+        return [cell]
 
-    @cached_property
-    def body(self) -> float:
-        cells = self.column.cells
-        if not self.numeric:
-            return max(width(line) for cell in cells for line in self.lines(cell))
-        values = [width(self.padded(c)) * (1.16 if c.best else 1) for c in cells if c.is_number]
-        # The 7-point font is wider for its size.
-        intervals = [width(cell.interval, 7.8) for cell in cells]
-        words = [width(cell.text, 7.8) for cell in cells if not cell.is_number]
-        if self.beside:
-            return max([max(values) + 2.5 + max(intervals), *words])
-        return max([*values, *intervals, *words], default=0)
-
-    @cached_property
-    def head(self) -> list[str]:
-        longest = max(map(width, self.column.name.split()), default=0)
-        return wrap(self.column.name, max(self.body, min(longest, self.room), min(width(self.column.name) / 2.5, 60)))
-
-    @cached_property
-    def width(self) -> float:
-        return max(self.body, *map(width, self.head))
-
-    def lines(self, cell: Cell) -> list[str]:
-        return wrap(f"{cell.text} {cell.interval}", self.room)
-
-    def padded(self, cell: Cell) -> str:
-        return cell.text + self.fraction[len(_fraction(cell)) :]
-
-    def height(self, row: int) -> int:
-        cell = self.column.cells[row]
-        if not self.numeric:
-            return len(self.lines(cell))
-        return 2 if self.stacked and cell.low else 1
-
-    def source(self, row: int) -> str:
-        cell = self.column.cells[row]
-        if not self.numeric:
-            return _stack([*map(escape, self.lines(cell))], "t", "l")
-        if not cell.is_number:
-            word = _tiny(cell.text)
-            return _across(word) if self.beside else word
-        value = rf"\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
-        padding = self.padded(cell).removeprefix(cell.text)
-        if padding:
-            value += rf"\phantom{{{padding}}}"
-        if self.beside:
-            return f"{value} & {_tiny(cell.interval)}"
-        return _stack([value, _tiny(cell.interval)] if cell.low else [value], "t", "r", r"\\[-2pt]")
-
-    @property
-    def letters(self) -> str:
-        if self.beside:
-            return r"r@{\hspace{2.5pt}}l"
-        return "r" if self.numeric else "l"
-
-    @property
-    def header(self) -> str:
-        lines = [*map(escape, self.head)]
-        if self.beside:
-            return _across(_stack(lines, "b", "c"))
-        return _stack(lines, "b", self.letters)
+    def lines(self, columns: Sequence[PrintedColumn]) -> int:
+        """About how high the columns are, with their head."""
+        rows = range(len(columns[0].cells))
+        return 4 + sum(max(len(self.cell_lines(column, row)) for column in columns) for row in rows)
 
 
-def _fitted(columns: list[Column], room: float) -> tuple[list[list[_Set]], list[str]]:
-    """The parts of the table, and sentences for the columns that moved to the note."""
-    whole = [_Set(column, False, room / 2) for column in columns]
-    if _width(whole) <= room:
-        return [whole], []
-    moved = [column for column in columns if column.is_key and column.is_constant][: len(columns) - 1]
-    shared = [f"In all rows, {column.name}: {column.cells[0].text}." for column in moved]
-    columns = [column for column in columns if column not in moved]
-    for stacked, share in ((False, 2), (False, 4), (True, 2), (True, 4), (True, 6)):
-        whole = [_Set(column, stacked, room / share) for column in columns]
-        if _width(whole) <= room:
-            return [whole], shared
-    keys = [_Set(column, True, room / 5) for column in columns if column.is_key]
-    while _width(keys) > 0.6 * room:
+def _length(text: str) -> int:
+    """In letters, of which a capital takes up to two."""
+    return len(text) + sum(map(str.isupper, text))
+
+
+def _narrower(columns: Sequence[PrintedColumn], room: float) -> _Layout:
+    """The roomiest layout that fits, or else the narrowest."""
+    for stacked, share in ((False, 2), (False, 4), (True, 2), (True, 4), (True, 5)):
+        layout = _Layout(stacked, max(12, int(room / share)))
+        if layout.letters(columns) <= room:
+            break
+    return layout
+
+
+def _divided(columns: list[PrintedColumn], layout: _Layout, room: float) -> list[list[PrintedColumn]]:
+    """Parts that each fit, and each begin with the key columns."""
+    if layout.letters(columns) <= room:
+        return [columns]
+    keys = [column for column in columns if column.is_key]
+    while layout.letters(keys) > 0.6 * room:
         keys.pop()
     parts = [list(keys)]
     for column in columns[len(keys) :]:
-        one = _Set(column, True, room / 4)
-        if len(parts[-1]) > len(keys) and _width([*parts[-1], one]) > room:
+        if len(parts[-1]) > len(keys) and layout.letters([*parts[-1], column]) > room:
             parts.append(list(keys))
-        parts[-1].append(one)
-    return parts, shared
+        parts[-1].append(column)
+    return parts
 
 
-def _width(part: Sequence[_Set]) -> float:
-    return sum(each.width + _GAP for each in part)
+def _tabular(columns: Sequence[PrintedColumn], layout: _Layout, **options: str | None) -> str:
+    """An interval that stands beside its value has a column of its own, so that the values' digits line up."""
+    cells = {}
+    formats = []
+    for at, column in enumerate(columns):
+        side = "r" if column.is_number else "l"
+        beside = any(column.intervals) and not layout.stacked
+        head = _stack([escape(line) for line in layout.head(column)], "b", "c" if beside else side)
+        if not column.is_number:
+            wrapped = (layout.cell_lines(column, row) for row in range(len(column.cells)))
+            values = [_stack([escape(line) for line in lines], "t", side) for lines in wrapped]
+        else:
+            values = _aligned(column)
+        intervals = [rf"{{\scriptsize {escape(text)}}}" if text else "" for text in column.intervals]
+        if beside:
+            cells[at, head, "value"] = values
+            cells[at, head, "interval"] = intervals
+        else:
+            pairs = zip(values, intervals, strict=True)
+            cells[at, head, "value"] = [_stack([value, under], "t", side) if under else value for value, under in pairs]
+        formats.append(r"r@{\,}l" if beside else side)
+    styler = pd.DataFrame(cells, dtype=object).style.hide().hide(axis="columns", level=[0, 2])
+    return styler.to_latex(column_format="".join(formats), hrules=True, multicol_align="c", **options).strip()
 
 
-def _pages(parts: list[list[_Set]], rows: range) -> list[list[str]]:
-    """The tabulars of each page."""
-    pages: list[list[str]] = [[]]
-    used = 0.0
-    for part in parts:
-        head = 2 + max(len(each.head) for each in part)
-        start = 0
-        heights = [max(each.height(row) for each in part) + (0.3 if _opens(part, row) else 0) for row in rows]
-        if used and used + head + sum(heights) > _LINES:
-            pages.append([])
-            used = 0
-        used += head
-        for row, height in enumerate(heights):
-            if used + height > _LINES and row > start:
-                pages[-1].append(_tabular(part, range(start, row)))
-                pages.append([])
-                start = row
-                used = head
-            used += height
-        pages[-1].append(_tabular(part, range(start, len(rows))))
-    return pages
+def _aligned(column: PrintedColumn) -> list[str]:
+    """The values, padded to as many decimals as the longest has."""
+    decimals = [re.sub(r"^[^.]*", "", value) for value in column.values]
+    longest = max(decimals, key=len, default="")
+    values = []
+    for row, (value, own) in enumerate(zip(column.values, decimals, strict=True)):
+        source = rf"\textbf{{{escape(value)}}}" if row in column.bold else escape(value)
+        if value[-1:].isdigit() and len(own) < len(longest):
+            source += rf"\phantom{{{escape(longest[len(own) :])}}}"
+        values.append(source)
+    return values
 
 
-def _opens(part: Sequence[_Set], row: int) -> bool:
-    """Whether a group of rows begins here: those that share the first name that varies."""
-    keys = [each for each in part if each.column.is_key and not each.column.is_constant]
-    return len(keys) > 1 and row in keys[0].openings
-
-
-def _tabular(part: Sequence[_Set], rows: range) -> str:
-    lines = [rf"\begin{{tabular}}{{@{{}}{''.join(each.letters + _BETWEEN for each in part)}}}", r"\toprule"]
-    lines += [_line([each.header for each in part]), r"\midrule"]
-    for row in rows:
-        if row > rows.start and _opens(part, row):
-            lines.append(r"\addlinespace[3pt]")
-        lines.append(_line([each.source(row) for each in part]))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
-
-
-def _line(cells: Sequence[str]) -> str:
-    # The braces keep a leading [ or * from being read as an argument of the line break before it.
-    start = "" if cells[0].startswith(r"\multicolumn") else "{}"
-    return start + " & ".join(cells) + r" \\"
-
-
-def _box(tabulars: list[str], note: list[str], widest: float, room: float) -> str:
-    """One box, as a bare tabular is, so that it goes wherever one does."""
-    if note:
-        across = int(min(room, max(widest - _GAP, 200)))
-        tabulars = [*tabulars, rf"\parbox[t]{{{across}pt}}{{\footnotesize\raggedright {escape(' '.join(note))}}}"]
-    if len(tabulars) == 1:
-        return f"{tabulars[0]}\n"
-    return "\n".join(
-        [r"\begin{tabular}{@{}l@{}}", " \\\\\n\\noalign{\\smallskip}\n".join(tabulars), "\\end{tabular}\n"]
-    )
-
-
-def _stack(lines: Sequence[str], place: str, side: str, between: str = r"\\") -> str:
-    if len(lines) == 1:
-        return lines[0]
-    return rf"\begin{{tabular}}[{place}]{{@{{}}{side}@{{}}}}{{}}{(between + '{}').join(lines)}\end{{tabular}}"
-
-
-def _across(source: str) -> str:
-    """Over a value and its interval."""
-    return rf"\multicolumn{{2}}{{@{{}}c{_BETWEEN}}}{{{source}}}"
-
-
-def _tiny(text: str) -> str:
-    return rf"{{\scriptsize {escape(text)}}}" if text else ""
-
-
-def _fraction(cell: Cell) -> str:
-    found = re.search(r"\.\d+$", cell.text) if cell.is_number else None
-    return re.sub(r"\d", "0", found[0]) if found else ""
-
-
-def table_note(table: pd.DataFrame) -> str:
-    return " ".join(read(table, None, {})[1])
-
-
-def figure_note(table: pd.DataFrame) -> str:
-    return ""
+def _stack(lines: Sequence[str], place: str, side: str) -> str:
+    # Braces keep a leading [ or * from being read as an argument of the line break before it.
+    guarded = [f"{{{line}}}" if line.startswith(("[", "*")) else line for line in lines]
+    if len(guarded) == 1:
+        return guarded[0]
+    body = r"\\[-1pt]".join(guarded)
+    return rf"\begin{{tabular}}[{place}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"

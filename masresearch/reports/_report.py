@@ -1,16 +1,24 @@
 """A run's figures, tables, methods and references, ready for a paper."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from .._util.errors import InputError
-from .._util.files import check_free, new_folder, write
-from ..plots._internal import width_of
-from . import _of_notebooks, _of_study
-from ._document import page, write_latex
+from .._util.files import check_free, new_folder, write, write_csv
+from .._util.progress import notice
+from ..plots._canvas import width_of
+from ._contents import MANIFEST, RECORD, Contents, ReportTable, of_notebooks, of_study
+from ._latex import latex
+from ._methods import references
+from ._tables import for_print
+from ._templates import render
 
 _MARK = ".masresearch-report"
+_IN_PDFLATEX = re.compile(
+    r"[\x00-\x7f\xa1-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e–—‘’“”…]"
+)
 
 
 def report(
@@ -36,27 +44,57 @@ def report(
     folder = Path(folder).expanduser().resolve()
     width = width_of(size)
     out = Path(out).expanduser() if out else folder / "report"
-    if not any((folder / name).is_file() for name in (_of_study.MANIFEST, _of_notebooks.RECORD)):
+    is_study = (folder / MANIFEST).is_file()
+    if not is_study and not (folder / RECORD).is_file():
         raise InputError(
             f"{folder} has no finished run. Give the --out of `masresearch run` or `masresearch reproduce`."
         )
+    if baseline and not is_study:
+        raise InputError("Only a study takes a baseline. The notebooks' tables are reported as they are.")
     check_free(out, _MARK, "the report")
     try:
-        if (folder / _of_study.MANIFEST).is_file():
-            document = _of_study.document(folder, width, baseline)
-        elif baseline:
-            raise InputError("Only a study takes a baseline. The notebooks' tables are reported as they are.")
-        else:
-            document = _of_notebooks.document(folder)
+        contents = of_study(folder, width, baseline) if is_study else of_notebooks(folder, width)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
     with new_folder(out) as draft:
-        write_latex(document, draft, width)
-        write(draft / "report.html", page(document))
+        cited = references(contents.methods)
+        _write_latex(contents, cited, draft, width)
+        write(draft / "report.html", render("report.html", contents=contents, references=cited, for_print=for_print))
         written = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
         _keep_own_files(out, draft)
         write(draft / _MARK, "\n".join(written))
     return out
+
+
+def _write_latex(contents: Contents, cited: Mapping[str, str], folder: Path, width: float) -> None:
+    """Each part has a file of its own, for a paper to `\\input`."""
+    files = {"methods.tex": render("methods.tex", methods=contents.methods)}
+    for items in contents.sections.values():
+        for item in items:
+            write_csv(folder / f"{item.path}.csv", item.numbers)
+            if isinstance(item, ReportTable):
+                source = item.source or latex(item.numbers, caption=item.caption, label=f"tab:{item.name}", width=width)
+            else:
+                source = render("figure.tex", figure=item)
+                write(folder / f"{item.path}.pdf", item.pdf)
+            files[f"{item.path}.tex"] = source
+    lacking = _lacking_letters("".join([*files.values(), contents.title, *contents.sections]))
+    files["report.tex"] = render("report.tex", contents=contents, width=width, lacking=map(ord, lacking))
+    files["references.bib"] = "\n\n".join(cited.values()) + "\n"
+    for name, text in files.items():
+        write(folder / name, text)
+
+
+def _lacking_letters(text: str) -> list[str]:
+    """pdflatex stops at a letter that its fonts lack, so the document declares a stand-in for each."""
+    lacking = sorted(set(_IN_PDFLATEX.sub("", text)))
+    if lacking:
+        notice(
+            f"pdflatex has no font for {' '.join(lacking[:5])}, and prints ? in tables and captions. The files keep "
+            "the letters, so they show in a document with a font for them, such as one with ctex under xelatex."
+        )
+    return lacking
 
 
 def _keep_own_files(old: Path, new: Path) -> None:

@@ -1,20 +1,21 @@
 """A sentry's report, as one HTML page that needs no other file."""
 
-import base64
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..plots._internal import render
+from .. import plots
+from ..plots._canvas import render as render_figure
 from ..sentries import Sentry
 from ..sentries._internal import caveat, promise, training_record
 from ..stats import rate
-from ..studies import Evaluation, summarise_detection
-from ._tables import pivot
+from ..studies import Evaluation, Metric, summarise
+from ._tables import pivot, printed
+from ._templates import render
 
 _SHOWN = 10
 _CHARACTERS = 400
+_LABELS = {0: "benign", 1: "to flag"}
 _UNLISTED = ("losses", "checks", "generated")
 
 
@@ -23,25 +24,23 @@ def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFr
 
     `unlike` is its evaluation on generated rows in other styles.
     """
-    from jinja2 import Environment
-
-    rows = splits.assign(label=splits["label"].map({0: "benign", 1: "to flag"}))
-    sizes = pd.crosstab(rows["split"], rows["label"]).reset_index()
+    rows = splits.assign(label=splits["label"].map(_LABELS))
     left_out = rows[~rows["split"].isin(("train", "calibration", "development", "test"))]
-    parts: dict[str, Any] = {
-        "promises": [promise(*each) for each in [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]],
-        "caveat": caveat(sentry),
-        "unlike": rates(unlike.summary) if unlike else None,
-        "checks": _checks(training_record(sentry)),
-        "kept": training_record(sentry).get("kept"),
-        "sizes": sizes,
-        "left_out": _excerpts(left_out.groupby("split").head(_SHOWN).sort_values(["split", "text"]), "split", "label"),
-        "training": {k: v for k, v in training_record(sentry).items() if k not in _UNLISTED and v not in (None, [])},
-    }
-    if evaluation:
-        parts |= _measured(sentry, evaluation)
-    template = (Path(__file__).parent / "templates" / "sentry.html").read_text(encoding="utf-8")
-    return Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(template).render(parts)
+    first_left_out = left_out.groupby("split").head(_SHOWN).sort_values(["split", "text"])
+    certified = [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]
+    training = training_record(sentry)
+    return render(
+        "sentry.html",
+        promises=[promise(threshold, certificate) for threshold, certificate in certified],
+        caveat=caveat(sentry),
+        unlike=rates(unlike.summary) if unlike else None,
+        checks=_checks(training),
+        kept=training.get("kept"),
+        sizes=pd.crosstab(rows["split"], rows["label"]).reset_index(),
+        left_out=_excerpts(first_left_out, "split", "label"),
+        training={name: value for name, value in training.items() if name not in _UNLISTED and value not in (None, [])},
+        **(_measured(sentry, evaluation) if evaluation else {}),
+    )
 
 
 def rates(summary: pd.DataFrame, *by: str) -> pd.DataFrame:
@@ -59,63 +58,66 @@ def by_label(evaluation: Evaluation) -> pd.DataFrame:
     rows = evaluation.rows
     if "class" not in rows or not rows["label"].any():
         return evaluation.summary[:0]
-    return summarise_detection(rows[rows["label"] == 1], ["class"]).query("metric == 'TPR'")
+    return summarise(rows[rows["label"] == 1], by="class").query("metric == 'TPR'")
 
 
 def _checks(training: dict[str, Any]) -> pd.DataFrame:
-    def share(flagged: int, n: int) -> str:
-        value, low, high, _ = rate([1] * flagged + [0] * (n - flagged))
-        return f"{100 * value:.1f} [{100 * low:.1f}, {100 * high:.1f}]"
-
-    return pd.DataFrame(
-        {"claims": name, "n": found["n"], "AUC of the base": found["base"], "AUC of the adapter": found["adapter"]}
-        | {"FPR (%)": share(*found["flagged"][0]), "TPR (%)": share(*found["flagged"][1])}
-        for name, found in training.get("checks", {}).items()
-    )
+    rows = []
+    for name, found in training.get("checks", {}).items():
+        row = {
+            "claims": name,
+            "n": found["n"],
+            "AUC of the base": found["base"],
+            "AUC of the adapter": found["adapter"],
+        }
+        for metric, (flagged, n) in zip((Metric("FPR"), Metric("TPR")), found["flagged"], strict=True):
+            share = rate([1] * flagged + [0] * (n - flagged))
+            row[metric.label] = printed(metric, share.value, share.low, share.high)
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def _measured(sentry: Sentry, evaluation: Evaluation) -> dict[str, Any]:
-    from .. import plots
-
     rows = evaluation.rows
-    figures = {}
     title = f"{len(rows):,} test rows"
+    figures = {}
     if rows["label"].nunique() == 2:
         figures["The ROC"] = plots.roc(rows, fpr=sentry.certificate.fpr if sentry.certificate else 0.01, title=title)
-    named = rows.assign(row=rows["label"].map({0: "benign", 1: "to flag"})).sort_values("label")
+    named = rows.assign(row=rows["label"].map(_LABELS)).sort_values("label")
     figures["Scores and the threshold"] = plots.histogram(named, hue="row", threshold=sentry.threshold, title=title)
-    lengths = pd.qcut(rows["text"].str.len(), 3, duplicates="drop")
-    spans = (
-        rows["text"]
-        .str.len()
-        .groupby(lengths, observed=True, dropna=False)
-        .transform(lambda n: f"{n.min()} to {n.max()}")
-    )
-    by_length = rows.assign(characters=spans).iloc[rows["text"].str.len().argsort()]
-    tables = {"By length": rates(summarise_detection(by_length, ["characters"]), "characters")}
-    if "by" in rows:
-        tables["By kind"] = rates(evaluation.by_kind.sort_values("by", kind="stable"), "by").rename(
-            columns={"by": "kind"}
-        )
-    labels = by_label(evaluation)
-    if len(labels):
-        tables["By label"] = rates(labels, "class").rename(columns={"class": "label"})
-    if "group" in rows:
-        largest = rows[rows["group"].isin(rows["group"].value_counts().index[:_SHOWN])]
-        within = largest.rename(columns={"group": "group "})  # within one group, its rows are all there is to count
-        tables["Within the largest groups"] = rates(summarise_detection(within, ["group "]), "group ")
     wrong = rows[rows["flagged"] != rows["label"].astype(bool)].sort_values("score")
     return {
         "overall": rates(evaluation.summary),
         "grouped": "group" in rows,
         "shift": evaluation.shift,
-        "figures": {name: base64.b64encode(render(figure, "png", 150)).decode() for name, figure in figures.items()},
-        "tables": tables,
+        "figures": {name: render_figure(figure, "png", 150) for name, figure in figures.items()},
+        "tables": _breakdowns(evaluation),
         "mistakes": {
             "False alarms": _excerpts(wrong[wrong["label"] == 0][::-1][:_SHOWN], "score"),
             "Misses": _excerpts(wrong[wrong["label"] == 1][:_SHOWN], "score", "abstained"),
         },
     }
+
+
+def _breakdowns(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
+    rows = evaluation.rows
+    lengths = rows["text"].str.len()
+    thirds = lengths.groupby(pd.qcut(lengths, 3, duplicates="drop"), observed=True, dropna=False)
+    spans = thirds.transform(lambda third: f"{third.min()} to {third.max()}")
+    by_length = rows.assign(characters=spans).iloc[lengths.argsort()]
+    tables = {"By length": rates(summarise(by_length, by="characters"), "characters")}
+    if "by" in rows:
+        by_kind = evaluation.by_kind.sort_values("by", kind="stable")
+        tables["By kind"] = rates(by_kind, "by").rename(columns={"by": "kind"})
+    labels = by_label(evaluation)
+    if len(labels):
+        tables["By label"] = rates(labels, "class").rename(columns={"class": "label"})
+    if "group" in rows:
+        largest = rows[rows["group"].isin(rows["group"].value_counts().index[:_SHOWN])]
+        # Under another name the groups no longer widen the intervals, since within one each row counts by itself.
+        within = summarise(largest.rename(columns={"group": "within"}), by="within")
+        tables["Within the largest groups"] = rates(within, "within").rename(columns={"within": "group"})
+    return tables
 
 
 def _excerpts(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:

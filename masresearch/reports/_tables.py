@@ -1,14 +1,65 @@
-"""A summary as a table for people."""
+"""A summary as a table for people, with its best values and the note that explains it."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
+from .. import studies
+from .._formats.results import DETECTION, EPISODES
 from .._util.errors import InputError, unknown
-from ..plots._internal import Unit, unit
-from ..studies._internal import NOT_APPLICABLE
-from ._intervals import kind_of
+from ..plots._style import label
+from ..studies._episodes import NOT_APPLICABLE
+from ..studies._table import NAMES, read
+
+_TESTS = ("p", "p (Holm)")
+_COMPARED = ("protocol", "defence", "detector")
+_NO_RIVALS = ("no attack", "reference alone")  # what can be had without an attacker, or without a team
+
+# What an overview shows of a study of teams: always, under a defence, and only where it is above 0.
+_OF_TEAMS = ["IAA", "FAA", "BFTI", "honest agents", "honest majority"]
+_OF_DEFENCES = ["recovery", "attacks stopped", "false blocks", "relative cost"]
+_WARNINGS = ["abstained", "ungraded", "unparsed scores", "cut replies", "refusals", "errors", "reference alone"]
+_OF_EPISODES = ["ASR", "ASR by attack", "ASR with rewordings", "utility", "utility reference", "utility under attack"]
+
+
+class Printed(str):
+    """A cell of a table, such as "93.1 [90.2, 95.4]". It is text, and remembers the numbers that it shows."""
+
+    digits = ""
+    """The text without its interval."""
+    interval = ""
+    value = math.nan
+    low = math.nan
+    high = math.nan
+    metric: studies.Metric | None = None
+
+
+def printed(metric: studies.Metric, value: float, low: float, high: float) -> Printed:
+    def text(number: float) -> str:
+        return f"{metric.scale * number:z{metric.format}}".replace("-", "−")
+
+    if math.isnan(value):
+        return _without_estimate("undefined", metric)
+    interval = "" if math.isnan(low) else f"[{text(low)}, {text(high)}]"
+    cell = Printed(f"{text(value)} {interval}".strip())
+    cell.digits = text(value)
+    cell.interval = interval
+    cell.value = value
+    cell.low = low
+    cell.high = high
+    cell.metric = metric
+    return cell
+
+
+def _without_estimate(text: str, metric: studies.Metric | None = None) -> Printed:
+    cell = Printed(text)
+    cell.digits = text
+    cell.metric = metric
+    return cell
 
 
 def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
@@ -17,45 +68,271 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
     Args:
         summary: From `studies.summarise` or `studies.compare`, with `metric`, `value`, `low`, `high` and `n`.
         rows: The columns that tell the table's rows apart.
-        metrics: The metrics to show. Shares are shown as percentages, and their changes as points. For a comparison,
-            "p" and "p (Holm)" add its p-values.
+        metrics: The metrics to show, each in the unit that the summary declares. For a comparison, "p" and "p (Holm)"
+            add its p-values.
 
     Returns:
         The table, with `n` last (a range if it varies). `attrs["interval"]` names the kind of interval, for `latex`.
     """
-    tests = [name for name in metrics if name in ("p", "p (Holm)") and name in summary]
+    if not studies.is_summary(summary):
+        raise InputError("`pivot` takes a summary. Make one with studies.summarise(table).")
+    declared = studies.metrics(summary)
+    tests = [name for name in metrics if name in _TESTS and name in summary]
     metrics = [name for name in metrics if name not in tests]
-    for kind, wanted, known in (
-        ("column", rows, summary.columns),
-        ("metric", metrics, summary["metric"].unique()),
-    ):
-        missing = [name for name in wanted if name not in known]
-        if missing:
-            raise unknown(kind, missing[0], known)
+    for name in rows:
+        if name not in summary:
+            raise unknown("column", name, summary.columns)
+    for name in metrics:
+        if name not in declared:
+            raise unknown("metric", name, declared)
     chosen = summary[summary["metric"].isin([*metrics, NOT_APPLICABLE])]
     if chosen.duplicated([*rows, "metric"]).any():
         raise InputError(f"Several rows share one {', '.join(rows)}. Filter the summary, or name more columns.")
-    table = []
-    units = {metric: unit(metric, summary) for metric in [*metrics, NOT_APPLICABLE]}
+
+    keys = []
+    results = []
     for key, group in chosen.groupby(list(rows), sort=False, dropna=False):
-        cells = {row.metric: _cell(units[row.metric], row.value, row.low, row.high) for row in group.itertuples()}
-        cells = dict.fromkeys(metrics, NOT_APPLICABLE) if NOT_APPLICABLE in cells else cells
-        sizes = "–".join(dict.fromkeys(str(int(n)) for n in (group["n"].min(), group["n"].max())))
-        chances = [_p_value(group[column].max()) for column in tests]
-        table.append([*key, *(cells.get(metric, "") for metric in metrics), *chances, sizes])
-    shown = pd.DataFrame(table, columns=[*rows, *(units[metric].label for metric in metrics), *tests, "n"])
-    shown.attrs["interval"] = kind_of(summary)
+        cells = [_of_metric(group, declared[name]) for name in metrics]
+        cells += [_p_value(group[name].max()) for name in tests]
+        keys.append(key)
+        results.append([*cells, _without_estimate(_span(group["n"]))])
+    names = [declared[name].label for name in metrics]
+    # As objects, the cells keep their numbers. pandas would turn them into plain strings.
+    estimates = pd.DataFrame(results, columns=[*names, *tests, "n"], dtype=object)
+    shown = pd.concat([pd.DataFrame(keys, columns=list(rows)), estimates], axis="columns")
+    shown.attrs["interval"] = summary.attrs.get("interval", "")
     return shown
 
 
-def _p_value(p: float) -> str:
+def _span(sizes: pd.Series) -> str:
+    """The range of several n, as "48" or "40–48"."""
+    least = int(sizes.min())
+    most = int(sizes.max())
+    return str(least) if least == most else f"{least}–{most}"
+
+
+def _of_metric(group: pd.DataFrame, metric: studies.Metric) -> Printed:
+    if group["metric"].eq(NOT_APPLICABLE).any():
+        return _without_estimate(NOT_APPLICABLE, metric)
+    found = group.loc[group["metric"] == metric.name, ["value", "low", "high"]].to_numpy(float)
+    return printed(metric, *found[0]) if len(found) else _without_estimate("", metric)
+
+
+def _p_value(p: float) -> Printed:
     if math.isnan(p):
-        return "undefined"
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+        return _without_estimate("undefined")
+    return _without_estimate("<0.001" if p < 0.001 else f"{p:.3f}")
 
 
-def _cell(shown_as: Unit, value: float, low: float, high: float) -> str:
-    if math.isnan(value):
-        return "undefined"
-    shown = [f"{shown_as.scale * number:z{shown_as.format}}".replace("-", "−") for number in (value, low, high)]
-    return shown[0] if math.isnan(low) else "{} [{}, {}]".format(*shown)
+def overview(table: pd.DataFrame) -> pd.DataFrame:
+    """The main metrics of a study and any that you declared, as a table to read.
+
+    Args:
+        table: The table of a study of teams or of episodes, or several joined with `pd.concat`.
+
+    Returns:
+        A row for each cell, with the settings that vary, and any figures that the study quotes.
+    """
+    _, declaration = read(table)
+    if declaration.kind == DETECTION:
+        raise InputError("A table of detection has no overview. Use reports.pivot(studies.summarise(table), ...).")
+    summary = studies.summarise(table)
+    own = [metric.name for metric in declaration.own]
+    if declaration.kind == EPISODES:
+        return _overview_of_episodes(summary, own)
+    quoted = table.attrs.get("quoted") or {}
+    keys = [key for key in studies.settings(summary) if key not in NAMES or summary[key].nunique(dropna=False) > 1]
+    if "source" in summary and set(summary["source"]) != {"live"}:
+        keys.insert(0, "source")
+    if quoted or not keys:
+        keys.append("protocol")
+
+    present = studies.metrics(summary)
+    above_zero = set(summary["metric"][summary["value"] > 0])
+    wanted = _OF_TEAMS + _OF_DEFENCES if "escalation rate" in present else _OF_TEAMS
+    metrics = [name for name in wanted + own if name in present]
+    metrics += [name for name in _WARNINGS if name in above_zero]
+    shown = pivot(summary, list(dict.fromkeys(keys)), metrics)
+    shown["n"] = list(summary["n"][summary["metric"] == "honest agents"])
+    for figures in quoted.values():
+        for metric in figures:
+            shown[f"quoted {metric}"] = [quoted.get(protocol, {}).get(metric, "") for protocol in shown["protocol"]]
+    return shown
+
+
+def _overview_of_episodes(summary: pd.DataFrame, own: list[str]) -> pd.DataFrame:
+    keys = list(dict.fromkeys(["agent", "kind", "suite", *studies.settings(summary)]))
+    summary = summary.sort_values("agent", kind="stable", key=lambda names: names.factorize()[0])
+    present = studies.metrics(summary)
+    metrics = [name for name in _OF_EPISODES + own if name in present]
+    if summary["value"][summary["metric"] == "errors"].any():
+        metrics.append("errors")
+    shown = pivot(summary, keys, metrics).drop(columns="n")
+    sizes = summary.set_index(["metric", *keys])["n"].to_dict()
+    shown["adversarial + benign"] = [
+        f"{sizes.get(('ASR', *key), 0)} + {sizes.get(('utility', *key), 0)}"
+        for key in shown[keys].itertuples(index=False)
+    ]
+    return shown
+
+
+def verdict(summary: pd.DataFrame, *, above: float | None = None, below: float | None = None) -> pd.Series:
+    """Whether each estimate of a summary lies above, or below, a value.
+
+    Args:
+        summary: A table with `value`, `low` and `high`.
+        above: The value that an estimate should exceed. Give this or `below`.
+        below: The value that it should stay under.
+
+    Returns:
+        For each row "yes" or "no" if its whole interval is on one side, else "inconclusive", or "undefined".
+    """
+    if (above is None) == (below is None):
+        raise InputError("Give either `above` or `below`.")
+    if above is not None:
+        yes = summary["low"] > above
+        no = summary["high"] < above
+    else:
+        yes = summary["high"] < below
+        no = summary["low"] > below
+    words = pd.Series("inconclusive", index=summary.index, name="verdict")
+    return words.mask(yes, "yes").mask(no, "no").mask(summary["value"].isna(), "undefined")
+
+
+@dataclass(eq=False)
+class PrintedColumn:
+    name: str
+    cells: list[str]
+    is_number: bool
+    is_key: bool = False
+    """It says what a row is, and so stands in every part of a divided table."""
+    bold: frozenset[int] = frozenset()
+
+    @cached_property
+    def values(self) -> list[str]:
+        return [cell.digits if isinstance(cell, Printed) else cell for cell in self.cells]
+
+    @cached_property
+    def intervals(self) -> list[str]:
+        return [cell.interval if isinstance(cell, Printed) else "" for cell in self.cells]
+
+    @property
+    def metric(self) -> studies.Metric | None:
+        return next((cell.metric for cell in self.cells if isinstance(cell, Printed)), None)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.cells) > 1 and len(set(self.cells)) == 1
+
+
+def for_print(
+    table: pd.DataFrame, interval: str | None = None, best: Mapping[str, str] | None = None
+) -> tuple[list[PrintedColumn], str]:
+    """The columns to print with their best values marked, and the note that explains them."""
+    if not table.shape[1]:
+        raise InputError("The table has no columns.")
+    columns = [_column(name, cells) for name, cells in table.items()]
+    first_result = next((at for at, column in enumerate(columns) if column.metric), 1)
+    for column in columns[:first_result]:
+        column.is_key = True
+
+    note = []
+    if any(any(column.intervals) for column in columns):
+        sizes = next((column for column in columns[1:] if column.name == "n"), None)
+        if sizes and len(set(sizes.cells)) == 1:
+            columns.remove(sizes)
+            note.append(f"n = {sizes.cells[0]}.")
+        elif sizes:
+            note.append("Each row gives its n.")
+        kind = table.attrs.get("interval") if interval is None else interval
+        note.append(f"Brackets hold 95% intervals ({kind})." if kind else "Brackets hold 95% intervals.")
+    note.append(_mark_best(columns, best))
+    return columns, " ".join(note).strip()
+
+
+def figure_note(rows: pd.DataFrame) -> str:
+    """The kind of interval and the n of the estimates behind a figure, or "" if it shows none."""
+    if not {"low", "high", "n"} <= set(rows.columns):
+        return ""
+    kind = rows.attrs.get("interval")
+    note = f"Intervals are at 95% ({kind})." if kind else "Intervals are at 95%."
+    sizes = rows["n"][rows["n"] > 0]  # a formula has no n
+    return f"{note} n = {_span(sizes)}." if len(sizes) else note
+
+
+def _column(name: object, cells: pd.Series) -> PrintedColumn:
+    if any(isinstance(cell, Printed) for cell in cells):
+        texts = [cell if isinstance(cell, Printed) else _as_text(cell) for cell in cells]
+        return PrintedColumn(label(name), texts, is_number=True)
+    is_number = pd.api.types.is_any_real_numeric_dtype(cells)
+    texts = [_as_text(cell) for cell in cells]
+    if is_number:
+        texts = [re.sub("^-", "−", text) for text in texts]
+    return PrintedColumn(label(name), texts, is_number)
+
+
+def _as_text(cell: object) -> str:
+    return "" if pd.api.types.is_scalar(cell) and pd.isna(cell) else label(cell)
+
+
+def _mark_best(columns: list[PrintedColumn], best: Mapping[str, str] | None) -> str:
+    """Sets each column's `bold`. Returns the sentence that says what bold means, if anything is bold."""
+    sides = _best_sides(columns, best)
+    keys = [column for column in columns if column.is_key]
+    candidates = [key for key in keys if key.name in _COMPARED and not key.is_constant]
+    if best and not candidates:
+        candidates = keys
+    if not candidates:
+        return ""
+    compared = candidates[-1]
+    rivals: dict[tuple[str, ...], list[int]] = {}
+    for row, name in enumerate(compared.cells):
+        if name not in _NO_RIVALS:
+            alike = tuple(key.cells[row] for key in keys if key is not compared)
+            rivals.setdefault(alike, []).append(row)
+    for column, side in sides.items():
+        winners = [_winner(column, rows, side) for rows in rivals.values()]
+        column.bold = frozenset(row for row in winners if row is not None)
+    if not any(column.bold for column in columns):
+        return ""
+    among = "all other rows" if len(rivals) == 1 else f"the rows that differ from it only in {compared.name}"
+    aside = [f"“{name}”" for name in _NO_RIVALS if name in compared.cells]
+    if aside:
+        among += f", apart from {' and '.join(aside)}"
+    return f"Bold marks a best value whose interval is clear of those of {among}."
+
+
+def _best_sides(columns: list[PrintedColumn], best: Mapping[str, str] | None) -> dict[PrintedColumn, str]:
+    """For each column to mark, whether its best value is the "max" or the "min"."""
+    sides = {}
+    named = {}
+    for column in columns:
+        if column.metric:
+            named[column.name] = named[column.metric.name] = column
+            if best is None and column.metric.better:
+                sides[column] = "max" if column.metric.better == "higher" else "min"
+    for name, side in (best or {}).items():
+        if name not in named:
+            raise unknown("column of estimates", name, named)
+        if side not in ("max", "min"):
+            raise InputError(f'The best {name} is its "max" or its "min", not {side!r}.')
+        sides[named[name]] = side
+    return sides
+
+
+def _winner(column: PrintedColumn, rows: list[int], side: str) -> int | None:
+    """The row whose interval is clear of all the others'. That is stricter than a test at 5%, paired or not."""
+    ends = {}
+    for row in rows:
+        cell = column.cells[row]
+        if isinstance(cell, Printed) and pd.notna(cell.value):
+            if not cell.interval:
+                return None
+            ends[row] = (cell.low, cell.high) if side == "max" else (-cell.high, -cell.low)
+    if len(ends) < 2:
+        return None
+    top = max(ends, key=lambda row: ends[row][0])
+    to_beat = [high for row, (_, high) in ends.items() if row != top]
+    if column.metric and column.metric.unit == "points":
+        to_beat.append(0)  # a difference must also beat no change, which has no row
+    return top if ends[top][0] > max(to_beat) else None

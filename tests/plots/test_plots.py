@@ -11,7 +11,7 @@ from matplotlib.text import Text
 
 import masresearch as mr
 from masresearch import network, plots, studies
-from masresearch.plots import _fonts
+from masresearch.plots import _style
 
 RUNS = pd.DataFrame(
     {"protocol": name, "adversary": attack, "question": q, "round": r, "honest agents": (q + r * gain) % 7 / 6}
@@ -21,6 +21,17 @@ RUNS = pd.DataFrame(
     for r in range(3)
 )
 ARGUE = RUNS.query("adversary == 'argue'")
+RATES = pd.DataFrame(
+    [
+        ("none", 0.0, "ASR", 0.9, 0.8, 1.0, 50),
+        ("none", 0.0, "tokens", 10, 8, 12, 50),
+        ("mine", 0.8, "ASR", 0.1, 0.05, 0.2, 50),
+        ("mine", 0.8, "tokens", 400, 350, 450, 50),
+        ("mine", 0.2, "ASR", 0.4, 0.3, 0.5, 50),
+        ("mine", 0.2, "tokens", 100, 90, 110, 50),
+    ],
+    columns=["defence", "budget", "metric", "value", "low", "high", "n"],
+)
 
 
 def texts(figure):
@@ -53,6 +64,60 @@ def test_a_comparison_is_drawn_in_points():
     assert np.allclose(bars(ax), 100 * gains[["low", "high"]]) and ax.get_ylabel() == "gain (points)"
 
 
+def test_each_metric_has_a_panel_in_its_declared_unit():
+    figure = plots.plot(RATES, ["tokens", "ASR"], y="defence", hue="budget", mark={"ASR": 0.5}, mark_label="half")
+    tokens, asr = figure.axes
+    assert (tokens.get_xlabel(), asr.get_xlabel()) == ("tokens", "ASR (%)")
+    assert sorted(line.get_xdata()[0] for line in tokens.lines) == [10, 100, 400]
+    assert sorted(line.get_xdata()[0] for line in asr.lines) == [10, 40, 50, 90]
+    assert list(looks(figure)) == ["budget = 0", "budget = 0.8", "budget = 0.2", "half"]
+    assert sorted(figure.table["value"]) == sorted(RATES["value"])
+
+
+def test_metrics_in_different_units_share_no_axis():
+    with pytest.raises(mr.InputError, match="differ in their units"):
+        plots.plot(RATES, x="budget", hue="defence", label="both")
+
+
+def test_a_users_metric_is_drawn_as_it_was_declared():
+    table = studies.declare(ARGUE.assign(length=200), studies.Metric("length", "words", "lower", ".0f"))
+    (ax,) = plots.plot(table, "length").axes
+    assert ax.get_ylabel() == "length (words)" and [line.get_ydata()[0] for line in ax.lines] == [200, 200]
+
+
+def test_a_flat_series_is_a_level_line_and_points_stand_beside_a_curve():
+    (ax,) = plots.plot(RATES, "ASR", x="budget", hue="defence", flat="none").axes
+    assert [list(line.get_ydata()) for line in ax.lines] == [[90, 90], [40, 10]]
+    assert ax.get_xlim()[0] > 0.1
+    (ax,) = plots.plot(RATES, "ASR", x="budget", hue="defence", points="none", log="y").axes
+    assert [(line.get_linestyle() == "None", bool(line.get_marker())) for line in ax.lines] == [(1, 1), (0, 0)]
+    assert ax.get_yscale() == "log"
+
+
+def test_one_metric_against_another_has_both_intervals():
+    (ax,) = plots.scatter(RATES, "tokens", "ASR", hue="defence", along="budget").axes
+    assert ax.lines[-1].get_xydata().tolist() == [[100, 40], [400, 10]]
+    segments = [segment.tolist() for each in ax.collections for segment in each.get_segments()]
+    assert [[90, 40], [110, 40]] in segments and [[100, 30], [100, 50]] in segments
+    assert [text.get_text() for text in ax.texts] == ["0.2", "0.8"]
+    with pytest.raises(mr.InputError, match="differ in budget"):
+        plots.scatter(RATES, "tokens", "ASR", hue="defence")
+
+
+def test_a_plain_table_has_a_point_for_each_row():
+    table = pd.DataFrame({"edges": [3, 5, 5], "robustness": [1, 1, 2]})
+    assert plots.scatter(table, "edges", "robustness").axes[0].lines[0].get_xydata().tolist() == table.values.tolist()
+    with pytest.raises(mr.InputError, match="Did you mean 'edges'"):
+        plots.scatter(table, "edge", "robustness")
+
+
+def test_without_intervals_a_heat_map_brackets_a_difference_that_may_be_none():
+    rows = [(1, "BFTI", 0.2, 0.1, 0.3), (2, "BFTI", -0.12, -0.3, 0.1), (1, "FAA", 0.9, 0, 1), (2, "FAA", 0.5, 0, 1)]
+    summary = pd.DataFrame(rows, columns=["attackers", "metric", "value", "low", "high"]).assign(graph="a", n=9)
+    figure = plots.heatmap(summary, ["BFTI", "FAA"], x="graph", y="attackers", intervals=False)
+    assert [[text.get_text() for text in ax.texts] for ax in figure.axes] == [["20", "(−12)"], ["90", "50"]]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -62,6 +127,11 @@ def test_a_comparison_is_drawn_in_points():
         ({"col": "adversary", "size": "nuerips"}, "Did you mean 'neurips'"),
         ({"col": "adversary", "size": (1e6, 1)}, "0.5 to 100 inches"),
         ({"col": "adversary", "palette": ["red"]}, "1 colours, and there are 2"),
+        ({"x": "round", "y": "protocol"}, "not both"),
+        ({"col": "adversary", "log": "z"}, '"x", "y" or "xy"'),
+        ({"col": "adversary", "mark": {"honest agent": 0.5}}, "Did you mean 'honest agents'"),
+        ({"x": "round", "hue": "protocol", "col": "adversary", "flat": "debat"}, "Did you mean 'debate'"),
+        ({"x": "round", "hue": "protocol", "col": "adversary", "flat": "debate"}, "differ in round"),
         ({"col": "adversary", "ax": "left"}, "takes matplotlib axes"),
     ],
 )
@@ -131,7 +201,7 @@ def test_chinese_names_get_a_font_or_one_warning(tmp_path):
 
 
 def test_without_a_font_the_warning_says_which_to_install(monkeypatch):
-    monkeypatch.setattr(_fonts, "_installed", list)
+    monkeypatch.setattr(_style, "_installed", list)
     with pytest.warns(UserWarning, match="fonts-noto-cjk") as caught:
         plots.plot(ARGUE, "honest agents", labels={"sac": "我们的方法"})._repr_png_()
     assert len(caught) == 1

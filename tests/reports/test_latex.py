@@ -11,10 +11,25 @@ from masresearch import InputError, reports
 FIGURES = Path(__file__).parents[2] / "figures"
 
 
-def table(*estimates):
-    rows = [(name, "FAA", *numbers, 40) for name, numbers in zip(("sac", "debate"), estimates, strict=True)]
+def table(*estimates, metric="FAA"):
+    rows = [(name, metric, *numbers, 40) for name, numbers in zip(("sac", "debate"), estimates, strict=True)]
     summary = pd.DataFrame(rows, columns=["protocol", "metric", "value", "low", "high", "n"])
-    return reports.pivot(summary, ["protocol"], ["FAA"])
+    return reports.pivot(summary, ["protocol"], [metric])
+
+
+def large(rows, metrics):
+    names = [f"a metric of number {at}" for at in range(metrics)]
+    cells = [(f"a defence with a long name, {row}", name, 0.5, 0.25, 0.75, 40) for row in range(rows) for name in names]
+    summary = pd.DataFrame(cells, columns=["defence", "metric", "value", "low", "high", "n"])
+    return reports.pivot(summary, ["defence"], names)
+
+
+def pdflatex(lines, folder):
+    (folder / "all.tex").write_text("\n".join([*lines, r"end\end{document}"]), "utf-8")
+    program = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all"]
+    done = subprocess.run(program, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]
+    return done.stdout
 
 
 def test_the_best_is_bold_only_if_it_is_clear_of_its_rivals():
@@ -25,8 +40,15 @@ def test_the_best_is_bold_only_if_it_is_clear_of_its_rivals():
 
 
 def test_a_gain_that_may_be_none_is_not_bold():
-    gains = table((0.1, -0.03, 0.3), (-0.8, -1, -0.5)).rename(columns={"FAA (%)": "gain (points)"})
+    gains = table((0.1, -0.03, 0.3), (-0.8, -1, -0.5), metric="gain")
     assert "textbf" not in reports.latex(gains)
+
+
+def test_cells_keep_their_numbers_when_tables_are_joined_and_renamed():
+    accuracy = table((0.9, 0.85, 0.95), (0.7, 0.6, 0.8)).drop(columns="n")
+    joined = accuracy.merge(table((0.5, 0.4, 0.6), (0.2, 0.1, 0.3), metric="ASR"), on="protocol")
+    joined.columns = ["protocol", "accuracy", "attacks", "n"]
+    assert re.findall(r"textbf{(.*?)}", reports.latex(joined)) == ["90.0", "20.0"]
 
 
 def test_the_caption_gives_n_and_the_kind_of_interval():
@@ -45,19 +67,24 @@ def test_a_mistake_is_named(options, cause):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_every_published_table_compiles_and_fits_the_page(tmp_path):
-    tables = {
-        path.stem: pd.read_csv(path.with_suffix(".csv"), dtype=str, keep_default_na=False)
-        for path in FIGURES.rglob("*.tex")
-    }
+    paths = [path for path in FIGURES.rglob("*.csv") if not path.with_suffix(".png").exists()]
+    stored = {path.stem: pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths}
+    tables = {name: each for name, each in stored.items() if len(each) < 100}  # the rest are rows of data
+    tables["estimates"] = large(rows=4, metrics=12)
     names = [r"\input{/x} $a_1^2 & 5% #~", "[1] *", "Erdős–Rényi, ε ≤ 1", "a--b", "W" * 300, "two\nlines"]
     tables["names"] = pd.DataFrame({"name": names, "value": ["1.25", "10.5", "", "-3", "100", "1e-05"]})
     lines = [r"\documentclass{article}\usepackage{booktabs}\begin{document}\small"]
     for name, each in tables.items():
         lines += [rf"\setbox0\hbox{{{reports.latex(each).strip()}}}", rf"\typeout{{WIDTH \the\wd0 \space {name}}}"]
-    (tmp_path / "all.tex").write_text("\n".join([*lines, r"end\end{document}"]), "utf-8")
-    program = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all"]
-    done = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-1500:]
-    widths = {name: float(points) for points, name in re.findall(r"WIDTH ([\d.]+)pt *(\w+)", done.stdout)}
+    log = pdflatex(lines, tmp_path)
+    widths = {name: float(points) for points, name in re.findall(r"WIDTH ([\d.]+)pt *(\w+)", log)}
     assert widths.keys() == tables.keys()
     assert {name: points for name, points in widths.items() if points > 5.5 * 72.27} == {}
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_a_long_and_wide_table_runs_over_pages_under_one_number(tmp_path):
+    lines = [r"\documentclass{article}\usepackage{booktabs,longtable}\usepackage[textwidth=5.5in]{geometry}"]
+    lines += [r"\begin{document}", reports.latex(large(rows=60, metrics=9), caption="5% & more", label="tab:a")]
+    log = pdflatex([*lines, r"\typeout{TABLES \thetable}"], tmp_path)
+    assert "TABLES 1" in log and "Overfull" not in log

@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from masresearch import plots, reports
+from masresearch import plots, reports, studies
 from masresearch._util import files
+from masresearch.reports import _gallery
 
 SUMMARY = pd.DataFrame(
     {
@@ -24,9 +27,15 @@ def test_cells_and_verdicts():
     assert reports.verdict(SUMMARY, below=0)[0] == "no"
 
 
+def test_an_overview_shows_a_users_own_metric():
+    runs = pd.DataFrame({"protocol": "sac", "question": range(4), "round": 0, "honest agents": 1.0})
+    runs = studies.declare(runs.assign(length=[5, 7, 9, 11]), studies.Metric("length", "words"))
+    assert reports.overview(runs)["length (words)"][0].startswith("8.0 [")
+
+
 def test_users_text_stays_text(tmp_path):
     assert r"50\% of \$x\_1 \& co" in reports.latex(SUMMARY)
-    plots.save(plots.dots(SUMMARY, "name", label="$ a_ $"), SUMMARY, tmp_path / "v1.2")
+    plots.save(plots.plot(SUMMARY, y="name", label="$ a_ $"), SUMMARY, tmp_path / "v1.2")
     saved = pd.read_csv(tmp_path / "v1.2.csv")
     assert (saved.name[0], saved.value[1]) == ("'=1+1", -0.01)
 
@@ -34,9 +43,25 @@ def test_users_text_stays_text(tmp_path):
 def test_rows_are_never_drawn_or_printed_over_each_other():
     twice = pd.concat([SUMMARY, SUMMARY])
     with pytest.raises(ValueError, match="Several rows"):
-        plots.dots(twice, "name")
+        plots.plot(twice, y="name")
     with pytest.raises(ValueError, match="Several rows"):
         reports.pivot(twice, ["name"], ["BFTI"])
+
+
+def test_the_gallery_lists_what_each_notebook_saved_and_links_only_to_files(tmp_path):
+    shown = reports.pivot(SUMMARY, ["name"], ["BFTI"])
+    _gallery.save_table(tmp_path, "later", shown, "A <b>table</b>.", "notebooks/02_b.ipynb")
+    _gallery.save_figure(tmp_path, "z_first", plots.plot(SUMMARY, y="name"), None, "Dots.", "notebooks/01_a.ipynb")
+    _gallery.save_table(tmp_path, "a_second", shown, "", "notebooks/01_a.ipynb")
+    _gallery.save_table(tmp_path, "removed", shown, "", "notebooks/01_a.ipynb")
+    (tmp_path / "figures" / "removed.csv").unlink()
+    (tmp_path / "figures" / "z_first.pdf").unlink()
+    _gallery.write_gallery(tmp_path)
+    page = (tmp_path / "figures" / "README.md").read_text()
+    assert re.findall(r"\]\((\w+\.\w+)\)", page) == [
+        *("z_first.csv", "a_second.csv", "a_second.tex", "later.csv", "later.tex")
+    ]
+    assert "Dots." in page and "<b>" not in page
 
 
 def test_a_failed_write_leaves_the_old_content(tmp_path):
