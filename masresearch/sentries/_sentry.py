@@ -248,6 +248,8 @@ class Sentry:
             For each part of the text, its evidence and context, and the part itself, cleaned. There are none if the
             sentry would abstain. If some claims contradict a table's values, there are only those.
         """
+        if not isinstance(text, str):
+            raise InputError(f"`windows` takes one text, not {text!r:.60}.")
         parts = self.scorer.parts(text, context, self.reference)
         contradictions = [part for part in parts if part.score]
         return list(dict.fromkeys(part.pair for part in contradictions or parts))

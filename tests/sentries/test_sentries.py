@@ -97,6 +97,8 @@ def test_the_recipe_shows_the_configuration_that_was_trained(sentry):
 def test_the_windows_are_what_the_model_reads(sentry):
     assert sentry.windows(TEXTS[1]) == [with_evidence(sentry.reference, TEXTS[1])]
     assert sentry.windows("Cats can fly.") == []
+    with pytest.raises(mr.InputError, match="takes one text"):
+        sentry.windows(TEXTS)
 
 
 def test_a_nan_score_is_an_error(sentry):
