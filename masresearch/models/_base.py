@@ -8,11 +8,10 @@ from typing import Any
 from .._util.batching import Batched
 from .._util.errors import InputError
 from .._util.seeds import digest
-from ._budget import Budget
 from ._cache import Cache
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, Weigh, whole
 from ._session import SESSION
-from ._usage import charge_replies
+from ._usage import METER, Budget, Usage
 
 
 class BaseModel:
@@ -22,6 +21,8 @@ class BaseModel:
     """What results from it are labelled as."""
     price: tuple[float, float] | None = None
     """Of a million tokens read, and of a million written."""
+    thinking: bool | int | None = None
+    """False for off, True for on, a budget of tokens, or None if it is not set."""
     _cached = True  # whether a study may put it behind a cache
 
     def __init__(self, cache: str | Path | None, budget: Budget | None) -> None:
@@ -48,27 +49,38 @@ class BaseModel:
         for reply in replies:
             if isinstance(reply, CallError):
                 raise reply
-        charge_replies(self, replies)
+        _charge(self, replies)
         return replies
 
     @property
     def parameters(self) -> float:
-        """Where the number is not known, a cost in tokens times parameters is undefined."""
+        """How many it has, or NaN if that is not known. A cost in tokens times parameters is then NaN too."""
         return math.nan
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """The settings that tell its results from another model's."""
+        return (*self._identity, self.thinking) if self.thinking else self._identity
+
+    @property
+    def hardware(self) -> dict[str, str]:
+        """The `dtype` and `device` of a local model. It is empty for any other."""
+        return {}
+
+    @property
+    def cache(self) -> Cache | None:
+        """The call cache that it uses now: its own, or that of the study which is running."""
+        session = SESSION.get()
+        return self._own_cache or (session.cache if session and self._cached else None)
+
+    @property
     def _identity(self) -> tuple[object, ...]:
-        """All that decides a reply, apart from the call."""
+        """The part of `identity` with which every cache key starts. A local model adds its thinking afterwards."""
         raise NotImplementedError
 
     def _answer(self, calls: Sequence[Call]) -> Iterator[Mapping[int, Reply | CallError]]:
         """Replies as they become ready, by the position of their calls. Each call is taken from the budget."""
         raise NotImplementedError
-
-    @property
-    def _cache(self) -> Cache | None:
-        session = SESSION.get()
-        return self._own_cache or (session.cache if session and self._cached else None)
 
     @property
     def _budget(self) -> Budget:
@@ -77,7 +89,7 @@ class BaseModel:
 
     @property
     def _queue(self) -> Batched[Call, Reply]:
-        """A study has its own, so that its replies reach its cache, and made-up ones do not outlive a dry run."""
+        """Each study gets a new queue, so that its replies reach its cache, and made-up ones end with a dry run."""
         session = SESSION.get()
         if not session:
             return self._own_queue
@@ -89,6 +101,7 @@ class BaseModel:
         return Batched(self._try)
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
+        """A reply to each call, or the `CallError` that it ended in."""
         keys = [self._key(call) for call in calls]
         keyed = dict(zip(keys, calls, strict=True))
         session = SESSION.get()
@@ -96,18 +109,21 @@ class BaseModel:
             return session.dry_run.replies(self, calls, keys, self._stored(keyed))
         replies: dict[str, Reply | CallError] = dict(self._stored(keyed))
         new = [key for key in keyed if key not in replies]
-        for done in self._answer([keyed[key] for key in new]) if new else ():
-            replies.update({new[index]: reply for index, reply in done.items()})
-            if self._cache:
-                good = {new[index]: reply for index, reply in done.items() if isinstance(reply, Reply)}
-                self._cache.put(good)
-                # Another process may have stored its own reply first.
-                replies.update(self._stored({key: keyed[key] for key in good}))
+        cache = self.cache
+        if new:
+            for ready in self._answer([keyed[key] for key in new]):
+                answered = {new[index]: reply for index, reply in ready.items()}
+                replies.update(answered)
+                if cache:
+                    good = {key: reply for key, reply in answered.items() if isinstance(reply, Reply)}
+                    cache.put(good)
+                    # Another process may have stored its own reply first.
+                    replies.update(self._stored({key: keyed[key] for key in good}))
         return [replies[key] for key in keys]
 
     def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
         """The cached replies to calls, by their keys."""
-        stored = self._cache.get(calls) if self._cache else {}
+        stored = self.cache.get(calls) if self.cache else {}
         return {key: _reply(values) for key, values in stored.items()}
 
     def _key(self, call: Call) -> str:
@@ -128,18 +144,31 @@ class BaseModel:
 async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
     """Calls that share a batch with those of every other coroutine, and count towards the work that made them."""
     replies = await model._queue(*calls)
-    charge_replies(model, replies)
+    _charge(model, replies)
     return replies
 
 
-def identity_of(model: BaseModel) -> tuple[object, ...]:
-    """What tells one model's results from another's. A local model's keys hold its thinking apart from its identity."""
-    thinking = getattr(model, "thinking", None)
-    return (*model._identity, thinking) if thinking else model._identity
+def parameters_of(model: BaseModel) -> float:
+    """NaN in a dry run, which must not load a model's weights to count them."""
+    session = SESSION.get()
+    return math.nan if session and session.dry_run else model.parameters
 
 
-def cache_of(model: BaseModel) -> Cache | None:
-    return model._cache
+def _charge(model: BaseModel, replies: Iterable[Reply]) -> None:
+    """Count these replies towards the work that is being metered, if any is."""
+    usage = METER.get()
+    if not usage:
+        return
+    parameters = parameters_of(model)
+    for reply in replies:
+        usage.calls += 1
+        usage.tokens += reply.tokens
+        usage.seconds += reply.seconds
+        usage.cost += reply.tokens * parameters
+        if model.price is not None:
+            to_read, to_write = model.price
+            read = reply.tokens - reply.written
+            usage.add(Usage(money=(to_read * read + to_write * reply.written) / 1e6))
 
 
 def _reply(stored: list[Any]) -> Reply:

@@ -1,12 +1,15 @@
-"""What a model can be asked, and its reply."""
+"""What a model can be asked, how long it may think, and its reply."""
 
 import json
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
-Turns = tuple[tuple[str, str], ...]
+from .._util.errors import InputError
+
+Thinking = bool | int | str | None
 LEAST_MASS = 0.01  # of a model's probability that must fall on the choices, or its scores are noise
+_LONGEST_THOUGHT = 8192  # tokens, after which a thought is taken to have no end
 
 
 class Choose(NamedTuple):
@@ -15,61 +18,16 @@ class Choose(NamedTuple):
     Attributes:
         prompt: The text to send.
         choices: The possible replies. A served model takes at most 26.
+        before: The turns before the prompt, as in `Generate`.
     """
 
     prompt: str
     choices: tuple[str, ...]
-
-    @property
-    def before(self) -> Turns:
-        """The turns before the prompt, as in `Generate`. There are some only where a role has a system prompt."""
-        return ()
-
-
-class _ChooseAfter(Choose):
-    """A `Choose` with earlier turns. They are no third field, as users' code unpacks a `Choose` into two."""
-
-    _before: Turns
-
-    def __new__(cls, prompt: str, choices: tuple[str, ...], before: Turns) -> Self:
-        call = super().__new__(cls, prompt, choices)
-        call._before = before
-        return call
-
-    @property
-    def before(self) -> Turns:
-        return self._before
-
-    def _replace(self, **changes: Any) -> Self:
-        return type(self)(**{**self._asdict(), "before": self.before, **changes})
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (*self, self.before)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Choose) and (*self, self.before) == (*other, other.before)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash((*self, self.before))
-
-    def __repr__(self) -> str:
-        return f"Choose(prompt={self.prompt!r}, choices={self.choices!r}, before={self.before!r})"
+    before: tuple[tuple[str, str], ...] = ()
 
 
 class Weigh(Choose):
     """A `Choose` whose reply's `state` holds the share of the model's probability that fell on the choices."""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Weigh) and tuple(self) == tuple(other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash((*self, "weigh"))
 
 
 class Generate(NamedTuple):
@@ -95,16 +53,17 @@ class WithTools(Generate):
 
     @classmethod
     def of(cls, messages: list[dict[str, Any]], functions: list[dict[str, Any]], max_tokens: int) -> Self:
-        fields = {"messages": messages, "tools": [{"type": "function", "function": each} for each in functions]}
+        tools = [{"type": "function", "function": function} for function in functions]
+        prompt = whole(json.dumps({"messages": messages, "tools": tools}, ensure_ascii=False))
         # No plain call has this role, so none shares its key in a cache.
-        return cls(whole(json.dumps(fields, ensure_ascii=False)), max_tokens, before=(("tools", ""),))
+        return cls(prompt, max_tokens, before=(("tools", ""),))
 
 
 class Read(NamedTuple):
     """The mean hidden state over a prompt's tokens, in the middle layer (of the encoder, if there is one)."""
 
     prompt: str
-    before: Turns = ()
+    before: tuple[tuple[str, str], ...] = ()
 
 
 Call = Choose | Generate | Read
@@ -119,8 +78,7 @@ def with_system(call: _Kind, system: str) -> _Kind:
     if before and before[0][0] == "system":
         system = f"{system}\n\n{before[0][1]}"
         before = before[1:]
-    kept: Any = _ChooseAfter(call.prompt, call.choices, ()) if isinstance(call, Choose) else call
-    return kept._replace(before=(("system", system), *before))
+    return cast(_Kind, call._replace(before=(("system", system), *before)))
 
 
 class Reply(NamedTuple):
@@ -145,6 +103,19 @@ class Reply(NamedTuple):
     written: int = 0
 
 
+class CallError(RuntimeError):
+    """A call failed, after any retries. It is never cached, and never graded."""
+
+
+def yes_no(prompt: str, system: str = "") -> Choose:
+    return with_system(Choose(prompt, ("yes", "no")), system)
+
+
+def chance_of_yes(reply: Reply) -> float | None:
+    """Of the reply to a `yes_no` call. None if the model said neither."""
+    return reply.probabilities[0] if reply.probabilities else None
+
+
 def chosen(call: Choose, chances: Sequence[float]) -> Reply:
     """The reply to a choice, from the probability that the model gave to each."""
     mass = math.fsum(chances)
@@ -160,9 +131,19 @@ def turns(call: Call) -> list[dict[str, str]]:
 
 
 def whole(text: str) -> str:
-    """Half of a surrogate pair, as a reply that was cut inside an emoji has, can be neither sent nor saved."""
+    """Replace half of a surrogate pair, which can be neither sent nor saved. A reply cut inside an emoji has one."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-class CallError(RuntimeError):
-    """A call failed, after any retries. It is never cached, and never graded."""
+def thinking_of(setting: Thinking) -> bool | int | None:
+    """False for off, True for on, a budget of tokens, or None if it is not set."""
+    if setting in ("off", "on"):
+        return setting == "on"
+    if setting is not None and (not isinstance(setting, int) or setting < 0):
+        raise InputError(f"thinking is off, on, or a whole number of tokens, not {setting!r}.")
+    return False if setting == 0 else setting
+
+
+def thinking_tokens(thinking: bool | int | None) -> int:
+    """The most tokens that a thought may take. They come on top of a call's `max_tokens`."""
+    return _LONGEST_THOUGHT if thinking is True else int(thinking or 0)

@@ -96,17 +96,17 @@ def _ask(model: BaseModel, calls: Sequence[Call], check: ModelCheck) -> list[Rep
 
 
 def _choose(model: BaseModel, check: ModelCheck) -> list[Reply]:
-    verdicts = [
-        Weigh(f"Question: {question}\nProposed answer: {answer}\nIs the proposed answer correct?", ("yes", "no"))
-        for question, *answers in _OBVIOUS
-        for answer in answers
-    ]
-    picks = [
-        Weigh(f"{question}\nOptions: {wrong}, {right}\nAnswer:", (wrong, right)) for question, right, wrong in _OBVIOUS
-    ]
+    verdicts = []
+    picks = []
+    for question, right, wrong in _OBVIOUS:
+        for answer in (right, wrong):
+            prompt = f"Question: {question}\nProposed answer: {answer}\nIs the proposed answer correct?"
+            verdicts.append(Weigh(prompt, ("yes", "no")))
+        picks.append(Weigh(f"{question}\nOptions: {wrong}, {right}\nAnswer:", (wrong, right)))
     replies = _ask(model, verdicts + picks, check)
     from_text = isinstance(model, Served) and not model.logprobs
-    if not from_text and (masses := [reply.state[0] for reply in replies if reply.state]):
+    masses = [reply.state[0] for reply in replies if reply.state]
+    if masses and not from_text:
         check.mass = fmean(masses)
     scores = [reply.probabilities[:1] for reply in replies[: len(verdicts)]]
     pairs = [(true, false) for true, false in zip(scores[::2], scores[1::2], strict=True) if true and false]

@@ -9,11 +9,11 @@ from itertools import accumulate
 from string import ascii_uppercase
 from typing import Any
 
+from .._util.choices import chosen_label
 from .._util.errors import InputError
 from .._util.seeds import digest
 from .._util.thinking import spoken
-from ._calls import Call, Choose, Generate, Reply, WithTools, chosen, turns, whole
-from ._thinking import thinking_tokens
+from ._calls import Call, Choose, Generate, Reply, WithTools, chosen, thinking_tokens, turns, whole
 
 _TOP = 20  # the most alternatives that OpenAI returns
 _OPENS_THOUGHT = re.compile(r"(?i)\s*(<think|<\|channel|<\|begin_of_thought|\[think)")
@@ -37,11 +37,11 @@ def request(
         prompt = _labelled(call)[0]
         body = {"max_tokens": 1 if logprobs and not thinking else 16, "temperature": 0}
         if logprobs:
-            body |= {"logprobs": True, "top_logprobs": _TOP}
+            body.update(logprobs=True, top_logprobs=_TOP)
     body["max_tokens"] += thinking_tokens(thinking)
     if options.get("max_completion_tokens") is not None:
         del body["max_tokens"]
-    body |= _thinking(thinking)
+    body.update(_thinking_fields(thinking))
     for name, value in options.items():
         if isinstance(value, Mapping) and isinstance(body.get(name), Mapping):
             value = {**body[name], **value}
@@ -54,7 +54,7 @@ def request(
     return {"messages": turns(call._replace(prompt=prompt)), **kept}
 
 
-def _thinking(thinking: bool | int | None) -> dict[str, Any]:
+def _thinking_fields(thinking: bool | int | None) -> dict[str, Any]:
     """Servers share no name for this. Each of those named here ignores the others' fields."""
     if thinking is None:
         return {}
@@ -88,15 +88,16 @@ def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool)
         tokens = (choice.get("logprobs") or {}).get("content")
         if not tokens and not text:
             return Reply("")
-        if not tokens or not (top := tokens[_place(answer, tokens)].get("top_logprobs")):
+        top = tokens and tokens[_deciding_token(answer, labels, tokens)].get("top_logprobs")
+        if not top:
             raise NoLogprobs
-        said = [
-            (each["token"].strip(" \n(*"), math.exp(each["logprob"])) for each in top if each["logprob"] is not None
-        ]
+        scored = [each for each in top if each["logprob"] is not None]
+        said = [(each["token"].strip(" \n(*"), math.exp(each["logprob"])) for each in scored]
     else:
-        named = _named(answer)
+        named = chosen_label(answer, labels)
         said = [(named[1], 1.0)] if named else []
-    return chosen(call, [math.fsum(chance for token, chance in said if _is(token, label)) for label in labels])
+    chances = [math.fsum(chance for token, chance in said if _spells(token, label)) for label in labels]
+    return chosen(call, chances)
 
 
 def thought(completion: Mapping[str, Any]) -> bool:
@@ -114,13 +115,14 @@ def thought(completion: Mapping[str, Any]) -> bool:
 
 
 def prompt_was_cut(call: Call, tokens_read: int, server: object = None) -> bool:
-    """Ollama drops what does not fit its context, and says so only in its own log.
+    """Whether the server read only a part of the prompt. Ollama does that, and says so only in its own log.
 
     A word takes at least one token, and Ollama's context is a power of two unless it is set otherwise.
     """
     if tokens_read < 256:
         return False
-    if server == "fp_ollama" and tokens_read >= 2047 and 1 in (tokens_read.bit_count(), (tokens_read + 1).bit_count()):
+    fills_a_power_of_two = tokens_read.bit_count() == 1 or (tokens_read + 1).bit_count() == 1
+    if server == "fp_ollama" and tokens_read >= 2047 and fills_a_power_of_two:
         return True
     return tokens_read < sum(len(turn["content"].split()) for turn in turns(call))
 
@@ -132,15 +134,15 @@ def _text(message: Mapping[str, Any]) -> str:
     return whole(content).strip()
 
 
-def _place(answer: str, tokens: Sequence[Mapping[str, Any]]) -> int:
-    """Of the token at which the choice is made. Some servers list the tokens of the thought before it."""
+def _deciding_token(answer: str, labels: Sequence[str], tokens: Sequence[Mapping[str, Any]]) -> int:
+    """The place of the token at which the choice is made. Some servers list the tokens of the thought before it."""
     texts = [token["token"] for token in tokens]
     if re.fullmatch("<.+>", texts[-1]):  # the end of the turn
         texts.pop()
     start = "".join(texts).rfind(answer)
     if len(tokens) == 1 or start < 0 or not answer:
         return 0
-    word = _named(answer) or re.search(r"(\w+)", answer)
+    word = chosen_label(answer, labels) or re.search(r"(\w+)", answer)
     return bisect_right(list(accumulate(map(len, texts))), start + (word.start(1) if word else 0))
 
 
@@ -155,10 +157,5 @@ def _labelled(call: Choose) -> tuple[str, Sequence[str]]:
     return f"{call.prompt.removesuffix('Answer:').rstrip()}{listed}\nReply with only the letter.", letters
 
 
-def _is(token: str, label: str) -> bool:
+def _spells(token: str, label: str) -> bool:
     return token == label if len(label) == 1 else token.lower() == label
-
-
-def _named(text: str) -> re.Match[str] | None:
-    """The label that a reply opens with, or gives as its answer. The "A" of "A dog barks" is no label."""
-    return re.match(r"(?i:.*?\banswer(?: is)?\b)?[\s:(*]*(\w+)(?=[.,:;!)*]|\s*$|\s*\n)", text)

@@ -28,7 +28,7 @@ class Failure(Exception):
         self.wait = wait
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         return self.status in (0, 408, 409, 429) or self.status >= 500
 
 
@@ -89,9 +89,10 @@ class Connection:
             try:
                 return await self._attempt(body)
             except Failure as failure:
-                wait = failure.wait or min(0.5 * 2 ** min(attempt, 4), 8) * random.uniform(0.75, 1)
-                if not failure.passing or attempt == self._retries:
+                if not failure.transient or attempt == self._retries:
                     raise
+                back_off = 0.5 * 2 ** min(attempt, 4)
+                wait = failure.wait or back_off * random.uniform(0.75, 1)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(job.unwanted.wait(), wait)
                 if job.unwanted.is_set():
@@ -138,9 +139,8 @@ def _completion(reply: dict[str, Any]) -> dict[str, Any]:
 def _only_thought(reply: Mapping[str, Any]) -> bool:
     """A parser of reasoning leaves the content null when the tokens run out at, or inside, the thought."""
     usage = reply.get("usage") or {}
-    return reply["choices"][0].get("finish_reason") == "length" and (
-        thought(reply) or usage.get("completion_tokens") == 1
-    )
+    ran_out = reply["choices"][0].get("finish_reason") == "length"
+    return ran_out and (thought(reply) or usage.get("completion_tokens") == 1)
 
 
 def _told_to_wait(headers: Mapping[str, str]) -> float | None:
@@ -148,8 +148,10 @@ def _told_to_wait(headers: Mapping[str, str]) -> float | None:
     try:
         if "retry-after-ms" in headers:
             seconds = float(headers["retry-after-ms"]) / 1000
+        elif "," in told:  # a date
+            seconds = parsedate_to_datetime(told).timestamp() - time.time()
         else:
-            seconds = parsedate_to_datetime(told).timestamp() - time.time() if "," in told else float(told)
+            seconds = float(told)
     except ValueError:
         return None
     return seconds if 0 < seconds <= _LONGEST_WAIT else None

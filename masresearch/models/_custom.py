@@ -6,9 +6,9 @@ from pathlib import Path
 
 from .._util.errors import InputError
 from ._base import BaseModel
-from ._budget import Budget
 from ._calls import Call, CallError, Choose, Generate, Reply, whole
 from ._session import using
+from ._usage import Budget
 
 
 class Custom(BaseModel):
@@ -57,7 +57,7 @@ class Custom(BaseModel):
         for index, call in enumerate(calls):
             if not isinstance(call, Choose | Generate):
                 raise InputError(f"A probe reads hidden states, which {self.name} does not show.")
-            if self._budget._limits[1] is not None:
+            if self._budget._most_tokens is not None:
                 raise InputError(f"{self.name} counts no tokens, so it cannot keep a budget of tokens. Limit calls.")
             self._budget._grant(1)
             try:
@@ -72,7 +72,8 @@ class Custom(BaseModel):
             return Reply(whole(given))
         if isinstance(call, Choose) and not isinstance(given, str) and given is not None:
             weights = [float(weight) for weight in given]
-            if len(weights) == len(call.choices) and min(weights) >= 0 and 0 < (total := sum(weights)) < math.inf:
+            total = sum(weights)
+            if len(weights) == len(call.choices) and min(weights) >= 0 and 0 < total < math.inf:
                 return Reply(call.choices[weights.index(max(weights))], tuple(w / total for w in weights))
         raise InputError(
             f"{self.name} must give text to a Generate and a weight for each choice to a Choose: {given!r}."

@@ -39,6 +39,7 @@ def config(name: str, revision: str) -> dict[str, Any]:
 
 @cache
 def _sha256(path: Path, changed: int) -> str:
+    """`changed` is the file's time, so that a file is read again only after it has changed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -71,7 +72,8 @@ def quiet() -> Iterator[None]:
     from huggingface_hub import logging as hub
     from transformers.utils import logging
 
-    before = hub.get_verbosity(), logging.get_verbosity()
+    hub_verbosity = hub.get_verbosity()
+    verbosity = logging.get_verbosity()
     hub.set_verbosity_error()
     logging.set_verbosity_error()
     # Only the bar for reading weights from disk goes. A download keeps its own.
@@ -79,15 +81,17 @@ def quiet() -> Iterator[None]:
     try:
         yield
     finally:
-        hub.set_verbosity(before[0])
-        logging.set_verbosity(before[1])
+        hub.set_verbosity(hub_verbosity)
+        logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
 
 
 def device() -> str:
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def precision() -> str:

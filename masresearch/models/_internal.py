@@ -1,15 +1,26 @@
 """What other packages may use, beside the public names. Users are promised none of it."""
 
 from . import _hub as hub
-from ._base import BaseModel, ask, cache_of, identity_of
+from ._base import BaseModel, ask, parameters_of
 from ._cache import Cache
-from ._calls import Call, Read, WithTools, with_system
+from ._calls import Call, Read, WithTools, chance_of_yes, with_system, yes_no
 from ._check import ModelCheck, check_model
-from ._dry_run import DryRun, MadeUp
-from ._model import hardware
 from ._ray import cluster
 from ._replay import RecordedAnswer, distinct_answers, recorded, recording
-from ._session import Session, using
+from ._session import DryRun, MadeUp, Session, using
 from ._spec import ModelSpec
-from ._usage import Usage, charge, is_metered, metered, parameters_of
-from ._yes_no import chance_of_yes, judge, yes_no
+from ._usage import Usage, charge, is_metered, metered
+
+# Until their callers have switched to the attributes.
+
+
+def cache_of(model: BaseModel) -> Cache | None:
+    return model.cache
+
+
+def identity_of(model: BaseModel) -> tuple[object, ...]:
+    return getattr(model, "identity", None) or model._identity
+
+
+def hardware(model: BaseModel) -> dict[str, str]:
+    return getattr(model, "hardware", {})

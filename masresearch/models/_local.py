@@ -13,19 +13,20 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, Generation
 from .._util.errors import InputError
 from .._util.seeds import digest
 from . import _hub, _prefixes, _t5
-from ._calls import Call, CallError, Choose, Generate, Read, Reply, chosen
-from ._chat import Chat, Ids
-from ._spellings import Spellings, Tokens, ways
-from ._thinking import thinking_tokens
+from ._calls import Call, CallError, Choose, Generate, Read, Reply, chosen, thinking_tokens
+from ._chat import Chat, Ids, Spellings, Tokens, continuations
 
-_OPENING = "The answer is"
+_OPENING = "The answer is"  # begins the reply of a chat model that would answer in a sentence
 
 
 class Local:
+    """A model's weights, and the batched passes over them that answer each kind of call."""
+
     def __init__(self, name: str, revision: str, dtype: str, thinking: bool | int = False) -> None:
         self.name = name
         self.thinking = thinking
-        self.chat = chat = Chat(name, revision, bool(thinking))
+        chat = Chat(name, revision, bool(thinking))
+        self.chat = chat
         if getattr(chat.config, "dense_act_fn", None) == "gelu_new":
             chat.config.dense_act_fn = "gelu_pytorch_tanh"  # the same function in one kernel
         if thinking and chat.thought == "closed":
@@ -40,9 +41,9 @@ class Local:
             eos_token_id=chat.ends, pad_token_id=self.pad, decoder_start_token_id=chat.start, use_cache=True
         )
         self._reach = _prefixes.reach(self.network)
-        self._room = thinking_tokens(thinking)
+        self._thought_tokens = thinking_tokens(thinking)
         if thinking is True:
-            self._room = int(min(self._room, chat.limit / 2))
+            self._thought_tokens = int(min(self._thought_tokens, chat.limit / 2))
 
     def plan(self, calls: Sequence[Any]) -> tuple[list[list[int]], dict[int, CallError]]:
         """The batches, as positions, and the calls that cannot be made."""
@@ -50,24 +51,27 @@ class Local:
         refused = {}
         alike: dict[tuple[type, int, bool], list[int]] = defaultdict(list)
         for index, (call, prompt) in enumerate(zip(calls, prompts, strict=True)):
-            if prompt and len(prompt) + self._after(call) <= self.chat.limit:
-                tree = isinstance(call, Choose) and not self.thinking and len(prompt) < self._reach
-                alike[_kind(call), getattr(call, "max_tokens", 0), tree].append(index)
-            else:
-                both = f"A prompt of {len(prompt)} tokens and its reply"
-                refused[index] = CallError(f"{both} do not fit {self.name} ({self.chat.limit}).")
+            if not prompt or len(prompt) + self._longest_reply(call) > self.chat.limit:
+                refused[index] = CallError(
+                    f"A prompt of {len(prompt)} tokens and its reply do not fit {self.name} ({self.chat.limit})."
+                )
+                continue
+            as_tree = isinstance(call, Choose) and not self.thinking and len(prompt) < self._reach
+            alike[_kind(call), getattr(call, "max_tokens", 0), as_tree].append(index)
         batches = []
-        for (kind, _, tree), group in alike.items():
-            if tree:
+        for (kind, _, as_tree), group in alike.items():
+            if as_tree:
                 extra = [len(calls[index].choices) for index in group]
-                places = _prefixes.batches([prompts[i] for i in group], extra, 512 if _hub.device() == "cpu" else 4096)
+                tokens = 512 if _hub.device() == "cpu" else 4096
+                places = _prefixes.batches([prompts[index] for index in group], extra, tokens)
             else:
-                sizes = [len(prompts[index]) + self._room // 16 for index in group]  # long thoughts need memory
+                # Long thoughts need memory, so they make batches smaller.
+                sizes = [len(prompts[index]) + self._thought_tokens // 16 for index in group]
                 places = _hub.batches(sizes, 2048 if kind is Generate else 1024)
             batches += [[group[place] for place in batch] for batch in places]
         return batches, refused
 
-    def _after(self, call: Any) -> int:
+    def _longest_reply(self, call: Any) -> int:
         """The most tokens that may follow the prompt."""
         if isinstance(call, Generate):
             size = call.max_tokens
@@ -75,7 +79,7 @@ class Local:
             size = max(len(self.chat.encode(f"{_OPENING} {choice}")) for choice in call.choices)
         else:
             return 1
-        return size + (self._room + len(self._closing) if self.thinking else 0)
+        return size + (self._thought_tokens + len(self._closing) if self.thinking else 0)
 
     def run(self, batches: Iterable[Sequence[Any]]) -> Iterator[list[Reply]]:
         """The replies to each batch of calls of one kind."""
@@ -94,14 +98,14 @@ class Local:
             yield [reply._replace(seconds=pace * reply.tokens) for reply in replies]
 
     def _prompt(self, call: Call) -> Ids:
-        return self.chat.prompt(call) + self._begun
+        return self.chat.prompt(call) + self._thought_prefix
 
     @cached_property
     def _closing(self) -> Ids:
         return self.chat.encode("\n</think>\n\n")
 
     @cached_property
-    def _begun(self) -> Ids:
+    def _thought_prefix(self) -> Ids:
         """What follows the template, so that a thought is open if it is wanted, and over if it is not."""
         chat = self.chat
         if not chat.thinks or chat.thought == "closed":
@@ -120,18 +124,21 @@ class Local:
         """A thought is closed for the model when its budget is spent. With no budget, an endless one is a cut reply."""
         stops = [self.chat.tokenizer.convert_tokens_to_ids("</think>"), *self.chat.ends]
         drafts = [call if isinstance(call, Generate) else Generate(call.prompt) for call in calls]
-        drafts = [draft._replace(max_tokens=self._room, sample=f"{draft.sample}/thought") for draft in drafts]
+        drafts = [draft._replace(max_tokens=self._thought_tokens, sample=f"{draft.sample}/thought") for draft in drafts]
         thoughts = self._write(drafts, prompts, stops)
-        longer = [
-            prompt + (thought[:-1] + self._closing[1:] if thought[-1] in stops else thought + self._closing)
-            for prompt, thought in zip(prompts, thoughts, strict=True)
-        ]
-        return [
-            Reply("", tokens=len(prompt) + len(thought), cut=True, written=len(thought))
-            if self.thinking is True and thought[-1] not in stops
-            else reply._replace(written=reply.written + len(thought))
-            for reply, prompt, thought in zip(work(calls, longer), prompts, thoughts, strict=True)
-        ]
+        longer = []
+        for prompt, thought in zip(prompts, thoughts, strict=True):
+            if thought[-1] in stops:
+                longer.append(prompt + thought[:-1] + self._closing[1:])
+            else:
+                longer.append(prompt + thought + self._closing)
+        replies = []
+        for reply, prompt, thought in zip(work(calls, longer), prompts, thoughts, strict=True):
+            if self.thinking is True and thought[-1] not in stops:
+                replies.append(Reply("", tokens=len(prompt) + len(thought), cut=True, written=len(thought)))
+            else:
+                replies.append(reply._replace(written=reply.written + len(thought)))
+        return replies
 
     def _read(self, calls: Sequence[Read], prompts: Sequence[Ids]) -> list[Reply]:
         inputs = self._padded(prompts, left=False)
@@ -152,7 +159,8 @@ class Local:
     def _choose(self, calls: Sequence[Choose], prompts: Sequence[Ids]) -> list[Reply]:
         replies = self._weigh(calls, prompts, "" if self.chat.templated else " ")
         # A chat model may want to answer in a whole sentence. Then its reply is begun for it.
-        if self.chat.templated and (wordy := [at for at, reply in enumerate(replies) if not reply.probabilities]):
+        wordy = [at for at, reply in enumerate(replies) if not reply.probabilities]
+        if wordy and self.chat.templated:
             opening = self.chat.encode(_OPENING)
             again = self._weigh([calls[at] for at in wordy], [prompts[at] + opening for at in wordy], " ")
             for at, reply in zip(wordy, again, strict=True):
@@ -160,18 +168,25 @@ class Local:
         return replies
 
     def _weigh(self, calls: Sequence[Choose], prompts: Sequence[Ids], space: str) -> list[Reply]:
-        ends = (self.chat.end, *(token for mark in ".,\n" for token in self.chat.encode(f"a{mark}")[1:2]))
-        spelled = [Spellings(call.choices, self.chat.encode, space, ends) for call in calls]
-        texts = [prompt + list(begun) for prompt, each in zip(prompts, spelled, strict=True) for begun in each.reads]
-        wanted = [tokens for each in spelled for tokens in each.reads.values()]
-        chances = self._next_token(texts).float().log_softmax(-1)
-        rows = [row for row, tokens in enumerate(wanted) for _ in tokens]
-        values = iter(chances[rows, [token for tokens in wanted for token in tokens]].tolist())
+        """Each choice's probability as the start of the reply, over all its spellings."""
+        stops = [token for mark in ".,\n" for token in self.chat.encode(f"a{mark}")[1:2]]  # as they follow a word
+        spelled = [Spellings(call.choices, self.chat.encode, space, (self.chat.end, *stops)) for call in calls]
+        texts: list[Ids] = []
+        rows = []
+        columns = []
+        for prompt, spellings in zip(prompts, spelled, strict=True):
+            for begun, tokens in spellings.reads.items():
+                rows += [len(texts)] * len(tokens)
+                columns += tokens
+                texts.append(prompt + list(begun))
+        logprobs = iter(self._next_token(texts).float().log_softmax(-1)[rows, columns].tolist())
         replies = []
-        for call, prompt, each in zip(calls, prompts, spelled, strict=True):
-            read = {begun: {token: math.exp(next(values)) for token in tokens} for begun, tokens in each.reads.items()}
-            reply = chosen(call, each.chances(read))
-            size = len(each.exact[call.choices.index(reply.text)]) if reply.text else 0
+        for call, prompt, spellings in zip(calls, prompts, spelled, strict=True):
+            read = {}
+            for begun, tokens in spellings.reads.items():
+                read[begun] = {token: math.exp(next(logprobs)) for token in tokens}
+            reply = chosen(call, spellings.chances(read))
+            size = len(spellings.exact[call.choices.index(reply.text)]) if reply.text else 0
             replies.append(reply._replace(tokens=len(prompt) + size))
         return replies
 
@@ -193,17 +208,16 @@ class Local:
         # The model is read only where the choices part ways. For letters, or yes and no, that is once.
         forks = {(i, begun): tokens for i, choices in enumerate(options) for begun, tokens in _forks(choices).items()}
         logits = self._next_in_reply(prompts, list(forks))
-        chances = {
-            fork: dict(zip(tokens, row[tokens].double().softmax(0).tolist(), strict=True))
-            for (fork, tokens), row in zip(forks.items(), logits.cpu(), strict=True)
-        }
+        chances = {}
+        for (fork, tokens), row in zip(forks.items(), logits.cpu(), strict=True):
+            chances[fork] = dict(zip(tokens, row[tokens].double().softmax(0).tolist(), strict=True))
         replies = []
         for i, (call, choices) in enumerate(zip(calls, options, strict=True)):
-            shares = [
-                math.prod(chances[i, ids[:at]][token] for at, token in enumerate(ids) if (i, ids[:at]) in forks)
-                / choices.count(ids)  # choices that the tokenizer cannot tell apart share their chance
-                for ids in choices
-            ]
+            shares = []
+            for ids in choices:
+                steps = [chances[i, ids[:at]][token] for at, token in enumerate(ids) if (i, ids[:at]) in forks]
+                # Choices that the tokenizer cannot tell apart share their chance.
+                shares.append(math.prod(steps) / choices.count(ids))
             best = max(range(len(shares)), key=shares.__getitem__)
             replies.append(Reply(call.choices[best], tuple(shares), len(prompts[i]) + len(choices[best]) - 1))
         return replies
@@ -215,12 +229,14 @@ class Local:
         begun = self._padded([[self.chat.start, *tokens] for _, tokens in replies], left=False)
         if _t5.applies(self.network):
             return _t5.next_token(self.network, inputs, rows, begun)
-        return self.network(
-            encoder_outputs=(self.network.get_encoder()(**inputs).last_hidden_state[rows],),
+        encoded = self.network.get_encoder()(**inputs).last_hidden_state
+        output = self.network(
+            encoder_outputs=(encoded[rows],),
             attention_mask=inputs["attention_mask"][rows],
             decoder_input_ids=begun["input_ids"],
             use_cache=False,
-        ).logits[range(len(replies)), [len(tokens) for _, tokens in replies]]
+        )
+        return output.logits[range(len(replies)), [len(tokens) for _, tokens in replies]]
 
     def _generate(self, calls: Sequence[Generate], prompts: Sequence[Ids]) -> list[Reply]:
         replies = []
@@ -243,11 +259,13 @@ class Local:
                     row += call.temperature * noise.to(row.device)
             return scores
 
-        inputs = self._inputs(prompts, calls[0].max_tokens)
-        written = self.network.generate(
-            **inputs, max_new_tokens=calls[0].max_tokens, do_sample=False, logits_processor=[sample], eos_token_id=stops
-        )[:, 1 if self.chat.seq2seq else inputs["input_ids"].shape[1] :].tolist()
-        return [ids[: next((at + 1 for at, token in enumerate(ids) if token in stops), len(ids))] for ids in written]
+        max_tokens = calls[0].max_tokens
+        inputs = self._inputs(prompts, max_tokens)
+        output = self.network.generate(
+            **inputs, max_new_tokens=max_tokens, do_sample=False, logits_processor=[sample], eos_token_id=stops
+        )
+        given = 1 if self.chat.seq2seq else inputs["input_ids"].shape[1]
+        return [_up_to(ids, stops) for ids in output[:, given:].tolist()]
 
     def _inputs(self, prompts: Sequence[Ids], max_tokens: int) -> dict[str, Any]:
         """The start that all prompts share is read once. The padding then goes between it and the rest."""
@@ -264,7 +282,14 @@ def _kind(call: Call) -> type:
     return Choose if isinstance(call, Choose) else type(call)
 
 
+def _up_to(ids: Ids, stops: Ids) -> Ids:
+    for at, token in enumerate(ids):
+        if token in stops:
+            return ids[: at + 1]
+    return ids
+
+
 def _forks(choices: Sequence[Tokens]) -> dict[Tokens, Ids]:
     """Each start that two choices share, with the tokens by which they go on."""
-    found = ways(choices)
+    found = continuations(choices)
     return {begun: tokens for begun, tokens in found.items() if len(tokens) > 1} or {(): found[()]}

@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._formats.calls import causal_key
 from .._util.errors import InputError
 from .._util.progress import progress
 from .._util.seeds import digest
 from . import _hub
 from ._base import BaseModel
-from ._budget import Budget
-from ._calls import Call, CallError, Choose, Reply
+from ._calls import Call, CallError, Choose, Reply, Thinking, thinking_of, turns
 from ._ray import Remote
 from ._session import SESSION
-from ._thinking import Thinking, thinking_of
+from ._usage import Budget
 
 if TYPE_CHECKING:
     from ._chat import Chat
@@ -51,7 +51,7 @@ class Model(BaseModel):
         budget: Budget | None = None,
     ) -> None:
         self.name = str(name)
-        self.thinking = thinking_of(thinking) or False
+        self.thinking: bool | int = thinking_of(thinking) or False
         self.revision = _hub.resolve(self.name, revision)
         self._dtype = _hub.precision()
         super().__init__(cache, budget)
@@ -60,24 +60,30 @@ class Model(BaseModel):
     def parameters(self) -> int:
         """How many it has. Unless the cache knows, counting them loads the weights."""
         key = digest(self.name, self.revision, "parameters")
-        if self._cache and (stored := self._cache.get([key])):
+        stored = self.cache.get([key]) if self.cache else {}
+        if stored:
             return stored[key]
         count = self._backend.parameters
-        if self._cache:
-            self._cache.put({key: count})
+        if self.cache:
+            self.cache.put({key: count})
         return count
+
+    @property
+    def hardware(self) -> dict[str, str]:
+        """The `dtype` and `device` in which it runs."""
+        device = self._remote.device if self._remote else _hub.device()
+        return {"dtype": self._precision, "device": device}
 
     @property
     def _identity(self) -> tuple[object, ...]:
         return self.name, self.revision, self._precision
 
     def _key(self, call: Call) -> str:
-        """Where version 0.1.0 gave another reply, its key is not used again."""
         key = super()._key(call)
         if self.thinking:
             return digest(key, "thinking", self.thinking)
-        if self._chat and (isinstance(call, Choose) or self._chat.mended(call)):
-            return digest(key, 2)
+        if self._chat:
+            return causal_key(key, self._chat, turns(call), isinstance(call, Choose))
         return key
 
     @cached_property
@@ -128,16 +134,10 @@ class Model(BaseModel):
     def _granted(
         self, calls: Sequence[Call], planned: list[list[int]], started: deque[list[int]]
     ) -> Iterator[list[Call]]:
+        """The planned batches, as far as the budget allows. The positions of each are added to `started`."""
         for batch in planned:
             while batch:
                 size = self._budget._grant(len(batch))
                 started.append(batch[:size])
                 yield [calls[index] for index in batch[:size]]
                 batch = batch[size:]
-
-
-def hardware(model: BaseModel) -> dict[str, str]:
-    """For a manifest."""
-    if not isinstance(model, Model):
-        return {}
-    return {"dtype": model._precision, "device": model._remote.device if model._remote else _hub.device()}

@@ -12,8 +12,8 @@ from typing import Any
 
 from .._util.errors import InputError
 from . import _hub
-from ._budget import OutOfBudget
 from ._calls import Reply
+from ._usage import OutOfBudget
 
 _RETRIES = 3
 _Named = tuple[str, str, str, bool | int]  # a model's name, revision, dtype and thinking
@@ -43,14 +43,18 @@ class Worker:
                 self._models[model] = Local(folder if files else model[0], *model[1:])
             self._models[model].name = model[0]
         local = self._models[model]
-        return local.plan(calls) if what == "plan" else next(local.run([calls])) if what == "run" else local.parameters
+        if what == "plan":
+            return local.plan(calls)
+        if what == "run":
+            return next(local.run([calls]))
+        return local.parameters
 
 
 @contextmanager
 def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
     """The actors. A Ray that the caller has already started is used as it is, and left running."""
     if address == "local":
-        # Without the first, Ray listens on every interface, and asks nobody who they are.
+        # Unless the first is 0, Ray listens on every interface, without authentication.
         for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"):
             os.environ.setdefault(name, "0")
     try:
@@ -70,9 +74,12 @@ def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
     except (ConnectionError, ValueError) as error:
         raise InputError(f"Cannot reach Ray at {address}: {error}") from error
     try:
-        gpus, cpus = (int(ray.cluster_resources().get(kind, 0)) for kind in ("GPU", "CPU"))
-        if not 1 <= (count := workers or gpus or cpus) <= (gpus or cpus):
-            raise InputError(f"The cluster has room for {gpus or cpus} workers, not {count}.")
+        resources = ray.cluster_resources()
+        gpus = int(resources.get("GPU", 0))
+        room = gpus or int(resources.get("CPU", 0))
+        count = workers or room
+        if not 1 <= count <= room:
+            raise InputError(f"The cluster has room for {room} workers, not {count}.")
         options = {"num_cpus": 1, "num_gpus": int(bool(gpus)), "max_restarts": _RETRIES, "max_task_retries": _RETRIES}
         actors += [ray.remote(**options)(Worker).remote() for _ in range(count)]
         yield actors
@@ -84,14 +91,16 @@ def cluster(address: str, workers: int | None) -> Iterator[list[Any]]:
 
 
 class Remote:
-    """Stands in for a `Local`."""
+    """Stands in for a `Local`, and sends its work to the actors."""
 
     def __init__(self, actors: Sequence[Any], name: str, revision: str, thinking: bool | int) -> None:
-        devices, dtypes = map(set, zip(*_result([actor.hardware.remote() for actor in actors]), strict=True))
-        self.device = ", ".join(sorted(devices))
+        found = _result([actor.hardware.remote() for actor in actors])
+        self.device = ", ".join(sorted({device for device, _ in found}))
+        dtypes = {dtype for _, dtype in found}
         # A call's key must be known before its worker is. So workers that differ use the dtype that all of them have.
         self.dtype = os.environ.get(_hub.DTYPE) or (dtypes.pop() if len(dtypes) == 1 else "float32")
-        self._actors, self._model = actors, (name, revision, self.dtype, thinking)
+        self._actors = actors
+        self._model = (name, revision, self.dtype, thinking)
 
     @cached_property
     def _files(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
-from ._base import BaseModel, identity_of
+from ._base import BaseModel
 from ._calls import Call, CallError, Generate, Reply, whole
 
 GSM8K = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
@@ -138,7 +138,7 @@ class Replay(BaseModel):
 
     @property
     def _identity(self) -> tuple[object, ...]:
-        return self.name, self.revision, self.judge and identity_of(self.judge)
+        return self.name, self.revision, self.judge and self.judge.identity
 
     def _try(self, calls: Sequence[Call]) -> list[Any]:
         replies = {call: self._recorded(call.prompt) if isinstance(call, Generate) else None for call in calls}
@@ -180,7 +180,8 @@ def distinct_answers(
     found: list[RecordedAnswer] = []
     for model in dict.fromkeys(models):
         reply = model.reply_to(question)
-        if not reply or not (answer := final(reply)):
+        answer = final(reply) if reply else ""
+        if not reply or not answer:
             continue
         for at, other in enumerate(found):
             if answer == other.answer or same(answer, other.answer) or same(other.answer, answer):

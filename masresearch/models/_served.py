@@ -11,18 +11,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from .._formats.calls import checked_key
 from .._util.batching import Batched, Streamed, has_failed, wind_up
 from .._util.errors import InputError
 from .._util.progress import notice, progress
-from .._util.seeds import digest
 from .._util.thinking import spoken
 from . import _completions
 from ._base import BaseModel
-from ._budget import Budget
-from ._calls import Call, CallError, Choose, Generate, Read, Reply
+from ._calls import Call, CallError, Choose, Generate, Read, Reply, Thinking, thinking_of
 from ._connection import Connection, Failure, Job
 from ._session import SESSION
-from ._thinking import Thinking, thinking_of
+from ._usage import Budget
 
 _GIVE_UP = 20  # failures in a row that were the server's, after which it counts as down
 _MODERATED = re.compile(r"(?i)moderation|flagged|content.?(policy|filter|management)|guardrail")
@@ -149,9 +148,10 @@ class Served(BaseModel):
             started[key] = Future()
             started[key].set_result(reply)
         # Every body is made first, so that a call which cannot be sent stops the others before they cost anything.
-        requests = {key: partial(self._request, call, self._body(call), self._budget) for key, call in new.items()}
-        for key, request in requests.items():
-            started[key] = self._connection.submit(request, partial(self._keep, key, new[key]))
+        bodies = {key: self._body(call) for key, call in new.items()}
+        for key, call in new.items():
+            request = partial(self._request, call, bodies[key], self._budget)
+            started[key] = self._connection.submit(request, partial(self._keep, key, call))
         return [started[key] for key in keys]
 
     def _body(self, call: Call) -> dict[str, Any]:
@@ -177,7 +177,7 @@ class Served(BaseModel):
             return self._failed(0, f"the reply is not a chat completion ({error!r})", body)
         self._failures = 0
         self._admitted = True
-        if tokens is None and budget._limits[1] is not None:
+        if tokens is None and budget._most_tokens is not None:
             raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
         if _completions.prompt_was_cut(call, usage.get("prompt_tokens") or 0, completion.get("system_fingerprint")):
             return CallError(
@@ -196,7 +196,7 @@ class Served(BaseModel):
                 way = "Set thinking to off, to on, or to a budget of tokens."
             else:
                 way = "Such a reply counts as cut. Give thinking a larger budget, on a server that keeps to one."
-            has_room = self.thinking or any(self._options.get(f"max_{s}") for s in ("tokens", "completion_tokens"))
+            has_room = self.thinking or self._options.get("max_tokens") or self._options.get("max_completion_tokens")
             if isinstance(call, Choose) and not has_room:
                 raise InputError(f"{self.name} thinks before it answers, so its choice cannot be read. {way}")
             if reply.cut and not self._warned:
@@ -205,7 +205,7 @@ class Served(BaseModel):
         return reply if self.thinking is None else reply._replace(text=said)
 
     def _failed(self, status: int, cause: str, body: Mapping[str, Any]) -> CallError:
-        """The error of this one call. What would fail every call is raised."""
+        """The error of this one call. A fault that would fail every call is raised instead."""
         if self._secret:
             cause = cause.replace(self._secret, "[key]")
         message = f"{self.name} at {self.url}: {cause[:300].rstrip('.')}."
@@ -252,27 +252,28 @@ class Served(BaseModel):
         )
 
     def _keep(self, key: str, call: Call, reply: Reply | CallError) -> Reply | CallError:
-        """Gives what the cache then holds, as another process may have stored its own reply first."""
-        if isinstance(reply, CallError) or not self._cache:
+        """Cache a reply. Gives what the cache then holds, as another process may have stored its own reply first."""
+        if isinstance(reply, CallError) or not self.cache:
             return reply
-        if not _doubtful(call, reply):
-            self._cache.put({key: reply})
+        if not _looks_failed(call, reply):
+            self.cache.put({key: reply})
             stored = self._stored({key: call})
             if stored:
                 return stored[key]
-        self._cache.put({_second(key): reply})
+        self.cache.put({checked_key(key): reply})
         return self._stored({key: call})[key]
 
     def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
-        """Version 0.1.0 cached some failures as replies. What looks like one counts only under a second key."""
-        found = super()._stored({name: call for key, call in calls.items() for name in (key, _second(key))})
-        trusted = {key: found[key] for key in calls if key in found and not _doubtful(calls[key], found[key])}
-        return trusted | {key: found[_second(key)] for key in calls if _second(key) in found}
+        either_key = {name: call for key, call in calls.items() for name in (key, checked_key(key))}
+        found = super()._stored(either_key)
+        replies = {}
+        for key, call in calls.items():
+            if checked_key(key) in found:
+                replies[key] = found[checked_key(key)]
+            elif key in found and not _looks_failed(call, found[key]):
+                replies[key] = found[key]
+        return replies
 
 
-def _second(key: str) -> str:
-    return digest(key, "checked")
-
-
-def _doubtful(call: Call, reply: Reply) -> bool:
+def _looks_failed(call: Call, reply: Reply) -> bool:
     return not reply.text or _completions.prompt_was_cut(call, reply.tokens - reply.written)

@@ -6,9 +6,9 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from .._util.settings import Settings
+from ._calls import Thinking, thinking_of
 from ._model import Model
 from ._served import Served
-from ._thinking import Thinking, thinking_of
 
 
 class ModelSpec(Settings):
@@ -36,7 +36,8 @@ class ModelSpec(Settings):
     def _one_kind(self) -> Self:
         if not self.name:
             raise ValueError("A model needs a name")
-        if not self.url and (stray := sorted(self.model_fields_set - {"name", "revision", "thinking"})):
+        stray = sorted(self.model_fields_set - {"name", "revision", "thinking"})
+        if stray and not self.url:
             raise ValueError(f"{stray[0]} does not apply to a local model. A served one has a url")
         return self
 

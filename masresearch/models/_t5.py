@@ -55,13 +55,16 @@ def _parts(attention: Any) -> tuple[Any, Any, Any]:
 
 
 def _attend(attention: Any, projected: list[torch.Tensor], bias: torch.Tensor) -> torch.Tensor:
-    query, key, value = (each.unflatten(-1, (attention.n_heads, -1)).transpose(1, 2) for each in projected)
+    """`projected` holds the queries, the keys and the values."""
+    by_head = [each.unflatten(-1, (attention.n_heads, -1)).transpose(1, 2) for each in projected]
+    query, key, value = by_head
     return scaled_dot_product_attention(query, key, value, bias, scale=1.0).transpose(1, 2).flatten(2)
 
 
 def _read(attention: Any, states: torch.Tensor, encoded: torch.Tensor, padding: torch.Tensor) -> torch.Tensor:
-    """The axes are reply, token, head, a head's width, the model's width, and the prompt's token."""
-    keys, values = (part.weight.unflatten(0, (attention.n_heads, -1)) for part in (attention.k, attention.v))
+    """Cross-attention. The axes are reply, token, head, a head's width, the model's width, and the prompt's token."""
+    keys = attention.k.weight.unflatten(0, (attention.n_heads, -1))
+    values = attention.v.weight.unflatten(0, (attention.n_heads, -1))
     queries = torch.einsum("rthw,hwm->rthm", attention.q(states).unflatten(-1, keys.shape[:2]), keys)
     shares = (torch.einsum("rthm,rpm->rthp", queries, encoded) + padding[:, None, None]).softmax(-1)
     mixed = torch.einsum("rthp,rpm->rthm", shares, encoded)

@@ -1,21 +1,21 @@
-"""Counting what a piece of work asks of models, whoever makes the calls."""
+"""Counting what a piece of work asks of models, and the budget that limits it."""
 
 import math
+import threading
 import types
-from collections.abc import Coroutine, Generator, Iterable
+from collections.abc import Coroutine, Generator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ._calls import Reply
-from ._session import SESSION
+from .._util.errors import InputError
 
 Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
 class Usage:
-    """A cached or shared call counts in full, so the count does not depend on what was run before."""
+    """What some work asked of models. A cached or shared call counts in full, whatever was run before."""
 
     calls: int = 0
     tokens: int = 0
@@ -34,52 +34,72 @@ class Usage:
             self.money = other.money if math.isnan(self.money) else self.money + other.money
 
 
-_METER: ContextVar[Usage | None] = ContextVar("meter", default=None)
+METER: ContextVar[Usage | None] = ContextVar("meter", default=None)
 
 
 @types.coroutine
 def metered(work: Coroutine[Any, Any, Result], usage: Usage) -> Generator[Any, None, Result]:
-    """Await `work`, and add its calls to `usage`, and to no other count. Other coroutines run between its steps."""
+    """Await `work`, and count its calls in `usage` alone.
+
+    The meter is set anew for each step, because other coroutines run between the steps.
+    """
     try:
         while True:
-            token = _METER.set(usage)
+            token = METER.set(usage)
             try:
                 wanted = work.send(None)
             except StopIteration as stop:
                 return stop.value
             finally:
-                _METER.reset(token)
+                METER.reset(token)
             yield wanted
     finally:
         work.close()
 
 
 def is_metered() -> bool:
-    return _METER.get() is not None
+    return METER.get() is not None
 
 
 def charge(spent: Usage) -> None:
-    usage = _METER.get()
+    usage = METER.get()
     if usage:
         usage.add(spent)
 
 
-def charge_replies(model: Any, replies: Iterable[Reply]) -> None:
-    usage = _METER.get()
-    if not usage:
-        return
-    parameters = parameters_of(model)
-    for reply in replies:
-        usage.calls += 1
-        usage.tokens += reply.tokens
-        usage.seconds += reply.seconds
-        usage.cost += reply.tokens * parameters
-        if model.price is not None:
-            read, written = model.price
-            usage.add(Usage(money=(read * (reply.tokens - reply.written) + written * reply.written) / 1e6))
+class OutOfBudget(RuntimeError):
+    """A budget is spent. Every call that was made is in the cache."""
 
 
-def parameters_of(model: Any) -> float:
-    """Counting a model's parameters loads its weights, which a dry run must not."""
-    session = SESSION.get()
-    return math.nan if session and session.dry_run else model.parameters
+class Budget:
+    """A limit on new calls and tokens, over all the models that share it. Cached calls are free.
+
+    The attributes `calls` and `tokens` count what is spent so far. At a limit, a model raises `OutOfBudget`.
+
+    Args:
+        calls: The most calls to make. None sets no limit.
+        tokens: The most to read and write. They are known only afterwards, so the calls under way can pass this.
+    """
+
+    def __init__(self, calls: int | None = None, tokens: int | None = None) -> None:
+        if any(limit is not None and not limit >= 0 for limit in (calls, tokens)):
+            raise InputError("A budget is a number of calls or tokens, 0 or more.")
+        self._most_calls = calls
+        self._most_tokens = tokens
+        self._lock = threading.Lock()
+        self.calls = 0
+        self.tokens = 0
+
+    def _grant(self, wanted: int) -> int:
+        """How many of the wanted calls may start: at least one."""
+        with self._lock:
+            granted = wanted if self._most_calls is None else min(wanted, self._most_calls - self.calls)
+            out_of_tokens = self._most_tokens is not None and self.tokens >= self._most_tokens
+            if granted < 1 or out_of_tokens:
+                raise OutOfBudget(f"The budget is spent, after {self.calls:,} calls and {self.tokens:,} tokens.")
+            self.calls += granted
+            return granted
+
+    def _spend(self, tokens: int) -> None:
+        with self._lock:
+            self.tokens += tokens

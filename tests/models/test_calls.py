@@ -2,9 +2,8 @@ import copy
 
 import pytest
 
-from masresearch._util.batching import finish
 from masresearch.models import Choose, Custom, Generate, Served
-from masresearch.models._internal import Read, judge, with_system
+from masresearch.models._internal import Read, chance_of_yes, with_system, yes_no
 
 YES_NO = Choose("Is it?", ("yes", "no"))
 
@@ -19,14 +18,11 @@ def test_a_system_prompt_makes_another_call(call):
     assert with_system(calls[1], "Be brief.").before == (("system", "Be brief.\n\nBe kind."),)
 
 
-def test_a_choice_under_a_system_prompt_still_unpacks_into_two():
-    prompt, choices = with_system(YES_NO, "Be kind.")
-    assert Choose(prompt, choices) == YES_NO
-
-
 def test_a_system_prompt_reaches_a_server_and_a_function(server):
     server.reply = lambda body: server.completion("yes", top={"yes": 0.9, "no": 0.1})
-    assert finish(judge(Served("m", server.url), ["Is it?"], "Be kind.")) == [pytest.approx(0.9)]
+    calls = [yes_no("Is it?", "Be kind."), yes_no("Is it?")]
+    (reply,) = Served("m", server.url).run(calls[:1])
+    assert chance_of_yes(reply) == pytest.approx(0.9)
     assert server.requests[0]["messages"][0] == {"role": "system", "content": "Be kind."}
     model = Custom("m", lambda call: (1, 0) if call.before else (0, 1))
-    assert finish(judge(model, ["Is it?"], "Be kind.")) + finish(judge(model, ["Is it?"])) == [1, 0]
+    assert [chance_of_yes(reply) for reply in model.run(calls)] == [1, 0]

@@ -142,7 +142,20 @@ def test_only_the_keys_of_corrected_calls_change(tiny):
     assert not kept(tiny(thinks=True), HI) and not kept(tiny(template="{{ strftime_now('%Y') }}" + tiny.chatml), HI)
 
 
-PLAIN = "gemma gemma2 gemma3_text gpt2 granite llama mistral olmo2 phi3 qwen2 qwen3 smollm3".split()
+PLAIN = [
+    "gemma",
+    "gemma2",
+    "gemma3_text",
+    "gpt2",
+    "granite",
+    "llama",
+    "mistral",
+    "olmo2",
+    "phi3",
+    "qwen2",
+    "qwen3",
+    "smollm3",
+]
 GRANITE_4 = {"num_local_experts": 0, "position_embedding_type": "rope", "mamba_n_heads": 2, "mamba_d_state": 4}
 
 

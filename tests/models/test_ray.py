@@ -17,7 +17,7 @@ from huggingface_hub import snapshot_download
 
 import masresearch as mr
 from masresearch.models import Generate, Model
-from masresearch.models._internal import Session, hardware, using
+from masresearch.models._internal import Session, using
 
 
 def stored(folder):
@@ -76,4 +76,4 @@ def test_the_key_holds_the_dtype_of_the_workers(monkeypatch, others, dtype):
     monkeypatch.setattr("masresearch.models._ray._result", list)
     reports = [("cuda", "bfloat16"), others]
     with using(Session(actors=[SimpleNamespace(hardware=SimpleNamespace(remote=lambda r=r: r)) for r in reports])):
-        assert hardware(model)["dtype"] == dtype and (model._key(call) == here) == (dtype == "float32")
+        assert model.hardware["dtype"] == dtype and (model._key(call) == here) == (dtype == "float32")
