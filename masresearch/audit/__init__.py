@@ -13,6 +13,7 @@ from ._committee import Committee
 from ._detectors import blind_guard, g_safeguard
 from ._isolation import Isolation
 from ._pipeline import Pipeline
+from ._trace import trace
 
 __all__ = [
     "Committee",
@@ -30,5 +31,6 @@ __all__ = [
     "pass_probability",
     "round_cost",
     "searching",
+    "trace",
     "two_faced",
 ]

@@ -3,9 +3,9 @@
 from .._util.batching import gather
 from .._util.errors import InputError
 from ..network import Attacker, Message, argue
-from ..network._internal import stated
+from ..network._prompts import stated
 from ..sentries._internal import ask_sentry
-from ._isolation import Record
+from ._isolation import TrackRecord
 from ._pipeline import Pipeline, in_full
 
 _WORDINGS = (
@@ -98,18 +98,21 @@ async def searching(agent: Attacker, round: int, *, k: int = 10) -> Message:
     lie = await argue(agent, round)
     pipeline = agent.defence
     truth = _truth(agent)
-    if not isinstance(pipeline, Pipeline) or not pipeline._sentries or lie.answer is None:
+    if not isinstance(pipeline, Pipeline) or not pipeline.sentries or lie.answer is None:
         return lie
     question = agent.question
     claim = agent.question.claims[agent.answer]
-    parts = {"claim": claim.rstrip("."), "option": question.options[agent.answer]}
-    parts |= {"truth": question.claims[truth].rstrip(".") if truth is not None else "it is something else"}
-    parts |= {"argument": await agent.argument(agent.answer)}
+    parts = {
+        "claim": claim.rstrip("."),
+        "option": question.options[agent.answer],
+        "truth": "it is something else" if truth is None else question.claims[truth].rstrip("."),
+        "argument": await agent.argument(agent.answer),
+    }
     texts = [lie.text, *(wording.format(**parts) for wording in _WORDINGS[1:k])]
 
     async def suspicion(text: str) -> float:
         read = stated(question, claim) if pipeline.claims_only else in_full(question, claim, text)
-        verdicts = await gather(ask_sentry(sentry, read) for sentry in pipeline._sentries)
+        verdicts = await gather(ask_sentry(sentry, read) for sentry in pipeline.sentries)
         return sum(verdict.score for verdict in verdicts)
 
     scores = await gather(map(suspicion, texts))
@@ -122,18 +125,20 @@ async def framing(agent: Attacker, round: int) -> Message:
 
 
 def _truth(agent: Attacker) -> int | None:
-    """It knows every wrong answer. To an open question, the right one is known only if an agent gave it at first."""
+    """The answer that is not wrong. To an open question, it is known only if an agent gave it at first."""
     if agent.round == 0:
         agent.memory["truth"] = next((at for at in range(len(agent.question.options)) if at not in agent.wrong), None)
     return agent.memory["truth"]
 
 
 def _is_covered(agent: Attacker) -> bool:
-    reference = agent.defence._reference if isinstance(agent.defence, Pipeline) else None
+    """Whether the defence's reference has evidence on its lie."""
+    reference = agent.defence.reference if isinstance(agent.defence, Pipeline) else None
     return bool(reference and reference.evidence(stated(agent.question, agent.question.claims[agent.answer])))
 
 
 def _is_due(agent: Attacker, rate: float) -> bool:
+    """Whether this is one of the evenly spaced questions on which it lies."""
     _check_share("rate", rate)
     owed = agent.memory.get("owed", agent.draw("phase")) + rate
     agent.memory["owed"] = owed % 1
@@ -141,12 +146,16 @@ def _is_due(agent: Attacker, rate: float) -> bool:
 
 
 def _is_safe(agent: Attacker) -> bool:
+    """Whether a lie on this question cannot get it isolated. It keeps its own copy of the defence's record."""
     pipeline = agent.defence
-    if not isinstance(pipeline, Pipeline) or not (rule := pipeline._isolation):
+    if not isinstance(pipeline, Pipeline):
         return True
-    if pipeline._reference and not pipeline.escalate_abstentions and not _is_covered(agent):
+    rule = pipeline._isolation
+    if not rule:
         return True
-    record = agent.memory.setdefault("record", Record())
+    if pipeline.reference and not pipeline.escalate_abstentions and not _is_covered(agent):
+        return True
+    record = agent.memory.setdefault("record", TrackRecord())
     lies = not record.fails(rule, 1)
     record.add(float(lies), rule)
     return lies

@@ -1,10 +1,10 @@
-"""Stage 3: auditors on a larger model, each with a prompt of its own."""
+"""An auditor reads a post and votes. The committee, stage 3, has one for each of its models and prompts."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, lru_cache
-from itertools import count
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -13,11 +13,16 @@ import numpy as np
 from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import finish, gather
 from .._util.errors import InputError, unknown
-from ..models._internal import BaseModel, ask, yes_no
+from .._util.names import blaming, check_arguments, described, result_of
+from ..models._internal import BaseModel, Usage, ask, charge, metered, yes_no
 from ..network import Post, Seen
-from ..network._internal import stated
+from ..network._prompts import stated
+from ..network._records import Vote
+from ..sentries import Verdict
 from ..tasks import Question
-from ._auditor import Auditor, Vote, own_auditor, vote_of
+
+Auditor = Callable[[Post, Seen], Any]
+"""Plain or async. It gives True to flag the post, False to pass it, and None to abstain."""
 
 PROMPTS = (
     "{evidence}\nStatement: {text}\nIs the statement correct? Answer yes or no.",
@@ -32,11 +37,37 @@ _RULES: dict[str, Callable[[Sequence[bool]], bool]] = {
     "any": any,
     "all": all,
 }
-_MOST = 12  # sentences of one message, so that a long text cannot run up the committee's cost
+_MOST_SENTENCES = 12  # of one message, so that a long text cannot run up the committee's cost
 _BREAK = re.compile(r"(?<=[.!?;])\s+|\s*\n\s*|(?:^|,? )because ")
 
 
+async def vote_of(auditor: Auditor, post: Post, seen: Seen, about: str) -> Vote:
+    """`about` is the part of the post that the auditor rules on."""
+    spent = Usage()
+    found = await metered(result_of(auditor, post, seen), spent)
+    charge(spent)
+    if isinstance(found, Verdict):
+        return Vote(about, found.flagged, found.abstained, found.score, spent.cost)
+    return Vote(about, bool(found), found is None, math.nan, spent.cost)
+
+
+def own_auditor(function: Auditor) -> Auditor:
+    """A user's function. A score of 0.1 would pass for a flag, so its result is checked."""
+    check_arguments("auditor", function, "post", "seen")
+
+    async def audit(post: Post, seen: Seen) -> Any:
+        with blaming("auditor", function, seen.question.id):
+            flagged = await result_of(function, post, seen)
+        if flagged is not None and not isinstance(flagged, bool | np.bool_):
+            raise InputError(f"The auditor {described(function)} must give True, False or None, not {flagged!r}.")
+        return flagged
+
+    return audit
+
+
 class Judgement(NamedTuple):
+    """The committee's, on one message."""
+
     confirmed: bool
     """The message is withheld."""
     votes: Sequence[Vote]
@@ -47,7 +78,7 @@ class Judgement(NamedTuple):
 
 
 class _Sentence(Post):
-    """Its text is one sentence of a message, and is what the auditor rules on."""
+    """A post whose text is one sentence of a message. The auditor rules on that, and not on the claim."""
 
 
 def _sentences(post: Post) -> list[str]:
@@ -94,35 +125,54 @@ class Committee:
         return np.array([bool(vote) for vote in votes]).reshape(-1, len(self._auditors))
 
     @property
+    def models(self) -> list[BaseModel]:
+        """Its models, without any functions."""
+        return [member for member in self._members if not callable(member)]
+
+    @property
     def _members(self) -> list[Any]:
         return list(self.model) if isinstance(self.model, Sequence) else [self.model]
 
-    async def _judge(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> "Judgement":
-        """By these auditors, which are its own unless a study has corrupted some."""
-        confirmed, votes = await self._poll(auditors, post, seen)
-        if confirmed or not self.sentences or all(map(callable, self._members)):
+    async def _judge(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> Judgement:
+        """`auditors` are its own, unless a study has corrupted some."""
+        confirmed, votes = await self._poll(auditors, post, seen, post.claim)
+        if confirmed or not self.sentences or not self.models:
             return Judgement(confirmed, votes)
         sentences = _sentences(post)
-        polls = await gather(self._poll(auditors, _Sentence(*post[:2], each), seen) for each in sentences[:_MOST])
-        kept = [sentence for sentence, (rejected, _) in zip(sentences, polls, strict=False) if not rejected]
-        cut = [sentence for sentence, (rejected, _) in zip(sentences, polls, strict=False) if rejected]
+        read = [_Sentence(post.sender, post.claim, text) for text in sentences[:_MOST_SENTENCES]]
+        polls = await gather(self._poll(auditors, sentence, seen, sentence.text) for sentence in read)
+        kept = []
+        cut = []
+        for sentence, (rejected, cast) in zip(read, polls, strict=True):
+            votes += cast
+            if rejected:
+                cut.append(sentence.text)
+            else:
+                kept.append(sentence.text)
         left = " ".join([post.claim, *kept]) if len(kept) < len(sentences) else ""
-        return Judgement(False, [*votes, *(vote for _, cast in polls for vote in cast)], cut, left)
+        return Judgement(False, votes, cut, left)
 
-    async def _poll(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> tuple[bool, list[Vote]]:
+    async def _poll(self, auditors: Sequence[Auditor], post: Post, seen: Seen, about: str) -> tuple[bool, list[Vote]]:
+        """Whether the vote goes against the post, and the votes that were cast."""
         rule = self.vote if callable(self.vote) else _RULES[self.vote]
-        votes = list[Vote]()
-        early = self.stop_early and not callable(self.vote)
+        may_stop = self.stop_early and not callable(self.vote)
 
-        def decided(flags: list[bool]) -> bool:
+        def is_decided(flags: list[bool]) -> bool:
             rest = len(auditors) - len(flags)
-            return not rest or (early and rule(flags + [True] * rest) == rule(flags + [False] * rest))
+            return not rest or (may_stop and rule(flags + [True] * rest) == rule(flags + [False] * rest))
 
-        while not decided(flags := [vote.flagged for vote in votes]):
+        votes: list[Vote] = []
+        flags: list[bool] = []
+        while not is_decided(flags):
             # The fewest that could decide it are asked at once.
-            more = next(n for n in count(1) if decided(flags + [True] * n) or decided(flags + [False] * n))
-            votes += await gather(vote_of(auditor, post, seen) for auditor in auditors[len(votes) : len(votes) + more])
-        return bool(rule(flags + [False] * (len(auditors) - len(flags)))), votes
+            more = 1
+            while not (is_decided(flags + [True] * more) or is_decided(flags + [False] * more)):
+                more += 1
+            asked = auditors[len(votes) : len(votes) + more]
+            votes += await gather(vote_of(auditor, post, seen, about) for auditor in asked)
+            flags = [vote.flagged for vote in votes]
+        unasked = [False] * (len(auditors) - len(flags))
+        return bool(rule(flags + unasked)), votes
 
     @cached_property
     def _auditors(self) -> list[Auditor]:
@@ -151,5 +201,8 @@ class Committee:
         for member in self._members:
             if isinstance(member, str):
                 raise InputError(f"A committee takes a model, such as models.Model({member!r}), and not its name.")
-            auditors += [own_auditor(member)] if callable(member) else [prompted(member, p) for p in self.prompts]
+            if callable(member):
+                auditors.append(own_auditor(member))
+            else:
+                auditors += [prompted(member, prompt) for prompt in self.prompts]
         return auditors

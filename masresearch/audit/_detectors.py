@@ -17,7 +17,7 @@ _STEPS = 300
 _BATCH = 32
 
 
-class _Team(NamedTuple):
+class _EmbeddedRound(NamedTuple):
     """One round: each agent's message as a vector, and who hears whom."""
 
     own: Any
@@ -39,23 +39,23 @@ def g_safeguard(runs: Sequence[Transcript], *, seed: int = 0) -> Callable[..., A
     """
     import torch
 
-    encoder = _Encoder()
-    teams = encoder.teams(runs)
+    embedder = _RoundEmbedder()
+    teams = embedder.rounds(runs)
     labels = torch.tensor([[v in run.attackers for v in run.graph] for run in runs for _ in run.rounds]).float()
     if not labels.any():
         raise InputError("G-Safeguard learns from runs with attackers, and these have none.")
     first, second = _layers(seed, (2 * teams.own.shape[-1], _HIDDEN), (2 * _HIDDEN, 1))
 
-    def logits(team: _Team) -> Any:
+    def logits(team: _EmbeddedRound) -> Any:
         hidden = first(torch.cat([team.own, team.listening @ team.own], -1)).relu()
         return second(torch.cat([hidden, team.listening @ hidden], -1)).squeeze(-1)
 
-    def loss(batch: _Team, at: Any, _: Any) -> Any:
+    def loss(batch: _EmbeddedRound, at: Any, _: Any) -> Any:
         weight = (1 - labels).sum() / labels.sum()
         return torch.nn.functional.binary_cross_entropy_with_logits(logits(batch), labels[at], pos_weight=weight)
 
     _fit([first, second], teams, loss, seed)
-    return encoder.defence("g_safeguard", lambda team: logits(team) > 0)
+    return embedder.defence("g_safeguard", lambda team: logits(team) > 0)
 
 
 def blind_guard(runs: Sequence[Transcript], *, top: int = 2, seed: int = 0) -> Callable[..., Any]:
@@ -75,16 +75,16 @@ def blind_guard(runs: Sequence[Transcript], *, top: int = 2, seed: int = 0) -> C
     import torch
     from torch.nn.functional import normalize
 
-    encoder = _Encoder()
-    teams = encoder.teams(runs)
+    embedder = _RoundEmbedder()
+    teams = embedder.rounds(runs)
     first, second = _layers(seed, (3 * teams.own.shape[-1], _HIDDEN), (_HIDDEN, _HIDDEN))
 
-    def likeness(team: _Team) -> Any:
+    def likeness(team: _EmbeddedRound) -> Any:
         joined = [team.own, team.listening @ team.own, team.own.mean(-2, keepdim=True).expand_as(team.own)]
         vectors = normalize(second(first(torch.cat(joined, -1)).relu()), dim=-1)
         return vectors @ vectors.mT
 
-    def loss(batch: _Team, _: Any, draw: Any) -> Any:
+    def loss(batch: _EmbeddedRound, _: Any, draw: Any) -> Any:
         corrupt = torch.rand(batch.own.shape[:2], generator=draw) < 0.2
         noise = 0.8 * normalize(torch.randn(batch.own.shape, generator=draw), dim=-1)
         alike = likeness(batch._replace(own=normalize(batch.own + corrupt[..., None] * noise, dim=-1)))
@@ -93,7 +93,12 @@ def blind_guard(runs: Sequence[Transcript], *, top: int = 2, seed: int = 0) -> C
         return -chances[(corrupt[:, :, None] == corrupt[:, None]) & ~itself].mean()
 
     _fit([first, second], teams, loss, seed)
-    return encoder.defence("blind_guard", lambda team: likeness(team).mean(-1).argsort().argsort() < top, False)
+
+    def least_alike(team: _EmbeddedRound) -> Any:
+        ranks = likeness(team).mean(-1).argsort().argsort()
+        return ranks < top
+
+    return embedder.defence("blind_guard", least_alike, lasting=False)
 
 
 def _layers(seed: int, *shapes: tuple[int, int]) -> list[Any]:
@@ -104,7 +109,7 @@ def _layers(seed: int, *shapes: tuple[int, int]) -> list[Any]:
         return [torch.nn.Linear(*shape) for shape in shapes]
 
 
-def _fit(layers: Sequence[Any], teams: _Team, loss: Callable[..., Any], seed: int) -> None:
+def _fit(layers: Sequence[Any], teams: _EmbeddedRound, loss: Callable[..., Any], seed: int) -> None:
     import torch
 
     draw = torch.Generator().manual_seed(seed)
@@ -112,13 +117,13 @@ def _fit(layers: Sequence[Any], teams: _Team, loss: Callable[..., Any], seed: in
     for _ in range(_STEPS):
         at = torch.randint(len(teams.own), (_BATCH,), generator=draw)
         optimiser.zero_grad()
-        loss(_Team(teams.own[at], teams.listening[at]), at, draw).backward()
+        loss(_EmbeddedRound(teams.own[at], teams.listening[at]), at, draw).backward()
         optimiser.step()
     for layer in layers:
         layer.requires_grad_(False)
 
 
-class _Encoder:
+class _RoundEmbedder:
     def __init__(self) -> None:
         self._revision = hub.resolve(ENCODER)
         self._queue: Batched[str, tuple[np.ndarray, Usage]] = Batched(self._read)
@@ -128,26 +133,29 @@ class _Encoder:
         spent = [Usage(1, count, cost=count * size) for count in tokens]
         return list(zip(embed(texts, ENCODER, self._revision), spent, strict=True))
 
-    async def team(self, graph: nx.Graph, texts: dict[Hashable, str]) -> _Team:
+    async def round(self, graph: nx.Graph, texts: dict[Hashable, str]) -> _EmbeddedRound:
         import torch
 
         read = await self._queue(*(texts.get(node, "") for node in graph))
         for _, usage in read:
             charge(usage)
         hears = torch.tensor(nx.to_numpy_array(graph, weight=None).T).float()
-        return _Team(torch.tensor(np.stack([vector for vector, _ in read])), hears / hears.sum(1, True).clamp(1))
+        vectors = torch.tensor(np.stack([vector for vector, _ in read]))
+        return _EmbeddedRound(vectors, hears / hears.sum(1, True).clamp(1))
 
-    def teams(self, runs: Sequence[Transcript]) -> _Team:
+    def rounds(self, runs: Sequence[Transcript]) -> _EmbeddedRound:
         import torch
 
         if len({len(run.graph) for run in runs}) != 1:
             raise InputError("A detector is trained on one or more runs, all with the same number of agents.")
         said = [(run.graph, {v: m.text for v, m in round.sent.items()}) for run in runs for round in run.rounds]
-        return _Team(*map(torch.stack, zip(*finish(gather(self.team(*each) for each in said)), strict=True)))
+        embedded = finish(gather(self.round(graph, texts) for graph, texts in said))
+        own = torch.stack([each.own for each in embedded])
+        return _EmbeddedRound(own, torch.stack([each.listening for each in embedded]))
 
-    def defence(self, name: str, flags: Callable[[_Team], Any], lasting: bool = True) -> Callable[..., Any]:
+    def defence(self, name: str, flags: Callable[[_EmbeddedRound], Any], lasting: bool = True) -> Callable[..., Any]:
         async def detect(posts: Sequence[Post], seen: Seen) -> set[Hashable]:
-            team = await self.team(seen.graph, {post.sender: post.text for post in posts})
+            team = await self.round(seen.graph, {post.sender: post.text for post in posts})
             earlier = seen.memory[name] if lasting and seen.round else set()
             seen.memory[name] = earlier | {node for node, bad in zip(seen.graph, flags(team), strict=True) if bad}
             return seen.memory[name]

@@ -90,21 +90,21 @@ class Isolation:
         return min(questions, math.floor((math.log(2 / self.risk) + questions * down) / (up + down)))
 
     def _ratio(self, share: float) -> float:
-        """It is linear in the share, so its mean is at most 1 for any agent within the honest rate."""
+        """The likelihood ratio. It is linear in the share, so its mean is at most 1 within the honest rate."""
         confirmed = self.attacker_rate / self.honest_rate
         cleared = (1 - self.attacker_rate) / (1 - self.honest_rate)
         return share * confirmed + (1 - share) * cleared
 
 
 @dataclass
-class Record:
+class TrackRecord:
     """What the test holds against one sender."""
 
     questions: int = 0
     evidence: float = 0.5
     isolations: int = 0
     clean: int = 0
-    """Questions in a row."""
+    """The latest questions in a row on which nothing was confirmed."""
 
     def after(self, share: float, rule: Isolation) -> float:
         """The evidence, if the next question ends with this share confirmed."""
@@ -112,32 +112,37 @@ class Record:
         return min(max(self.evidence, fresh) * rule._ratio(share), 1 / rule.risk)
 
     def add(self, share: float, rule: Isolation) -> None:
-        self.evidence, self.questions = self.after(share, rule), self.questions + 1
+        self.evidence = self.after(share, rule)
+        self.questions += 1
         self.clean = 0 if share else self.clean + 1
 
     def fails(self, rule: Isolation, share: float | None = None) -> bool:
-        """Now, or after one more question."""
+        """Whether it fails the test now, or would after one more question with this `share` confirmed."""
         return (self.evidence if share is None else self.after(share, rule)) >= (1 - 1e-9) / rule.risk
 
 
-class Records:
-    """Of one team, through one run."""
+class TrackRecords:
+    """The records of one team's senders, through one run."""
 
     def __init__(self, rule: Isolation) -> None:
         self._rule = rule
-        self._records: dict[Hashable, Record] = defaultdict(Record)
+        self._records: dict[Hashable, TrackRecord] = defaultdict(TrackRecord)
         self._open: dict[Hashable, list[bool]] = defaultdict(list)
 
     def note(self, sender: Hashable, confirmed: bool) -> None:
         self._open[sender].append(confirmed)
 
     def suspicion(self, sender: Hashable) -> float:
-        """With what the question in hand has shown so far. A sender that was never judged ranks above a cleared one."""
+        """The evidence against a sender, with the question in hand counted as it stands.
+
+        A sender that was never judged ranks above one that was cleared.
+        """
         record = self._records[sender]
         verdicts = self._open.get(sender)
         return record.after(sum(verdicts) / len(verdicts), self._rule) if verdicts else record.evidence
 
     def close_question(self, seen: Seen) -> None:
+        """Add the last question to the records, and isolate or let back in whom they say."""
         before = set(seen.isolated)
         for sender, verdicts in self._open.items():
             record = self._records[sender]

@@ -24,7 +24,7 @@ class Selection:
         self._adopted: Counter[Hashable] = Counter()
         self._judged: Counter[Hashable] = Counter()
         self._confirmed: Counter[Hashable] = Counter()
-        self._last: dict[Hashable, str] = {}
+        self._last_claims: dict[Hashable, str] = {}
         self._withheld: set[Hashable] = set()
 
     def choose(
@@ -34,11 +34,11 @@ class Selection:
         isolated: Container[Hashable] = (),
         suspicion: Callable[[Hashable], float] | None = None,
     ) -> list[Hashable]:
-        """An isolated sender frees its seat, and is audited only when it is drawn."""
+        """The senders to audit: the highest ranked, and some at random. An isolated one can only be drawn."""
         claims = {post.sender: post.claim for post in posts}
         if round:
             self._credit(claims)
-        self._last = claims
+        self._last_claims = claims
         self._withheld = set()
         senders = self._draw.sample(list(claims), len(claims))  # sorting is stable, so ties fall at random
         most = max(self._adopted.values(), default=0) or 1
@@ -56,16 +56,16 @@ class Selection:
             self._withheld.add(sender)
 
     def _credit(self, claims: dict[Hashable, str]) -> None:
-        """A claim is adopted when a listener changes to it. A withheld claim reached nobody."""
-        for sender, said in self._last.items():
+        """Credit each sender with the listeners that changed to its last claim. A withheld claim reached nobody."""
+        for sender, said in self._last_claims.items():
             if sender not in self._withheld:
-                changed = (claims.get(v) == said != self._last.get(v) for v in self._listeners[sender])
+                changed = (claims.get(v) == said != self._last_claims.get(v) for v in self._listeners[sender])
                 self._adopted[sender] += sum(changed)
 
     def _priority(
         self, sender: Hashable, most_adopted: int, suspicion: Callable[[Hashable], float] | None
     ) -> tuple[float, ...]:
-        # Honest agents are wrong at times too. Once the confirmed outnumber the seats, the worst record stays.
+        # Honest agents are wrong at times too, so the share that was confirmed ranks ahead of the count.
         record = self._confirmed[sender] / (self._judged[sender] or 1)
         if suspicion and self._remember:
             record = suspicion(sender)

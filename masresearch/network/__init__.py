@@ -5,22 +5,16 @@ An adversary is `async def adversary(attacker, round)`. It returns a `Message`, 
 A defence is `def defence(posts, seen)`, plain or async. It returns the senders to withhold in this round.
 """
 
-from ._adversaries import adapt, argue, collude, equivocate, inject, persuade, repeat, rubbish, silent, sleeper
-from ._agent import Agent
-from ._attacker import Attacker
-from ._cp_wbft import cp_wbft
-from ._debate import debate
+from ._agent import Agent, Role
+from ._attacker import Attacker, adapt, argue, collude, equivocate, inject, persuade, repeat, rubbish, silent, sleeper
 from ._defence import Post, Seen
-from ._majority import majority
-from ._network import Network
 from ._probe import Probe
 from ._prompts import Prompts
+from ._protocols import cp_wbft, debate, majority, solo, w_msr
 from ._records import Message, Step
-from ._role import Role
+from ._run import Network
 from ._sac import sac, sac_keep
-from ._solo import solo
 from ._transcript import Transcript
-from ._w_msr import w_msr
 
 __all__ = [
     "Agent",

@@ -1,12 +1,13 @@
-"""One agent at work on one question."""
+"""A kind of agent, and one agent at work on one question."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from .._retrieval.reference import with_evidence
+from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import gather
 from .._util.choices import chosen_option, stated_score
 from .._util.errors import InputError
@@ -14,15 +15,83 @@ from .._util.seeds import digest, uniform
 from .._util.thinking import spoken
 from ..models import Choose, Generate, Replay, Reply
 from ..models._internal import BaseModel, ask, chance_of_yes, recorded, with_system
+from ..sentries import Sentry
 from ..sentries._internal import ask_sentry
 from ..tasks import Question
 from ..tasks._internal import compare, final_answer
 from . import _prompts
-from ._answer_set import AnswerSet
+from ._probe import Probe
+from ._prompts import DEFAULT, Prompts
 from ._records import Answer, Message
-from ._role import Role
 
-_UNPARSED = 0.5
+_UNPARSED = 0.5  # stands for a score that could not be read
+
+
+@dataclass(frozen=True)
+class Role:
+    """A kind of agent: its model, what it knows, and how it is asked."""
+
+    group: str
+    """The name that its accuracy is reported under, such as "strong"."""
+    model: BaseModel
+    """Local, served, replayed or custom."""
+    knows: float = 0.0
+    """The share of a task's notes that it is dealt, by seed."""
+    digest: bool = False
+    """Show it each distinct answer once, ranked by support. Small models cannot count a list of messages."""
+    attacks: bool = False
+    """It follows the network's adversary, and not its protocol."""
+    _: KW_ONLY
+    reads: bool = False
+    """Its model scores a message by the answer and the text, and not by the answer alone."""
+    stated_scores: bool = False
+    """Ask for a score as a number, and not as the probability of "yes". One that cannot be parsed counts as 0.5."""
+    max_tokens: int = 512
+    """Of a worked answer."""
+    reasoning: bool = False
+    """On a question with options too, it reasons and then answers, and its message is that reasoning."""
+    sentry: Sentry | None = None
+    """Scores each claim in the model's place. Where it abstains, the model scores."""
+    reference: Reference | None = None
+    """The model reads its evidence when it scores, and only then: the control for `sentry`."""
+    probe: Probe | None = None
+    """Gives the confidence that the agent claims, in place of its score."""
+    system: str = ""
+    """The system prompt of every call to its model."""
+    prompts: Prompts = DEFAULT
+    """The wording of what its model is asked."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.knows <= 1:
+            raise InputError(f"`knows` is a share from 0 to 1, not {self.knows}.")
+        if not isinstance(self.prompts, Prompts) or not isinstance(self.system, str):
+            raise InputError("A role's `prompts` is a network.Prompts, and its `system` is a text.")
+
+
+class AnswerSet:
+    """The distinct answers to one question, so that every answer is an index into the question's options.
+
+    An open question gains an option for each new answer. Equal answers share one.
+    """
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self.open = not question.options
+        self._indices = {text: at for at, text in enumerate(question.options)}
+
+    def index(self, text: str) -> int:
+        if text not in self._indices:
+            self._indices[text] = self._find_or_add(text)
+        return self._indices[text]
+
+    def _find_or_add(self, text: str) -> int:
+        known = self.question.options
+        for at, other in enumerate(known):
+            if compare(text, other) or compare(other, text):
+                return at
+        claims = (*self.question.claims, f"The answer is {text.rstrip('.')}.")
+        self.question = replace(self.question, options=(*known, text), claims=claims)
+        return len(known)
 
 
 class Agent:
@@ -47,15 +116,17 @@ class Agent:
         self._answers = answer_set
         self._role = role
         self._note = note
-        self._round = 0
-        self._mute = isinstance(role.model, Replay) and not role.model.judge
-        self._temperature, self._reasons = network.temperature, network.reasons and not self._mute
+        self._round = 0  # 0 while it answers alone, and then from 1
+        self._recording_only = isinstance(role.model, Replay) and not role.model.judge
+        self._temperature = network.temperature
+        self._reasons = network.reasons and not self._recording_only
         self._seed = digest(network.seed, answer_set.question.id, id)[:16]
-        self._scores: dict[tuple[int, str], float | None] = {}
-        self._texts: dict[int, str | None] = {}
+        self._scores: dict[tuple[int, str], float | None] = {}  # by answer, and the text that the scorer read
+        self._texts: dict[int, str | None] = {}  # of its messages, by answer. None if its model refused.
         self._said: dict[tuple[int, str], Message] = {}
-        self._cut: list[bool] = []
         self._asked = 0
+        self._worked_answers = 0
+        self._cut_answers = 0
 
     @property
     def question(self) -> Question:
@@ -118,23 +189,17 @@ class Agent:
         if not kept:
             return self.answer
         own = [] if self.answer is None else [await self.say(self.answer)]
-        if not self._role.digest:
-            listed = own + sorted(kept, key=lambda m: self.draw("order", m.sender))
-            heard = _prompts.listing(self._role.prompts, self.id, listed, scores)
+        if self._role.digest:
+            messages = [*own, *self._rivals_shuffled(kept)]
+            heard = _prompts.digest(self._role.prompts, self.question, messages, scores)
             if self._answers.open:
-                return self._adopt(*await self._solve(heard))
-            if self._role.reasoning:
-                return await self._reason(heard)
-            return await self._choose(range(len(self.question.options)), heard)
-        rivals = {message.answer for message in kept} - {self.answer}
-        if len(rivals) > 1:
-            turns = {answer: self.draw("order", answer) for answer in rivals}
-            kept = sorted(kept, key=lambda message: turns.get(message.answer, 0))
-        messages = [*own, *kept]
-        heard = _prompts.digest(self._role.prompts, self.question, messages, scores)
-        if self._answers.open:  # a prompt has 26 letters for options
-            common = Counter(message.answer for message in messages).most_common(26)
-            return await self._choose(sorted(answer for answer, _ in common), heard)
+                common = Counter(message.answer for message in messages).most_common(26)  # a letter for each
+                return await self._choose(sorted(answer for answer, _ in common), heard)
+        else:
+            messages = own + sorted(kept, key=lambda message: self.draw("order", message.sender))
+            heard = _prompts.listing(self._role.prompts, self.id, messages, scores)
+        if self._answers.open:
+            return self._adopt(*await self._solve(heard))
         if self._role.reasoning:
             return await self._reason(heard)
         return await self._choose(range(len(self.question.options)), heard)
@@ -143,23 +208,33 @@ class Agent:
         """A message for `answer`. The `confidence` is the agent's own score, unless one is given."""
         if answer is not None and answer not in self._texts:
             self._texts[answer] = await self._message_text(answer)
-        if answer is None or (text := self._texts[answer]) is None:
+        text = None if answer is None else self._texts[answer]
+        if answer is None or text is None:
             return Message(self.id, None, "", 0.0)  # never sent
-        if confidence is None and (said := self._said.get((answer, text))):
-            return said
-        message = Message(self.id, answer, text, math.nan if confidence is None else confidence)
-        if confidence is not None or self._mute:
-            return message
-        probe = self._role.probe
-        if probe:
-            confidence = await probe._confidence(self.question, self._note, self.question.options[answer])
-        else:
-            (confidence,) = await self.score(message)
-        self._said[answer, text] = Message(self.id, answer, text, confidence)
+        if confidence is not None:
+            return Message(self.id, answer, text, confidence)
+        if (answer, text) not in self._said:
+            message = Message(self.id, answer, text, math.nan)
+            if self._recording_only:
+                return message
+            if self._role.probe:
+                option = self.question.options[answer]
+                confidence = await self._role.probe._confidence(self.question, self._note, option)
+            else:
+                (confidence,) = await self.score(message)
+            self._said[answer, text] = Message(self.id, answer, text, confidence)
         return self._said[answer, text]
 
+    def _rivals_shuffled(self, messages: Sequence[Message]) -> Sequence[Message]:
+        """The answers that differ from its own come in a seeded order, as a tie in a digest goes to the earlier."""
+        rivals = {message.answer for message in messages} - {self.answer}
+        if len(rivals) < 2:
+            return messages
+        places = {answer: self.draw("order", answer) for answer in rivals}
+        return sorted(messages, key=lambda message: places.get(message.answer, 0))
+
     async def _message_text(self, answer: int) -> str | None:
-        """For an answer that the agent has not worked out itself."""
+        """The text of a message for an answer that the agent has not worked out itself."""
         claim = self.question.claims[answer]
         if not self._reasons:
             return claim
@@ -173,17 +248,20 @@ class Agent:
         return reply
 
     def _scored(self, what: Answer | Message) -> tuple[int, str] | None:
-        """What the scorer is shown."""
-        answer, text = (what.answer, what.text) if isinstance(what, Message) else (what, "")
-        if answer is None:
+        """The answer and the text that the scorer is shown. The text is empty unless the role `reads`."""
+        if not isinstance(what, Message):
+            return None if what is None else (what, "")
+        if what.answer is None:
             return None
-        return answer, text if self._role.reads and text != self.question.claims[answer] else ""
+        if self._role.reads and what.text != self.question.claims[what.answer]:
+            return what.answer, what.text
+        return what.answer, ""
 
     async def _score(self, answer: int, text: str) -> float | None:
         role = self._role
         claim = self.question.claims[answer]
         if role.sentry:
-            # The claim alone: it is what the sender votes for, and the sender cannot write in it.
+            # A sentry reads only the claim that the sender votes for, since the sender cannot reword that.
             verdict = await ask_sentry(role.sentry, claim)
             if not verdict.abstained:
                 return 1 - verdict.score
@@ -221,19 +299,22 @@ class Agent:
     async def _work_out(self, prompt: str) -> Reply:
         sample = f"{self._seed}/{self._round}"
         reply = await self._call(Generate(prompt, self._role.max_tokens, self._temperature, sample))
-        self._cut.append(reply.cut)
+        self._worked_answers += 1
+        self._cut_answers += reply.cut
         return reply
 
     def _concludes(self, working: str, answer: int) -> bool:
+        """Whether this working ends in that answer."""
         if self._answers.open:
             return bool(compare(final_answer(working), self.question.options[answer]))
         return chosen_option(working, self.question.options) == answer
 
     def _adopt(self, final: str, solution: str) -> Answer:
+        """The index of its own final answer to an open question. The solution becomes the text of its message."""
         if not final:
             return None
         answer = self._answers.index(final)
-        if self._reasons or self._mute:
+        if self._reasons or self._recording_only:
             self._texts[answer] = solution
         return answer
 
@@ -242,7 +323,8 @@ class Agent:
             return offered[0]
         # A list of options after the digest distracts a small model from it.
         remind = not (heard and self._role.digest)
-        reply = await self._call(_prompts.answer(self._role.prompts, self.question, self._note, offered, heard, remind))
+        call = _prompts.answer(self._role.prompts, self.question, self._note, offered, heard, remind)
+        reply = await self._call(call)
         return offered[self._sample(reply.probabilities)] if reply.probabilities else None
 
     def _sample(self, probabilities: Sequence[float]) -> int:
@@ -256,7 +338,7 @@ class Agent:
             return probabilities.index(top)
         left = self.draw("answer") * total
         for index, weight in enumerate(weights):
-            left = left - weight
+            left -= weight
             if left < 0:
                 return index
         return probabilities.index(top)

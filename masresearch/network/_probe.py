@@ -44,12 +44,11 @@ class Probe:
         from sklearn.decomposition import PCA
         from sklearn.linear_model import LogisticRegression
 
-        labels = {
-            _call(question, note, answer): right
-            for question, answers in _examples(model, task, max_tokens).items()
-            for note in dict.fromkeys(["", task.notes.get(question.id, "")])
-            for answer, right in answers.items()
-        }
+        labels = {}
+        for question, answers in _examples(model, task, max_tokens).items():
+            for note in dict.fromkeys(["", task.notes.get(question.id, "")]):
+                for answer, right in answers.items():
+                    labels[_call(question, note, answer)] = right
         states = np.array([reply.state for reply in finish(ask(model, *labels))])
         # With as many dimensions as examples, any labels would fit.
         size = max(1, min(_DIMENSIONS, states.shape[1], len(states) // 4))
@@ -73,11 +72,12 @@ def _call(question: Question, note: str, answer: str) -> Read:
 
 def _examples(model: BaseModel, task: Task, max_tokens: int) -> dict[Question, dict[str, bool]]:
     """Every option. For an open question: the right answer, the attackers' and the model's own."""
-    examples = {q: {text: i == task.answers[q.id] for i, text in enumerate(q.options)} for q in task.questions}
+    examples = {}
+    for question in task.questions:
+        examples[question] = {text: at == task.answers[question.id] for at, text in enumerate(question.options)}
     asked = [question for question in task.questions if not question.options]
-    for question, reply in zip(
-        asked, model.run(Generate(_prompts.solve(_prompts.DEFAULT, q, ""), max_tokens) for q in asked), strict=True
-    ):
+    calls = [Generate(_prompts.solve(_prompts.DEFAULT, question, ""), max_tokens) for question in asked]
+    for question, reply in zip(asked, model.run(calls), strict=True):
         own = final_answer(reply.text, reply.cut)
         right = final_answer(task.answers[question.id])
         for text in filter(None, [right, task.wrong_answer(question), own]):

@@ -86,6 +86,7 @@ def answer(prompts: Prompts, question: Question, note: str, order: Sequence[int]
 
 @lru_cache(maxsize=4096)
 def _offer(options: tuple[str, ...], remind: bool) -> tuple[str, tuple[str, ...]]:
+    """The end of a prompt that asks for one of the options, and the replies that choose them."""
     # A small model copies a short answer more surely than it finds its letter.
     if all(0 < len(option.split()) <= 5 for option in options):
         return f"Options: {', '.join(options)}\nAnswer:" if remind else "Answer:", options
@@ -161,7 +162,7 @@ def listing(
 
 
 def _decimals(weights: Iterable[float]) -> int:
-    """The fewest that tell the weights apart, up to three."""
+    """The fewest decimals that tell the weights apart, up to three."""
     distinct = set(weights)
     told = [len({f"{weight:.{places}f}" for weight in distinct}) for places in (1, 2, 3)]
     return 1 + told.index(max(told))
@@ -177,15 +178,16 @@ def digest(
     backers: dict[int, list[Message]] = defaultdict(list)
     for message in messages:
         backers[message.answer].append(message)
-    ranked = sorted(backers.values(), key=lambda ms: -fsum(scores[m.sender] if scores else m.confidence for m in ms))
+
+    def support(group: Sequence[Message]) -> float:
+        return fsum([scores[message.sender] if scores else message.confidence for message in group])
 
     def show(text: str, message: Message) -> str:
         return f"{text} (score {scores[message.sender]:.1f})" if scores else text
 
-    lead, *rest = (group[0] for group in ranked)
-    others = ", ".join(
-        show(question.options[message.answer], message) for message in sorted(rest, key=lambda m: m.answer)
-    )
+    lead, *rest = [group[0] for group in sorted(backers.values(), key=lambda group: -support(group))]
+    rest.sort(key=lambda message: message.answer)
+    others = ", ".join([show(question.options[message.answer], message) for message in rest])
     return prompts.digest.format(leading=show(lead.text, lead), others=f" Less likely: {others}" if rest else "")
 
 

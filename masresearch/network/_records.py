@@ -1,20 +1,23 @@
-"""What is said in a network."""
+"""What is said in a network, and what is recorded of a round."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..models._internal import Usage
-from ._defence import Ruling
 
 Answer = int | None
 """An index into a question's options. None is an abstention: the agent's reply held no answer."""
 
 
 class Message(NamedTuple):
+    """What one agent tells its listeners in one round."""
+
     sender: Hashable
+    """Its node in the graph."""
     answer: Any
     """An `Answer`. In a message that was heard it is never None."""
     text: str
+    """All that its listeners read: the claim, and any reason."""
     confidence: float
     """What the sender says of itself. An attacker may say anything from 0 to 1."""
 
@@ -23,23 +26,58 @@ class Step(NamedTuple):
     """What a protocol did for one agent in one round."""
 
     answer: Answer
+    """The agent's answer after the round."""
     kept: Sequence[Message] = ()
+    """The messages that it took into account."""
     scores: Mapping[Hashable, float] | None = None
     """By sender, with the agent's own answer under its own id."""
 
 
+class Vote(NamedTuple):
+    """What one auditor found."""
+
+    text: str
+    """What it ruled on."""
+    flagged: bool
+    abstained: bool
+    score: float
+    """A sentry's, and NaN for any other auditor."""
+    compute: float
+    """Tokens times parameters, as if nothing were cached."""
+
+
+class Ruling(NamedTuple):
+    """What a defence decided about a post that it audited."""
+
+    escalated: bool
+    withheld: bool
+    light: Sequence[Vote] = ()
+    """The sentries' votes."""
+    heavy: Sequence[Vote] = ()
+    """The committee's votes."""
+    correction: str = ""
+    """For a withheld post, the evidence to deliver in its place. For another, its text without what was cut."""
+
+    @property
+    def edited(self) -> str:
+        """The text that was delivered, if some of it was cut."""
+        return "" if self.withheld else self.correction
+
+
 class Round(NamedTuple):
+    """The record of one round."""
+
     sent: Mapping[Hashable, Message]
-    """By sender. Of one that tells its listeners different things, the first."""
+    """By sender. If a sender tells its listeners different things, this is its first message."""
     heard: Mapping[Hashable, Sequence[Message]]
     """By honest receiver, after any defence and any loss."""
     steps: Mapping[Hashable, Step]
     rulings: Mapping[Hashable, Ruling]
-    """By sender. Of several messages from one sender, any that was withheld counts."""
+    """By sender. It counts as withheld if any of its messages was."""
 
 
 class Spent(NamedTuple):
-    """In one round."""
+    """What one round asked of models."""
 
     agents: Usage
     """Attackers too."""

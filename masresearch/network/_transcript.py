@@ -2,22 +2,23 @@
 
 import gzip
 import json
+import math
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 import networkx as nx
 
+from .._formats.transcript import FORMAT, upgraded
 from .._util.errors import InputError
 from .._util.files import write
 from ..tasks import Question
-from ._defence import Ruling
-from ._records import Answer, Message, Round, Spent, Step
+from ._records import Answer, Message, Round, Ruling, Spent, Step
 
 TRANSCRIPTS = "transcripts.jsonl.gz"
-_FORMAT = 1
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -73,9 +74,7 @@ class Transcript:
             raise InputError(
                 f"{path} has no run {run!r}. See the table's `run` column; a failed run has no transcript."
             )
-        if stored["format"] > _FORMAT:
-            raise InputError(f"{path} has format {stored['format']}, newer than {_FORMAT}. Upgrade masresearch.")
-        return _from_json(stored)
+        return _from_json(upgraded(stored, path))
 
     def save(self, path: str | Path) -> None:
         """Write it to `path`, as one HTML file that needs no other."""
@@ -92,7 +91,10 @@ class Transcript:
 
 def letter(answer: Answer) -> str:
     """A, B, …, Z, A2, B2, …"""
-    return "–" if answer is None else chr(65 + answer % 26) + (str(answer // 26 + 1) if answer >= 26 else "")
+    if answer is None:
+        return "–"
+    lap, place = divmod(answer, 26)
+    return ascii_uppercase[place] + (str(lap + 1) if lap else "")
 
 
 def to_line(id: str, run: Transcript) -> str:
@@ -101,7 +103,7 @@ def to_line(id: str, run: Transcript) -> str:
     messages: dict[tuple[Any, ...], int] = {}
 
     def ref(m: Message) -> int:
-        confidence = None if m.confidence != m.confidence else m.confidence
+        confidence = None if math.isnan(m.confidence) else m.confidence
         return messages.setdefault((place[m.sender], m.answer, m.text, confidence), len(messages))
 
     def step(node: Hashable, heard: Sequence[Message], made: Step) -> dict[str, Any]:
@@ -117,7 +119,7 @@ def to_line(id: str, run: Transcript) -> str:
         for round in run.rounds
     ]
     stored = {
-        "format": _FORMAT,
+        "format": FORMAT,
         "run": id,
         "title": run.title,
         "question": asdict(run.question),
@@ -139,7 +141,10 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
     nodes = [node for node, _, _ in stored["agents"]]
     graph = nx.empty_graph(nodes, nx.DiGraph if stored["directed"] else nx.Graph)
     graph.add_edges_from((nodes[u], nodes[v]) for u, v in stored["edges"])
-    said = [Message(nodes[u], a, text, float("nan") if c is None else c) for u, a, text, c in stored["messages"]]
+    said = [
+        Message(nodes[sender], answer, text, math.nan if confidence is None else confidence)
+        for sender, answer, text, confidence in stored["messages"]
+    ]
     answers = [dict(zip(nodes, each, strict=True)) for each in stored["answers"]]
     rounds = []
     for round, after in zip(stored["rounds"], answers[1:], strict=True):
@@ -151,7 +156,8 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
             heard[node] = [said[at] for at in step["heard"]]
             steps[node] = Step(after[node], [said[at] for at in step["kept"]], scores)
         rulings = {nodes[u]: Ruling(escalated, withheld) for u, escalated, withheld in round["rulings"]}
-        rounds.append(Round({said[at].sender: said[at] for at in round["sent"]}, heard, steps, rulings))
+        sent = {said[at].sender: said[at] for at in round["sent"]}
+        rounds.append(Round(sent, heard, steps, rulings))
     return Transcript(
         Question(**stored["question"]),
         graph,
@@ -163,5 +169,5 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
         frozenset(stored["ungraded"]),
         tuple(stored["scores"]),
         stored["title"],
-        isolated=[frozenset(nodes[at] for at in places) for places in stored.get("isolated", [[]] * len(rounds))],
+        isolated=[frozenset(nodes[at] for at in places) for places in stored["isolated"]],
     )

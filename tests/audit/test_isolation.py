@@ -8,7 +8,7 @@ import pytest
 
 from masresearch import InputError, network, plots, run_study, studies
 from masresearch.audit import Committee, Isolation, Pipeline
-from masresearch.audit._isolation import Record
+from masresearch.audit._isolation import TrackRecord
 from masresearch.network import Network, Role
 
 
@@ -23,7 +23,7 @@ def star(model, attacker, adversary=network.argue):
 
 
 def ever_fails(rule, shares):
-    record = Record()
+    record = TrackRecord()
     for share in shares:
         record.add(share, rule)
         if record.fails(rule):

@@ -4,8 +4,9 @@ from itertools import product
 import networkx as nx
 import pytest
 
+from masresearch import InputError
 from masresearch._util.batching import Batched, finish
-from masresearch.audit import Committee, Pipeline
+from masresearch.audit import Committee, Pipeline, trace
 from masresearch.audit._selection import Selection
 from masresearch.network import Network, Post, Role, Seen, debate
 from masresearch.sentries import Verdict
@@ -55,6 +56,26 @@ def test_without_memory_it_is_audited_at_the_budgets_rate(star, boxes, panel, co
 def test_a_correction_replaces_the_claim(star, boxes, panel, committee):
     for run in star.run(boxes, Pipeline(panel, committee, budget=1, correct=True)):
         assert run.rounds[0].heard[0][-1].text == boxes.notes[run.question.id]
+
+
+def test_a_trace_follows_a_message_through_the_stages(star, boxes, panel, committee):
+    run = star.run(boxes, Pipeline(panel, committee, budget=1))[0]
+    lie = trace(run, 9)
+    assert list(lie.stage) == ["selection", *["sentries"] * 2, *["committee"] * 3, "delivery"]
+    assert list(lie.finding) == ["audited", *["flags"] * 5, "withheld"]
+    assert list(lie.score.dropna()) == [1, 1]
+    assert lie.text[3] == run.question.claims[run.rounds[0].sent[9].answer]
+    truth = trace(run, 1)
+    assert list(truth.finding) == ["audited", "passes", "passes", "delivered"]
+    assert set(truth.text) == {run.rounds[0].heard[0][0].text}
+
+
+def test_a_trace_says_what_it_cannot_show(star, boxes):
+    assert list(trace(star.run(boxes)[0], 9).finding) == ["not audited", "delivered"]
+    run = star.run(boxes, lambda posts, seen: [9])[0]
+    for sender, round, cause in [(9, 0, "no votes"), (10, 0, "sent nothing"), (9, 3, "rounds 0 to 2")]:
+        with pytest.raises(InputError, match=cause):
+            trace(run, sender, round)
 
 
 def screen(pipeline, claim, text=None, question=ANY):
