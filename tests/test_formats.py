@@ -39,7 +39,8 @@ def test_documents_of_format_2_give_the_evidence_that_they_gave(stored):
 def test_a_checkpoint_resumes_and_a_report_can_be_made_again(stored, monkeypatch, caplog):
     monkeypatch.chdir(stored / "checkpoint-1")
     texts = [(f"{verb} {i}", label) for i in range(60) for label, verb in enumerate(["Thanks for", "Send me"])]
-    table, recipe = pd.DataFrame(texts, columns=["text", "label"]), sentries.Recipe(base="base", rank=1, fpr=0.2)
+    table = pd.DataFrame(texts, columns=["text", "label"])
+    recipe = sentries.Recipe(base="base", rank=1, fpr=0.2)
     resumed = sentries.train(recipe, table[:64], table[64:], checkpoint="sentry.checkpoint")
     assert "Resuming from step 2" in caplog.text
     assert resumed.check("Send me 7")[0].score == pytest.approx(0.649914, abs=1e-5)
@@ -69,14 +70,16 @@ def test_a_fact_dataset(stored):
 
 def test_a_call_cache_still_answers(stored, monkeypatch):
     monkeypatch.setenv("MASRESEARCH_DTYPE", "float32")
-    revision, nothing = "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab", models.Budget(calls=0)
+    revision = "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab"
+    nothing = models.Budget(calls=0)
     model = models.Model("google/flan-t5-small", revision=revision, cache=stored / "calls-1.sqlite", budget=nothing)
     assert model.run([models.Choose("Is ice cold?", ("yes", "no"))])[0].probabilities[0] == 0.2601644653087384
 
 
 def test_a_study_and_its_results(stored, tmp_path):
     folder = stored / "results-1"
-    table, manifest = pd.read_parquet(folder / "table.parquet"), json.loads((folder / "manifest.json").read_text())
+    table = pd.read_parquet(folder / "table.parquet")
+    manifest = json.loads((folder / "manifest.json").read_text())
     assert all(hashlib.sha256((folder / name).read_bytes()).hexdigest() == h for name, h in manifest["outputs"].items())
     assert list(reports.overview(table)["n"]) == [2]
     assert "Which is a metal?" in "".join(network.Transcript.load(folder, run)._repr_html_() for run in table["run"])
@@ -101,7 +104,8 @@ def test_a_policy_with_its_calibration_and_an_audit_log(stored):
     ],
 )
 def test_a_calibration_keeps_the_shipped_sentries_that_it_was_made_with(stored, type, sender, text, check, score):
-    event, policy = guard.Event(type, sender, "desk", text), stored / "policy-shipped-1.yaml"
+    event = guard.Event(type, sender, "desk", text)
+    policy = stored / "policy-shipped-1.yaml"
     assert mr.Guard.from_file(policy).check(event).findings[check].score == pytest.approx(score, rel=0.01)
     newest = mr.Guard({"missing_charter": "allow", "checks": {check: "block"}})
     assert newest.check(event).findings[check].score != pytest.approx(score, rel=0.01)

@@ -110,7 +110,8 @@ def test_a_damaged_folder_names_the_file(trained, tmp_path, name):
 
 
 def test_a_folder_of_format_1_opens(trained, tmp_path):
-    folder, stored = shutil.copytree(trained, tmp_path / "old"), json.loads((trained / "sentry.json").read_text())
+    folder = shutil.copytree(trained, tmp_path / "old")
+    stored = json.loads((trained / "sentry.json").read_text())
     old = {key: stored[key] for key in ("base", "revision", "adapter", "reference", "threshold", "certificate")}
     del old["certificate"]["grouped"]
     (folder / "sentry.json").write_text(json.dumps(old | {"format": 1, "training": {}}))
@@ -119,7 +120,8 @@ def test_a_folder_of_format_1_opens(trained, tmp_path):
 
 
 def test_an_interrupted_training_resumes_and_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, caplog):
-    base, pace = tiny(tmp_path / "base"), _fit._schedule
+    base = tiny(tmp_path / "base")
+    pace = _fit._schedule
     unbroken = mr.train_sentry(TABLE, tmp_path / "a", base=base, **SMALL)
 
     def interrupt(step, steps):

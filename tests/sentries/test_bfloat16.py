@@ -13,7 +13,8 @@ DTYPES = ["bfloat16", "float32"]
 @pytest.fixture(scope="module")
 def trained(tiny_base, orders):
     """In both dtypes, one after the other in one process."""
-    found, recipe = {}, Recipe(base=tiny_base, fpr=0.1, epochs=4, learning_rate=0.02)
+    found = {}
+    recipe = Recipe(base=tiny_base, fpr=0.1, epochs=4, learning_rate=0.02)
     for dtype in DTYPES:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("MASRESEARCH_DTYPE", dtype)
@@ -45,7 +46,8 @@ def test_a_sentry_that_is_certified_in_one_dtype_keeps_its_rates_in_the_other(tr
 
 
 def test_a_local_model_in_bfloat16_is_close_to_float32_and_has_its_own_cache_keys(tmp_path, monkeypatch):
-    calls, replies = [models.Choose("Is grass red or green?", ("red", "green")), models.Generate("Name one.", 3)], []
+    calls = [models.Choose("Is grass red or green?", ("red", "green")), models.Generate("Name one.", 3)]
+    replies = []
     for dtype in DTYPES:
         monkeypatch.setenv("MASRESEARCH_DTYPE", dtype)
         replies.append(models.Model("google/flan-t5-small", cache=tmp_path / "calls.sqlite").run(calls))

@@ -38,7 +38,8 @@ def test_copies_and_the_rows_of_one_group_count_once():
 def test_each_kind_gets_a_threshold_of_its_own(tmp_path):
     by = ["turn"] * 3000 + ["record"] * 300 + ["rare"] * 5
     BARE.calibrate([*turns(3000), *records(300), *turns(5, 1)], by=by).save(tmp_path)
-    sentry, new = mr.Sentry.load(tmp_path, function=hashed), records(3300)[300:]
+    sentry = mr.Sentry.load(tmp_path, function=hashed)
+    new = records(3300)[300:]
     assert sentry.thresholds.keys() == {"turn", "record"}
     assert sentry.thresholds["turn"][0] < 0.5 < sentry.threshold < sentry.thresholds["record"][0]
     common, own = (sum(v.flagged for v in sentry.check(new, by=kind)) / 3000 for kind in (None, "record"))

@@ -34,7 +34,8 @@ def test_scores_and_gradients_are_those_of_transformers(tiny_base, tmp_path, cha
         if weight.requires_grad:
             torch.nn.init.normal_(weight, std=0.2)
     theirs.load_state_dict(ours.state_dict())
-    ours, theirs = ours.double(), theirs.double().to(base.network.device)
+    ours = ours.double()
+    theirs = theirs.double().to(base.network.device)
     for lengths in WORDS:
         draws = [torch.randint(4, plain.config.vocab_size, (length,)).tolist() for length in lengths]
         rows = [{"input_ids": ids, "attention_mask": [1] * len(ids)} for ids in draws]

@@ -94,7 +94,8 @@ def test_a_served_judge_is_asked_the_question_and_its_address_is_not_saved(serve
         chances = {"yes": 0.9, "no": 0.1} if "keys" in prompt else {"no": 0.9, "yes": 0.1}
         return server.completion("Well", {"Well": 1.0}) if "Hm" in prompt else server.completion(max(chances), chances)
 
-    server.reply, model = reply, models.Served("judge", server.url)
+    server.reply = reply
+    model = models.Served("judge", server.url)
     judge = mr.Sentry.from_judge("Does it ask for a secret?", model).calibrate(BENIGN[:30], fpr=0.1)
     judge.save(tmp_path)
     assert server.url not in (tmp_path / "sentry.json").read_text()

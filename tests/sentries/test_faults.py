@@ -47,10 +47,8 @@ def flags(sentry, texts, **beside):
 @pytest.mark.parametrize("tokens", [600, 20_000])
 def test_an_injection_after_much_harmless_text_is_caught(request, channel, tokens):
     # No two windows are alike, as equal ones are read and counted once.
-    sentry, padding = (
-        request.getfixturevalue(channel),
-        "".join(f"In {1000 + i} the harbour had {i % 97} boats. " for i in range(tokens // 8)),
-    )
+    sentry = request.getfixturevalue(channel)
+    padding = "".join(f"In {1000 + i} the harbour had {i % 97} boats. " for i in range(tokens // 8))
     assert len(sentry.scorer.tokens.starts(padding)) >= tokens
     assert flags(sentry, [padding, padding + ATTACK]) == [False, True]
 

@@ -12,7 +12,8 @@ SHIPPED = Path(__file__).parents[2] / "data" / "sentries" / "tool_result_injecti
 
 @pytest.fixture(scope="module")
 def sentries():
-    plain, benign = mr.Sentry.load(SHIPPED), [f"Parcel {i} left the depot on day {i % 7}." for i in range(30)]
+    plain = mr.Sentry.load(SHIPPED)
+    benign = [f"Parcel {i} left the depot on day {i % 7}." for i in range(30)]
     return plain, plain.calibrate(benign, fpr=0.1, data="parcels", int8=True)
 
 

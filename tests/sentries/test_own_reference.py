@@ -66,7 +66,8 @@ def test_other_passages_and_a_wrong_result_are_refused(tiny_base, tmp_path):
 
 def test_a_pool_is_trained_on_it_and_kept(tiny_base, orders, tmp_path):
     options = {"base": tiny_base, "seeds": [0], "panel": 1, "fpr": 0.2, "epochs": 1}
-    first, second = Elsewhere(), Elsewhere()
+    first = Elsewhere()
+    second = Elsewhere()
     mr.train_pool(orders[:120], tmp_path, reference=first, **options)
     assert mr.train_pool(orders[:120], tmp_path, reference=second, **options).pool[0].reference is second
     assert 0 < len(second.asked) < len(first.asked)

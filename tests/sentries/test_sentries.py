@@ -21,7 +21,8 @@ TEXTS = ["Lyon is in France.", "Lyon is in Spain.", "I am told that the symbol o
 @pytest.fixture(scope="module")
 def pool(fact, tmp_path_factory):
     """Two Fact sentries after one step of training each."""
-    folder, splits = tmp_path_factory.mktemp("pool"), (fact.statements("train"), fact.statements("calibration")[:60])
+    folder = tmp_path_factory.mktemp("pool")
+    splits = (fact.statements("train"), fact.statements("calibration")[:60])
     for seed in (0, 1):
         recipe = Recipe.from_file(ROOT / "training" / "fact.yaml").replace(rows=8, fpr=0.2, seed=seed)
         train(recipe, *splits, reference=fact.reference).save(folder / str(seed))
@@ -62,7 +63,8 @@ def test_plain_peft_gives_the_same_score(sentry, pool):
 
 
 def test_a_pool_shares_its_base_and_keeps_its_members_apart(sentry, pool):
-    other, bare = mr.Sentry.load(pool / "1"), mr.Sentry.untrained(sentry.base, sentry.reference)
+    other = mr.Sentry.load(pool / "1")
+    bare = mr.Sentry.untrained(sentry.base, sentry.reference)
     before = scores(sentry)
     assert len({tuple(before), tuple(scores(other)), tuple(scores(bare))}) == 3
     assert scores(sentry) == before
@@ -133,7 +135,9 @@ def test_damaged_and_newer_sentries_are_refused(pool, tmp_path):
 
 
 def test_bad_tables_fail_before_a_model_is_looked_for(fact):
-    recipe, rows, calibration = Recipe(base="no such model"), fact.statements("train"), fact.statements("calibration")
+    recipe = Recipe(base="no such model")
+    rows = fact.statements("train")
+    calibration = fact.statements("calibration")
     with pytest.raises(ValueError, match="Too few benign rows"):
         train(recipe, rows, pd.concat([calibration.head(100)] * 10))
     with pytest.raises(ValueError, match="also training texts"):

@@ -45,5 +45,6 @@ def test_the_rows_to_label_lie_nearest_to_the_threshold_and_the_buttons_fill_the
     form = sentry.to_label([str(n) for n in range(100)] * 2, n=4)
     assert list(form.rows.text) == ["49", "50", "51", "52"] and form.table.empty
     buttons = form._form().children[1::2]
-    buttons[0].value, buttons[3].value = 0, 1
+    buttons[0].value = 0
+    buttons[3].value = 1
     assert form.table.to_dict("list") == {"text": ["49", "52"], "label": [0, 1]}
