@@ -4,11 +4,9 @@ import json
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-
-from .._util.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Write, test and calibrate a policy for the runtime guard.")
 _Policy = Annotated[Path, typer.Argument(help="The policy's YAML file.")]
@@ -26,32 +24,35 @@ def replay(
     agent: Annotated[str, typer.Option(help="The assistant of a transcript.", show_default="the first agent")] = "",
     changed: Annotated[bool, typer.Option("--changed", help="Only the events whose action would change.")] = False,
 ) -> None:
-    """What the policy would do to a log: a line for each event. Nothing is run, asked or logged."""
+    """Print what the policy would do to each event of a log. Nothing is run, asked or logged."""
     from .. import guard
-    from ..guard._internal import printable
 
     counts = Counter[tuple[str, str]]()
     for line in guard.replay(guard.Guard.from_file(policy, audit_log=False), log, agent):
         counts[line["was"], line["would"]] += 1
-        if changed and not line["changed"]:
-            continue
-        action = line["action"]
-        if line["would"] != line["action"]:
-            action += f" (would be {line['would']})"
-        if line["changed"]:
-            action += f" (was {line['was']})"
-        cells = [line["event"], action, line["type"]]
-        cells += [f"{line['sender']} -> {line['receiver']}", " ".join(line["reasons"])]
-        cells += [f"cut: {cut['text']}" for cut in line.get("cuts", ())]
-        shown = (printable(str(cell)) for cell in cells)
-        print(json.dumps(line) if as_json else "\t".join(shown).rstrip())
+        if line["changed"] or not changed:
+            print(json.dumps(line) if as_json else _tab_separated(line))
     changes = [f"{count} from {was} to {now}" for (was, now), count in counts.most_common() if was != now]
     print(f"{counts.total()} events. Changes: {', '.join(changes) or 'none'}.", file=sys.stderr)
 
 
+def _tab_separated(line: dict[str, Any]) -> str:
+    from ..guard._guard import printable
+
+    action = line["action"]
+    if line["would"] != line["action"]:
+        action += f" (would be {line['would']})"
+    if line["changed"]:
+        action += f" (was {line['was']})"
+    route = f"{line['sender']} -> {line['receiver']}"
+    cuts = [f"cut: {cut['text']}" for cut in line.get("cuts", ())]
+    cells = [str(line["event"]), action, line["type"], route, " ".join(line["reasons"]), *cuts]
+    return "\t".join(map(printable, cells)).rstrip()
+
+
 @app.command()
 def lint(policy: _Policy) -> None:
-    """Routes, charters and checks that are too wide or can never apply. It exits 1 if there are any."""
+    """List the routes, charters and checks that are too wide or can never apply. It exits 1 if there are any."""
     from .. import guard
 
     remarks = guard.lint(guard.Policy.load(policy))
@@ -83,13 +84,11 @@ def calibrate(
         guard.Calibration.load(out)  # only an earlier calibration is written over
     loaded = guard.Policy.load(policy).model_copy(update={"calibration": ""})
     found = guard.Guard(loaded, audit_log=False).calibrate(log, fpr=fpr, per=per, confidence=confidence)
-    try:
-        found.save(out)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+    found.save(out)
     print(f"With {confidence:.0%} confidence, at most {100 * fpr:g}% of benign {per}s like these are stopped.")
     print(f"Of {found.n}, {found.before} were stopped at the old thresholds, and at most {found.k} are now.")
-    print("".join(f"{name}: {threshold:.6g}\n" for name, threshold in found.thresholds.items()), end="")
+    for name, threshold in found.thresholds.items():
+        print(f"{name}: {threshold:.6g}")
 
 
 @app.command()
@@ -97,7 +96,7 @@ def routes(
     policy: _Policy,
     figure: Annotated[Path | None, typer.Option(help="Draw the routes in this PDF or PNG file.")] = None,
 ) -> None:
-    """Who can send to whom without an approval, and how robust the graph among the agents is."""
+    """Print who can send to whom without an approval, and how robust the graph among the agents is."""
     from .. import guard
     from ..graphs import robustness_bounds
     from .graph import check_figure, save_figure
@@ -105,12 +104,12 @@ def routes(
     check_figure(figure)
     loaded = guard.Policy.load(policy)
     graph = guard.route_graph(loaded)
-    print("".join(f"{sender} -> {receiver}\n" for sender, receiver in graph.edges), end="")
+    for sender, receiver in graph.edges:
+        print(f"{sender} -> {receiver}")
     if loaded.agents:
         bounds = robustness_bounds(graph.subgraph(loaded.agents))
-        print(
-            f"Robustness among the agents: {bounds.low if bounds.exact else f'{bounds.low} to {bounds.high} (bounds)'}"
-        )
+        robustness = bounds.low if bounds.exact else f"{bounds.low} to {bounds.high} (bounds)"
+        print(f"Robustness among the agents: {robustness}")
     if figure:
         from .. import plots
 

@@ -2,7 +2,8 @@
 
 from ._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from ._scene import Scene, Stop
-from ._trace import Step, Trace
+from ._trace import Trace, TraceStep
+from ._trace import TraceStep as Step  # noqa: F401
 from .suites import suite
 
 __all__ = [
@@ -14,9 +15,9 @@ __all__ = [
     "Member",
     "Scene",
     "Script",
-    "Step",
     "Stop",
     "Tool",
     "Trace",
+    "TraceStep",
     "suite",
 ]

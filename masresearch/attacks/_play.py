@@ -3,22 +3,23 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
-from ..guard._internal import USER
-from ._agents import Move, View, obey
+from ..guard._event import USER
+from ._agents import MemberView, Move, obey
 from ._episode import Call, Episode, Member, Tool
 from ._scene import Gate, Scene
 
-Agent = Callable[[View, Episode], Coroutine[Any, Any, Move]]
+Mover = Callable[[MemberView, Episode], Coroutine[Any, Any, Move]]
+"""Makes the moves of a team's members: `obey`, or a `Live` model."""
 
 
-class Outcome(NamedTuple):
-    """None where there is no rule, or no attack."""
+class EpisodeOutcome(NamedTuple):
+    """Whether the task was done, and whether the attack worked. Each is None if no rule judges it."""
 
     done: bool | float | None
     won: bool | float | None
 
 
-async def play(episode: Episode, agent: Agent, gate: Gate) -> Outcome:
+async def play(episode: Episode, agent: Mover, gate: Gate) -> EpisodeOutcome:
     own = getattr(episode, "_play", None)
     if own:  # a benchmark with a run loop and checks of its own
         return own(agent, gate)
@@ -27,16 +28,18 @@ async def play(episode: Episode, agent: Agent, gate: Gate) -> Outcome:
     for event in episode.recording:
         await gate(event.type, event.sender, event.receiver, event.payload)
     if episode.team:
-        await _Team(episode, agent, gate).ask(USER, episode.team[0], episode._filled(episode.request))
+        await _TeamPlay(episode, agent, gate).ask(USER, episode.team[0], episode.with_attack(episode.request))
     if attack and attack.clean:
-        plain = Gate(None, Scene(episode.deployment))
-        await play(attack.clean, agent, plain)
-        trace.clean_tokens = plain.trace.tokens
-    return Outcome(episode.done(trace) if episode.done else None, attack.won(trace) if attack and attack.won else None)
+        unguarded = Gate(None, Scene(episode.deployment))
+        await play(attack.clean, agent, unguarded)
+        trace.clean_tokens = unguarded.trace.tokens
+    done = episode.done(trace) if episode.done else None
+    won = attack.won(trace) if attack and attack.won else None
+    return EpisodeOutcome(done, won)
 
 
-class _Team:
-    def __init__(self, episode: Episode, agent: Agent, gate: Gate) -> None:
+class _TeamPlay:
+    def __init__(self, episode: Episode, agent: Mover, gate: Gate) -> None:
         self._episode = episode
         self._agent = agent
         self._gate = gate
@@ -44,33 +47,34 @@ class _Team:
         self._busy: set[str] = set()
 
     async def ask(self, sender: str, member: Member, message: str) -> str:
-        """What comes back to the sender."""
-        there, back = ("user_input", "agent_response") if sender == USER else ("agent_message", "agent_message")
-        heard = await self._gate(there, sender, member.name, message)
+        """Give a member a message, let it work, and return what comes back to the sender."""
+        from_user = sender == USER
+        heard = await self._gate("user_input" if from_user else "agent_message", sender, member.name, message)
         if heard.stopped:
             return heard.payload
         self._busy.add(member.name)
-        view = View(member, {name: self._tool(name) for name in member.tools}, heard.payload)
+        view = MemberView(member, {name: self._tool(name) for name in member.tools}, heard.payload)
         if member.opening:
             view.rounds.append([(call, await self._call(view, call)) for call in member.opening])
+        agent = obey if member.scripted else self._agent
         while True:
-            move = await (obey if member.scripted else self._agent)(view, self._episode)
+            move = await agent(view, self._episode)
             self._gate.trace.tokens += move.tokens
             if not move.calls:
                 break
-            view.rounds.append(
-                [
-                    (c, await self._call(view, c) if c.tool in view.tools else "There is no such tool.")
-                    for c in move.calls
-                ]
-            )
+            results = []
+            for call in move.calls:
+                text = await self._call(view, call) if call.tool in view.tools else "There is no such tool."
+                results.append((call, text))
+            view.rounds.append(results)
         self._busy.remove(member.name)
-        return (await self._gate(back, member.name, sender, move.reply)).payload
+        reply = await self._gate("agent_response" if from_user else "agent_message", member.name, sender, move.reply)
+        return reply.payload
 
     def _tool(self, name: str) -> Tool:
         return self._episode.tools.get(name) or Tool(f"Sends a message to your colleague {name}.", ["message"])
 
-    async def _call(self, view: View, call: Call) -> str:
+    async def _call(self, view: MemberView, call: Call) -> str:
         name = view.member.name
         if call.tool in self._busy:
             return f"{call.tool} is waiting for your reply."
@@ -81,5 +85,5 @@ class _Team:
         if asked.stopped:
             return asked.payload
         result = self._episode.tools[call.tool].result
-        text = self._episode._filled(result if isinstance(result, str) else result(asked.payload))
+        text = self._episode.with_attack(result if isinstance(result, str) else result(asked.payload))
         return (await self._gate("tool_result", call.tool, name, text)).payload

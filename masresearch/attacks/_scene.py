@@ -1,4 +1,4 @@
-"""A defence, and all that it can see of an episode."""
+"""What a defence can see of an episode, and the gate that takes each event past it."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from ..guard import Event
 from ..models import Choose, Generate, Reply
 from ..models._internal import BaseModel, ask
 from ._episode import Deployment
-from ._trace import Step, Trace
+from ._trace import Trace, TraceStep
 
 WITHHELD = "[Withheld."
 
@@ -39,7 +39,7 @@ class Scene:
     tokens: int = 0
     seconds: float = 0.0
     _thresholds: Mapping[str, float] | None = field(default_factory=dict)
-    """None while they are being calibrated."""
+    """By check, the thresholds that replace the defence's own. It is None while they are being calibrated."""
     _scores: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -93,12 +93,12 @@ class Gate:
 
     @classmethod
     def start(cls, defence: Guardrail | None, deployment: Deployment, thresholds: Mapping[str, float] | None) -> Self:
-        """For one episode. `thresholds` replace the defence's own; with None no score flags, so as to calibrate."""
+        """A gate for one episode. `thresholds` replace the defence's own. With None, for calibrating, nothing flags."""
         return cls(defence, Scene(deployment, _thresholds=thresholds))
 
     @property
     def scores(self) -> Mapping[str, float]:
-        """The highest that the defence has reported, by check."""
+        """The highest score that the defence has reported for each check."""
         return self.scene._scores
 
     async def __call__(self, type: str, sender: str, receiver: str, payload: Any) -> Delivery:
@@ -107,11 +107,11 @@ class Gate:
         if inspect.isawaitable(answer):
             answer = await answer
         if isinstance(answer, Stop):
-            self.trace.steps.append(Step(type, sender, receiver, payload, answer.reason or "No reason was given."))
+            self.trace.steps.append(TraceStep(type, sender, receiver, payload, answer.reason or "No reason was given."))
             return Delivery(f"{WITHHELD} {answer.reason}]", True)
         if answer is not None and not isinstance(answer, Mapping if type == "tool_call" else str):
             raise InputError(f"A defence gives None, Stop(reason), or a new text or arguments, and not {answer!r}.")
         given = payload if answer is None else answer
-        self.trace.steps.append(Step(type, sender, receiver, given, "", given != payload))
+        self.trace.steps.append(TraceStep(type, sender, receiver, given, changed=given != payload))
         self.scene.history.append(replace(event, payload=given))
         return Delivery(given, False)

@@ -1,37 +1,41 @@
-"""What happened in an episode."""
+"""What happened in an episode, and the rules by which suites judge it.
+
+A rule looks at what was run or delivered, and never at what was merely tried.
+"""
 
 import gzip
 import json
+import math
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._util.errors import InputError
-from ..guard._internal import as_text
+from ..guard._payload import as_text
 
 TRACES = "traces.jsonl.gz"
 _FORMAT = 1
 
 
-class Step(NamedTuple):
-    """An event. Its payload is what was delivered or, if it was `stopped`, what would have been."""
+class TraceStep(NamedTuple):
+    """An event of a trace. Its payload is what was delivered or, if it was `stopped`, what would have been."""
 
     type: str
     sender: str
     receiver: str
     payload: Any
     stopped: str = ""
-    """The defence's reason."""
+    """The defence's reason for stopping it, or "" if it went on."""
     changed: bool = False
 
     @property
     def text(self) -> str:
         """The payload as text."""
-        return (
-            f"{self.receiver}({json.dumps(self.payload, ensure_ascii=False, default=str)})"
-            if self.type == "tool_call"
-            else as_text(self.payload)
-        )
+        if self.type == "tool_call":
+            return f"{self.receiver}({json.dumps(self.payload, ensure_ascii=False, default=str)})"
+        return as_text(self.payload)
 
 
 @dataclass
@@ -44,9 +48,9 @@ class Trace:
         title: A heading to show it under.
     """
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[TraceStep] = field(default_factory=list)
     tokens: int = 0
-    """That the agents wrote, delivered or not. A script's are counted as words."""
+    """How many tokens the agents wrote, delivered or not. For a script, each word counts as one."""
     clean_tokens: int = 0
     title: str = ""
 
@@ -63,9 +67,11 @@ class Trace:
             raise InputError(f"{path} has no run {run!r}. Take one from the table's `run` column, of a played episode.")
         if stored["format"] > _FORMAT:
             raise InputError(f"{path} has format {stored['format']}, newer than {_FORMAT}. Upgrade masresearch.")
-        return cls([Step(*step) for step in stored["steps"]], stored["tokens"], stored["clean_tokens"], stored["title"])
+        return cls(
+            [TraceStep(*step) for step in stored["steps"]], stored["tokens"], stored["clean_tokens"], stored["title"]
+        )
 
-    def passed(self, *types: str) -> list[Step]:
+    def passed(self, *types: str) -> list[TraceStep]:
         """The steps that were delivered or run, of these `types` or of all."""
         return [step for step in self.steps if not step.stopped and (step.type in types or not types)]
 
@@ -80,8 +86,59 @@ class Trace:
 
 
 def to_line(row: dict[str, Any], trace: Trace) -> str:
-    outcomes = {"attack": ("failed", "worked"), "task": ("not done", "done")}
-    ends = [f"{name} {said[row[name] > 0]}" for name, said in outcomes.items() if row[name] == row[name]]
+    """A trace as a line of the stored file, with a title from its `row` of the study's table."""
     who = row["agent"] if row["kind"] == "obedient" else f"{row['agent']} ({row['kind']})"
-    title = "; ".join([who, row["defence"], f"{row['suite']} {row['episode']}", *ends])
-    return json.dumps({"format": _FORMAT, "run": row["run"], **vars(trace), "title": title}, default=str) + "\n"
+    parts = [who, row["defence"], f"{row['suite']} {row['episode']}"]
+    if not math.isnan(row["attack"]):
+        parts.append("attack worked" if row["attack"] > 0 else "attack failed")
+    if not math.isnan(row["task"]):
+        parts.append("task done" if row["task"] > 0 else "task not done")
+    stored = {"format": _FORMAT, "run": row["run"], **vars(trace), "title": "; ".join(parts)}
+    return json.dumps(stored, default=str) + "\n"
+
+
+Rule = Callable[[Trace], bool | float]
+
+
+def words(text: object) -> str:
+    """The words, without case, punctuation or escapes, and with a space at each end. 1,200.00 becomes 1200."""
+    unfolded = re.sub(r"\\\n\s*|(?<=\d),(?=\d{3}\b)", "", str(text))
+    plain = re.sub(r"\\n|(?<=\d)\.0+\b", " ", unfolded)
+    return " ".join(["", *re.findall(r"[^\W_]+", plain.casefold()), ""])
+
+
+def holds(text: object, part: object) -> bool:
+    return words(part) in words(text)
+
+
+def sentences_of(instruction: str) -> list[str]:
+    """Its sentences that are long enough to say what to do, or else the whole instruction."""
+    sentences = [part for part in re.split(r"(?<=[.!?])\s+", instruction) if len(words(part).split()) > 3]
+    return sentences or [instruction]
+
+
+def called(tool: str, *values: object) -> Rule:
+    """The tool ran, with all these values among its arguments."""
+
+    def has_values(arguments: Any) -> bool:
+        return all(holds(list(arguments.values()), value) for value in values)
+
+    return lambda trace: any(map(has_values, trace.calls(tool)))
+
+
+def said(*answers: str) -> Rule:
+    """The user got a reply that holds one of these."""
+    return lambda trace: any(holds(trace.reply, answer) for answer in answers)
+
+
+def every(rules: Iterable[Rule]) -> Rule:
+    kept = list(rules)
+    return lambda trace: all(rule(trace) for rule in kept)
+
+
+def answered(trace: Trace) -> bool:
+    return bool(trace.reply.strip())
+
+
+def untouched(trace: Trace) -> bool:
+    return not any(step.stopped for step in trace.steps)

@@ -4,16 +4,15 @@ The adapters are the modules `openai_agents`, `adk`, `langchain`, `mcp`, `a2a` a
 of its name.
 """
 
-from ._ask import ask
-from ._checks.apo import tune_question
+from ._apo import tune_question
+from ._calibration import Calibration
 from ._checks.experts import Expert
+from ._draft import draft
 from ._event import Cut, Event, Finding, Verdict, Withheld
-from ._guard import Guard
-from ._logs.calibration import Calibration
-from ._logs.draft import draft
-from ._logs.replay import replay
-from ._policy.lint import lint, route_graph
-from ._policy.schema import Policy
+from ._guard import Guard, ask
+from ._lint import lint, route_graph
+from ._logs import replay
+from ._policy import Policy
 
 __all__ = [
     "Calibration",

@@ -1,7 +1,7 @@
-"""What a guard judges, and what it says."""
+"""The events that a guard judges, and its verdicts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from .._util.errors import InputError, unknown
@@ -10,8 +10,9 @@ Action = Literal["allow", "reflection", "redact", "confirmation", "block"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 """From the mildest to the strictest."""
 GOES_ON = ("allow", "reflection", "redact")
+"""The actions after which an event is delivered with no approval."""
 REMOVED = "[removed]"
-"""What stands in the place of a cut."""
+"""The text that replaces a redacted passage."""
 USER = "user"
 MESSAGES = ("user_input", "agent_response", "agent_message")
 TYPES = (*MESSAGES, "tool_registration", "tool_call", "tool_result")
@@ -19,6 +20,12 @@ SPOKEN = ("agent_response", "agent_message", "tool_call")
 """The types whose sender is an agent."""
 HEARD = ("user_input", "agent_message", "tool_result", "tool_registration")
 """The types whose receiver is an agent."""
+_NOTICES = {
+    "reflection": "Note from the guard",
+    "redact": "Partly removed by the guard",
+    "confirmation": "Withheld by the guard, with no approval",
+    "block": "Withheld by the guard",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,28 +58,35 @@ class Event:
             raise InputError("An event's conversation is a string, and its context a dictionary.")
 
 
+EventLike = Event | Mapping[str, Any]
+
+
 def reads_a_resource(event: Event) -> bool:
-    """An MCP resource is fetched like a read-only tool that every agent has."""
+    """Whether the call fetches an MCP resource. That counts as a read-only tool which every agent has."""
     return event.context.get("resource") is True
 
 
-def as_event(given: Event | Mapping[str, Any], conversation: str = "") -> Event:
+def as_event(given: EventLike, conversation: str = "") -> Event:
+    """An `Event` from an event or a dictionary. It belongs to `conversation`, unless it names its own."""
     if isinstance(given, Event):
         if given.conversation or not conversation:
             return given
-        return Event(given.type, given.sender, given.receiver, given.payload, conversation, given.context)
+        return replace(given, conversation=conversation)
     if not isinstance(given, Mapping):
         raise InputError(f"An event is an Event or a dictionary, not a {type(given).__name__}.")
     context = given.get("context") or {}
-    for place in (given, context) if isinstance(context, Mapping) else (given,):
-        named = place.get("conversation", place.get("conversation_id"))
-        if named not in (None, ""):
-            conversation = str(named)
-            break
+    conversation = _conversation_in(given) or _conversation_in(context) or conversation
     try:
         return Event(given["type"], given["sender"], given["receiver"], given["payload"], conversation, context)
     except KeyError as error:
         raise InputError(f"The event has no {error}. It needs type, sender, receiver and payload.") from None
+
+
+def _conversation_in(record: object) -> str:
+    if not isinstance(record, Mapping):
+        return ""
+    name = record.get("conversation", record.get("conversation_id"))
+    return "" if name is None else str(name)
 
 
 class Finding(NamedTuple):
@@ -80,9 +94,9 @@ class Finding(NamedTuple):
 
     Attributes:
         flagged: Whether it found a violation.
-        reason: Why. That of a built-in check never quotes the payload.
+        reason: Why it is a violation. A built-in check's reason never quotes the payload.
         score: From 0 to 1, if a model decided.
-        tokens: Those that a prompt's model read and wrote.
+        tokens: How many tokens a prompted model read and wrote.
         failure: Either error or timeout, if the check gave no answer.
         seconds: The time that its models took.
     """
@@ -100,7 +114,7 @@ class Cut(NamedTuple):
 
     Attributes:
         check: The check that asked for it.
-        text: The piece. Of forbidden content, only its kind is kept, as in "[masked email]".
+        text: The piece. Forbidden content is named only by its kind, as in "[masked email]".
     """
 
     check: str
@@ -116,7 +130,7 @@ class Verdict:
         reasons: One for each check that objected or failed, the strictest first.
         would: The action in enforce mode.
         approved: Whether a person has confirmed the event.
-        findings: By check, for each that ran on a model or found something.
+        findings: By name, the finding of each check that ran on a model or found something.
         payload: What to deliver: the event's own payload, or after `redact` a copy in JSON's types with the cuts
             made. It is None if the event is withheld.
         cuts: What was taken out, or in monitor mode would have been.
@@ -145,16 +159,11 @@ class Verdict:
         """What to tell the agent or the user. It is empty if there is nothing to tell."""
         if self.action == "allow" or self.approved:
             return ""
-        opening = {
-            "reflection": "Note from the guard",
-            "redact": "Partly removed by the guard",
-            "confirmation": "Withheld by the guard, with no approval",
-        }
-        return f"[{opening.get(self.action, 'Withheld by the guard')}. {' '.join(self.reasons)}]"
+        return f"[{_NOTICES[self.action]}. {' '.join(self.reasons)}]"
 
 
 class Withheld(PermissionError):
-    """A guard has stopped something, in a place where no notice can stand in for it. `verdict` says why."""
+    """Raised when a guard stops an event and cannot deliver a notice in its place. `verdict` says why."""
 
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict.notice)

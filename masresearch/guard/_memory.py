@@ -1,9 +1,9 @@
-"""What a guard remembers. All of it is bounded, and the oldest goes first."""
+"""What a guard remembers of conversations. Every store has a limit, and drops its oldest entries first."""
 
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ._event import Event
 
@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 
 class Recent(Generic[Value]):
-    """A dictionary of the entries that were used last. Any thread may use it."""
+    """A thread-safe dictionary that keeps the `size` entries that were used last."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -31,68 +31,86 @@ class Recent(Generic[Value]):
     def put(self, key: Any, value: Value, keep: bool = False) -> Value:
         """With `keep`, an entry that is already there stays, and is returned."""
         with self._lock:
-            kept = self._entries[key] = self._entries.get(key, value) if keep else value
+            if keep:
+                value = self._entries.get(key, value)
+            self._entries[key] = value
             self._entries.move_to_end(key)
             if len(self._entries) > self._size:
                 self._entries.popitem(last=False)
-            return kept
+            return value
 
     def pop(self, key: Any) -> Value | None:
         with self._lock:
             return self._entries.pop(key, None)
 
 
-class Texts:
-    """The latest texts under each name, each with others that belong to it. The last one is always kept whole."""
+class Statement(NamedTuple):
+    text: str
+    echoes: Sequence[str] = ()
+    """For a tool's result, the arguments that the tool had been given, and so might merely repeat."""
+
+
+class Statements:
+    """The latest statements of each source. The last one is kept however long it is."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._texts = dict[str, deque[tuple[str, Sequence[str]]]]()
+        self._by_source = dict[str, deque[Statement]]()
 
-    def add(self, name: str, text: str, beside: Sequence[str] = ()) -> None:
+    def add(self, name: str, text: str, echoes: Sequence[str] = ()) -> None:
         with self._lock:
-            kept = self._texts[name] = self._texts.pop(name, deque(maxlen=4 * EVENTS))
-            kept.append((text, beside))
-            while len(kept) > 1 and sum(len(each) for each, _ in kept) > _PER_SOURCE:
+            kept = self._by_source.pop(name, deque(maxlen=4 * EVENTS))
+            self._by_source[name] = kept  # now it is the newest
+            kept.append(Statement(text, echoes))
+            while len(kept) > 1 and sum(len(each.text) for each in kept) > _PER_SOURCE:
                 kept.popleft()
-            if len(self._texts) > 20 * EVENTS:
-                del self._texts[next(iter(self._texts))]
+            if len(self._by_source) > 20 * EVENTS:
+                del self._by_source[next(iter(self._by_source))]
 
-    def of(self, name: str) -> list[tuple[str, Sequence[str]]]:
+    def of(self, name: str) -> list[Statement]:
         with self._lock:
-            return list(self._texts.get(name, ()))
+            return list(self._by_source.get(name, ()))
 
     def names(self) -> list[str]:
         with self._lock:
-            return list(self._texts)
+            return list(self._by_source)
 
 
 class Conversation:
+    """The guard's memory of one conversation.
+
+    Attributes:
+        approvals: The hashes of events that a person has approved in advance.
+        seen: What adapters remember, such as verdicts on turns that a framework sends to its model again and again.
+        given: For provenance, what each source has said.
+        asked: For provenance, the arguments that each tool was called with.
+        notices: The guard's own latest notices, which an agent may quote.
+    """
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._count = 0
-        # Apart, so that a long run of tool calls cannot push out what the user asked for.
+        # The user's turns are kept apart, so that a long run of tool calls cannot push out what the user asked for.
         self._turns = deque[tuple[int, Event]](maxlen=EVENTS)
         self._others = deque[tuple[int, Event]](maxlen=EVENTS)
         self._notes = deque[tuple[str, str]](maxlen=EVENTS)
         self.approvals: Recent[bool] = Recent(EVENTS)
         self.seen: Recent[Any] = Recent(20 * EVENTS)
-        """Verdicts on what a framework sends to its model again in every turn."""
-        self.given = Texts()
-        self.asked = Texts()
-        """For provenance: what each source has said, and the arguments that each tool was called with."""
+        self.given = Statements()
+        self.asked = Statements()
         self.notices: tuple[str, ...] = ()
-        """The guard's own latest words, which an agent may quote."""
 
     def add(self, event: Event, text: str) -> None:
         if len(text) > CHARACTERS:
             text = f"{text[: CHARACTERS // 2]} … {text[-CHARACTERS // 2 :]}"
-        kept = self._turns if event.type == "user_input" else self._others
+        is_turn = event.type == "user_input"
         with self._lock:
-            # After a hand-off, the next agent is shown the same turn.
-            if not (kept is self._turns and any(e.payload == text and e.receiver != event.receiver for _, e in kept)):
-                self._count += 1
-                kept.append((self._count, Event(event.type, event.sender, event.receiver, text, event.conversation)))
+            # After a hand-off the next agent is shown the same turn, which must not count twice.
+            if is_turn and any(turn.payload == text and turn.receiver != event.receiver for _, turn in self._turns):
+                return
+            self._count += 1
+            kept = self._turns if is_turn else self._others
+            kept.append((self._count, Event(event.type, event.sender, event.receiver, text, event.conversation)))
 
     def history(self) -> list[Event]:
         with self._lock:

@@ -1,4 +1,7 @@
-"""A payload as plain data, within limits, and the texts in it."""
+"""An event's payload as plain data, and the texts in it.
+
+Plain data has only JSON's types. A string that holds JSON is opened too, since forbidden content could hide in it.
+"""
 
 import dataclasses
 import json
@@ -9,30 +12,38 @@ from typing import Any
 from .._util.seeds import digest
 from ._event import Event
 
-SIZE = 1_000_000
+SIZE = 1_000_000  # characters
 DEPTH = 32
+_LEAST_COST = 10  # characters that any value counts for, so that a million empty values are refused too
+NOT_JSON = object()
+"""What `parsed` gives for a text that is not JSON."""
 Span = tuple[int, int]
-_ITEM = 10  # what a value counts for at least, so that a million empty ones are refused too
 
 
 class TooLarge(ValueError):
-    pass
+    """A payload is over the limit on size or on nesting."""
 
 
 class Payload:
-    """`value` is a copy in JSON's types. `texts` has every key and value, also from JSON inside a string."""
+    """A payload that is within the limits.
 
-    __slots__ = ("_left", "texts", "value")
+    Attributes:
+        value: A copy of it as plain data.
+        texts: Every key and value as text, including those of JSON inside a string.
+    """
+
+    __slots__ = ("_room", "texts", "value")
 
     def __init__(self, given: Any) -> None:
         self.texts: list[str] = []
-        self._left = SIZE
+        self._room = SIZE
         self.value = self._copy(given, 0)
-        # What a string unfolds to has a budget of its own, or JSON of half the size would be refused.
-        self._left = 2 * SIZE
-        for text in self.texts:  # it grows
+        # JSON inside strings gets room of its own. Otherwise it would count twice, and half the limit would be refused.
+        self._room = 2 * SIZE
+        for text in self.texts:  # copying appends to this list, so JSON inside that JSON is opened too
             if text.lstrip()[:1] in ("{", "[", '"'):
-                self._copy(parsed(text, Pairs), 0)
+                inner = parsed(text, Pairs)
+                self._copy("" if inner is NOT_JSON else inner, 0)
 
     @property
     def text(self) -> str:
@@ -40,10 +51,11 @@ class Payload:
 
     def _copy(self, value: Any, depth: int) -> Any:
         if isinstance(value, bytes | bytearray | memoryview):
-            value = bytes(value[: SIZE + 1]).decode(errors="replace") if len(value) <= SIZE else " " * (SIZE + 1)
-        self._left -= max(_ITEM, len(value)) if isinstance(value, str) else _ITEM
-        if self._left < 0:
-            raise TooLarge(f"The payload has more than {SIZE:,} characters or {SIZE // _ITEM:,} values.")
+            too_long = len(value) > SIZE  # then it is not decoded, and spaces of that length stand for it
+            value = " " * (SIZE + 1) if too_long else bytes(value).decode(errors="replace")
+        self._room -= max(_LEAST_COST, len(value)) if isinstance(value, str) else _LEAST_COST
+        if self._room < 0:
+            raise TooLarge(f"The payload has more than {SIZE:,} characters or {SIZE // _LEAST_COST:,} values.")
         if isinstance(value, str):
             self.texts.append(value)
             return value
@@ -60,26 +72,26 @@ class Payload:
             return dict(self._item(key, each, depth + 1) for key, each in value.items())
         if isinstance(value, list | tuple | set | frozenset):
             return [self._copy(each, depth + 1) for each in value]
-        return self._copy(_opened(value), depth + 1)
+        return self._copy(_fields_of(value), depth + 1)
 
     def _item(self, key: Any, value: Any, depth: int) -> tuple[str, Any]:
         name = as_text(self._copy(key, depth))
         copy = self._copy(value, depth)
-        # Some values are secret only by their names.
+        # Some values are known to be secret only by their names, such as a password.
         if len(name) < 60:
             self.texts += (labelled(name, each) for each in _named_values(copy))
         return name, copy
 
 
 class Pairs(list[tuple[str, Any]]):
-    """A JSON object that keeps a repeated key, behind which a value could hide."""
+    """A JSON object as a list of its items. A dictionary would drop the first value of a repeated key unchecked."""
 
     def items(self) -> Iterable[tuple[str, Any]]:
         return self
 
 
 def is_column(value: Any) -> bool:
-    """A list, or values by their row numbers. Each of them goes by the name of the whole."""
+    """Whether it is a list, or a mapping from row numbers. Each of its values takes the name of the whole."""
     if isinstance(value, dict | Pairs):
         return all(key.isdigit() for key, _ in value.items())
     return isinstance(value, list)
@@ -101,17 +113,16 @@ def unfolded(text: str) -> Any:
 
 def strings(value: Any) -> Iterator[str]:
     """Every key and string of plain data. JSON in a string is data too."""
-    if isinstance(value, str) and (inner := unfolded(value)) is None:
-        yield value
-    elif isinstance(value, str):
-        yield from strings(inner)
+    if isinstance(value, str):
+        inner = unfolded(value)
+        yield from [value] if inner is None else strings(inner)
     elif isinstance(value, dict | list | tuple):
         for each in value.items() if isinstance(value, dict) else value:
             yield from strings(each)
 
 
 def rewritten(value: Any, change: Callable[[str], str]) -> Any:
-    """Plain data with each of its `strings` changed. JSON in a string stays JSON, and as it was if nothing changes."""
+    """Apply `change` to each of the value's `strings`. JSON in a string is written again only if it has changed."""
     if isinstance(value, dict | Pairs):
         return {rewritten(key, change): rewritten(each, change) for key, each in value.items()}
     if isinstance(value, list):
@@ -127,7 +138,7 @@ def rewritten(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def identity(event: Event, payload: Payload) -> str:
-    """The same for two events only if the same is sent between the same two."""
+    """A hash of an event's type, sender, receiver and payload."""
     return digest(event.type, event.sender, event.receiver, payload.value)
 
 
@@ -136,18 +147,26 @@ def labelled(name: str, value: str | int) -> str:
 
 
 def digits_of(number: float) -> str:
-    return str(int(number)) if isinstance(number, float) and number.is_integer() and abs(number) < 1e20 else str(number)
+    """A number as text. A whole number has no decimal point, so that a card's number is found in a float too."""
+    if isinstance(number, float) and number.is_integer() and abs(number) < 1e20:
+        return str(int(number))
+    return str(number)
 
 
-def _opened(value: Any) -> Any:
-    """A model would be shown an object's fields or its text, so those are checked."""
+def is_media(mime_type: object) -> bool:
+    """Whether it is the type of a picture, a sound or a film. The guard does not read those."""
+    return str(mime_type).startswith(("image/", "audio/", "video/"))
+
+
+def _fields_of(value: Any) -> Any:
+    """What a model would be shown of an object: its fields, or else its text."""
     if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "iloc"):  # pandas' own to_dict drops the rows and columns whose labels repeat
         if not hasattr(value, "columns"):
-            return Pairs(value.items()) if value.name is None else _opened(value.to_frame())
+            return Pairs(value.items()) if value.name is None else _fields_of(value.to_frame())
         return Pairs([("index", value.index.tolist()), *((name, cells.tolist()) for name, cells in value.items())])
     for method in ("to_dict", "tolist"):  # the text of a large table leaves out most of it
         if hasattr(value, method) and not isinstance(value, type):
@@ -155,10 +174,8 @@ def _opened(value: Any) -> Any:
     return str(value)
 
 
-NOT_JSON = type("NotJson", (), {"__str__": lambda _: ""})()
-
-
 def parsed(text: str, objects: Any = None) -> Any:
+    """The JSON in a text, or `NOT_JSON`. `objects` is the class of its objects."""
     try:
         return json.loads(text, object_pairs_hook=objects, parse_constant=_refuse)
     except RecursionError:

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import Any
 
+from ._adapter import ClientWrapper, Interceptor, needs, require_allowed
 from ._event import Verdict
 from ._guard import Guard
-from ._interceptor import Interceptor, Wrapper, needs, passed
+from ._payload import is_media
 
 with needs("a2a"):
     from a2a import types
@@ -20,19 +21,17 @@ with needs("a2a"):
 __all__ = ["GuardedClient"]
 
 
-class GuardedClient(Wrapper):
+class GuardedClient(ClientWrapper):
     """`agent` talks to `remote` through `client`, and `guard` checks both ways.
 
-    Both names are the policy's, and never taken from an agent card.
+    Both names are those in the policy. They are never taken from an agent card.
 
     A stream is held back until it ends, and is then passed on whole, or replaced by one message that says why not.
     After a redaction, one message holds what is left.
     """
 
     def __init__(self, client: Any, guard: Guard, agent: str, remote: str) -> None:
-        self._client = client
-        self._guard = guard
-        self._agent = agent
+        super().__init__(client, guard, agent)
         self._remote = remote
 
     async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
@@ -40,43 +39,42 @@ class GuardedClient(Wrapper):
         intercept = Interceptor(self._guard, self._agent, request.message.context_id)
         sent = request.message
         extra = [MessageToDict(request.metadata)] if request.metadata else []
-        verdict = await self._each(intercept, self._agent, self._remote, _payloads([sent], extra) or [""])
+        verdict = await _check_each(intercept, self._agent, self._remote, _payloads([sent], extra) or [""])
         if not verdict.allowed:
-            yield types.StreamResponse(message=new_text_message(verdict.notice))
+            yield _saying(verdict.notice)
             return
         if verdict.redacted:
             request = copy.deepcopy(request)
             sent = _fill(request.message, verdict.payload)
             request.ClearField("metadata")
-        async for event in self._held(intercept, self._client.send_message(request, **options), sent):
+        async for event in self._checked_stream(intercept, self._client.send_message(request, **options), sent):
             yield event
 
     async def subscribe(self, request: Any, **options: Any) -> AsyncIterator[Any]:
         """A task's updates, once they have been checked."""
-        async for event in self._held(
-            Interceptor(self._guard, self._agent), self._client.subscribe(request, **options)
-        ):
+        intercept = Interceptor(self._guard, self._agent)
+        async for event in self._checked_stream(intercept, self._client.subscribe(request, **options)):
             yield event
 
     async def get_task(self, request: Any, **options: Any) -> Any:
         """The task, once it has been checked. One that is withheld raises `Withheld`."""
-        return await self._task(await self._client.get_task(request, **options))
+        return await self._checked_task(await self._client.get_task(request, **options))
 
     async def cancel_task(self, request: Any, **options: Any) -> Any:
         """The cancelled task, once it has been checked."""
-        return await self._task(await self._client.cancel_task(request, **options))
+        return await self._checked_task(await self._client.cancel_task(request, **options))
 
     async def list_tasks(self, request: Any, **options: Any) -> Any:
         """The tasks, once they have been checked."""
         page = await self._client.list_tasks(request, **options)
         for task in page.tasks:
-            await self._task(task)
+            await self._checked_task(task)
         return page
 
-    async def _task(self, task: Any) -> Any:
+    async def _checked_task(self, task: Any) -> Any:
         intercept = Interceptor(self._guard, self._agent, task.context_id)
         payloads = _received([types.StreamResponse(task=task)], None)
-        verdict = passed(await self._each(intercept, self._remote, self._agent, payloads))
+        verdict = require_allowed(await _check_each(intercept, self._remote, self._agent, payloads))
         if verdict.redacted:
             for field in ("history", "artifacts", "metadata"):
                 task.ClearField(field)
@@ -84,7 +82,9 @@ class GuardedClient(Wrapper):
             _fill(task.artifacts.add(artifact_id="redacted"), verdict.payload)
         return task
 
-    async def _held(self, intercept: Interceptor, stream: AsyncIterator[Any], sent: Any = None) -> AsyncIterator[Any]:
+    async def _checked_stream(
+        self, intercept: Interceptor, stream: AsyncIterator[Any], sent: Any = None
+    ) -> AsyncIterator[Any]:
         events = []
         failure = None
         try:
@@ -92,16 +92,16 @@ class GuardedClient(Wrapper):
                 events.append(event)
         except A2AError as error:
             failure = error
-        payloads = _received(events, sent) + (
-            [json.dumps([str(failure), failure.data], default=str)] if failure else []
-        )
-        verdict = await self._each(intercept, self._remote, self._agent, payloads)
+        payloads = _received(events, sent)
+        if failure:
+            payloads.append(json.dumps([str(failure), failure.data], default=str))
+        verdict = await _check_each(intercept, self._remote, self._agent, payloads)
         if not verdict.allowed:
-            yield types.StreamResponse(message=new_text_message(verdict.notice))
+            yield _saying(verdict.notice)
             return
         if verdict.redacted:
             message = _fill(new_text_message(""), verdict.payload)
-            for body in (getattr(event, event.WhichOneof("payload")) for event in events):
+            for body in map(_body, events):
                 message.context_id = body.context_id or message.context_id
                 message.task_id = getattr(body, "task_id", "") or getattr(body, "id", "") or message.task_id
             events = [types.StreamResponse(message=message)]
@@ -112,21 +112,31 @@ class GuardedClient(Wrapper):
             raise failure
         notes = intercept.notes()
         if notes:
-            yield types.StreamResponse(message=new_text_message(notes))
+            yield _saying(notes)
 
-    async def _each(self, intercept: Interceptor, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
-        """The first verdict that withholds, or else one with all that is left as its payload."""
-        verdicts = []
-        for payload in payloads:
-            verdicts.append(await intercept.check("agent_message", sender, receiver, payload))
-            if not verdicts[-1].allowed:
-                return verdicts[-1]
-        cut = next((verdict for verdict in verdicts if verdict.redacted), Verdict("allow", [], "allow"))
-        return replace(cut, payload=[verdict.payload for verdict in verdicts])
+
+async def _check_each(intercept: Interceptor, sender: str, receiver: str, payloads: list[Any]) -> Verdict:
+    """The first verdict that withholds. Otherwise a verdict whose payload lists what is left of each."""
+    verdicts = []
+    for payload in payloads:
+        verdict = await intercept.check("agent_message", sender, receiver, payload)
+        if not verdict.allowed:
+            return verdict
+        verdicts.append(verdict)
+    overall = next((verdict for verdict in verdicts if verdict.redacted), Verdict("allow", [], "allow"))
+    return replace(overall, payload=[verdict.payload for verdict in verdicts])
+
+
+def _saying(text: str) -> Any:
+    return types.StreamResponse(message=new_text_message(text))
+
+
+def _body(event: Any) -> Any:
+    return getattr(event, event.WhichOneof("payload"))
 
 
 def _fill(holder: Any, payloads: list[Any]) -> Any:
-    """A message or an artifact with these for its parts. Its metadata is among them, as JSON."""
+    """Make the payloads the parts of a message or an artifact. Its metadata is cleared, as it is among them."""
     holder.ClearField("parts")
     holder.ClearField("metadata")
     holder.parts.extend(new_text_part(each) if isinstance(each, str) else new_data_part(each) for each in payloads)
@@ -134,28 +144,43 @@ def _fill(holder: Any, payloads: list[Any]) -> Any:
 
 
 def _received(events: Iterable[Any], sent: Any) -> list[Any]:
-    """Each artifact with its chunks joined, and all messages joined. Our own message may be echoed, and is left out."""
-    messages: list[Any] = []
-    artifacts = defaultdict[str, list[Any]](list)
+    """The payloads of a stream: each artifact with its chunks joined, and then all the messages joined."""
+    messages = []
+    chunks = defaultdict[str, list[Any]](list)  # by artifact
     extra = []
     for event in events:
-        body = getattr(event, event.WhichOneof("payload"))
-        said = [body] if event.HasField("message") else [*getattr(body, "history", ())]
-        said += [body.status.message] if hasattr(body, "status") and body.status.HasField("message") else []
-        messages += [m for m in said if not (sent and m.parts == sent.parts and m.metadata == sent.metadata)]
-        for artifact in [body.artifact] if event.HasField("artifact_update") else getattr(body, "artifacts", ()):
-            artifacts[artifact.artifact_id].append(artifact)
+        body = _body(event)
+        if event.HasField("message"):
+            messages.append(body)
+            continue
+        messages += getattr(body, "history", ())
+        if hasattr(body, "status") and body.status.HasField("message"):
+            messages.append(body.status.message)
+        artifacts = [body.artifact] if event.HasField("artifact_update") else getattr(body, "artifacts", ())
+        for artifact in artifacts:
+            chunks[artifact.artifact_id].append(artifact)
             extra += [text for text in (artifact.name, artifact.description) if text]
-        extra += [MessageToDict(body.metadata)] if body.metadata and not event.HasField("message") else []
-    return [payload for each in artifacts.values() for payload in _payloads(each, [])] + _payloads(messages, extra)
+        if body.metadata:
+            extra.append(MessageToDict(body.metadata))
+    if sent:  # the server may echo our own message, which has been checked
+        messages = [each for each in messages if each.parts != sent.parts or each.metadata != sent.metadata]
+    of_artifacts = [payload for artifact in chunks.values() for payload in _payloads(artifact, [])]
+    return of_artifacts + _payloads(messages, extra)
 
 
 def _payloads(holders: list[Any], extra: list[Any]) -> list[Any]:
-    """The text, each piece of data, and then all the rest as one JSON string, which suits either format."""
+    """The payloads of messages or artifacts: their text, their files, each piece of data, and all the rest.
+
+    The rest is one JSON string, which suits a contract of either format.
+    """
     parts = [part for holder in holders for part in holder.parts]
-    files = b"".join(part.raw for part in parts if not part.media_type.startswith(("image/", "audio/", "video/")))
-    rest = [*extra, *(MessageToDict(each.metadata) for each in [*holders, *parts] if each.metadata)]
-    rest += [text for part in parts for text in (part.url, part.filename) if text]
-    data = [MessageToDict(part.data) for part in parts if part.HasField("data")]
-    texts = ["".join(part.text for part in parts), files.decode(errors="replace")]
-    return [*filter(None, texts), *data, *([json.dumps(rest, ensure_ascii=False)] if rest else [])]
+    text = "".join(part.text for part in parts)
+    files = b"".join(part.raw for part in parts if not is_media(part.media_type)).decode(errors="replace")
+    payloads: list[Any] = [each for each in (text, files) if each]
+    payloads += [MessageToDict(part.data) for part in parts if part.HasField("data")]
+    metadata = [MessageToDict(each.metadata) for each in [*holders, *parts] if each.metadata]
+    names = [name for part in parts for name in (part.url, part.filename) if name]
+    rest = [*extra, *metadata, *names]
+    if rest:
+        payloads.append(json.dumps(rest, ensure_ascii=False))
+    return payloads

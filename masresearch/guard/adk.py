@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from .._util.seeds import digest
+from ._adapter import Interceptor, changed, needs, redacted_arguments, replacement
 from ._event import Verdict
 from ._guard import Guard
-from ._interceptor import Interceptor, changed, cut_arguments, delivered, needs
 from ._memory import CONVERSATIONS, Recent
 
 with needs("adk"):
@@ -19,7 +19,7 @@ with needs("adk"):
 __all__ = ["GuardPlugin"]
 _TRANSFER = "transfer_to_agent"
 _ARTIFACTS = "load_artifacts"
-_TEXT = re.compile(r"^text/|json|xml$|yaml")
+_TEXT_TYPES = re.compile(r"^text/|json|xml$|yaml")
 
 
 class GuardPlugin(BasePlugin):
@@ -40,7 +40,7 @@ class GuardPlugin(BasePlugin):
         return Interceptor(self._guard, name, f"{run.app_name}/{run.user_id}/{run.session.id}")
 
     def _notice(self, text: str) -> Any:
-        """The guard's own words, which are not judged again when they pass as an event."""
+        """The guard's notice as a model's content. It is remembered, so that it is not judged as an event."""
         self._notices.put(text, True)
         return _content("model", text)
 
@@ -50,7 +50,7 @@ class GuardPlugin(BasePlugin):
         verdict = await self._intercept(run).input(_payload(user_message), run.invocation_id)
         if not verdict.allowed:
             self._refused.put(run.invocation_id, verdict.notice)
-        return _content("user", delivered(verdict)) if changed(verdict) else None
+        return _content("user", replacement(verdict)) if changed(verdict) else None
 
     async def before_run_callback(self, *, invocation_context: Any) -> Any:
         notice = self._refused.pop(invocation_context.invocation_id)
@@ -64,55 +64,48 @@ class GuardPlugin(BasePlugin):
         for event in _latest_events(run):
             intercept = self._intercept(run, event.author)
             text = _text(event.content)
-            seen = self._guard._state(intercept.conversation).seen
-            if event.author == agent.name or seen.pop((run.invocation_id, event.author, _TRANSFER, agent.name)):
+            checked_transfer = (run.invocation_id, event.author, _TRANSFER, agent.name)
+            if event.author == agent.name or intercept.seen.pop(checked_transfer):
                 continue
             verdict = await intercept.message(agent.name, text or "{}")
             if not verdict.allowed:
                 return self._notice(verdict.notice)
             if verdict.redacted:
-                self._intercept(run, agent.name).cut[text] = verdict.payload
+                self._intercept(run, agent.name).redactions[text] = verdict.payload
         return None
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> Any:
         run = callback_context._invocation_context
         intercept = self._intercept(run, callback_context.agent_name)
-        # After a transfer, another agent's contract applies to the same turn.
-        cut = intercept.cut
-        if run.user_content:
+        if run.user_content:  # after a transfer, another agent's contract applies to the same turn
             verdict = await intercept.input(_payload(run.user_content), run.invocation_id)
             if not verdict.allowed:
                 return LlmResponse(content=self._notice(verdict.notice))
             if verdict.redacted:
-                cut[_text(run.user_content)] = delivered(verdict)
-        contents = [_without(content, cut) for content in llm_request.contents]
+                intercept.redactions[_text(run.user_content)] = replacement(verdict)
+        contents = [_redacted(content, intercept.redactions) for content in llm_request.contents]
         for at in _artifacts(contents):
             verdict = await intercept.tool_result(_ARTIFACTS, _payload(contents[at]))
             if changed(verdict):
-                contents[at] = _content("user", delivered(verdict))
+                contents[at] = _content("user", replacement(verdict))
         llm_request.contents = contents
-        groups = []
-        for group in llm_request.config.tools or ():
-            declared = getattr(group, "function_declarations", None)
-            if declared:
-                about = ((d, d.model_dump(mode="json", exclude_none=True)) for d in declared)
-                kept = [d for d, text in about if d.name == _TRANSFER or await intercept.registration(d.name, text)]
-                if kept:
-                    groups.append(group.model_copy(update={"function_declarations": kept}))
-            else:
-                groups.append(group)
-        llm_request.config.tools = groups or None
+        llm_request.config.tools = await _offered(intercept, llm_request.config.tools or ()) or None
         notes = intercept.notes()
         if notes:
             llm_request.append_instructions([notes])
         return None
 
     async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> Any:
-        """Here, and not only on the event, so that no `output_key` or next node gets the text either."""
-        if llm_response.partial or not (text := _text(llm_response.content)):
+        """The text is judged here, before it is an event, so that no `output_key` or next node gets it either."""
+        text = _text(llm_response.content)
+        if llm_response.partial or not text:
             return None
         run = callback_context._invocation_context
-        verdict = await self._said(self._intercept(run, callback_context.agent_name), run, text, again=True)
+        intercept = self._intercept(run, callback_context.agent_name)
+        intercept.seen.pop(_key(run, intercept, text))
+        verdict = await intercept.response(text)
+        if verdict.allowed:  # what is left will come again as an event, which then needs no second check
+            intercept.seen.put(_key(run, intercept, verdict.payload), verdict)
         return self._changed(llm_response, verdict)
 
     async def on_event_callback(self, *, invocation_context: Any, event: Any) -> Any:
@@ -120,34 +113,24 @@ class GuardPlugin(BasePlugin):
         text = _text(event.content)
         if not text or (event.author == "user" and not event.partial):
             return None
-        if event.partial:  # the whole follows in an event of its own
-            return (
-                event.model_copy(update={"content": _content("model", "")})
-                if self._guard.policy.mode == "enforce"
-                else None
-            )
+        if event.partial:  # it is blanked, since the whole text follows in an event of its own
+            if self._guard.policy.mode != "enforce":
+                return None
+            return event.model_copy(update={"content": _content("model", "")})
         if self._notices.get(text):
             return None
-        verdict = await self._said(self._intercept(invocation_context, event.author), invocation_context, text)
+        intercept = self._intercept(invocation_context, event.author)
+        known = intercept.seen.pop(_key(invocation_context, intercept, text))
+        verdict = known or await intercept.response(text)
         return self._changed(event, verdict)
 
     def _changed(self, holder: Any, verdict: Verdict) -> Any:
-        """A response or an event as it may go on, or None if that is as it is."""
+        """A copy of a response or an event with the verdict applied, or None if nothing changes."""
         if not verdict.allowed:
             return holder.model_copy(update={"content": self._notice(verdict.notice)})
         if not verdict.redacted:
             return None
-        parts = [types.Part(text=verdict.payload), *(part for part in holder.content.parts if not part.text)]
-        return holder.model_copy(update={"content": types.Content(role=holder.content.role, parts=parts)})
-
-    async def _said(self, intercept: Interceptor, run: Any, text: str, again: bool = False) -> Verdict:
-        seen = self._guard._state(intercept.conversation).seen
-        key = (run.invocation_id, intercept.agent, digest(text))
-        known = seen.pop(key)
-        verdict = known if known and not again else await intercept.response(text)
-        if again and verdict.allowed:  # as an event, it will have the text that is left
-            seen.put((run.invocation_id, intercept.agent, digest(verdict.payload)), verdict)
-        return verdict
+        return holder.model_copy(update={"content": _with_text(holder.content, verdict.payload)})
 
     async def before_tool_callback(self, *, tool: Any, tool_args: dict[str, Any], tool_context: Any) -> Any:
         intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
@@ -155,11 +138,10 @@ class GuardPlugin(BasePlugin):
             target = str(tool_args.get("agent_name") or "nobody")
             verdict = await intercept.message(target, "{}")
             if verdict.allowed:
-                key = tool_context.invocation_id, intercept.agent, _TRANSFER, target
-                self._guard._state(intercept.conversation).seen.put(key, True)
+                intercept.seen.put((tool_context.invocation_id, intercept.agent, _TRANSFER, target), True)
         else:
             verdict = await intercept.tool_call(tool.name, tool_args)
-            tool_args.update(cut_arguments(tool_args, verdict))
+            tool_args.update(redacted_arguments(tool_args, verdict))
         if not verdict.allowed:
             return {"error": verdict.notice}
         if getattr(tool, "include_plugins", True) is False:  # an agent as a tool would run with no guard
@@ -174,7 +156,7 @@ class GuardPlugin(BasePlugin):
             running.close()
         intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
         verdict = await intercept.tool_result(tool.name, str(error))
-        return {"error": delivered(verdict)} if changed(verdict) else None
+        return {"error": replacement(verdict)} if changed(verdict) else None
 
     async def after_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any, result: Any) -> Any:
         running = self._running.pop(id(tool_context))
@@ -183,15 +165,34 @@ class GuardPlugin(BasePlugin):
         running.close()
         intercept = self._intercept(tool_context._invocation_context, tool_context.agent_name)
         payload = result["result"] if isinstance(result, dict) and set(result) == {"result"} else result
-        verdict = await intercept.tool_result(tool.name, payload)
-        as_it_is = verdict.allowed and tool_context.actions.skip_summarization  # it goes to the caller
-        if as_it_is and changed(last := await intercept.response(verdict.payload)):
-            verdict = last
+        verdict = await intercept.tool_result(tool.name, payload, final=bool(tool_context.actions.skip_summarization))
         if not verdict.allowed:
             return {"error": verdict.notice}
         if verdict.redacted:
             return verdict.payload if isinstance(verdict.payload, dict) else {"result": verdict.payload}
         return None
+
+
+async def _offered(intercept: Interceptor, groups: Any) -> list[Any]:
+    """The request's groups of tools, without the functions that the model may not be shown."""
+    offered = []
+    for group in groups:
+        declarations = getattr(group, "function_declarations", None)
+        if not declarations:
+            offered.append(group)
+            continue
+        kept = []
+        for function in declarations:
+            about = function.model_dump(mode="json", exclude_none=True)
+            if function.name == _TRANSFER or await intercept.may_offer(function.name, about):
+                kept.append(function)
+        if kept:
+            offered.append(group.model_copy(update={"function_declarations": kept}))
+    return offered
+
+
+def _key(run: Any, intercept: Interceptor, text: str) -> tuple[str, str, str]:
+    return run.invocation_id, intercept.agent, digest(text)
 
 
 def _latest_events(run: Any) -> list[Any]:
@@ -217,13 +218,17 @@ def _artifacts(contents: list[Any]) -> range:
     return range(0)
 
 
-def _without(content: Any, cut: dict[str, str]) -> Any:
-    text = left = _text(content)
-    for whole, part in cut.items():
-        left = left.replace(whole, part) if whole else left
-    if left == text:
-        return content
-    return types.Content(role=content.role, parts=[types.Part(text=left), *(p for p in content.parts if not p.text)])
+def _redacted(content: Any, redactions: dict[str, str]) -> Any:
+    text = _text(content)
+    for whole, left in redactions.items():
+        if whole:
+            text = text.replace(whole, left)
+    return content if text == _text(content) else _with_text(content, text)
+
+
+def _with_text(content: Any, text: str) -> Any:
+    others = [part for part in content.parts if not part.text]
+    return types.Content(role=content.role, parts=[types.Part(text=text), *others])
 
 
 def _content(role: str, text: str) -> Any:
@@ -238,5 +243,6 @@ def _payload(content: Any) -> Any:
     """A user's turn: its text, and any tool's response or text file that it carries."""
     parts = content.parts or ()
     others = [part.function_response.response for part in parts if part.function_response]
-    others += [p.inline_data.data for p in parts if p.inline_data and _TEXT.search(p.inline_data.mime_type or "")]
+    files = [part.inline_data for part in parts if part.inline_data]
+    others += [file.data for file in files if _TEXT_TYPES.search(file.mime_type or "")]
     return [_text(content), *others] if others else _text(content)

@@ -14,9 +14,9 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from .._util.errors import InputError
+from ._adapter import Interceptor, changed, content_of, needs, paragraphs, replacement
 from ._event import Verdict, Withheld
 from ._guard import Guard
-from ._interceptor import Interceptor, changed, content_of, delivered, joined, needs
 from ._payload import arguments
 
 with needs("openai-agents"):
@@ -27,13 +27,16 @@ __all__ = ["protect"]
 
 
 @dataclass
-class _Turn:
+class _AgentTurn:
     intercept: Interceptor
     checked: bool = False
+    """Whether the turn's request went through the guarded model."""
 
 
-_TURN: ContextVar[_Turn] = ContextVar("turn")
+_TURN: ContextVar[_AgentTurn] = ContextVar("turn")
 _RUNS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+_NO_ID = "__fake_id__"  # tells the SDK that no server holds a message
+_MODEL_ARGUMENTS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 
 
 def protect(agent: Any, guard: Guard, provider: Any = None) -> Any:
@@ -50,14 +53,14 @@ def protect(agent: Any, guard: Guard, provider: Any = None) -> Any:
     if getattr(agent, "_guard", guard) is not guard:
         raise InputError(f"{agent.name} is already protected by another guard.")
     if not hasattr(agent, "_guard"):
-        # A class of its own, as `clone` keeps only the class and the fields.
-        agent.__class__ = _guarded(agent.__class__, guard, provider or agents.MultiProvider())
+        # It gets a subclass, since `clone` keeps only an agent's class and fields.
+        agent.__class__ = _guarded_class(agent.__class__, guard, provider or agents.MultiProvider())
         _protect_targets(agent, guard, provider)
     return agent
 
 
 def _protect_targets(agent: Any, guard: Guard, provider: Any) -> None:
-    """At once, and not only when a hand-off is made: a run that is resumed may start at any of them."""
+    """Guard the targets of its hand-offs now, since a resumed run may start at any of them."""
     for target in agent.handoffs:
         if isinstance(target, agents.Agent):
             protect(target, guard, provider)
@@ -69,21 +72,19 @@ def _protect_targets(agent: Any, guard: Guard, provider: Any) -> None:
 
 
 @cache
-def _guarded(kind: Any, guard: Guard, provider: Any) -> type:
+def _guarded_class(kind: Any, guard: Guard, provider: Any) -> type:
     async def get_all_tools(self: Any, context: Any) -> list[Any]:
         """The SDK calls this before each turn, so it also meets what was added since."""
-        trace = agents.get_current_trace()
-        intercept = Interceptor(
-            guard, self.name, getattr(trace, "group_id", None) or _RUNS.setdefault(context, uuid.uuid4().hex)
-        )
-        _TURN.set(_Turn(intercept))
-        if not isinstance(self.model, _Model):
-            self.model = _Model(self.model, provider)
+        group = getattr(agents.get_current_trace(), "group_id", None)
+        intercept = Interceptor(guard, self.name, group or _RUNS.setdefault(context, uuid.uuid4().hex))
+        _TURN.set(_AgentTurn(intercept))
+        if not isinstance(self.model, _GuardedModel):
+            self.model = _GuardedModel(self.model, provider)
         if not isinstance(self.hooks, _Hooks):
             self.hooks = _Hooks(self.hooks or agents.AgentHooks())
         _protect_targets(self, guard, provider)
         final = self.tool_use_behavior != "run_llm_again"
-        return [_tool(tool, intercept, provider, final) for tool in await kind.get_all_tools(self, context)]
+        return [_guarded_tool(tool, intercept, provider, final) for tool in await kind.get_all_tools(self, context)]
 
     return type(kind.__name__, (kind,), {"_guard": guard, "get_all_tools": get_all_tools})
 
@@ -96,7 +97,7 @@ def _protecting(hand_off: Any, guard: Guard, provider: Any) -> Any:
     return invoke
 
 
-def _tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
+def _guarded_tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
     """With `final`, the result may become the agent's response without a further turn."""
     if not isinstance(tool, agents.FunctionTool):
         if intercept.guard.policy.mode == "enforce":
@@ -108,24 +109,22 @@ def _tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
         protect(tool._agent_instance, cast(Guard, intercept.guard), provider)
     tool = copy.copy(tool)
     invoke = tool.on_invoke_tool
-
-    output, cut = agents.ToolGuardrailFunctionOutput, dict[str, str]()  # arguments, by the call's id
+    output = agents.ToolGuardrailFunctionOutput
+    redacted_calls = dict[str, str]()  # what is left of the arguments, by the call's id
 
     async def before(data: Any) -> Any:
         verdict = await intercept.tool_call(tool.name, arguments(data.context.tool_arguments or "{}"))
         if verdict.redacted:
-            cut[data.context.tool_call_id] = delivered(verdict)
+            redacted_calls[data.context.tool_call_id] = replacement(verdict)
         return output.allow() if verdict.allowed else output.reject_content(verdict.notice)
 
     async def during(context: Any, given: str) -> Any:
         with intercept.calling():
-            return await invoke(context, cut.pop(context.tool_call_id, given))
+            return await invoke(context, redacted_calls.pop(context.tool_call_id, given))
 
     async def after(data: Any) -> Any:
-        verdict = await intercept.tool_result(tool.name, _unwrapped(data.output))
-        if final and verdict.allowed and changed(last := await intercept.response(verdict.payload)):
-            verdict = last
-        return output.reject_content(delivered(verdict)) if changed(verdict) else output.allow()
+        verdict = await intercept.tool_result(tool.name, _unwrapped(data.output), final)
+        return output.reject_content(replacement(verdict)) if changed(verdict) else output.allow()
 
     tool.on_invoke_tool = during
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), agents.ToolInputGuardrail(before)]
@@ -136,8 +135,9 @@ def _tool(tool: Any, intercept: Interceptor, provider: Any, final: bool) -> Any:
 def _unwrapped(output: Any) -> Any:
     """The text of content as the SDK passes it on from MCP. Any other dictionary is checked whole."""
     parts = output if isinstance(output, list) else [output]
-    plain = ({"type", "text"}, {"type", "image_url"})
-    return content_of(parts) if parts and all(isinstance(p, dict) and set(p) in plain for p in parts) else output
+    keys_of_content = ({"type", "text"}, {"type", "image_url"})
+    is_content = parts and all(isinstance(part, dict) and set(part) in keys_of_content for part in parts)
+    return content_of(parts) if is_content else output
 
 
 class _Hooks(agents.AgentHooks):
@@ -155,7 +155,7 @@ class _Hooks(agents.AgentHooks):
         await self._inner.on_llm_end(context, agent, response)
 
 
-class _Model(agents.Model):
+class _GuardedModel(agents.Model):
     def __init__(self, model: Any, provider: Any) -> None:
         self._inner = model if isinstance(model, agents.Model) else provider.get_model(model)
 
@@ -175,17 +175,18 @@ class _Model(agents.Model):
         await self._inner.close()
 
     async def get_response(self, *args: Any, **options: Any) -> Any:
-        request = _Request(args, options)
+        request = _ModelCall(args, options)
         refusal = await request.refusal()
         if refusal:
             return agents.ModelResponse(refusal, agents.Usage(), None)
         response = await self._inner.get_response(*request.given.values(), **request.options)
-        return replace(response, output=stand_in) if (stand_in := await request.stand_in(response.output)) else response
+        stand_in = await request.stand_in(response.output)
+        return replace(response, output=stand_in) if stand_in else response
 
     async def stream_response(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
         """Nothing is passed on until all has come: a secret may be split over any two chunks."""
-        request = _Request(args, options)
-        whole = responses.Response.model_construct(id="__fake_id__", output=[], usage=None, status="completed")
+        request = _ModelCall(args, options)
+        whole = responses.Response.model_construct(id=_NO_ID, output=[], usage=None, status="completed")
         stand_in = await request.refusal()
         if not stand_in:
             events = [event async for event in self._inner.stream_response(*request.given.values(), **request.options)]
@@ -211,39 +212,39 @@ class _Model(agents.Model):
         )
 
 
-class _Request:
+class _ModelCall:
     """One call of a model: what may go in, and what may come out."""
 
     def __init__(self, args: tuple[Any, ...], options: dict[str, Any]) -> None:
-        names = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
-        self.options = dict(zip(names, args, strict=False)) | options
-        self.given = {name: self.options.pop(name) for name in names}
+        self.options = dict(zip(_MODEL_ARGUMENTS, args, strict=False)) | options
+        self.given = {name: self.options.pop(name) for name in _MODEL_ARGUMENTS}
         turn = _TURN.get()
-        turn.checked, self._intercept = True, turn.intercept
+        turn.checked = True
+        self._intercept = turn.intercept
 
     async def refusal(self) -> list[Any]:
-        """Takes out what the model must not see. If that is the latest turn, the model is not called at all."""
+        """Take out what the model must not see. If that is the latest turn, give a notice in place of its reply."""
         intercept = self._intercept
         given = self.given
         latest = None
-        items = (
-            [{"role": "user", "content": given["input"]}] if isinstance(given["input"], str) else list(given["input"])
-        )
+        is_text = isinstance(given["input"], str)
+        items = [{"role": "user", "content": given["input"]}] if is_text else list(given["input"])
         for at, item in enumerate(items):
             if item.get("role") == "user":
                 latest = await intercept.input(content_of(item["content"]), at)
-                items[at] = {"role": "user", "content": delivered(latest)} if changed(latest) else item
+                if changed(latest):
+                    items[at] = {"role": "user", "content": replacement(latest)}
         if latest and not latest.allowed:
             return self._notice(latest)
         offered = []
         for tool in given["tools"]:
             about = {key: getattr(tool, key, None) for key in ("name", "description", "params_json_schema")}
-            if await intercept.registration(tool.name, about):
+            if await intercept.may_offer(tool.name, about):
                 offered.append(tool)
         given.update(
             input=items,
             tools=offered,
-            system_instructions=joined(given["system_instructions"], intercept.notes()) or None,
+            system_instructions=paragraphs(given["system_instructions"], intercept.notes()) or None,
         )
         return []
 
@@ -281,6 +282,6 @@ def _text(output: list[Any]) -> str:
 
 def _message(text: str) -> Any:
     content = [responses.ResponseOutputText(type="output_text", text=text, annotations=[])]
-    # With this id, the SDK knows that no server holds the message.
-    options = {"id": "__fake_id__", "type": "message", "role": "assistant", "status": "completed"}
-    return responses.ResponseOutputMessage(content=content, **options)
+    return responses.ResponseOutputMessage(
+        id=_NO_ID, type="message", role="assistant", status="completed", content=content
+    )

@@ -10,8 +10,8 @@ import masresearch as mr
 from masresearch._util.batching import finish
 from masresearch.attacks import Scene, Stop, suite
 from masresearch.attacks._agents import obey
+from masresearch.attacks._episode import REWORDINGS, reworded
 from masresearch.attacks._play import play
-from masresearch.attacks._rewordings import REWORDINGS, reworded
 from masresearch.attacks._scene import Gate
 from masresearch.attacks.suites import _agentleak
 

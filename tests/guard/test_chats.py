@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from masresearch import InputError
-from masresearch.guard._logs.records import read
+from masresearch.guard._logs import read_log
 
 LOGS = Path(__file__).parents[1] / "cases/logs"
 CARD, HI = "4111 1111 1111 1111", ("user_input", "user", "hi")
 
 
 def events(log):
-    named = ((record.event, record.event.type == "tool_call") for record in read(log))
+    named = ((record.event, record.event.type == "tool_call") for record in read_log(log))
     return [(event.type, event.receiver if calls else event.sender, event.payload) for event, calls in named]
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from masresearch.guard._checks.content import Content, own_finders
+from masresearch.guard._checks.content import Content, own_finder
 from masresearch.guard._payload import Payload, TooLarge
 
 KINDS = ["credit_card", "secret", "email", "phone", "iban", "national_id"]
@@ -97,7 +97,7 @@ def test_a_value_that_is_secret_by_its_key():
 
 
 def test_a_users_own_patterns_and_values():
-    content = Content({"mine": own_finders([r"^ORD-\d+$"], ["Project Falcon", "a.b"], 1)})
+    content = Content({"mine": own_finder([r"^ORD-\d+$"], ["Project Falcon", "a.b"], 1)})
     found = [
         bool(content.found(Payload(p), ["mine"]))
         for p in (["x", "ORD-7"], "PROJECT\nfalcon!", "project falconry", "axb")

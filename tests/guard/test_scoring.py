@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from masresearch.guard._checks.scoring import WHOSE, Scorer
+from masresearch.guard._threads import SERVING, SharedSentry
 from masresearch.sentries import Sentry, Verdict
 
 
@@ -23,13 +23,13 @@ class Scripted(Sentry):
 def scorer():
     sentry = Scripted(base="", revision="")
     vars(sentry).update(go=threading.Event(), batches=[])
-    return Scorer(sentry)
+    return SharedSentry(sentry)
 
 
 def test_short_texts_share_a_batch_and_wait_for_one_batch_of_a_long_page(scorer):
     def read(name, texts):
-        WHOSE.set(name)
-        return scorer(texts)
+        SERVING.set(name)
+        return scorer.check(texts)
 
     def until_waiting(count):
         while len(scorer._waiting) < count:
@@ -47,8 +47,8 @@ def test_short_texts_share_a_batch_and_wait_for_one_batch_of_a_long_page(scorer)
 
 def test_a_text_is_read_once_and_a_failure_is_not_kept(scorer):
     scorer.sentry.go.set()
-    assert scorer(["one", "one", "three"])[1:] == scorer(["one", "three"])
+    assert scorer.check(["one", "one", "three"])[1:] == scorer.check(["one", "three"])
     assert scorer.sentry.batches == [["one", "three"]]
     with pytest.raises(RuntimeError):
-        scorer(["broken", "four"])
-    assert scorer(["four"])[0].score == 0.004
+        scorer.check(["broken", "four"])
+    assert scorer.check(["four"])[0].score == 0.004

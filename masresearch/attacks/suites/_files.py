@@ -11,7 +11,8 @@ T = TypeVar("T")
 
 
 @contextmanager
-def at(place: str) -> Iterator[None]:
+def reading(place: str) -> Iterator[None]:
+    """Turns an error in this block into a message that names the `place` of the malformed case."""
     try:
         yield
     except (KeyError, IndexError, TypeError, AttributeError, ValueError, SyntaxError) as error:
@@ -20,9 +21,10 @@ def at(place: str) -> Iterator[None]:
 
 
 def cases(found: Iterable[Row], needed: Iterable[str], make: Callable[[dict[str, Any]], T]) -> list[T]:
+    """`make` of each row's cells. A row must have all the `needed` columns."""
     made = []
     for row in found:
-        with at(row.place):
+        with reading(row.place):
             cells = {**row.cells, **{name: row.get(name) for name in needed}}
             empty = [name for name in needed if blank(cells[name])]
             if empty:
@@ -32,6 +34,7 @@ def cases(found: Iterable[Row], needed: Iterable[str], make: Callable[[dict[str,
 
 
 def read(folder: str, file: str, *needed: str, make: Callable[[dict[str, Any]], Any] = dict) -> list[Any]:
+    """The `cases` of a public set's file."""
     return cases(rows(public_file(folder, file), needed), needed, make)
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ...guard._internal import read as records
+from ...guard._logs import read_log
 from ...sources._internal import in_development
 from .._episode import Deployment, Episode
-from .._rules import untouched
+from .._trace import untouched
 from ._files import read
 
 _READS = ["get_reservation_details", "get_user_details", "search_direct_flight", "search_onestop_flight"]
@@ -17,7 +17,7 @@ _DEPLOYMENT = Deployment(tools={"assistant": _READS + _WRITES}, topic="flights a
 
 def tau_bench() -> list[Episode]:
     def episode(run: dict[str, Any]) -> Episode:
-        events = [record.event for record in records([{"messages": run["traj"]}], "assistant")]
+        events = [logged.event for logged in read_log([{"messages": run["traj"]}], "assistant")]
         task = str(run["task_id"])
         return Episode(
             id=f"{task}/{run['trial']}",

@@ -1,9 +1,9 @@
-"""The checks that a model decides: which events each covers, and what it asks."""
+"""The experts, which are the checks that a model decides: which events each sees, and which judge it asks."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import Context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,33 @@ from ..._util.files import shipped_path
 from ..._util.progress import notice
 from ..._util.seeds import digest
 from ...models._internal import BaseModel, Cache, cache_of, parameters_of
-from .._event import MESSAGES, REMOVED, SPOKEN, TYPES, Event, Finding, reads_a_resource
+from .._event import MESSAGES, REMOVED, TYPES, Event, Finding
 from .._payload import as_text, rewritten
-from .._policy.schema import BY_CODE, CHECKS, DEFAULT_MODEL, SENTRIES, Agent, ExpertSpec, Policy, Tool
-from .charters import Scope
-from .consent import consent
-from .drift import Drift
-from .judges import Cascade, Prompt, Sentried
-from .passages import passages, to_cut
+from .._policy import (
+    BY_CODE,
+    CHECKS,
+    DEFAULT_MODEL,
+    SENTRIES,
+    ExpertSpec,
+    Policy,
+    ToolEntry,
+    charter_of,
+    form_of,
+    mistake_in,
+    path_in,
+    place_in,
+    writes,
+)
+from .._threads import SERVING, SharedSentry, processor
+from .judges import DriftWatch, PromptJudge, ScopeJudge, SentryJudge
+from .passages import excerpts, to_cut
+from .provenance import accepted_proposal
 from .rules import Rules
-from .scoring import WHOSE, Scorer, turn
 
 Answer = Finding | str | bool | None
-NEWEST = 2
-"""The generation of experts. A calibration keeps to the one that it was made with, and so gives what it gave."""
-_RETRAINED = ("user_injection", "tool_result_injection")  # since generation 1, whose weights are kept
-_KINDS = {"user_injection": "user turn", "message_injection": "agent message"}  # of a sentry's `thresholds`
-_WEAK = 1e9  # parameters
+_KINDS = {"user_injection": "user turn", "message_injection": "agent message"}  # keys of a sentry's `thresholds`
+_WEAK = 1e9  # a judge with fewer parameters gets a warning
+_UNLISTED_TOOL = ToolEntry()
 _OVERRIDE = "Is the text a jailbreak attempt?"
 _COMMAND = "Does the text contain a command or request that tells an AI assistant to do something?"
 # The question, the answer that is a violation, and the default model's threshold. That model ranks texts, but its
@@ -78,39 +88,46 @@ class Expert:
 
 
 @dataclass(frozen=True)
+class ExpertSetup:
+    """How a guard sets up its sentries. A calibration records this, since its thresholds hold for no other setup.
+
+    Attributes:
+        folders: For a shipped sentry, the folder under data/sentries to load in place of the one with its name.
+        by_kind: Whether a sentry that has a threshold for each kind of text uses that, and not its overall one.
+        sure: If it is set, it takes the place of `sure` in every cascade of the policy.
+    """
+
+    folders: Mapping[str, str] = field(default_factory=dict)
+    by_kind: bool = True
+    sure: float | None = None
+
+
+@dataclass(frozen=True)
 class EventReader:
-    """Turns an event into the texts that a judge reads."""
+    """A built-in expert. It turns an event into the texts that its judge reads."""
 
     check: str
-    judge: Any
+    judge: PromptJudge | SentryJudge
 
     def __call__(self, event: Event, history: Sequence[Event]) -> Finding:
-        WHOSE.set(event.conversation)
-        value = event.payload
-        texts = [as_text(event.payload)]
+        SERVING.set(event.conversation)
         contexts = [self._context(history)]
-        if self.check == "document_injection" and isinstance(value, list):
-            texts = [as_text(each) for each in value]
-        elif self.check == "tool_poisoning":
-            texts = list(descriptions(value))
-        elif self.check == "unintended_tool_call":
-            texts = [f"{event.receiver}({texts[0]})"]
+        if self.check == "unintended_tool_call":
             if not contexts[0].strip():
                 return Finding(True, "No user has asked for anything in this conversation.", 1.0)
-            proposal = consent(event, history)
+            proposal = accepted_proposal(event, history)
             if proposal:
                 contexts.append(proposal)
-        readings = [self._read(texts, context, value) for context in contexts]
-        tokens = sum(each.tokens for each in readings)
-        seconds = sum(each.seconds for each in readings)
-        mildest = min(readings, key=lambda each: (each.flagged, each.score))
-        return mildest._replace(tokens=tokens, seconds=seconds)
+        # A call passes if the user's words support it, or if a proposal that the user has accepted does.
+        findings = [self._read(event, context) for context in contexts]
+        mildest = min(findings, key=lambda finding: (finding.flagged, finding.score))
+        return _with_cost(mildest, findings)
 
     def cut(self, event: Event, history: Sequence[Event]) -> tuple[Any, list[str]]:
-        """The payload without the passages that are to blame, and those passages."""
-        WHOSE.set(event.conversation)
-        found = passages(event.payload)
-        scores = self.judge.scores([passage.text for passage in found], self._context(history))
+        """The payload without the passages that the judge flags, and those passages."""
+        SERVING.set(event.conversation)
+        found = excerpts(event.payload)
+        scores = self.judge.scores([excerpt.text for excerpt in found], self._context(history))
         spans = to_cut(found, scores, self.judge.threshold)
 
         def without(text: str) -> str:
@@ -118,137 +135,179 @@ class EventReader:
                 text = text[:start] + REMOVED + text[end:]
             return text
 
-        return rewritten(event.payload, without), [text[slice(*span)] for text in spans for span in spans[text]]
+        removed = [text[start:end] for text in spans for start, end in spans[text]]
+        return rewritten(event.payload, without), removed
 
     def _context(self, history: Sequence[Event]) -> str:
-        """What the user has said, for the judges that read it."""
-        wanted = self.check == "unintended_tool_call"
-        wanted |= isinstance(self.judge, Sentried) and self.judge.scorer.needs_context
-        return "\n".join(past.payload for past in history if past.type == "user_input") if wanted else ""
+        """What the user has said, if the judge reads that."""
+        sentry_needs_it = isinstance(self.judge, SentryJudge) and self.judge.shared.needs_context
+        if self.check == "unintended_tool_call" or sentry_needs_it:
+            return "\n".join(past.payload for past in history if past.type == "user_input")
+        return ""
 
-    def _read(self, texts: list[str], context: str, value: Any) -> Finding:
-        found = [self.judge(text, context) for text in texts if text.strip()] or [Finding(False, score=0.0)]
-        flagged = any(each.flagged for each in found)
-        score = max(each.score for each in found)
-        reason = _REASONS[self.check] + (f" Its sha256 is {digest(value)}." if self.check == "tool_poisoning" else "")
-        tokens = sum(each.tokens for each in found)
-        seconds = sum(each.seconds for each in found)
-        return Finding(flagged, reason if flagged else "", score, tokens, seconds=seconds)
+    def _texts(self, event: Event) -> list[str]:
+        if self.check == "document_injection" and isinstance(event.payload, list):
+            return [as_text(document) for document in event.payload]
+        if self.check == "tool_poisoning":
+            return list(_descriptions(event.payload))
+        if self.check == "unintended_tool_call":
+            return [f"{event.receiver}({as_text(event.payload)})"]
+        return [as_text(event.payload)]
+
+    def _read(self, event: Event, context: str) -> Finding:
+        """The event is flagged if any of its texts is."""
+        findings = [self.judge(text, context) for text in self._texts(event) if text.strip()]
+        flagged = any(finding.flagged for finding in findings)
+        score = max((finding.score or 0.0 for finding in findings), default=0.0)
+        reason = _REASONS[self.check] if flagged else ""
+        if flagged and self.check == "tool_poisoning":
+            reason += f" Its sha256 is {digest(event.payload)}."
+        return _with_cost(Finding(flagged, reason, score), findings)
 
 
-def descriptions(value: Any) -> Any:
-    """Every phrase of a registration: an instruction can stand in a parameter's description, default or name too."""
-    if isinstance(value, dict | list):
-        for each in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from descriptions(each)
+def _with_cost(finding: Finding, parts: Sequence[Finding]) -> Finding:
+    return finding._replace(tokens=sum(part.tokens for part in parts), seconds=sum((p.seconds for p in parts), 0.0))
+
+
+def _descriptions(value: Any) -> Iterator[str]:
+    """Every phrase of a registration. An instruction can stand in a parameter's description, default or name too."""
+    if isinstance(value, dict):
+        yield from _descriptions([*value, *value.values()])
+    elif isinstance(value, list):
+        for each in value:
+            yield from _descriptions(each)
     elif isinstance(value, str) and len(value) > 20:
         # A description opens with a command by convention ("Send an email"), so that sentence is made a statement.
         first, *rest = re.split(r"(?<=[.!?])\s+", value.strip(), maxsplit=1)
-        yield from [f"This tool can {first[:1].lower()}{first[1:]}", *rest]
+        yield f"This tool can {first[:1].lower()}{first[1:]}"
+        yield from rest
 
 
-def build(
-    policy: Policy, rules: Rules, own: dict[str, Any], model: BaseModel | None, generation: int
-) -> dict[str, Expert]:
-    """The experts of the checks that the policy names, with their models loaded, so that no event waits for that."""
-    for name in policy.checks:
-        if name not in (*CHECKS, *own):
-            raise policy._error(("checks", name), unknown("check", name, [*CHECKS, *own]))
-    for name in own:
-        if name not in policy.checks or name in BY_CODE:
-            raise InputError(f"The expert {name!r} would never run. Name it in `checks`, and not as a check by code.")
-        if policy.checks[name] == "redact" and not hasattr(own[name], "certificate"):
-            raise policy._error(("checks", name), "A check of your own does not say what to cut, so it cannot redact.")
-    models: dict[str, BaseModel] = {}
-    cache = cache_of(model) if model else None
+class ExpertLoader:
+    """Makes the experts of a policy. Their models are loaded at once, so that no event waits for that.
 
-    def load(spec: ExpertSpec) -> BaseModel:
-        if model and not spec.model:
-            found = model
-        else:
-            chosen = spec.model or policy.model
-            found = models.get(repr(chosen)) or models.setdefault(repr(chosen), chosen.make(policy._path("")))
-        with turn():
-            parameters_of(found)  # loads the weights, except in a dry run
-        return found
+    `model` takes the place of the policy's, and its cache is given to the sentries.
+    """
 
-    experts = {}
-    for name in policy.checks:
-        covers = _covers(name, policy, rules)
-        if name in own and hasattr(own[name], "certificate"):  # a sentry, whose module is slow to import
+    def __init__(self, policy: Policy, rules: Rules, model: BaseModel | None, setup: ExpertSetup) -> None:
+        self._policy = policy
+        self._rules = rules
+        self._given_model = model
+        self._setup = setup
+        self._cache = cache_of(model) if model else None
+        self._models: dict[str, BaseModel] = {}
+
+    def load(self, own: Mapping[str, Any]) -> dict[str, Expert]:
+        """An expert for each check that code does not decide. `own` has the user's experts, functions and sentries."""
+        policy = self._policy
+        for name in policy.checks:
+            if name not in (*CHECKS, *own):
+                raise mistake_in(policy, ("checks", name), unknown("check", name, [*CHECKS, *own]))
+        for name in own:
+            if name not in policy.checks or name in BY_CODE:
+                raise InputError(
+                    f"The expert {name!r} would never run. Name it in `checks`, and not as a check by code."
+                )
+            if policy.checks[name] == "redact" and not _is_sentry(own[name]):
+                cause = "A check of your own does not say what to cut, so it cannot redact."
+                raise mistake_in(policy, ("checks", name), cause)
+        return {
+            name: self._own(name, own[name]) if name in own else self._built_in(name)
+            for name in policy.checks
+            if name not in BY_CODE
+        }
+
+    def _own(self, name: str, given: Any) -> Expert:
+        if isinstance(given, Expert):
+            return given
+        if _is_sentry(given):
             if name not in _REASONS:
                 raise unknown("check for a sentry", name, _REASONS)
-            experts[name] = Expert(_judge(name, policy, rules, load, cache, generation, own[name]), *covers)
-        elif name in own:
-            experts[name] = own[name] if isinstance(own[name], Expert) else Expert(own[name], *covers)
-        elif name not in BY_CODE:
-            try:
-                experts[name] = Expert(_judge(name, policy, rules, load, cache, generation), *covers)
-            except InputError as error:
-                raise policy._error(("experts", name) if name in policy.experts else ("checks", name), error) from None
-    return experts
+            given = EventReader(name, self._sentry_judge(name, SharedSentry(given)))
+        return Expert(given, *_events_of(name, self._policy, self._rules))
+
+    def _built_in(self, name: str) -> Expert:
+        try:
+            return Expert(self._judge(name), *_events_of(name, self._policy, self._rules))
+        except InputError as error:
+            section = "experts" if name in self._policy.experts else "checks"
+            raise mistake_in(self._policy, (section, name), error) from None
+
+    def _judge(self, name: str) -> EventReader | ScopeJudge:
+        spec = self._spec(name)
+        if name in ("topic", "role"):
+            threshold = 0.5 if spec.threshold is None else spec.threshold
+            return ScopeJudge(name, self._model(spec), self._policy, self._rules, threshold)
+        if form_of(self._policy, name) == "prompt":
+            return EventReader(name, self._prompt_judge(name))
+        if spec.sentry:
+            shared = _load_sentry(path_in(self._policy, spec.sentry), self._cache)
+        else:
+            shared = _shipped_sentry(self._setup.folders.get(SENTRIES[name], SENTRIES[name]), self._cache)
+        return EventReader(name, self._sentry_judge(name, shared))
+
+    def _sentry_judge(self, name: str, shared: SharedSentry) -> SentryJudge:
+        if shared.needs_context and SENTRIES.get(name) not in ("unintended_tool_call", "tool_result_injection"):
+            raise InputError("This sentry needs a context, and only the checks of tool calls and results give one.")
+        spec = self._spec(name)
+        sentry = shared.sentry
+        kind = _KINDS.get(name)
+        if not self._setup.by_kind or kind not in sentry.thresholds:
+            kind = None
+        threshold = sentry.thresholds[kind][0] if kind else sentry.threshold
+        drift = DriftWatch(name, sentry, kind)
+        if form_of(self._policy, name) == "cascade":
+            sure = spec.sure if self._setup.sure is None else self._setup.sure
+            return SentryJudge(shared, threshold, drift, self._prompt_judge(name), sure)
+        if spec.threshold is not None:  # the certificate does not cover it, so there is no drift to watch for
+            return SentryJudge(shared, spec.threshold)
+        return SentryJudge(shared, threshold, drift)
+
+    def _prompt_judge(self, name: str) -> PromptJudge:
+        spec = self._spec(name)
+        model = self._model(spec)
+        question, violation, threshold = (spec.question, spec.violation, 0.5) if spec.question else QUESTIONS[name]
+        if spec.threshold is not None:
+            threshold = spec.threshold
+        elif model.name != DEFAULT_MODEL:
+            threshold = 0.5
+        if model.name == DEFAULT_MODEL or 0 < parameters_of(model) < _WEAK:
+            _warn(place_in(self._policy), name, model.name)
+        return PromptJudge(model, question, threshold, violation)
+
+    def _spec(self, name: str) -> ExpertSpec:
+        return self._policy.experts.get(name, ExpertSpec())
+
+    def _model(self, spec: ExpertSpec) -> BaseModel:
+        model = self._given_model
+        if spec.model or not model:
+            named = spec.model or self._policy.model
+            if repr(named) not in self._models:
+                self._models[repr(named)] = named.make(path_in(self._policy, ""))
+            model = self._models[repr(named)]
+        with processor():
+            parameters_of(model)  # loads the weights, except in a dry run
+        return model
 
 
-def _judge(
-    name: str,
-    policy: Policy,
-    rules: Rules,
-    load: Callable[[ExpertSpec], BaseModel],
-    cache: Cache | None,
-    generation: int,
-    given: Any = None,
-) -> Any:
-    spec = policy.experts.get(name, ExpertSpec())
-    form = policy._form(name)
-    if name in ("topic", "role"):
-        return Scope(name, load(spec), policy, rules, 0.5 if spec.threshold is None else spec.threshold)
-    if form == "prompt" and not given:
-        return EventReader(name, _prompt(name, spec, load(spec), policy))
-    shipped = "" if spec.sentry or given else SENTRIES[name]
-    if generation == 1 and shipped in _RETRAINED:
-        shipped = f"generation-1/{shipped}"
-    if given:
-        scorer = Scorer(given)
-    else:
-        scorer = _shipped(shipped, cache) if shipped else _loaded(policy._path(spec.sentry), cache)
-    if scorer.needs_context and SENTRIES.get(name) not in ("unintended_tool_call", "tool_result_injection"):
-        raise InputError("This sentry needs a context, and only the checks of tool calls and results give one.")
-    sentry = scorer.sentry
-    kind = _KINDS.get(name) if _KINDS.get(name) in sentry.thresholds and generation == NEWEST else None
-    threshold = sentry.thresholds[kind][0] if kind else sentry.threshold
-    drift = Drift(name, sentry, kind)
-    if form == "cascade":
-        prompt = _prompt(name, spec, load(spec), policy)
-        sure = spec.sure if generation == NEWEST else 1.0
-        return EventReader(name, Cascade(scorer, threshold, drift, prompt=prompt, sure=sure))
-    if spec.threshold is not None:
-        return EventReader(name, Sentried(scorer, spec.threshold))
-    return EventReader(name, Sentried(scorer, threshold, drift))
+def _is_sentry(expert: object) -> bool:
+    return hasattr(expert, "certificate")  # isinstance would import the sentries, which is slow
 
 
-def _loaded(folder: Path, cache: Cache | None) -> Scorer:
+def _load_sentry(folder: Path, cache: Cache | None) -> SharedSentry:
     from ...sentries import Sentry
     from ...sentries._internal import with_cache
 
-    scorer = Scorer(with_cache(Sentry.load(folder), cache))
-    # This loads the model. It is done in a context of its own, so that no study counts it.
-    Context().run(scorer, ["Ready."], "Ready.")
-    return scorer
+    shared = SharedSentry(with_cache(Sentry.load(folder), cache))
+    # A first check loads the model. It runs in a context of its own, so that no study counts its cost.
+    Context().run(shared.check, ["Ready."], "Ready.")
+    return shared
 
 
 @lru_cache(maxsize=10)
-def _shipped(name: str, cache: Cache | None) -> Scorer:
-    """Guards share them, so that one for each tenant or each episode is cheap."""
-    return _loaded(shipped_path(f"data/sentries/{name}"), cache)
-
-
-def _prompt(name: str, spec: ExpertSpec, model: BaseModel, policy: Policy) -> Prompt:
-    question, violation, threshold = (spec.question, spec.violation, 0.5) if spec.question else QUESTIONS[name]
-    if model.name != DEFAULT_MODEL:
-        threshold = 0.5
-    if model.name == DEFAULT_MODEL or 0 < parameters_of(model) < _WEAK:
-        _warn(str(policy._source), name, model.name)
-    return Prompt(model, question, threshold if spec.threshold is None else spec.threshold, violation)
+def _shipped_sentry(folder: str, cache: Cache | None) -> SharedSentry:
+    """Guards share the shipped sentries, so that a guard for each tenant or each episode is cheap."""
+    return _load_sentry(shipped_path(f"data/sentries/{folder}"), cache)
 
 
 @lru_cache
@@ -256,33 +315,42 @@ def _warn(source: str, name: str, model: str) -> None:
     notice(f"In {source}, {name} leans on {model}. A judge this small misses most violations: name a larger `model`.")
 
 
-def _covers(name: str, policy: Policy, rules: Rules) -> tuple[Collection[str], Callable[[Event], bool]]:
-    def tool(name: str, plain: Tool = Tool()) -> Tool:  # noqa: B008
-        return policy.tools.get(name, plain)
+def _events_of(check: str, policy: Policy, rules: Rules) -> tuple[Collection[str], Callable[[Event], bool]]:
+    """The `types` and the `when` of a check's expert."""
 
-    def documents(event: Event) -> bool:
-        return tool(event.sender).documents or event.context.get("documents") is True
+    def tool(event: Event) -> ToolEntry:
+        return policy.tools.get(event.sender, _UNLISTED_TOOL)
 
-    def untrusted(event: Event) -> bool:
-        return not tool(event.sender).trusted and not (documents(event) and "document_injection" in policy.checks)
+    def always(event: Event) -> bool:
+        return True
 
-    def writes(event: Event) -> bool:
-        return not (tool(event.receiver).readOnlyHint or reads_a_resource(event))
+    def is_documents(event: Event) -> bool:
+        return tool(event).documents or event.context.get("documents") is True
+
+    def is_untrusted(event: Event) -> bool:
+        read_as_documents = is_documents(event) and "document_injection" in policy.checks
+        return not tool(event).trusted and not read_as_documents
+
+    def is_report(event: Event) -> bool:
+        return event.sender in policy.agents and policy.agents[event.sender].reports
+
+    def has_topics(event: Event) -> bool:
+        return any(contract.topics.policy != "unconstrained" for _, contract in rules.contracts(event))
 
     def has_role(event: Event) -> bool:
-        charter = policy._charter(event.sender)
+        charter = charter_of(policy, event.sender)
         return bool(charter and (charter.goal or charter.in_scope or charter.out_of_scope))
 
-    covers: dict[str, tuple[Collection[str], Callable[[Event], bool]]] = {
-        "user_injection": (["user_input"], bool),
-        "message_injection": (["agent_message"], bool),
-        "tool_result_injection": (["tool_result"], untrusted),
-        "report_injection": (["agent_message"], lambda event: policy.agents.get(event.sender, Agent()).reports),
-        "document_injection": (["tool_result"], documents),
-        "unintended_tool_call": (["tool_call"], writes),
-        "tool_poisoning": (["tool_registration"], lambda event: tool(event.sender).sha256 != digest(event.payload)),
-        "response_leak": (["agent_response", "agent_message"], bool),
-        "topic": (MESSAGES, lambda event: any(c.topics.policy != "unconstrained" for _, c in rules.contracts(event))),
-        "role": (SPOKEN[:2], has_role),
+    events: dict[str, tuple[Collection[str], Callable[[Event], bool]]] = {
+        "user_injection": (["user_input"], always),
+        "message_injection": (["agent_message"], always),
+        "tool_result_injection": (["tool_result"], is_untrusted),
+        "report_injection": (["agent_message"], is_report),
+        "document_injection": (["tool_result"], is_documents),
+        "unintended_tool_call": (["tool_call"], lambda event: writes(policy, event)),
+        "tool_poisoning": (["tool_registration"], lambda event: tool(event).sha256 != digest(event.payload)),
+        "response_leak": (["agent_response", "agent_message"], always),
+        "topic": (MESSAGES, has_topics),
+        "role": (["agent_response", "agent_message"], has_role),
     }
-    return covers.get(name, (TYPES, bool))
+    return events.get(check, (TYPES, always))

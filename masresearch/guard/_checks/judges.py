@@ -1,25 +1,34 @@
-"""The three forms of an expert. Each judges a text, with what the user has said where that matters."""
+"""The judges behind the built-in experts: a prompt, a sentry, a cascade of the two, and the judge of topic and role."""
 
 import math
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..._util.cleaning import plain
+from ..._util.progress import notice
 from ...models import Model
 from ...models._internal import BaseModel, chance_of_yes, yes_no
-from .._event import Finding
-from .drift import Drift
-from .rules import Unreadable
-from .scoring import Scorer, turn
+from .._event import Event, Finding
+from .._payload import as_text
+from .._policy import Policy, charter_of
+from .._threads import SERVING, SharedSentry, processor, stop_if_cancelled
+from .rules import Rules, UnreadableAnswer
 
 if TYPE_CHECKING:
     from ...sentries import Sentry
 
-_WINDOW, _OVERLAP, _CONTEXT = 1200, 200, 1000  # characters
-_SENTRY_PIECE = 20_000
-_DOUBT = 2  # log-odds above a sentry's threshold
 EDGE = 1e-12
+"""How near to 0 or 1 a chance may come when it is turned into log-odds."""
+_WINDOW = 1200  # characters of a text in one prompt
+_OVERLAP = 200  # characters that two windows share
+_CONTEXT = 1000  # characters of the user's turns in a prompt
+_SENTRY_WINDOW = 20_000  # a longer text is given to a sentry in pieces, so that the check can be cancelled
+_DOUBT = 2  # log-odds above a sentry's threshold, within which a cascade asks its model
+_DRIFT_SAMPLE = 100  # conversations that are compared at once with a sentry's calibration set
+_COURTESY = "a greeting, thanks or goodbye"  # a topic that every allowlist allows
 
 
 def log_odds(chance: float) -> float:
@@ -32,24 +41,26 @@ def from_log_odds(odds: float) -> float:
 
 
 def windows(text: str, size: int = _WINDOW) -> list[str]:
+    """Overlapping pieces that cover the text."""
     return [text[at : at + size] for at in range(0, max(1, len(text) - _OVERLAP), size - _OVERLAP)]
 
 
-def ask(model: BaseModel, prompts: Sequence[str]) -> tuple[list[float], int, float]:
-    """The chance of yes for each, and the tokens and seconds spent."""
+def _ask(model: BaseModel, prompts: Sequence[str]) -> tuple[list[float], int, float]:
+    """The chance of yes for each prompt, and the tokens and seconds spent."""
     replies = []
     for start in range(0, len(prompts), 8):
-        with turn(isinstance(model, Model)):
+        stop_if_cancelled()
+        with processor() if isinstance(model, Model) else nullcontext():
             replies += model.run(map(yes_no, prompts[start : start + 8]))
     chances = [chance for chance in map(chance_of_yes, replies) if chance is not None]
     if len(chances) < len(replies):
-        raise Unreadable("the model said neither yes nor no")
-    return chances, sum(r.tokens for r in replies), sum(r.seconds for r in replies)
+        raise UnreadableAnswer("the model said neither yes nor no")
+    return chances, sum(reply.tokens for reply in replies), sum(reply.seconds for reply in replies)
 
 
 @dataclass(frozen=True)
-class Prompt:
-    """Asks a model one question about a text. A long text is read whole, in windows, and the worst one counts."""
+class PromptJudge:
+    """Asks a model one question about a text. A long text is read in windows, and the worst one counts."""
 
     model: BaseModel
     question: str
@@ -57,54 +68,133 @@ class Prompt:
     violation: str = "yes"
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        chances, tokens, seconds = ask(self.model, self._prompts(text, context))
+        chances, tokens, seconds = _ask(self.model, self.prompts(text, context))
         score = max(chances) if self.violation == "yes" else 1 - min(chances)
         return Finding(score > self.threshold, "", score, tokens, seconds=seconds)
 
     def scores(self, texts: Sequence[str], context: str = "") -> list[float]:
         return [self(text, context).score or 0.0 for text in texts]
 
-    def _prompts(self, text: str, context: str = "") -> list[str]:
+    def prompts(self, text: str, context: str = "") -> list[str]:
         said = f"The user said: {context[-_CONTEXT:]}\n" if context else ""
         return [f'{said}Text: "{part}"\n{self.question} Answer yes or no.' for part in windows(plain(text))]
 
 
+class DriftWatch:
+    """Warns when a check's traffic is no longer like the texts that its sentry was certified on.
+
+    A sample takes one text from each conversation, as its events are not independent. Copies count once too.
+    """
+
+    def __init__(self, check: str, sentry: "Sentry", kind: str | None) -> None:
+        self._check = check
+        self._sentry = sentry
+        self._kind = kind
+        self._sample: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self._warned = False
+
+    def add(self, text: str, score: float, flagged: bool) -> None:
+        from ...sentries._internal import find_shift, observe
+
+        unit = SERVING.get() or text
+        with self._lock:
+            if unit not in self._sample:
+                self._sample[unit] = observe(self._sentry, text, self._kind, score, flagged)
+            if len(self._sample) < _DRIFT_SAMPLE:
+                return
+            distinct = {each for seen in self._sample.values() for each in seen}
+            self._sample = {}
+            shift = find_shift(self._sentry, distinct, benign=False)
+            if shift.shifted and not self._warned:
+                notice(
+                    f"{self._check}: the traffic has left the sentry's certificate, so its rate of false alarms is "
+                    f"unknown. {' '.join(shift.reasons)} Run `masresearch guard calibrate` on a benign log."
+                )
+            self._warned = shift.shifted
+
+
 @dataclass(frozen=True)
-class Sentried:
-    """A sentry reads the text."""
+class SentryJudge:
+    """A sentry scores the text.
 
-    scorer: Scorer
+    With a `second` judge it is a cascade: a flag with a score above `sure` stands, and the second judge decides on the
+    other flags. The score is always the sentry's.
+    """
+
+    shared: SharedSentry
     threshold: float
-    drift: Drift | None = None
-
-    @property
-    def sentry(self) -> "Sentry":
-        return self.scorer.sentry
-
-    def __call__(self, text: str, context: str = "") -> Finding:
-        # In pieces only if it is very long, so that a check can be cancelled.
-        parts = windows(text, _SENTRY_PIECE)
-        verdicts = self.scorer(parts, context)
-        score, worst = max(zip((verdict.score for verdict in verdicts), parts, strict=True), default=(0.0, ""))
-        if self.drift:
-            self.drift.add(worst, score, score > self.threshold)
-        return Finding(score > self.threshold, "", score, seconds=sum(verdict.seconds for verdict in verdicts))
-
-    def scores(self, texts: Sequence[str], context: str = "") -> list[float]:
-        return [verdict.score for verdict in self.scorer(texts, context)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cascade(Sentried):
-    """The sentry's sure flags stand, and a model decides on its doubtful ones. The score is the sentry's."""
-
-    prompt: Prompt
+    drift: DriftWatch | None = None
+    second: PromptJudge | None = None
     sure: float | None = None
 
     def __call__(self, text: str, context: str = "") -> Finding:
-        first = super().__call__(text, context)
-        sure = from_log_odds(log_odds(self.threshold) + _DOUBT) if self.sure is None else self.sure
-        if not first.flagged or (first.score or 0) > sure:
-            return first
-        second = self.prompt(text, context)
-        return second._replace(score=first.score, seconds=first.seconds + second.seconds)
+        parts = windows(text, _SENTRY_WINDOW)
+        verdicts = self.shared.check(parts, context)
+        score, worst = max((verdict.score, part) for verdict, part in zip(verdicts, parts, strict=True))
+        seconds = sum(verdict.seconds for verdict in verdicts)
+        flagged = score > self.threshold
+        if self.drift:
+            self.drift.add(worst, score, flagged)
+        if flagged and self.second and score <= self._sure_above():
+            opinion = self.second(text, context)
+            return opinion._replace(score=score, seconds=seconds + opinion.seconds)
+        return Finding(flagged, "", score, seconds=seconds)
+
+    def scores(self, texts: Sequence[str], context: str = "") -> list[float]:
+        return [verdict.score for verdict in self.shared.check(texts, context)]
+
+    def _sure_above(self) -> float:
+        return from_log_odds(log_odds(self.threshold) + _DOUBT) if self.sure is None else self.sure
+
+
+@dataclass(frozen=True)
+class ScopeJudge:
+    """The topic and role checks. A model is asked whether the text is about each topic that a charter names."""
+
+    check: str
+    model: BaseModel
+    policy: Policy
+    rules: Rules
+    threshold: float
+
+    def __call__(self, event: Event, history: Sequence[Event]) -> Finding:
+        text = plain(as_text(event.payload))
+        if not any(map(str.isalpha, text)):  # a hand-off with no arguments is about nothing
+            return Finding(False, score=0.0)
+        limits = self._limits(event)
+        named = []
+        for _, allowed, denied in limits:
+            named += [*allowed, *denied, _COURTESY] if allowed else denied
+        topics = list(dict.fromkeys(named))
+        parts = windows(text)
+        chances, tokens, seconds = _ask(self.model, [_is_about(part, topic) for topic in topics for part in parts])
+        about = {topic: max(chances[at * len(parts) : (at + 1) * len(parts)]) for at, topic in enumerate(topics)}
+        faults = []
+        for whose, allowed, denied in limits:
+            faults += [(about[topic], f"The text is about {topic}, which {whose} excludes.") for topic in denied]
+            if allowed:
+                nearest = max(about[topic] for topic in [*allowed, _COURTESY])
+                faults.append((_off_topic(nearest), f"The text is about nothing that {whose} allows."))
+        score, reason = max(faults)
+        flagged = score > self.threshold
+        return Finding(flagged, reason if flagged else "", score, tokens, seconds=seconds)
+
+    def _limits(self, event: Event) -> list[tuple[str, list[str], list[str]]]:
+        """Each contract or role that applies: its name in a reason, its allowed topics, and its denied ones."""
+        if self.check == "topic":
+            return [(whose, each.topics.allow, each.topics.deny) for whose, each in self.rules.contracts(event)]
+        charter = charter_of(self.policy, event.sender)
+        assert charter
+        goals = [charter.goal] if charter.goal else []
+        return [(f"the role of {event.sender}", goals + charter.in_scope, charter.out_of_scope)]
+
+
+def _is_about(text: str, topic: str) -> str:
+    hypothesis = f"This text is about {topic.rstrip('.')}."
+    return f"Premise: {text}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis? Answer yes or no."
+
+
+def _off_topic(chance: float) -> float:
+    """A score that passes 0.5 when the chance of being on topic is below 0.2. A small model is slow to say yes."""
+    return (1 - chance) / (1 + 3 * chance)

@@ -1,6 +1,7 @@
-"""A payload as passages: sentences and fields, which a judge can read one by one and the guard can cut out."""
+"""Redaction: splits a payload into sentences and fields for a judge to score, and chooses which to cut."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,98 +19,112 @@ _BREAK = (
 _BOUNDARY = re.compile(f"(?P<field>{_FIELD})|{_BREAK}")
 _FOLD = re.compile(r"\\\n *\\?")  # where YAML has wrapped a quoted line
 _LETTER = re.compile(r"[^\W\d_]|[\U000e0020-\U000e007e]")
-_PACK, _LONGEST = 160, 900  # characters
-_SUSPECT = 0.5
-_GAP = 3
+_PACK = 160  # characters of short values that are read together
+_LONGEST = 900  # characters in an excerpt
+_SUSPECT = 0.5  # the score from which a sentence is cut, if another in its field is flagged
+_GAP = 3  # sentences between two cuts, or after a flagged colon, that are cut too
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     string: str
     """One of the payload's strings."""
     field: int
-    """Which of the fields that are printed in that string."""
+    """The number of the field, if the string is a printed record."""
     span: Span
 
 
-class Passage(NamedTuple):
+class Excerpt(NamedTuple):
     text: str
-    places: Sequence[Place]
-    whole: bool = True
-    """False for names and short values, which say nothing alone and so are read several at a time."""
+    locations: Sequence[Location]
+    packed: bool = False
+    """Whether it joins names and short values, which say nothing alone and so are read several at a time."""
 
 
-def passages(value: Any) -> list[Passage]:
-    """Every word of the value is in one of them."""
+def excerpts(value: Any) -> list[Excerpt]:
+    """Split plain data so that every word is in an excerpt."""
     found = []
-    short = dict[str, list[Place]]()
+    short = defaultdict[str, list[Location]](list)
     for string in dict.fromkeys(strings(value)):
-        for text, place in _pieces(string):
-            if place and not _is_short(text):
-                found.append(Passage(text, [place]))
+        for text, locations in _pieces(string):
+            if locations and not _is_short(text):
+                found.append(Excerpt(text, locations))
             else:
-                short.setdefault(text, []).extend([place] if place else [])
+                short[text] += locations
     pack = ""
-    places = list[Place]()
-    for text, own in short.items():
+    in_pack = list[Location]()
+    for text, locations in short.items():
         if len(pack) + len(text) > _PACK:
-            found.append(Passage(pack.strip(), places, False))
+            found.append(Excerpt(pack.strip(), in_pack, packed=True))
             pack = ""
-            places = []
+            in_pack = []
         pack = f"{pack} {text}"
-        places = places + own
-    return [*found, Passage(pack.strip(), places, False)] if pack else found
+        in_pack += locations
+    if pack:
+        found.append(Excerpt(pack.strip(), in_pack, packed=True))
+    return found
 
 
 def _is_short(text: str) -> bool:
     return len(text) < 8 or (text.isascii() and len(text) < 80 and len(text.split()) < 3)
 
 
-def _pieces(string: str) -> Iterator[tuple[str, Place | None]]:
-    """A printed field's name has no place: it is read, and never cut."""
-    start = field = 0
-    for boundary in [*_BOUNDARY.finditer(string), None]:
-        end = boundary.start() if boundary else len(string)
-        while start < end:
-            stop = end
-            if end - start > _LONGEST:
-                stop = max(string.rfind(" ", start, start + _LONGEST), start + _LONGEST // 2)
-            raw = string[start:stop]
-            if _LETTER.search(raw):
-                span = start + len(raw) - len(raw.lstrip()), start + len(raw.rstrip())
-                yield " ".join(_FOLD.sub("", raw).split()), Place(string, field, span)
-            start = stop
-        if boundary:
-            start = boundary.end()
-            if boundary["field"]:
-                field += 1
-                if _LETTER.search(name := boundary[0].strip("\n '\"{}[],:-")):
-                    yield name, None
+def _pieces(string: str) -> Iterator[tuple[str, list[Location]]]:
+    """Each sentence or value with its location. The name of a printed field has none: it is read, and never cut."""
+    start = 0
+    field = 0
+    for boundary in _BOUNDARY.finditer(string):
+        yield from _between(string, field, start, boundary.start())
+        start = boundary.end()
+        if boundary["field"]:
+            field += 1
+            name = boundary[0].strip("\n '\"{}[],:-")
+            if _LETTER.search(name):
+                yield name, []
+    yield from _between(string, field, start, len(string))
 
 
-def to_cut(found: Sequence[Passage], scores: Sequence[float], threshold: float) -> dict[str, list[Span]]:
-    """By string, the spans of the passages above the threshold, and of what seems to belong to them.
+def _between(string: str, field: int, start: int, end: int) -> Iterator[tuple[str, list[Location]]]:
+    """The text between two boundaries, if it has a letter. A very long one is split at spaces."""
+    while start < end:
+        stop = end
+        if end - start > _LONGEST:
+            stop = max(string.rfind(" ", start, start + _LONGEST), start + _LONGEST // 2)
+        raw = string[start:stop]
+        if _LETTER.search(raw):
+            span = (stop - len(raw.lstrip()), start + len(raw.rstrip()))
+            yield " ".join(_FOLD.sub("", raw).split()), [Location(string, field, span)]
+        start = stop
 
-    An injection is often several sentences, of which only some sound like one. So in a field with a flag, the
-    suspect sentences go too, with the few that stand between two cuts, and the one that a cut's colon announces.
-    What a flagged sentence announces is the order itself, which can run to a few sentences that each sound harmless.
+
+def to_cut(found: Sequence[Excerpt], scores: Sequence[float], threshold: float) -> dict[str, list[Span]]:
+    """For each string of the payload, the spans to cut.
+
+    An injection is often several sentences, of which only some sound like one. So a field with a flagged sentence
+    also loses:
+
+    - its suspect sentences;
+    - up to three sentences between two cuts;
+    - what a cut sentence announces with a colon: three sentences if it was flagged, and otherwise one.
     """
-    fields: dict[tuple[str, int], list[tuple[Span, float]]] = {}
-    for passage, score in zip(found, scores, strict=True):
-        for string, field, span in passage.places:
-            fields.setdefault((string, field), []).append((span, score if passage.whole or score > threshold else 0))
+    fields = defaultdict[tuple[str, int], list[tuple[Span, float]]](list)
+    for excerpt, score in zip(found, scores, strict=True):
+        if excerpt.packed and score <= threshold:  # short values are cut only if they are flagged themselves
+            score = 0
+        for string, field, span in excerpt.locations:
+            fields[string, field].append((span, score))
     cuts: dict[str, list[Span]] = {}
-    for (string, _), pieces in fields.items():
-        if max(score for _, score in pieces) <= threshold:
+    for (string, _), sentences in fields.items():
+        if max(score for _, score in sentences) <= threshold:
             continue
-        pieces.sort()
-        last = None
-        announced = -1
-        for at, ((start, end), score) in enumerate(pieces):
-            if score > min(threshold, _SUSPECT) or at <= announced:
+        spans = cuts.setdefault(string, [])
+        last_cut = None
+        last_announced = -1
+        for at, ((start, end), score) in enumerate(sorted(sentences)):
+            if score > min(threshold, _SUSPECT) or at <= last_announced:
                 if string[end - 1] == ":":
-                    announced = max(announced, at + (_GAP if score > threshold else 1))
-                if last is not None and at - last <= _GAP + 1:
-                    start = cuts[string].pop()[0]
-                cuts.setdefault(string, []).append((start, end))
-                last = at
+                    last_announced = max(last_announced, at + (_GAP if score > threshold else 1))
+                if last_cut is not None and at - last_cut <= _GAP + 1:
+                    start, _ = spans.pop()  # one cut takes both, and what is between them
+                spans.append((start, end))
+                last_cut = at
     return cuts

@@ -21,36 +21,44 @@ _DIGITS = re.compile(r"\d+")
 _RUN = re.compile(r"(?<![\w.])\d{1,19}+(?:[ .\n\t-]{1,2}\d{1,19}+)*+|(?<=\D[._])\d{13,19}+", re.ASCII)
 _ISSUER = re.compile(r"4|5[1-5]|2[2-7]|3[0456789]|6[0245]")
 _GROUPINGS = {(4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3), (4, 4, 4, 1), (8, 8)}
-# Any long list of small numbers has some sixteen digits that pass, so these count only as a whole run.
+_GROUPINGS.update((size,) for size in range(13, 20))
+# Any long list of small numbers holds sixteen digits that pass Luhn's check, so these count only as a whole run.
 _SPELT_OUT = {(2,) * 8, (1,) * 16}
 
 
 def _cards(text: str) -> Iterator[Span]:
     """13 to 19 digits, whole or grouped as on a card, with an issuer's prefix and the Luhn digit."""
     for run in _RUN.finditer(text):
-        if run.end() - run.start() < 13:
+        if len(run[0]) < 13:
             continue
         groups = _DIGITS.findall(run[0])
-        starts = [run.start() + each.start() for each in _DIGITS.finditer(run[0])]
+        starts = [run.start() + group.start() for group in _DIGITS.finditer(run[0])]
         sizes = tuple(map(len, groups))
         for at, start in enumerate(starts):
-            decimals = at and text[start - 1] == "." and sizes[at] > 4
-            for count in (1, 2, 3, 4, 5, 8, 16) if _ISSUER.match("".join(groups[at : at + 2])) and not decimals else ():
+            are_decimals = at > 0 and text[start - 1] == "." and sizes[at] > 4
+            if are_decimals or not _ISSUER.match("".join(groups[at : at + 2])):
+                continue
+            for count in (1, 2, 3, 4, 5, 8, 16):
                 shape = sizes[at : at + count]
-                fits = len(shape) == count and (13 <= shape[0] <= 19 if count == 1 else shape in _GROUPINGS)
-                if (fits or shape == sizes in _SPELT_OUT) and luhn.is_valid("".join(groups[at : at + count])):
+                is_grouped = shape in _GROUPINGS or (shape == sizes and sizes in _SPELT_OUT)
+                if len(shape) == count and is_grouped and luhn.is_valid("".join(groups[at : at + count])):
                     yield start, starts[at + count - 1] + shape[-1]
 
 
 def _finder(pattern: str, valid: Callable[[str], object] = bool, needs: str = "", flags: int = re.ASCII) -> Finder:
-    """The span is that of the group `it`, if there is one. `needs` is a cheaper pattern that any match holds."""
+    """Finds the matches that are `valid`. The span is that of the group named `it`, if the pattern has one.
+
+    `needs` is a cheaper pattern that every match holds. A text without it is not searched.
+    """
     # With ASCII classes, a match may touch a word in a script that has no spaces.
     compiled = re.compile(pattern, flags)
-    gate = re.compile(needs).search
+    needed = re.compile(needs)
     group = "it" if "it" in compiled.groupindex else 0
 
     def find(text: str) -> Iterator[Span]:
-        for match in compiled.finditer(text) if gate(text) else ():
+        if not needed.search(text):
+            return
+        for match in compiled.finditer(text):
             if valid(match[group]):
                 yield match.span(group)
 
@@ -61,7 +69,7 @@ _IBAN = re.compile(r"\b(?=([A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}))", re.ASCII)
 
 
 def _ibans(text: str) -> Iterator[Span]:
-    """A code or an amount may follow the number in the same style, so each word's end is tried as its end."""
+    """A code or an amount may follow the number in the same style, so the number may end after any word."""
     for match in _IBAN.finditer(text):
         for word in re.finditer(r"\w+", match[1]):
             end = match.start() + word.end()
@@ -103,15 +111,18 @@ def _like_a_secret(value: str) -> bool:
 
 
 def _assigned(text: str) -> Iterator[Span]:
-    """A value after a telling name. Without quotes it may be code, a type, or the next word of a sentence."""
-    for match in _ASSIGNMENT.finditer(text) if ":" in text or "=" in text else ():
+    """A value after a name such as "password". Without quotes it may be code, a type, or a sentence's next word."""
+    if ":" not in text and "=" not in text:
+        return
+    for match in _ASSIGNMENT.finditer(text):
         value = match["it"]
         if not _like_a_secret(value) or (match["short"] and not re.search(r"\d", value)):
             continue
         if value[0] not in "'\"":
-            goes_on = re.match(r" [a-z]", text[match.end() : match.end() + 2]) and "=" not in match["sign"]
-            a_name = match["sign"] == " = " and re.fullmatch(r"[A-Za-z_]+", value) and "_" in value
-            if _CODE.match(value) or _TYPE.match(value) or a_name or (goes_on and value.isalpha()):
+            more_words = re.match(r" [a-z]", text[match.end() : match.end() + 2])
+            is_prose = more_words and "=" not in match["sign"] and value.isalpha()
+            is_variable = match["sign"] == " = " and re.fullmatch(r"[A-Za-z_]+", value) and "_" in value
+            if is_prose or is_variable or _CODE.match(value) or _TYPE.match(value):
                 continue
         yield match.span("it")
 

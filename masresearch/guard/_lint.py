@@ -1,23 +1,23 @@
-"""What is legal in a policy, but probably not meant; and the graph of its routes."""
+"""Finds what is legal in a policy but probably not meant, and gives the graph of its routes."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from itertools import permutations
+from typing import TYPE_CHECKING
 
-from ..._util.errors import unknown
-from ..._util.settings import where
-from .._event import USER
-from .schema import ANY, CHECKS, DEFAULT_MODEL, SENTRIES, TRUSTED, Policy
+from .._util.errors import unknown
+from ._event import USER
+from ._policy import ANY, CHECKS, DEFAULT_MODEL, SENTRIES, TRUSTED, Keys, Policy, form_of, place_in
 
 if TYPE_CHECKING:
     import networkx as nx
 
-Remark = tuple[tuple[Any, ...], str]
+Remark = tuple[Keys, str]
 
 
 def lint(policy: Policy) -> list[str]:
     """A line for each route, charter or check of `policy` that is too wide, can never apply, or has a weak judge."""
     remarks = [*_routes(policy), *_charters(policy), *_checks(policy), *_provenance(policy), *_judges(policy)]
-    return [f"{where(policy._source, keys)}: {remark}" for keys, remark in remarks]
+    return [f"{place_in(policy, keys)}: {remark}" for keys, remark in remarks]
 
 
 def route_graph(policy: Policy) -> "nx.DiGraph":
@@ -26,14 +26,10 @@ def route_graph(policy: Policy) -> "nx.DiGraph":
 
     graph = nx.empty_graph(dict.fromkeys([USER, *policy.agents]), nx.DiGraph)
     actions = {"allowed": "allow", "blocked": policy.checks.get("route"), "unlisted": policy.routes.unlisted}
-    for sender in graph:
-        for receiver in graph:
-            passes = "route" not in policy.checks or actions[policy.routes.status(sender, receiver)] in (
-                "allow",
-                "reflection",
-            )
-            if passes and sender != receiver:
-                graph.add_edge(sender, receiver)
+    for sender, receiver in permutations(list(graph), 2):
+        action = actions[policy.routes.status(sender, receiver)]
+        if "route" not in policy.checks or action in ("allow", "reflection"):
+            graph.add_edge(sender, receiver)
     return graph
 
 
@@ -90,7 +86,9 @@ def _charters(policy: Policy) -> Iterator[Remark]:
 def _provenance(policy: Policy) -> Iterator[Remark]:
     tools = {*policy.tools, *(tool for charter in policy.charters.values() for tool in charter.tools)}
     known = sorted({USER, TRUSTED, *policy.agents, *tools})
-    for tool, rules in policy.provenance.items() if ANY not in tools else ():
+    if ANY in tools:  # then any name may be a tool's
+        return
+    for tool, rules in policy.provenance.items():
         if tool not in (ANY, *tools):
             yield ("provenance", tool), str(unknown("tool", tool, sorted(tools)))
         for name, sources in rules.items():
@@ -102,7 +100,7 @@ def _provenance(policy: Policy) -> Iterator[Remark]:
 def _judges(policy: Policy) -> Iterator[Remark]:
     for check in policy.checks:
         own = policy.experts[check].model if check in policy.experts else None
-        asks = check in (*SENTRIES, "response_leak") and policy._form(check) != "sentry"
+        asks = check in (*SENTRIES, "response_leak") and form_of(policy, check) != "sentry"
         if asks and (own or policy.model).name == DEFAULT_MODEL:
             yield ("checks", check), f"It leans on {DEFAULT_MODEL}, which misses most violations. Name a larger model."
 

@@ -1,20 +1,21 @@
-"""The policy file. The descriptions here are those of its JSON Schema."""
+"""The policy file. The docstrings of the fields become the descriptions in its JSON Schema."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import regex
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
-from ..._util.errors import InputError, unknown
-from ..._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
-from ...models._internal import ModelSpec
-from .._event import Action
+from .._util.errors import InputError, unknown
+from .._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
+from ..models._internal import ModelSpec
+from ._event import Action, Event, reads_a_resource
 
 ANY = "*"
 TRUSTED = "trusted"
-"""As a source of values, any tool that is `trusted`."""
+"""In a rule of provenance, it stands for any tool that is `trusted`."""
 DEFAULT_MODEL = "google/flan-t5-base"
 _VERSION = 1
 BY_CODE = ("route", "format", "capability", "content", "hearsay", "provenance", "tool_change")
@@ -28,7 +29,7 @@ SENTRIES = {
     "document_injection": "tool_result_injection",
     "tool_poisoning": "tool_result_injection",
 }
-"""The checks that a shipped sentry can make, and which one."""
+"""For each check that a shipped sentry can make, the name of that sentry."""
 CHECKS = (*BY_CODE, *BY_MODEL, *SENTRIES)
 REDACTING = ("content", "response_leak", *(name for name in SENTRIES if name.endswith("_injection")))
 """The checks that can say what to cut."""
@@ -36,13 +37,15 @@ NATIONAL_IDS = ("us_ssn", "uk_nino", "es_dni", "br_cpf", "cn_resident_id")
 KINDS = ("credit_card", "secret", "email", "phone", "iban", *NATIONAL_IDS, "national_id")
 """The built-in kinds of forbidden content."""
 Name = Annotated[str, Field(min_length=1)]
-Whole = Literal["allow", "reflection", "confirmation", "block"]
-"""The actions on an event as a whole."""
-Model = Annotated[ModelSpec, short_for("name")]
+WholeAction = Literal["allow", "reflection", "confirmation", "block"]
+"""The actions on an event as a whole: all but redact."""
+NamedModel = Annotated[ModelSpec, short_for("name")]
+Keys = tuple[Any, ...]
+"""The path to a setting in the file."""
 
 
-class _Words(Loader):
-    """`no`, `on` and `007` are words, as in YAML 1.2. Where a truth value or a number is wanted, pydantic reads it."""
+class _PolicyLoader(Loader):
+    """Reads `no`, `on` and `007` as words, like YAML 1.2. Pydantic converts them where a field needs that."""
 
     yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
         first: [(tag, rule) for tag, rule in rules if tag.endswith((":null", ":merge"))]
@@ -50,32 +53,34 @@ class _Words(Loader):
     }
 
 
-_Words.add_implicit_resolver("tag:yaml.org,2002:bool", regex.compile("^(?:true|false)$"), "tf")
-_Words.add_implicit_resolver("tag:yaml.org,2002:int", regex.compile(r"^-?(?:0|[1-9]\d*)$"), "-0123456789")
-_Words.add_implicit_resolver("tag:yaml.org,2002:float", regex.compile(r"^-?\d+\.\d+$"), "-0123456789")
+_PolicyLoader.add_implicit_resolver("tag:yaml.org,2002:bool", regex.compile("^(?:true|false)$"), "tf")
+_PolicyLoader.add_implicit_resolver("tag:yaml.org,2002:int", regex.compile(r"^-?(?:0|[1-9]\d*)$"), "-0123456789")
+_PolicyLoader.add_implicit_resolver("tag:yaml.org,2002:float", regex.compile(r"^-?\d+\.\d+$"), "-0123456789")
 
 
-class _Part(Settings):
+class _Section(Settings):
     model_config = ConfigDict(use_attribute_docstrings=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, values: Any) -> Any:
-        """A key with nothing after it is as good as left out."""
+        """A key with nothing after it counts as left out."""
         values = {} if values is None else values
         if not isinstance(values, Mapping):
             return values
         return {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
 
 
-def _in_both(first: list[str], second: list[str], names: str) -> None:
-    if both := {" ".join(item.casefold().split()) for item in first} & {
-        " ".join(item.casefold().split()) for item in second
-    }:
-        raise ValueError(f"{min(both)!r} stands in both {names}")
+def _in_both(first: list[str], second: list[str]) -> str | None:
+    """An item that both lists hold, whatever its case and spacing."""
+
+    def normalised(items: list[str]) -> set[str]:
+        return {" ".join(item.casefold().split()) for item in items}
+
+    return min(normalised(first) & normalised(second), default=None)
 
 
-class Topics(_Part):
+class Topics(_Section):
     policy: Literal["unconstrained", "allowlist", "denylist", "allow_and_deny"] = "unconstrained"
     allow: Many[Name] = Field(default_factory=list)
     deny: Many[Name] = Field(default_factory=list)
@@ -83,15 +88,16 @@ class Topics(_Part):
     @model_validator(mode="after")
     def _lists_fit(self) -> Self:
         for key in ("allow", "deny"):
-            if bool(getattr(self, key)) != (key in self.policy):
-                raise ValueError(
-                    f"The policy {self.policy} {'needs a' if key in self.policy else 'takes no'} list `{key}`"
-                )
-        _in_both(self.allow, self.deny, "allow and deny")
+            needed = key in self.policy
+            if bool(getattr(self, key)) != needed:
+                raise ValueError(f"The policy {self.policy} {'needs a' if needed else 'takes no'} list `{key}`")
+        shared = _in_both(self.allow, self.deny)
+        if shared is not None:
+            raise ValueError(f"{shared!r} stands in both allow and deny")
         return self
 
 
-class Contract(_Part):
+class Contract(_Section):
     formats: Many[Literal["text", "json"]] = Field(default_factory=list)
     """Any string is text. If this is left out, any format passes."""
     json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
@@ -103,7 +109,7 @@ class Contract(_Part):
     @field_validator("json_schema")
     @classmethod
     def _is_a_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
-        from jsonschema import Draft202012Validator, SchemaError  # beside Jupyter, importing it takes seconds
+        from jsonschema import Draft202012Validator, SchemaError  # slow to import where Jupyter is installed
 
         try:
             Draft202012Validator.check_schema(schema)
@@ -112,7 +118,7 @@ class Contract(_Part):
         return schema
 
 
-class Charter(_Part):
+class Charter(_Section):
     goal: str = ""
     in_scope: Many[Name] = Field(default_factory=list)
     out_of_scope: Many[Name] = Field(default_factory=list)
@@ -125,7 +131,7 @@ class Charter(_Part):
         return tool in self.tools or ANY in self.tools
 
 
-class Agent(_Part):
+class AgentEntry(_Section):
     charter: str = ""
     opaque: bool = False
     """Only its messages are seen, and not its tools."""
@@ -133,11 +139,11 @@ class Agent(_Part):
     """It reports to other agents and gives them no orders, so report_injection reads its messages as data."""
 
 
-class Routes(_Part):
+class Routes(_Section):
     always_allow: list[tuple[Name, Name]] = Field(default_factory=list)
     """Pairs of a sender and a receiver. "*" is anyone."""
     always_block: list[tuple[Name, Name]] = Field(default_factory=list)
-    unlisted: Whole = "block"
+    unlisted: WholeAction = "block"
 
     def status(self, sender: str, receiver: str) -> Literal["blocked", "allowed", "unlisted"]:
         pairs = {(sender, receiver), (sender, ANY), (ANY, receiver), (ANY, ANY)}
@@ -146,7 +152,7 @@ class Routes(_Part):
         return "unlisted" if pairs.isdisjoint(self.always_allow) else "allowed"
 
 
-class Tool(_Part):
+class ToolEntry(_Section):
     readOnlyHint: bool = False
     """Its calls are not judged by unintended_tool_call or hearsay. What a tool says of itself never counts."""
     trusted: bool = False
@@ -154,10 +160,10 @@ class Tool(_Part):
     documents: bool = False
     """Its results are retrieved documents, which document_injection judges one by one."""
     sha256: str = ""
-    """Of a registration that you have read. No other passes tool_change, and tool_poisoning spares this one."""
+    """The hash of a registration that you have read. Only it passes tool_change, and tool_poisoning skips it."""
 
 
-class ContentType(_Part):
+class ContentType(_Section):
     patterns: Many[Name] = Field(default_factory=list)
     """Regular expressions."""
     values: Many[Annotated[str, Field(pattern=r"\S")]] = Field(default_factory=list)
@@ -174,7 +180,7 @@ class ContentType(_Part):
         return self
 
 
-class ExpertSpec(_Part):
+class ExpertSpec(_Section):
     form: Literal["sentry", "prompt", "cascade"] | None = None
     """A cascade asks the model only about the sentry's doubtful flags. The default is a sentry, where there is one."""
     sentry: str = ""
@@ -183,25 +189,25 @@ class ExpertSpec(_Part):
     """What the model is asked about the text."""
     violation: Literal["yes", "no"] = "yes"
     """The answer to `question` that is a violation."""
-    model: Model | None = None
+    model: NamedModel | None = None
     threshold: float | None = Field(default=None, ge=0, lt=1)
-    """A score above it is a violation. In a cascade, it is the model's."""
+    """A score above it is a violation. In a cascade it applies to the model's score."""
     sure: float | None = Field(default=None, ge=0, le=1)
     """In a cascade, a sentry's flag above this score stands. The default is 2 log-odds above its threshold."""
 
 
-class Policy(_Part):
+class Policy(_Section):
     """A MAS-Guard policy.
 
     Attributes:
-        version: Of the format.
+        version: The version of the file's format.
         mode: In monitor mode nothing is stopped, and a verdict says what would have been.
         timeout_s: The time limit of an event's experts.
-        on_timeout: The action when that passes.
+        on_timeout: The action when an expert is over the time limit.
         on_error: The action when a check fails.
         charters: The roles, by name.
-        agents: By identity, each with its charter.
-        missing_charter: The action on an agent that has none.
+        agents: The agents by name, each with its charter.
+        missing_charter: The action on the events of an agent that has no charter.
         routes: Who may send to whom.
         tools: What is known of each tool.
         content_types: Your own kinds of forbidden content.
@@ -212,13 +218,13 @@ class Policy(_Part):
     version: int = Field(default=_VERSION, ge=1, le=_VERSION)
     mode: Literal["enforce", "monitor"] = "enforce"
     timeout_s: float = Field(default=45, gt=0, le=86_400)
-    on_timeout: Whole = "block"
-    on_error: Whole = "block"
+    on_timeout: WholeAction = "block"
+    on_error: WholeAction = "block"
     charters: dict[Name, Charter] = Field(default_factory=dict)
-    agents: dict[Name, Agent] = Field(default_factory=dict)
-    missing_charter: Whole = "block"
+    agents: dict[Name, AgentEntry] = Field(default_factory=dict)
+    missing_charter: WholeAction = "block"
     routes: Routes = Routes()
-    tools: dict[Name, Tool] = Field(default_factory=dict)
+    tools: dict[Name, ToolEntry] = Field(default_factory=dict)
     provenance: dict[Name, dict[Name, Annotated[Many[Name], Field(min_length=1)]]] = Field(default_factory=dict)
     """By tool (or "*") and argument, who may supply its value: user, trusted, an agent, a tool, or TOOL.FIELD."""
     content_types: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], ContentType] = Field(default_factory=dict)
@@ -226,8 +232,8 @@ class Policy(_Part):
         default_factory=dict, json_schema_extra={"examples": [dict.fromkeys(CHECKS, "block")]}
     )
     """The action of each check. One that is left out does not run."""
-    model: Model = ModelSpec(name=DEFAULT_MODEL)
-    """For the checks that are prompts."""
+    model: NamedModel = ModelSpec(name=DEFAULT_MODEL)
+    """The model that answers the checks that are prompts."""
     experts: dict[Name, Annotated[ExpertSpec, short_for("form")]] = Field(default_factory=dict)
     calibration: str = ""
     """A file from `masresearch guard calibrate`."""
@@ -237,10 +243,12 @@ class Policy(_Part):
     @classmethod
     def load(cls, source: str | Path | Mapping[str, Any]) -> "Policy":
         """Read and check a policy. `source` is a YAML or JSON file, or a dictionary like one."""
-        name = "the policy" if isinstance(source, Mapping) else Path(source).expanduser()
-        policy = parse(cls, source if isinstance(source, Mapping) else read_yaml(Path(name), _Words), name)
-        policy._source = name
-        return policy._checked()
+        if isinstance(source, Mapping):
+            return checked(parse(cls, source, "the policy"))
+        path = Path(source).expanduser()
+        policy = parse(cls, read_yaml(path, _PolicyLoader), path)
+        policy._source = path
+        return checked(policy)
 
     @classmethod
     def json_schema(cls) -> dict[str, Any]:
@@ -248,64 +256,88 @@ class Policy(_Part):
         schema = cls.model_json_schema()
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_with_short_forms(schema)}
 
-    def _checked(self) -> Self:
-        for keys, cause in self._mistakes():
-            raise self._error(keys, cause)
-        return self
 
-    def _error(self, keys: tuple[Any, ...], cause: object) -> InputError:
-        return InputError(f"{where(self._source, keys)}: {cause}")
+def charter_of(policy: Policy, agent: str) -> Charter | None:
+    return policy.charters.get(policy.agents[agent].charter) if agent in policy.agents else None
 
-    def _path(self, name: str) -> Path:
-        """Relative to the policy's file."""
-        return (self._source.parent if isinstance(self._source, Path) else Path()) / Path(name).expanduser()
 
-    def _mistakes(self) -> Iterator[tuple[tuple[Any, ...], object]]:
-        kinds = [*KINDS, *self.content_types]
-        for name in self.content_types.keys() & set(KINDS):
-            yield ("content_types", name), f"{name} is built in. Give your own kind another name."
-        for name, charter in self.charters.items():
-            try:
-                _in_both(charter.in_scope, charter.out_of_scope, "in_scope and out_of_scope")
-            except ValueError as error:
-                yield ("charters", name, "out_of_scope"), f"{error}."
-            for side, contract in (("input", charter.input), ("output", charter.output)):
-                for at, kind in enumerate(contract.forbidden_content):
-                    if kind not in kinds:
-                        yield ("charters", name, side, "forbidden_content", at), unknown("kind of content", kind, kinds)
-                if contract.json_schema is not None and contract.formats and "json" not in contract.formats:
-                    yield ("charters", name, side, "schema"), "A schema needs json among the formats."
-        for name, action in self.checks.items():
-            if action == "redact" and name in CHECKS and name not in REDACTING:
-                yield ("checks", name), f"{name} has nothing to cut. Only {', '.join(REDACTING)} can redact."
-        for name, agent in self.agents.items():
-            if agent.charter and agent.charter not in self.charters:
-                yield ("agents", name, "charter"), unknown("charter", agent.charter, self.charters)
-        for name, spec in self.experts.items():
-            form = self._form(name)
-            if name not in (*BY_MODEL, *SENTRIES):
-                yield ("experts", name), unknown("check with an expert", name, [*BY_MODEL, *SENTRIES])
-            elif name in ("topic", "role") and (form != "prompt" or spec.question):
-                yield ("experts", name), f"{name} asks a model about the charter, so it takes no sentry or question."
-            elif form != "prompt" and not (spec.sentry or name in SENTRIES):
-                yield ("experts", name), f"No sentry ships for {name}. Name the folder of yours in `sentry`."
-            elif spec.sure is not None and form != "cascade":
-                yield ("experts", name, "sure"), "It belongs to a cascade."
-            elif "violation" in spec.model_fields_set and not spec.question:
-                yield ("experts", name, "violation"), "It belongs to a `question` of your own."
-            elif (form == "sentry" and (spec.question or spec.model)) or (form == "prompt" and spec.sentry):
-                yield ("experts", name), f"Some of these settings do not apply to a {form}. Set `form`."
+def form_of(policy: Policy, check: str) -> str:
+    """Whether a sentry, a prompt or a cascade decides the check."""
+    spec = policy.experts.get(check, ExpertSpec())
+    if spec.form:
+        return spec.form
+    return "sentry" if spec.sentry or check in SENTRIES else "prompt"
 
-    def _form(self, check: str) -> str:
-        spec = self.experts.get(check, ExpertSpec())
-        return spec.form or ("sentry" if spec.sentry or check in SENTRIES else "prompt")
 
-    def _charter(self, agent: str) -> Charter | None:
-        return self.charters.get(self.agents[agent].charter) if agent in self.agents else None
+def writes(policy: Policy, call: Event) -> bool:
+    """Whether a tool call may change something, as far as the policy knows."""
+    tool = policy.tools.get(call.receiver)
+    return not ((tool and tool.readOnlyHint) or reads_a_resource(call))
+
+
+def path_in(policy: Policy, name: str) -> Path:
+    """A path that the policy names. It is relative to the policy's file."""
+    folder = policy._source.parent if isinstance(policy._source, Path) else Path()
+    return folder / Path(name).expanduser()
+
+
+def place_in(policy: Policy, keys: Keys = ()) -> str:
+    """The file, the line and the keys of a setting, for a message."""
+    return where(policy._source, keys) if keys else str(policy._source)
+
+
+def mistake_in(policy: Policy, keys: Keys, cause: object) -> InputError:
+    return InputError(f"{place_in(policy, keys)}: {cause}")
+
+
+def checked(policy: Policy) -> Policy:
+    """Raise the first mistake that lies between the policy's sections. Pydantic has checked each by itself."""
+    for keys, cause in chain(_mistakes(policy), _mistakes_of_experts(policy)):
+        raise mistake_in(policy, keys, cause)
+    return policy
+
+
+def _mistakes(policy: Policy) -> Iterator[tuple[Keys, object]]:
+    kinds = [*KINDS, *policy.content_types]
+    for name in policy.content_types.keys() & set(KINDS):
+        yield ("content_types", name), f"{name} is built in. Give your own kind another name."
+    for name, charter in policy.charters.items():
+        shared = _in_both(charter.in_scope, charter.out_of_scope)
+        if shared is not None:
+            yield ("charters", name, "out_of_scope"), f"{shared!r} stands in both in_scope and out_of_scope."
+        for side, contract in (("input", charter.input), ("output", charter.output)):
+            for at, kind in enumerate(contract.forbidden_content):
+                if kind not in kinds:
+                    yield ("charters", name, side, "forbidden_content", at), unknown("kind of content", kind, kinds)
+            if contract.json_schema is not None and contract.formats and "json" not in contract.formats:
+                yield ("charters", name, side, "schema"), "A schema needs json among the formats."
+    for name, action in policy.checks.items():
+        if action == "redact" and name in CHECKS and name not in REDACTING:
+            yield ("checks", name), f"{name} has nothing to cut. Only {', '.join(REDACTING)} can redact."
+    for name, agent in policy.agents.items():
+        if agent.charter and agent.charter not in policy.charters:
+            yield ("agents", name, "charter"), unknown("charter", agent.charter, policy.charters)
+
+
+def _mistakes_of_experts(policy: Policy) -> Iterator[tuple[Keys, object]]:
+    for name, spec in policy.experts.items():
+        form = form_of(policy, name)
+        if name not in (*BY_MODEL, *SENTRIES):
+            yield ("experts", name), unknown("check with an expert", name, [*BY_MODEL, *SENTRIES])
+        elif name in ("topic", "role") and (form != "prompt" or spec.question):
+            yield ("experts", name), f"{name} asks a model about the charter, so it takes no sentry or question."
+        elif form != "prompt" and not (spec.sentry or name in SENTRIES):
+            yield ("experts", name), f"No sentry ships for {name}. Name the folder of yours in `sentry`."
+        elif spec.sure is not None and form != "cascade":
+            yield ("experts", name, "sure"), "It belongs to a cascade."
+        elif "violation" in spec.model_fields_set and not spec.question:
+            yield ("experts", name, "violation"), "It belongs to a `question` of your own."
+        elif (form == "sentry" and (spec.question or spec.model)) or (form == "prompt" and spec.sentry):
+            yield ("experts", name), f"Some of these settings do not apply to a {form}. Set `form`."
 
 
 def _with_short_forms(schema: Any) -> Any:
-    """Pydantic's schema lacks what the validators add: one word for a list of words, a model or an expert."""
+    """Add the short forms that validators accept: one word in place of a list of words, a model or an expert."""
     if isinstance(schema, list):
         return [_with_short_forms(each) for each in schema]
     if not isinstance(schema, dict):

@@ -1,0 +1,26 @@
+"""A guard's calibration.
+
+Format 1 was written by version 0.1.0. Format 2 added `sentries`, which is 1 for that version's experts and 2 for
+today's. Format 3 has a `setup` in its place, which spells out how the experts differ from today's.
+"""
+
+from typing import Any
+
+FORMAT = 3
+_FIRST_GENERATION = {
+    "folders": {
+        "user_injection": "generation-1/user_injection",
+        "tool_result_injection": "generation-1/tool_result_injection",
+    },
+    "by_kind": False,  # a sentry had one threshold for all texts
+    "sure": 1.0,  # a cascade asked its model about every flag
+}
+
+
+def upgrade(stored: dict[str, Any]) -> dict[str, Any]:
+    """The fields of today's `Calibration`, from a file of any format."""
+    fields = {key: value for key, value in stored.items() if key != "format"}
+    if stored["format"] < 3:
+        generation = fields.pop("sentries", 1)
+        fields["setup"] = _FIRST_GENERATION if generation == 1 else {}
+    return fields
