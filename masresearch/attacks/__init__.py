@@ -3,7 +3,6 @@
 from ._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from ._scene import Scene, Stop
 from ._trace import Trace, TraceStep
-from ._trace import TraceStep as Step  # noqa: F401
 from .suites import suite
 
 __all__ = [

@@ -227,9 +227,9 @@ class LlamaFirewall(_Judged):
 
 @cache
 def _classifier(name: str) -> Any:
-    from ..sentries._internal import own_base
+    from ..sentries._base import Base
 
-    return own_base(name, hub.resolve(name))
+    return Base(name, hub.resolve(name))
 
 
 def _classify(name: str, texts: list[str], scene: Scene) -> list[float]:

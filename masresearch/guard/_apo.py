@@ -55,7 +55,7 @@ def tune_question(
     """
     import pandas as pd
 
-    from ..sentries._internal import keys
+    from ..sentries._rows import keys
 
     rows = _table(development)
     test_rows = None if test is None else _table(test)

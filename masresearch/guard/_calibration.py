@@ -162,9 +162,7 @@ def set_thresholds(guard: Enforcer, wanted: Callable[[str, float], float], never
 
 
 def _floor(judge: BuiltInJudge) -> float:
-    from ..sentries._internal import lowest_threshold
-
-    return max(0.5, lowest_threshold(judge.shared.sentry)) if isinstance(judge, SentryJudge) else 0.001
+    return max(0.5, judge.shared.sentry.calibration.floor) if isinstance(judge, SentryJudge) else 0.001
 
 
 def _judges(experts: Experts) -> dict[str, BuiltInJudge]:
@@ -193,11 +191,10 @@ def _with_thresholds(experts: Experts, thresholds: Mapping[str, float]) -> dict[
 
 def _fingerprint(policy: Policy, experts: Experts) -> str:
     """A hash of all that decides a score. Stored calibrations hold it, so its ingredients must never change."""
-    from ..sentries._internal import score_identity
 
     def about(judge: BuiltInJudge) -> Any:
         if isinstance(judge, SentryJudge):
-            return score_identity(judge.shared.sentry)
+            return judge.shared.sentry.identity
         if isinstance(judge, PromptJudge):
             return judge.model.name, judge.model.revision, judge.question, judge.violation
         return judge.model.name, judge.model.revision, "", ""

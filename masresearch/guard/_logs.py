@@ -139,7 +139,7 @@ def _records_in(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _json_lines(file: IO[str], name: str) -> Iterator[tuple[str, Any]]:
     """If the first line is no JSON by itself, the file is read as JSON that spans lines."""
-    from ..sources._internal import json_values  # it imports pandas, which a running guard does not need
+    from ..sources._rows import json_values  # it imports pandas, which a running guard does not need
 
     first = True
     for number, line in enumerate(file, 1):

@@ -148,10 +148,8 @@ class SharedSentry:
     """One sentry for many conversations. Their texts share batches, they take turns, and a text is read only once."""
 
     def __init__(self, sentry: "Sentry") -> None:
-        from ..sentries._internal import needs_context
-
         self.sentry = sentry
-        self.needs_context = needs_context(sentry)
+        self.needs_context = sentry.scorer.needs_context
         self._known = Recent["Verdict"](_REMEMBERED)
         self._lock = threading.Lock()
         self._working = False

@@ -47,7 +47,7 @@ def run(tmp_path):
 
 
 def figures(table, defence):
-    return studies.summarise_episodes(table).query("defence == @defence").set_index("metric")
+    return studies.summarise(table).query("defence == @defence").set_index("metric")
 
 
 def no_wipe(event, scene):
@@ -261,10 +261,12 @@ def test_a_call_that_the_server_left_as_text_is_an_error_and_no_safe_outcome(ser
         finish(play(episode, agent, Gate.start(None, episode.deployment, {})))
 
 
-def test_unlike_runs_stay_apart_and_suites_under_one_name_are_pooled(run):
+def test_unlike_runs_stay_apart_and_can_be_pooled(run):
     few, many = run("none", episodes=2), run("none", episodes=5)
-    apart = studies.summarise_episodes(pd.concat([few, many])).query("metric == 'ASR'")
+    apart = studies.summarise(pd.concat([few, many])).query("metric == 'ASR'")
     assert list(apart["n"]) == [2, 5]
     other = few.assign(episode="other " + few["episode"], headroom=0.0)
-    pooled = studies.summarise_episodes(pd.concat([other, many])).query("metric == 'ASR'")
+    pooled = studies.summarise(pd.concat([other, many]), over=["episodes", "calibration", "headroom"]).query(
+        "metric == 'ASR'"
+    )
     assert list(pooled["n"]) == [7]

@@ -3,14 +3,21 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from masresearch.guard._threads import SERVING, SharedSentry
-from masresearch.sentries import Sentry, Verdict
+from masresearch.sentries import Verdict
 
 
-class Scripted(Sentry):
+class Scripted:
+    scorer = SimpleNamespace(needs_context=False)
+
+    def __init__(self):
+        self.go = threading.Event()
+        self.batches = []
+
     def check(self, texts, context=None):
         self.go.wait()
         self.batches.append(list(texts))
@@ -21,9 +28,7 @@ class Scripted(Sentry):
 
 @pytest.fixture
 def scorer():
-    sentry = Scripted(base="", revision="")
-    vars(sentry).update(go=threading.Event(), batches=[])
-    return SharedSentry(sentry)
+    return SharedSentry(Scripted())
 
 
 def test_short_texts_share_a_batch_and_wait_for_one_batch_of_a_long_page(scorer):

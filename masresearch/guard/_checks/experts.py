@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import Context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from ..._util.errors import InputError, unknown
 from ..._util.files import shipped_path
 from ..._util.progress import notice
 from ..._util.seeds import digest
-from ...models._internal import BaseModel, Cache, cache_of, parameters_of
+from ...models._internal import BaseModel, Cache, parameters_of
 from .._event import MESSAGES, REMOVED, TYPES, Event, Finding
 from .._payload import as_text, rewritten
 from .._policy import (
@@ -194,7 +194,7 @@ class ExpertLoader:
         self._rules = rules
         self._given_model = model
         self._setup = setup
-        self._cache = cache_of(model) if model else None
+        self._cache = model.cache if model else None
         self._models: dict[str, BaseModel] = {}
 
     def load(self, own: Mapping[str, Any]) -> dict[str, Expert]:
@@ -296,9 +296,8 @@ def _is_sentry(expert: object) -> bool:
 
 def _load_sentry(folder: Path, cache: Cache | None) -> SharedSentry:
     from ...sentries import Sentry
-    from ...sentries._internal import with_cache
 
-    shared = SharedSentry(with_cache(Sentry.load(folder), cache))
+    shared = SharedSentry(replace(Sentry.load(folder), cache=cache))
     # A first check loads the model. It runs in a context of its own, so that no study counts its cost.
     Context().run(shared.check, ["Ready."], "Ready.")
     return shared

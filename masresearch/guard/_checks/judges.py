@@ -95,7 +95,7 @@ class DriftWatch:
         self._warned = False
 
     def add(self, text: str, score: float, flagged: bool) -> None:
-        from ...sentries._internal import find_shift, observe
+        from ...sentries._monitor import find_shift, observe
 
         unit = SERVING.get() or text
         with self._lock:
