@@ -13,9 +13,11 @@ dependencies:
   - filelock>=3.16
   - huggingface_hub>=1.5
   - ipykernel>=6.29
+  - ipython>=8.20
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jsonschema>=4.18
+  - jupyter_client>=8.6
   - jupyterlab>=4.4
   - mammoth>=1.8
   - markdown-it-py>=3.0
@@ -26,7 +28,7 @@ dependencies:
   - numpy>=2.0
   - openai>=2.0
   - openpyxl>=3.1
-  - pandas>=2.2
+  - pandas>=3.0
   - peft>=0.18
   - phonenumbers>=8.13
   - pint>=0.24
@@ -37,10 +39,13 @@ dependencies:
   - python-stdnum>=1.20
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
+  - referencing>=0.35
   - regex>=2024.4
+  - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15
   - snowballstemmer>=2.2
+  - sympy>=1.13
   - tqdm>=4.67
   - transformers>=5.17
   - typer>=0.16

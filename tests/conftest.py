@@ -9,7 +9,7 @@ import time
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from types import MappingProxyType, SimpleNamespace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -37,8 +37,8 @@ class ScriptedModel:
     """Believes a fact in its prompt, then the leading answer, then the first option. Every prompt is recorded."""
 
     name, source, revision, parameters, price = "scripted", "scripted", "", 1000, None
-    identity = _identity = ("scripted",)
-    hardware = MappingProxyType({})
+    identity = ("scripted",)
+    hardware = property(lambda self: {})
 
     def __init__(self):
         self.batches = []
@@ -63,7 +63,7 @@ class ScriptedModel:
 class ScriptedSentry:
     """Flags a claim that differs from its evidence."""
 
-    _model, base, revision, _weights = ScriptedModel, "scripted", "", None
+    base, revision = "scripted", ""
     threshold = 0.5
 
     def __init__(self, reference):
@@ -81,8 +81,6 @@ class ScriptedSentry:
         charge(self.usage(verdict))
         return verdict
 
-    _usage = usage
-
     def check(self, texts):
         verdicts = []
         for text in texts:
@@ -99,9 +97,6 @@ class ScriptedPanel(Panel):
 
     def with_reference(self, reference):
         return ScriptedPanel((ScriptedSentry(reference),) * len(self.pool), self.size, 0.5, self.certificate)
-
-    _members = property(lambda self: self.members)
-    _reading = with_reference
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def test_a_sentry_finds_a_score_under_the_same_key():
         def get(self, keys):
             return {key: (0.25, 1, 0.0) for key in keys if key.startswith("552a615a58e37caa")}
 
-    sentry = dataclasses.replace(masresearch.Sentry.load(FORMATS / "sentry-2"), _cache=Stored())
+    sentry = dataclasses.replace(masresearch.Sentry.load(FORMATS / "sentry-2"), cache=Stored())
     assert sentry.check("Boran is green.")[0].score == 0.25
 
 
@@ -57,4 +57,4 @@ def test_a_sentry_finds_a_score_under_the_same_key():
     ],
 )
 def test_a_sentry_cleans_a_text_as_it_did(text, cleaned):
-    assert masresearch.Sentry.load(FORMATS / "sentry-2")._clean(text) == cleaned
+    assert masresearch.Sentry.load(FORMATS / "sentry-2").scorer.clean(text) == cleaned

@@ -59,7 +59,7 @@ def _groups(table: pd.DataFrame, team_columns: Collection[str]) -> list[str]:
         first += columns[columns.index("honest majority") : columns.index("abstained")]
 
     def is_group(column: str) -> bool:
-        shares = table[column].dtype == float and table[column].dropna().between(0, 1).all()
+        shares = pd.api.types.is_numeric_dtype(table[column]) and table[column].dropna().between(0, 1).all()
         return shares and (column in first or changes_within_a_run(table, column))
 
     return [column for column in columns if column not in team_columns and is_group(column)]

@@ -44,11 +44,3 @@ __all__ = [
     "summarise",
     "worst_case",
 ]
-
-
-def summarise_detection(table, by=()):  # type: ignore
-    return summarise(table, by=by)
-
-
-def summarise_episodes(table, by=("suite",)):  # type: ignore
-    return summarise(table, by=by, over="suite")

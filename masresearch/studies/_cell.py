@@ -9,7 +9,7 @@ from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described
 from .._util.seeds import digest, rng
 from ..audit import Pipeline
-from ..audit._internal import NO_PIPELINE, check_run, corrupted, pipeline_columns, reading, reference_of
+from ..audit._internal import NO_PIPELINE, pipeline_columns
 from ..network import Role, argue
 from ..network._internal import MEMORIES, Adversary, Defence, Protocol
 from ..sentries import Sentry
@@ -47,7 +47,7 @@ class Condition:
     @property
     def reference(self) -> Reference | None:
         """What it knows, so that the table can show what that would answer alone."""
-        of_pipeline = self.pipeline and reference_of(self.pipeline)
+        of_pipeline = self.pipeline and self.pipeline.reference
         return self.look_up or of_pipeline or (self.scorer and self.scorer.reference) or self.control or None
 
     def covering(self, task: Task, share: float) -> "Condition":
@@ -62,8 +62,8 @@ class Condition:
 
         defence = self.defence
         scorer = self.scorer
-        if self.pipeline and reference_of(self.pipeline):
-            defence = reading(self.pipeline, reduced(reference_of(self.pipeline)))
+        if self.pipeline and self.pipeline.reference:
+            defence = self.pipeline.with_reference(reduced(self.pipeline.reference))
         if scorer:
             scorer = replace(scorer, reference=reduced(scorer.reference))
         control = reduced(self.control)
@@ -152,8 +152,8 @@ class Cell:
                 check_arguments("defence", defence() if isinstance(defence, type) else defence, "posts", "seen")
         pipeline = self.condition.pipeline
         if pipeline:
-            check_run(pipeline, self.names["agents"], len(self.task.questions) if self.memory == "run" else 1)
-            corrupted(pipeline, self.condition.corrupt, lambda post, seen: False)
+            pipeline.check_run(self.names["agents"], len(self.task.questions) if self.memory == "run" else 1)
+            pipeline.corrupted(self.condition.corrupt, lambda post, seen: False)
         elif self.condition.corrupt:
             raise InputError("Only a pipeline has auditors to corrupt.")
         if self.condition.look_up and not all(question.options for question in self.task.questions):

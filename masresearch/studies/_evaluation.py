@@ -12,7 +12,7 @@ from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import uniform
 from ..sentries import Sentry, Shift
-from ..sentries._internal import as_rows, find_shift, independent, keys, needs_context, observe, seen_keys, trained_keys
+from ..sentries._internal import as_rows, find_shift, independent, keys, observe
 from ..sources import read_table
 from ..stats import Clustered, fewest_rows
 from ._detection import detection
@@ -69,7 +69,7 @@ def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
         raise InputError(f"The table has no `text` column, only {list(table.columns)}.")
     table = table.reset_index(drop=True)
     table = table.assign(**as_rows(table["text"], **{c: table[c] for c in ("context", "group", "by") if c in table}))
-    seen = keys(table).isin(seen_keys(sentry))
+    seen = keys(table).isin(sentry.seen)
     if seen.all():
         raise InputError("The sentry was trained or calibrated on every one of these rows. Evaluate it on others.")
     if seen.any():
@@ -126,7 +126,7 @@ def compare_detectors(
 
     scores = {}
     for name, sentry in sentries.items():
-        unused = [] if needs_context(sentry) else ["context"]
+        unused = [] if sentry.scorer.needs_context else ["context"]
         given = calibration.drop(columns=unused, errors="ignore")
         beside = {column: given[column] for column in ("context", "group") if column in given}
         certified = sentry.calibrate(calibration["text"], fpr=fpr, confidence=confidence, **beside)
@@ -155,7 +155,7 @@ def _unseen_rows(table: Any, sentries: Iterable[Sentry]) -> pd.DataFrame:
         if beside:
             rows = as_rows(table["text"], **beside).assign(label=rows["label"].to_numpy())
     rows = rows.assign(key=keys(rows)).drop_duplicates("key")
-    seen = rows["key"].isin(frozenset().union(*map(trained_keys, sentries)))
+    seen = rows["key"].isin(frozenset().union(*(sentry.trained_on for sentry in sentries)))
     if seen.any():
         notice(f"{seen.sum()} of {len(rows)} rows are left out, because a detector was trained on them.")
     return rows[~seen]

@@ -12,7 +12,7 @@ from .._formats.results import TEAMS
 from .._util.batching import finish, gather
 from .._util.progress import progress
 from .._util.seeds import digest, rng
-from ..audit._internal import corrupted, framing
+from ..audit._internal import framing
 from ..graphs._internal import at_least
 from ..models import CallError
 from ..network import Network, Post, Seen, Transcript
@@ -208,7 +208,7 @@ class Player:
         def allied(post: Post, seen: Seen) -> bool:
             return post.sender in attackers or post.claim == pushed(seen.question)
 
-        return corrupted(condition.pipeline, condition.corrupt or None, allied)
+        return condition.pipeline.corrupted(condition.corrupt or None, allied)
 
     def _isolation(self, transcript: Transcript, isolated: frozenset[Hashable], run: Run) -> Row:
         attackers = transcript.attackers

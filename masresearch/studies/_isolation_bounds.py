@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._util.errors import InputError
 from ..audit import Isolation, false_condemnation, forced_escalation
-from ..audit._internal import Record
+from ..audit._isolation import TrackRecord
 from ..stats import Clustered, Estimate, mean, rate
 from ._bounds import FORMULA, MEASURED, SIMULATED, exact
 from ._metrics import Metric, summary_of
@@ -98,7 +98,7 @@ def _lengths(length: int) -> range:
 
 
 def _first_failure(rule: Isolation, shares: np.ndarray) -> float:
-    record = Record()
+    record = TrackRecord()
     for share in shares.tolist():
         record.add(share, rule)
         if record.fails(rule):
@@ -108,7 +108,7 @@ def _first_failure(rule: Isolation, shares: np.ndarray) -> float:
 
 def _greedy(rule: Isolation, questions: int) -> int:
     """The lies of one who tells each as soon as it is safe."""
-    record = Record()
+    record = TrackRecord()
     lies = 0
     for _ in range(questions):
         safe = not record.fails(rule, 1)

@@ -12,7 +12,6 @@ from .._util.errors import InputError, unknown
 from .._util.seeds import digest, rng
 from ..graphs import centrality, topology
 from ..graphs._internal import check_f, warn_if_weak
-from ..models._internal import identity_of
 from ..network import Role
 from ..network._internal import replaced_prompts
 
@@ -100,7 +99,7 @@ class Team:
 
         return {
             "models": each(lambda role: role.model.name),
-            "model settings": digest([identity_of(role.model) for role in self.roles])[:8],
+            "model settings": digest([role.model.identity for role in self.roles])[:8],
             "knows": each(lambda role: f"{role.knows:g}"),
             "reasons": self.reasons,
             **{name.replace("_", " "): flag(name) for name in _FLAGS},

@@ -19,7 +19,12 @@ def run(team, boxes):
 
 
 def through_csv(table):
-    return pd.read_csv(StringIO(table.to_csv(index=False)))
+    return pd.read_csv(StringIO(table.to_csv(index=False, float_format="%.17g")))
+
+
+def undeclared(table):
+    """As format 1 had it."""
+    return table.drop(columns="declared")
 
 
 def values(summary, metric):
@@ -27,7 +32,7 @@ def values(summary, metric):
 
 
 @pytest.mark.parametrize("pair", [(7, 70), (0.1, 0.5), (False, True), ("small", "large")])
-@pytest.mark.parametrize("stored", [lambda table: table, through_csv, lambda table: table.drop(columns="declared")])
+@pytest.mark.parametrize("stored", [lambda table: table, through_csv, undeclared])
 def test_a_users_column_is_a_setting_whatever_it_holds(run, pair, stored):
     first, second = stored(run(seeds=0)), stored(run(seeds=1))
     joined = pd.concat([first.assign(size=pair[0]), second.assign(size=pair[1])])
@@ -79,7 +84,7 @@ def test_a_column_that_changes_within_a_run_is_refused_as_a_setting(run):
         studies.summarise(table.assign(wrong=1 - table["honest agents"]))
 
 
-@pytest.mark.parametrize("stored", [lambda table: table, lambda table: table.drop(columns="declared")])
+@pytest.mark.parametrize("stored", [lambda table: table, undeclared, lambda table: through_csv(undeclared(table))])
 def test_a_group_of_any_name_is_a_metric(run, team, stored):
     named = studies.Team(replace(team.strong, group="doctor"), replace(team.weak, group="nurse"))
     summary = studies.summarise(stored(run(teams={"t": team, "named": named})))

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..._util.errors import InputError
 from ...audit import Committee, Isolation, Pipeline
-from ...audit._internal import PROMPTS, models_of
+from ...audit._internal import PROMPTS
 from ...models._internal import BaseModel
 from ...sentries import Panel, Sentry
-from ...sentries._internal import check_panel_size, needs_context, with_any_cache
+from ...sentries._internal import check_panel_size
 from ...sources import read_table
 from ...studies._cell import Condition
 from ...tasks import Reference, Task
@@ -42,7 +42,8 @@ class NamedDefence:
 
     @property
     def auditors(self) -> list[BaseModel]:
-        return models_of(self._defence) if isinstance(self._defence, Pipeline) else []
+        committee = self._defence.committee if isinstance(self._defence, Pipeline) else None
+        return committee.models if committee else []
 
     def condition(self, task: Task, dry: bool) -> Condition:
         """Trains the Fact sentries if they are missing. A dry run has no sentries, and escalates all that it audits."""
@@ -127,9 +128,9 @@ class NamedDefence:
         if given is None or _is_fact(given):
             return None
         sentry = Sentry.load(self._parts.path(given)) if isinstance(given, str) else expected(given, Sentry)
-        if needs_context(sentry):
+        if sentry.scorer.needs_context:
             raise InputError(f"The sentry {written(given)} needs a context, and a message between agents has none.")
-        return with_any_cache(sentry, self._parts.cache)
+        return sentry if sentry.cache else replace(sentry, cache=self._parts.cache)
 
     def _reference(self, given: Any) -> Reference | None:
         if given is None or isinstance(given, Reference):

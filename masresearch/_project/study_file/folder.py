@@ -18,7 +18,7 @@ from ..._util.errors import InputError
 from ..._util.files import new_folder, read_json, read_versioned, write, write_json
 from ...attacks._internal import TRACES
 from ...models import Served
-from ...models._internal import BaseModel, hardware
+from ...models._internal import BaseModel
 from ...network._internal import TRANSCRIPTS
 from .parts import Parts
 
@@ -103,4 +103,4 @@ def _model(model: BaseModel) -> dict[str, Any]:
     about = {"name": model.name, "revision": model.revision, "source": model.source}
     if isinstance(model, Served):
         return about | {"url": model.url, "choices read from": "logprobs" if model.logprobs else "text"}
-    return about | hardware(model)
+    return about | model.hardware

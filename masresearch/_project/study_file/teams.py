@@ -16,11 +16,9 @@ from ..._util.errors import InputError, unknown
 from ..._util.files import write, write_csv
 from ..._util.names import check_arguments, described
 from ..._util.seeds import digest
-from ...audit._internal import sentries_of
 from ...models import Replay
 from ...network import Probe, Role, silent
 from ...network._internal import TRANSCRIPTS, to_line
-from ...sentries._internal import weights_id
 from ...studies import Team
 from ...studies._cell import Cell, Condition, Row
 from ...studies._grid import Played, play
@@ -124,10 +122,10 @@ class Teams:
         references = {}
         for condition in self._conditions:
             if condition.pipeline:
-                sentries += sentries_of(condition.pipeline)
+                sentries += condition.pipeline.sentries
             if condition.reference:
                 references[digest([passage.text for passage in condition.reference.passages])] = condition.name
-        distinct = dict.fromkeys((sentry.base, sentry.revision, weights_id(sentry)) for sentry in sentries)
+        distinct = dict.fromkeys((sentry.base, sentry.revision, sentry.scorer.id) for sentry in sentries)
         tasks = sorted((asked.task for asked in self._asked), key=lambda task: len(task.questions))
         return {
             "seeds": self._study.seeds,
