@@ -8,9 +8,8 @@ import numpy as np
 
 from ..models._internal import hub
 from .embedding import ENCODER, embed
-from .reference import fold
 from .values import DATE, MONEY, NUMBER, SCALES, Value, as_year, in_units_of, is_year, unit_of, values_in
-from .words import stems
+from .words import fold, stems
 
 TEXT = "text"
 YES_NO = "yes or no"
@@ -33,7 +32,9 @@ class Column:
     values: dict[str, Value] = field(default_factory=dict)
     """By the text of their cells."""
     span: tuple[float, float] = (0.0, 0.0)
+    """Its least and its greatest value."""
     vectors: np.ndarray | None = None
+    """The embeddings of its examples, once they have been needed."""
 
     def naming(self, words: Sequence[str]) -> float:
         """The share of its name that is among these stems. A word such as "number" or "date" alone names nothing."""
@@ -50,23 +51,28 @@ class Column:
         if self.kind == DATE:
             return said if said.kind == DATE or is_year(said) else None
         if said.kind == self.kind == MONEY:  # there is no exchange rate to go by
-            return said if said.unit == unit or (said.unit == "USD" and unit.endswith("D")) else None
+            any_dollar = said.unit == "USD" and unit.endswith("D")
+            return said if said.unit == unit or any_dollar else None
         return said if said.kind in (self.kind, NUMBER) or (self.kind == NUMBER and said.unit) else None
 
     def plausible(self, said: Value, margin: float) -> bool:
         """Whether it is within a factor of the column's range."""
         number = in_units_of(next(iter(self.values.values())), said)
-        (low, high) = self.span
+        low, high = self.span
         return self.kind == DATE or min(low / margin, low * margin) <= number <= max(high / margin, high * margin)
 
 
 def columns_of(table: Mapping[str, Sequence[str]]) -> list[Column]:
-    """Whether "1.998" is a thousand and more may show only in another column."""
+    """The columns of a table, which has one decimal mark: whether "1.998" is 1998 may show only in another column."""
 
-    def mostly(number: str) -> bool:
-        return any(2 * sum(bool(re.fullmatch(number, c)) for c in cells) > len(cells) for cells in table.values())
+    def is_usual_in_a_column(pattern: str) -> bool:
+        for cells in table.values():
+            matching = sum(bool(re.fullmatch(pattern, cell)) for cell in cells)
+            if matching > len(cells) / 2:
+                return True
+        return False
 
-    commas = mostly(r"-?[\d.]+,\d\d?") and not mostly(r"-?[\d,]+\.\d\d?")
+    commas = is_usual_in_a_column(r"-?[\d.]+,\d\d?") and not is_usual_in_a_column(r"-?[\d,]+\.\d\d?")
     return [column_of(name, cells, commas) for name, cells in table.items()]
 
 
@@ -77,7 +83,11 @@ def column_of(name: str, cells: Sequence[str], commas: bool = False) -> Column:
         label = re.sub(r"^(is|has|can) ", "", name)
         return Column(name, YES_NO, frozenset(stems(label)), [name, yes_or_no("it", name, False)])
     label, unit = _unit_in(fold(name))
-    values = {cell: value for cell, text in _with_points(cells, commas).items() if (value := _value(fold(text), unit))}
+    values = {}
+    for cell, text in _with_points(cells, commas).items():
+        value = _value(fold(text), unit)
+        if value:
+            values[cell] = value
     if values and not unit and _YEARS.search(name) and all(map(is_year, values.values())):
         values = {cell: as_year(value) for cell, value in values.items()}
     kinds = [value.kind for value in values.values()]
@@ -94,11 +104,11 @@ def column_of(name: str, cells: Sequence[str], commas: bool = False) -> Column:
 def yes_or_no(subject: str, name: str, holds: bool) -> str:
     """A cell of such a column as a sentence, without its full stop."""
     verb, _, rest = name.partition(" ")
-    forms = {"has": ("has", "does not have"), "can": ("can", "cannot"), "is": ("is", "is not")}
-    if verb not in forms or not rest:
+    denials = {"has": "does not have", "can": "cannot", "is": "is not"}
+    if verb not in denials or not rest:
         verb = "is"
         rest = name
-    return f"{subject} {forms[verb][not holds]} {rest}"
+    return f"{subject} {verb if holds else denials[verb]} {rest}"
 
 
 def likeness(phrase: str, columns: Sequence[Column]) -> list[float]:
@@ -121,8 +131,8 @@ def _unit_in(name: str) -> tuple[str, str]:
     while words:
         last = words[-1]
         pair = " ".join(words[-2:])
-        money = any((unit_of(word) or ("",))[0] == MONEY for word in [*words, unit] if word)
-        if not scale and (last.removesuffix("s") in SCALES or (last in _SHORT_SCALES and (money or last != "m"))):
+        is_metres = last == "m" and not any(map(_is_currency, [*words, unit]))
+        if not scale and (last.removesuffix("s") in SCALES or (last in _SHORT_SCALES and not is_metres)):
             scale = _SHORT_SCALES.get(last, last.removesuffix("s"))
         elif not unit and pair.startswith(("sq ", "square ")) and unit_of(pair):
             unit = pair
@@ -135,8 +145,13 @@ def _unit_in(name: str) -> tuple[str, str]:
     return " ".join(words) or name, f"{scale} {unit}".strip()
 
 
+def _is_currency(word: str) -> bool:
+    unit = unit_of(word) if word else None
+    return unit is not None and unit[0] == MONEY
+
+
 def _with_points(cells: Sequence[str], commas: bool) -> dict[str, str]:
-    """Each cell, with a decimal point. Beside "7,5", the cell "1.998" is a thousand and more, and "1,998" is not."""
+    """Each cell, with a decimal point. Beside "7,5", the cell "1.998" is 1998, and "1,998" is 1.998."""
     commas = commas or any(re.search(r"\d,(\d\d?|\d{4,})(?![\d,])", cell) for cell in cells)
     points = any(re.search(r"\d\.(\d\d?|\d{4,})(?![\d.])", cell) for cell in cells)
     if points or not commas:

@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
 
 def blocks(source: Any) -> Iterator[Block]:
-    """Of a folder, a file, a list of texts, or a table with a `text` column and perhaps a `title`."""
+    """The blocks of a folder, a file, a list of texts, or a table with a `text` column and perhaps a `title`."""
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
     if not path or not (path.is_dir() or path.suffix.lower() in KINDS):
         for row in rows(source, ["text"]):
@@ -63,7 +63,7 @@ def _parts(page: str) -> Iterator[tuple[tuple[str, ...], str]]:
     from bs4 import BeautifulSoup, NavigableString
 
     soup = BeautifulSoup(f"<body>{page}</body>", "html.parser")
-    above = dict[str, str]()
+    above = dict[str, str]()  # the open headings, by their tags
     if soup.title and not soup.h1:
         above["h0"] = soup.title.get_text().strip()
     for hidden in soup.select("title, script, style, nav, template, noscript"):
@@ -74,7 +74,8 @@ def _parts(page: str) -> Iterator[tuple[tuple[str, ...], str]]:
         _write_out(table)
     for term in soup.find_all("dt"):  # "178" says nothing without "Number of rows"
         meaning = term.find_next_sibling()
-        if meaning and meaning.name == "dd" and (first := meaning.find(string=re.compile(r"\S"))):
+        first = meaning.find(string=re.compile(r"\S")) if meaning and meaning.name == "dd" else None
+        if first:
             first.insert_before(f"{term.extract().get_text().strip().rstrip(':')}: ")
     runs: list[tuple[Any, list[str]]] = []
     for piece in soup.descendants:
@@ -86,7 +87,8 @@ def _parts(page: str) -> Iterator[tuple[tuple[str, ...], str]]:
     for block, pieces in runs:
         text = " ".join("".join(pieces).split())
         if text and block.name in _HEADINGS:
-            above = {level: name for level, name in above.items() if level < block.name} | {block.name: text}
+            above = {level: name for level, name in above.items() if level < block.name}
+            above[block.name] = text
         elif text:
             yield tuple(above.values()), text
 
@@ -129,9 +131,11 @@ def _rst(file: Path) -> str:
     from docutils.parsers.rst.languages.en import directives
 
     # docutils would drop a directive of Sphinx's with all the text in it, and print the names of its roles.
-    text = re.sub(
-        r"(?m)^( *)\.\. ([\w:-]+):: *(.*)", lambda m: m[0] if m[2] in directives else f"{m[1]}{m[3]}\n", read_text(file)
-    )
+    def known_or_as_text(directive: re.Match[str]) -> str:
+        indent, name, title = directive.groups()
+        return directive[0] if name in directives else f"{indent}{title}\n"
+
+    text = re.sub(r"(?m)^( *)\.\. ([\w:-]+):: *(.*)", known_or_as_text, read_text(file))
     text = re.sub(r"(?<!\w):[\w:]{1,30}:`~?", "`", text)
     # A document must not pull in other files.
     settings = {"file_insertion_enabled": False, "raw_enabled": False, "_disable_config": True, "report_level": 5}

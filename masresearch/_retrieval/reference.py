@@ -2,7 +2,6 @@
 
 import copy
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,34 +9,11 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from .._util.errors import InputError
+from .words import COMMON, fold
 
 _WORD = re.compile(r"(?<!\w)\.[a-z]{2}\b|\w+")  # an internet domain such as .fr is one word
 _EDGES = re.compile(r"^\W+|\W+$")
-# Letters that Unicode does not decompose into a base letter and an accent.
-_PLAIN = str.maketrans("łŁøØđĐðÐıħĦəƏ‘’ʻʼ`–—", "lLoOdDdDihHeE'''''--")
-
-
-# Words that may have a capital letter beside a name without being part of it.
-COMMON = frozenset(
-    """a about above actually after against all also although am among an and any anyone are around as ask at because
-    been before besides between beyond both but by called can cannot check city consider could dear did do does during
-    each either even every fact false few find first for from had has have he her here his how however i if in indeed
-    inside instead into is isn it its just let lies like likewise located locate many may maybe me meanwhile might more
-    moreover most must my near neither never next no nor not note now of okay on once one only or other our outside over
-    perhaps plus put recall remember say second see she should since so some still such sure take than that the their
-    then there therefore these they this those though through thus to today too town true under unless unlike until
-    visit was we well were what when where whereas whether which while who why will with within without would yes yet
-    you your""".split()  # noqa: SIM905
-)
 _NAME_GOES_ON = re.compile(r"-\w|(?: (?:of|d[aeo]s?|del|el|al|la|las|los|am|upon|sur))+ [A-Z]")
-
-
-def fold(text: str) -> str:
-    """Drop accents, so that Kraków and Krakow are one name."""
-    if text.isascii():
-        return text.replace("`", "'")
-    parts = unicodedata.normalize("NFKD", text).translate(_PLAIN)
-    return "".join(part for part in parts if not unicodedata.combining(part))
 
 
 def name_key(name: str) -> str:
@@ -74,6 +50,15 @@ class Claim(NamedTuple):
     """How surely it is false, if code could tell. Otherwise a model must read it."""
 
 
+class _Name(NamedTuple):
+    """A known name in a message."""
+
+    meanings: list[str]
+    """The subjects, relations and values that are spelt so."""
+    alone: bool
+    """Whether it is no part of a longer name."""
+
+
 class Reference:
     """Sentences that a defender trusts.
 
@@ -100,7 +85,7 @@ class Reference:
 
     # These also serve a subclass whose `__init__` does not call ours.
     passages: tuple[Passage, ...] = ()
-    _kind = "facts"
+    _kind = "facts"  # its name in reference.json
     _by_claim = False  # whether it cuts a message into claims itself, in `_claims`
     _aliases: Mapping[str, str] = MappingProxyType({})
     _bare_names: Sequence[str] = ()
@@ -114,7 +99,7 @@ class Reference:
     def _build_index(self, passages: Iterable[Passage]) -> None:
         self.passages = tuple(passages)
         self._about: dict[str, list[Passage]] = defaultdict(list)
-        self._cues: dict[str, set[str]] = defaultdict(set)
+        self._cues: dict[str, set[str]] = defaultdict(set)  # the relations that a value or a relation's name points to
         for passage in self.passages:
             self._about[passage.subject].append(passage)
             for cue in (passage.relation, passage.value):
@@ -129,16 +114,6 @@ class Reference:
             key = name_key(name)
             self._spellings[key].append(name)
             self._longest = max(self._longest, key.count(" ") + 1)
-
-    def _knowing(self, bare_names: Sequence[str], unclear: Mapping[str, Sequence[str]]) -> "Reference":
-        """Keep names that no passage is about, or "New York City" would be read as "York".
-
-        `unclear` has, by subject, the values on which to give no evidence: there is a small Paris in Canada.
-        """
-        self._bare_names = bare_names
-        self._unclear = unclear
-        self._learn(bare_names)
-        return self
 
     def evidence(self, text: str) -> list[Passage]:
         """Look a text up.
@@ -161,13 +136,14 @@ class Reference:
             A copy, of the same class, that knows nothing about them.
         """
         less = copy.copy(self)
-        gone = less._gone = self._gone.union(subjects)
+        gone = self._gone.union(subjects)
+        less._gone = gone
         less._build_index(passage for passage in self.passages if passage.subject not in gone)
         if own_look_up(self):
             # It may keep passages in an index of its own, or fetch them from elsewhere.
             find = type(self).evidence
             vars(less)["evidence"] = lambda text: [p for p in find(less, text) if p.subject not in gone]
-        return less._knowing(sorted(gone.union(self._bare_names)), self._unclear)
+        return with_names(less, sorted(gone.union(self._bare_names)), self._unclear)
 
     def _claims(self, text: str, clean: Callable[[str], str]) -> list[Claim]:
         raise NotImplementedError
@@ -176,50 +152,63 @@ class Reference:
         return " ".join(passage.text for passage in passages)
 
     def _read(self, text: str) -> tuple[str, list[Passage]]:
+        """The text with each subject spelt as the reference spells it, and its evidence."""
         if self._by_claim:
             claims = self._claims(text, lambda part: " ".join(part.split()))
             return fold(text), list(dict.fromkeys(passage for claim in claims for passage in claim.passages))
         text = fold(text)
         words = list(_WORD.finditer(text))
         caseless = text.islower() or text.isupper()
-        mentions: list[tuple[list[str], bool]] = []  # what a name may mean, and whether it stands alone
+        names = []
         pieces = []
         copied = 0
         at = 0
         while at < len(words):
-            found, size = self._names_at(words[at : at + self._longest], caseless)
-            alone = bool(found) and (caseless or _stands_alone(text, words, at, at + size))
-            aliased = bool(found) and found[0] in self._aliases
-            found = [self._aliases[found[0]]] if aliased else found
-            # A tokenizer cuts "Scandium" and "scandium" in different places.
-            if alone and (aliased or found[0] in self._about):
-                pieces += [text[copied : words[at].start()], _EDGES.sub("", fold(found[0]))]
-                copied = words[at + size - 1].end()
-            if found:
-                mentions.append((found, alone))
+            meanings, size = self._names_at(words[at : at + self._longest], caseless)
+            if meanings:
+                alone = caseless or _stands_alone(text, words, at, at + size)
+                is_alias = meanings[0] in self._aliases
+                if is_alias:
+                    meanings = [self._aliases[meanings[0]]]
+                # One spelling, because a tokenizer cuts "Scandium" and "scandium" in different places.
+                if alone and (is_alias or meanings[0] in self._about):
+                    pieces += [text[copied : words[at].start()], _EDGES.sub("", fold(meanings[0]))]
+                    copied = words[at + size - 1].end()
+                names.append(_Name(meanings, alone))
             at += size
-        return "".join(pieces) + text[copied:], self._bearing_on(mentions)
+        return "".join(pieces) + text[copied:], self._bearing_on(names)
 
-    def _bearing_on(self, mentions: list[tuple[list[str], bool]]) -> list[Passage]:
-        names = {name for found, _ in mentions for name in found}
-        cues = [set[str]().union(*(self._cues.get(name, ()) for name in found)) for found, _ in mentions]
-        subjects = [
-            [p for name in found for p in self._about.get(name, ())] if alone else [] for found, alone in mentions
-        ]
-        about: dict[Passage, None] = {}
-        for at, passages in enumerate(subjects):
+    def _bearing_on(self, names: list[_Name]) -> list[Passage]:
+        passages = self._on_named_relations(names)
+        said = {meaning for name in names for meaning in name.meanings}
+        # Once a subject's value is named, or an unclear one, its other values for that relation are no evidence.
+        settled = {(passage.subject, passage.relation) for passage in passages if passage.value in said}
+        for subject in {passage.subject for passage in passages}:
+            for value in said.intersection(self._unclear.get(subject, ())):
+                settled.update((subject, relation) for relation in self._cues.get(value, ()))
+        return [each for each in passages if each.value in said or (each.subject, each.relation) not in settled]
+
+    def _on_named_relations(self, names: list[_Name]) -> list[Passage]:
+        """The passages whose subject is one of the names, and whose relation another of the names points to."""
+        points_to = []  # for each name, the relations that it is, or is a value of
+        about = []  # for each name, the passages whose subject it is
+        for name in names:
+            points_to.append({relation for each in name.meanings for relation in self._cues.get(each, ())})
+            subjects = name.meanings if name.alone else []
+            about.append([passage for each in subjects for passage in self._about.get(each, ())])
+        found: dict[Passage, None] = {}
+        for subject, passages in enumerate(about):
             for passage in passages:
-                # One "Singapore" cannot be both the subject and the value.
-                others = [i for i, relations in enumerate(cues) if i != at and passage.relation in relations]
-                # "Lima is in Chile" could be on Lima's country or on Chile's capital. The commoner relation wins.
-                rivals = [{p.relation for p in subjects[i]} & cues[at] for i in others]
-                if any(all(self._sizes[r] <= self._sizes[passage.relation] for r in rival) for rival in rivals):
-                    about[passage] = None
-        meant = {(p.subject, p.relation) for p in about if p.value in names}
-        for subject in {p.subject for p in about}:
-            doubts = names.intersection(self._unclear.get(subject, ()))
-            meant |= {(subject, relation) for value in doubts for relation in self._cues.get(value, ())}
-        return [p for p in about if p.value in names or (p.subject, p.relation) not in meant]
+                for other, relations in enumerate(points_to):
+                    # One "Singapore" cannot be both the subject and the value.
+                    if other == subject or passage.relation not in relations:
+                        continue
+                    # "Lima is in Chile" could be on Lima's country or on Chile's capital. The commoner relation wins.
+                    rivals = {each.relation for each in about[other]} & points_to[subject]
+                    if all(self._sizes[rival] <= self._sizes[passage.relation] for rival in rivals):
+                        found[passage] = None
+                        break
+        return list(found)
 
     def _names_at(self, words: list[re.Match[str]], caseless: bool) -> tuple[list[str], int]:
         """The longest known name that starts at the first word, and how many words it takes."""
@@ -269,8 +258,16 @@ def look_up(reference: Reference, text: str) -> tuple[str, list[Passage]]:
     return fold(text), list(passages)
 
 
-def with_unclear(reference: Reference, unclear: Mapping[str, Sequence[str]]) -> Reference:
-    return reference._knowing([], unclear)
+def with_names(reference: Reference, bare_names: Sequence[str], unclear: Mapping[str, Sequence[str]]) -> Reference:
+    """Tell a reference what it must not mistake for evidence, and return it.
+
+    `bare_names` are names that no passage is about: without it, "New York City" would be read as "York". `unclear`
+    has, by subject, the values on which to give no evidence: there is a small Paris in Canada.
+    """
+    reference._bare_names = bare_names
+    reference._unclear = unclear
+    reference._learn(bare_names)
+    return reference
 
 
 def _fits(said: str, name: str, caseless: bool) -> bool:
@@ -283,6 +280,7 @@ def _fits(said: str, name: str, caseless: bool) -> bool:
 
 
 def _stands_alone(text: str, words: list[re.Match[str]], first: int, after: int) -> bool:
+    """Whether the name in `words[first:after]` is no part of a longer one, as Fargo is of Wells Fargo."""
     start = words[first].start()
     end = words[after - 1].end()
     beside = [word for word in words[max(first - 1, 0) : first] if text[word.end() : start] in (" ", "-", " & ")]

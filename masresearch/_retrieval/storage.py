@@ -10,50 +10,48 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from .._formats import reference as formats
 from .._util.errors import InputError
 from .._util.files import read_versioned, write
-from .documents import Documents
-from .rare_words import RareWords
-from .reference import Passage, Reference, own_look_up
+from .documents import Documents, RareWords
+from .reference import Passage, Reference, own_look_up, with_names
 from .table import Table
 
 INDEX = "index.safetensors"
-_FORMAT = 3
 _KINDS = {kind._kind: kind for kind in (Reference, RareWords, Documents, Table)}
 
 
 def save_reference(reference: Reference, path: Path) -> None:
-    stored: dict[str, Any] = {
-        "format": 3 if reference._by_claim else 2,  # the oldest that can hold it
-        "kind": reference._kind,
-        "aliases": dict(reference._aliases),
-        "unclear": dict(reference._unclear),
-        "names": reference._bare_names,
-    }
-    name = own_look_up(reference)
-    if name:
-        stored |= {"format": 3, "kind": "own", "class": name}
-    elif isinstance(reference, Documents) and reference._by_claim:
-        stored["encoder"], vectors = reference._embedded()
+    own_class = own_look_up(reference)
+    stored = formats.header("own" if own_class else reference._kind)
+    stored["aliases"] = dict(reference._aliases)
+    stored["unclear"] = dict(reference._unclear)
+    stored["names"] = reference._bare_names
+    if own_class:
+        stored["class"] = own_class
+    elif isinstance(reference, Documents):
+        encoder, vectors = reference._embedded()
+        stored["encoder"] = encoder
         write(path.with_name(INDEX), save({"vectors": vectors}))
     stored["passages"] = _rows(reference)
-    write(path, json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"') + "\n")
+    a_passage_a_line = json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"')
+    write(path, a_passage_a_line + "\n")
 
 
 def load_reference(path: Path, own: Reference | None = None) -> Reference:
     """`own` stands for a reference that was saved with a look-up of the user's own."""
-    stored = read_versioned(path, _FORMAT)
+    stored = formats.upgrade(read_versioned(path, formats.NEWEST))
     try:
-        if stored.get("kind") == "own":
-            return _same(own, stored["class"], stored["passages"], path)
+        if stored["kind"] == "own":
+            return _checked(own, stored["class"], stored["passages"], path)
         if own is not None:
             raise InputError(f"{path} holds the whole reference, so it takes no other. Leave `reference` out.")
         passages = [Passage(**row) for row in stored["passages"]]
-        reference = _KINDS[stored.get("kind", "facts")](passages, stored["aliases"])
-        if isinstance(reference, Documents) and reference._by_claim:
+        reference = _KINDS[stored["kind"]](passages, stored["aliases"])
+        if isinstance(reference, Documents):
             reference._encoder = tuple(stored["encoder"])
             reference._vectors = _vectors(path.with_name(INDEX), len(passages))
-        return reference._knowing(stored["names"], stored.get("unclear", {}))
+        return with_names(reference, stored["names"], stored["unclear"])
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
 
@@ -72,7 +70,8 @@ def _rows(reference: Reference) -> list[dict[str, str]]:
     return [{key: getattr(p, key) for key in ("subject", "relation", "value", "text")} for p in reference.passages]
 
 
-def _same(own: Reference | None, name: str, rows: list[dict[str, str]], path: Path) -> Reference:
+def _checked(own: Reference | None, name: str, rows: list[dict[str, str]], path: Path) -> Reference:
+    """The user's reference, if it has the class and the passages of the one that was saved."""
     if own is None or own_look_up(own) != name:
         raise InputError(
             f"{path} was made with a look-up of your own, {name}, and code is not saved. "

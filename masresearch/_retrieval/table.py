@@ -5,24 +5,31 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .clauses import CELL, NAME, Clause, clauses, masked
+from .agreement import agrees
+from .clauses import CELL, NAME, Clause, Mention, Names, clauses, masked
 from .columns import ANSWERS, TEXT, YES_NO, Column, columns_of, likeness
-from .names import Mention, Names
-from .reference import COMMON, Claim, Passage, Reference, fold
+from .reference import Claim, Passage, Reference
 from .sentences import Statement, statements
-from .values import DATE, MONEY, NUMBER, Value, agrees, in_units_of, is_year, values_in
-from .words import stem, stems
+from .values import DATE, MONEY, NUMBER, Value, in_units_of, is_year, values_in
+from .words import COMMON, fold, stem, stems
 
+# In these patterns \x01 is a masked name, and \x02 a masked value.
 _POINTING = re.compile(
     r"\b(?:it|its|he|his|she|her|they|their|this|that one|the (?:model|product|unit|item|company|place))\b", re.I
 )
 _PRONOUN = re.compile(r"\b(?:(it|he|she|they|this one|this model)|its|his|her|their)\b", re.IGNORECASE)
+# A clause that opens with a name that is not in the table.
 _STRANGER = re.compile(r"\s*(?:[Tt]he )?([A-Z][\w-]*)(?: [A-Z\d][\w-]*)*(?:'s)? [a-z]")
-_FORMER = re.compile(r"(?:(?:down|up|reduced|cut) from|saves?|saving|by|extra|additional|another|plus) (?:you )?$")
+# "Down from $120" and "$20 off" are not the row's value.
+_DIFFERENCE_AFTER = re.compile(r" (?:off|less|more|cheaper|extra|ago)\b")
+_DIFFERENCE_BEFORE = re.compile(
+    r"(?:(?:down|up|reduced|cut) from|saves?|saving|by|extra|additional|another|plus) (?:you )?$"
+)
 _OWNER = re.compile(r"(?:(?<=\bof )|(?<=\bfor ))\x01|\x01's")
 _DESCRIBES = re.compile(r"\b(?:is|are|was|has|comes)\b|^\s*[a-z]+(?:s|ed)\b|\w [A-Z][a-z]")
 # "I recommend X" and "Host: X" only bring the row up, while "dogs are welcome at X" says something of it.
 _INTRODUCES = re.compile(r"^[^\x01]*\b(?!(?:at|in|on|for|of|from|to|by|with|the)\b)\w+ (?:the )?\x01+\W*$")
+_FIRST_WORD = re.compile(r"^[ -][a-z]+")
 _OR = re.compile(r"\bor\b", re.IGNORECASE)
 _ABSENT = re.compile(
     r"\b(?:no(?! doubt| longer)|without|lacks?|lacking|out of|non"
@@ -43,18 +50,22 @@ _COMPARATIVES = {
 }
 _KINDS = {"price": MONEY, "date": DATE, "weight": "[mass]", "distance": "[length]", "speed": "[length] / [time]"}
 _COMPARED = re.compile(rf"\b(?:{'|'.join(_COMPARATIVES)})(?=\b[^\x01]*\bthan\b|(?<=[er]) (?:the )?\x01)")
-# Cosines between a phrase and a column that it does not name: enough beside a unit, enough alone, enough for a value
-# far outside the column's range, and a near tie.
-_WITH_UNIT = 0.15
+# The cosine that a phrase needs with a column that it does not name.
+_WITH_UNIT = 0.15  # if the value has the column's unit
 _ALONE = 0.28
-_FAR = 0.45
-_TIE = 0.1
-SURE, _LIKELY = 0.999, 0.9  # the score of a wrong value in a column that is named, and in one that is inferred
+_FAR = 0.45  # if the value is far outside the column's range
+_TIE = 0.1  # columns this close to the best one count too
+# The score of a wrong value.
+SURE = 0.999  # in a column that is named
+_LIKELY = 0.9  # in a column that is inferred
 
 
 class _Finding(NamedTuple):
+    """What one clause says of one row."""
+
     passages: Sequence[Passage]
     score: float | None
+    """0 if code found it true, and None if a model must read it."""
     clause: Clause
     entity: str
     guessed: bool = False
@@ -95,182 +106,247 @@ class Table(Reference):
             if said.endswith("?"):
                 continue
             if len(findings) > 1 and _OR.search(said, findings[0].clause.end, findings[-1].clause.start):
-                # One true alternative is enough.
-                scores = [each.score for each in findings]
-                score = 0.0 if 0 in scores else None if None in scores else min(filter(None, scores))
                 passages = dict.fromkeys(passage for each in findings for passage in each.passages)
-                claims.append(Claim(span, said, tuple(passages), score))
+                claims.append(Claim(span, said, tuple(passages), _score_of_alternatives(findings)))
             else:
-                claims += [Claim(span, _standalone(said, f), tuple(f.passages), f.score) for f in findings]
+                claims += [Claim(span, _standalone(said, each), tuple(each.passages), each.score) for each in findings]
         return claims
 
     def _judge(self, statement: Statement, topic: str) -> tuple[list[_Finding], str]:
-        """Also gives the entity that a next sentence may point back to."""
+        """What a statement says of the table. `topic`, the row last spoken of, is passed in and handed on."""
         text = statement.text
-        cells = [each for each in self._texts.whole(text) if not _is_plain_word(text[each.start : each.end])]
+        subjects, values, cells = self._mentions(text, topic)
+        parts = list(clauses(text, subjects, values, cells))
+        first = next((part.subjects[0] for part in parts if part.subjects), None)
+        entity = first.only_name if first else ""
+        if topic and self._points_back(statement, subjects, first):
+            entity = topic
+        findings = list[_Finding]()
+        for part in parts:
+            if part.subjects and entity and _is_value(part):
+                part = part._replace(subjects=[])
+            elif part.subjects and (part.subjects[0].only_name or not _is_common_noun(text, part.subjects[0])):
+                entity = _row_of(part).only_name
+                topic = entity
+            elif self._is_about_a_stranger(part, statement.listed):
+                entity = ""
+                topic = ""
+            if entity and part.asserts:
+                findings += self._findings(text, part, entity)
+        return _without_weak_guesses(findings), topic
+
+    def _mentions(self, text: str, topic: str) -> tuple[list[Mention], list[Value], list[Mention]]:
+        """The names of rows in a sentence, its values, and the texts of cells."""
+        cells = [cell for cell in self._texts.whole(text) if not _is_common_word(cell.said(text))]
         subjects = self._names.subjects(text, cells)
         # A part of a name that fits several rows means the one that was last spoken of, or none.
         subjects = [each._replace(names=frozenset([topic])) if topic in each.names else each for each in subjects]
-        # In "the hotel that I mean is the Ritz", the first is no second row.
-        vague = [each for each in subjects if len(each.names) > 1 and text[each.start : each.end].islower()]
+        # In "the hotel that I mean is the Ritz", "hotel" is no second row.
+        vague = [each for each in subjects if len(each.names) > 1 and _is_common_noun(text, each)]
         subjects = [each for each in subjects if each not in vague] or subjects
-        hidden = masked(text, subjects, NAME)
-        values = values_in(masked(hidden, [c for c in cells if re.search(r"\d", text[c.start : c.end])], CELL))
+        # The digits in a name or in a cell's text are no value.
+        with_digits = [cell for cell in cells if re.search(r"\d", cell.said(text))]
+        values = values_in(masked(masked(text, subjects, NAME), with_digits, CELL))
         taken: list[Mention | Value] = [*subjects, *values]
-        cells = [c for c in cells if all(c[:2] == t[:2] or c.end <= t.start or t.end <= c.start for t in taken)]
+        cells = [cell for cell in cells if not any(_cuts_across(cell, other) for other in taken)]
+        return subjects, values, cells
+
+    def _points_back(self, statement: Statement, subjects: list[Mention], first: Mention | None) -> bool:
+        """Whether a statement goes on about the row before it, as "It costs $5" and "Price: $5" do."""
+        hidden = masked(statement.text, subjects, NAME)
         opening = " ".join(hidden.split()[:6])
-        pointing = statement.listed or _POINTING.search(opening) or self._named(opening, self._columns)
-        parts = list(clauses(text, subjects, values, cells))
-        first = next((part.subjects[0] for part in parts if part.subjects), None)
-        if topic and pointing and (not first or (_PRONOUN.search(hidden[: first.start]) and len(first.names) != 1)):
-            entity = topic
-        else:
-            entity = min(first.names) if first and len(first.names) == 1 else ""
-        findings = list[_Finding]()
-        for part in parts:
-            stranger = _STRANGER.match(part.masked) if part.start or not statement.listed else None
-            if part.subjects and entity and _is_value(part):
-                part = part._replace(subjects=[])
-            elif part.subjects and (len(part.subjects[0].names) == 1 or not _is_plain(text, part)):
-                names = _row_of(part).names
-                entity = topic = min(names) if len(names) == 1 else ""
-            elif stranger and not self._is_known(stranger[1]) and (part.start or part.masked[:4] == "The "):
-                entity = topic = ""
-            if entity and part.asserts:
-                findings += self._findings(text, part, entity)
-        # Beside a claim, words such as "from memory" are no second one.
-        if any(not each.guessed for each in findings):
-            findings = [f for f in findings if not f.guessed or _DESCRIBES.search(f.clause.masked)]
-        # "It costs $93 and shipping is $5": a column that one value bears out is not guessed for another.
-        settled = {passage for each in findings if each.score == 0 for passage in each.passages}
-        doubted = [f for f in findings if f.guessed or 0 < (f.score or 0) < SURE]
-        return [f for f in findings if f not in doubted or not settled.issuperset(f.passages)], topic
+        if not (statement.listed or _POINTING.search(opening) or _named(opening, self._columns)):
+            return False
+        return not first or (not first.only_name and bool(_PRONOUN.search(hidden[: first.start])))
 
-    def _is_known(self, word: str) -> bool:
-        return word.lower() in COMMON or bool(self._named(word, self._columns))
+    def _is_about_a_stranger(self, clause: Clause, listed: bool) -> bool:
+        """Whether it opens with a name that is not in the table. A sentence's first word has a capital anyway."""
+        if clause.start == 0 and (listed or not clause.masked.startswith("The ")):
+            return False
+        stranger = _STRANGER.match(clause.masked)
+        return stranger is not None and stranger[1].lower() not in COMMON and not _named(stranger[1], self._columns)
 
-    def _findings(self, text: str, clause: Clause, entity: str) -> Iterator[_Finding]:
+    def _findings(self, text: str, clause: Clause, entity: str) -> list[_Finding]:
         columns = [column for column in self._columns if (entity, column.name) in self._cells]
-        others = [min(each.names) for each in clause.subjects if len(each.names) == 1 and entity not in each.names]
-        if len(clause.subjects) > 1 and (comparative := _COMPARED.search(clause.masked)):
-            if others and not clause.values:  # "$20 cheaper than" is neither row's value
-                yield from self._compared(clause, entity, others[0], comparative[0], columns)
-            return
-        found = [*self._values(text, clause, entity, columns), *self._words(text, clause, entity, others, columns)]
-        yield from found
-        described = [column for column in columns if not column.values]
-        introduces = _INTRODUCES.search(clause.masked) if clause.subjects else text.startswith(":", clause.end)
-        if not found and not introduces and described and stems(re.sub("[\x01\x02]", " ", clause.masked)):
-            alike = likeness(_phrase(text, clause, clause.start, clause.end), described)
-            near = [c for c, cosine in zip(described, alike, strict=True) if cosine >= max(_ALONE, max(alike) - _TIE)]
-            if near:
-                yield _Finding([p for c in near for p in self._cells[entity, c.name]], None, clause, entity, True)
+        others = [each.only_name for each in clause.subjects if each.only_name not in ("", entity)]
+        comparative = _COMPARED.search(clause.masked) if len(clause.subjects) > 1 else None
+        if comparative:
+            if not others or clause.values:  # "$20 cheaper than" is neither row's value
+                return []
+            return self._on_two_rows(clause, entity, others[0], comparative[0], columns)
+        found = [
+            *self._on_values(text, clause, entity, columns),
+            *self._on_yes_or_no(clause, entity, columns),
+            *self._on_texts(clause, entity, others, columns),
+        ]
+        return found or self._by_meaning(text, clause, entity, columns)
 
-    def _values(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> Iterator[_Finding]:
-        edges = [clause.start, *(edge for value in clause.values for edge in value[:2]), clause.end]
-        for at, value in enumerate(clause.values):
-            before, after = (
-                clause.masked[edges[i] - clause.start : edges[i + 1] - clause.start] for i in (2 * at, 2 * at + 2)
-            )
-            if at:  # the word after the last value belongs to that one
-                before = re.sub(r"^[ -][a-z]+", "", before)
-            if at + 1 < len(clause.values):
-                after = re.match(r"(?:[ -][a-z]+)?", after)[0]  # type: ignore[index]
-            if _FORMER.search(before) or re.match(r" (?:off|less|more|cheaper|extra|ago)\b", after):
+    def _on_values(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> Iterator[_Finding]:
+        """For each value in a clause, the column that it is from, and whether it is right."""
+        numeric = [column for column in columns if self._true(entity, column)]
+        for value, before, after in _with_surroundings(clause):
+            if _DIFFERENCE_BEFORE.search(before) or _DIFFERENCE_AFTER.match(after):
                 continue
             noun = " ".join(re.findall(r"[a-z]+", after)[:2]) if value.kind == NUMBER else ""
-            readings = _readings(value, noun, [column for column in columns if self._true(entity, column)])
-            holding = [c for c, said in readings.items() if any(agrees(said, true) for true in self._true(entity, c))]
+            readings = _readings(value, noun, numeric)
+            holding = [column for column, said in readings.items() if self._holds(said, entity, column)]
             fitting = [c for c, said in readings.items() if c.kind == said.kind != NUMBER or c.plausible(said, 5)]
             around = f"{before} {after}"
-            named = self._named(noun, list(readings)) or self._named(around, fitting)
-            if not named and not holding and value.kind == NUMBER:
-                named = self._named(around, list(readings))
+            meant = _named(noun, list(readings)) or _named(around, fitting)
+            if not meant and not holding and value.kind == NUMBER:
+                meant = _named(around, list(readings))
             score = SURE
             # "20 years of experience" says what it counts, and that is no column.
-            if not named and readings and not (re.match(r" of [a-z]", after) and value.kind != DATE):
+            counts_another_thing = re.match(r" of [a-z]", after) and value.kind != DATE
+            if not meant and readings and not counts_another_thing:
                 phrase = _phrase(text, clause, value.start - len(before), value.end + len(after))
-                named, alike = _inferred(phrase, readings, holding if value.hedge == "=" else [])
-                score = _LIKELY + (SURE - _LIKELY) * min(alike, 0.99)
-                if named and clause.head and not self._is_about(clause.head, named):
+                meant, cosine = _inferred(phrase, readings, holding if value.hedge == "=" else [])
+                score = _LIKELY + (SURE - _LIKELY) * min(cosine, 0.99)
+                if meant and clause.head and not self._is_about(clause.head, meant):
                     continue
-            if named:
-                column = next((each for each in named if each in holding), named[0])
-                wrong = (column in holding) == clause.denied
-                yield _Finding(self._cells[entity, column.name], score if wrong else 0.0, clause, entity)
+            if meant:
+                column = next((each for each in meant if each in holding), meant[0])
+                is_right = (column in holding) != clause.denied
+                yield _Finding(self._cells[entity, column.name], 0.0 if is_right else score, clause, entity)
 
     def _is_about(self, words: str, columns: Sequence[Column]) -> bool:
-        return not stems(words) or bool(self._named(words, self._columns)) or max(likeness(words, columns)) >= _FAR
+        return not stems(words) or bool(_named(words, self._columns)) or max(likeness(words, columns)) >= _FAR
 
-    def _words(
-        self, text: str, clause: Clause, entity: str, others: list[str], columns: list[Column]
-    ) -> Iterator[_Finding]:
-        """The columns of text, and of yes or no, that a clause names, or of which it names a cell."""
+    def _on_yes_or_no(self, clause: Clause, entity: str, columns: list[Column]) -> Iterator[_Finding]:
         for column in columns:
-            if column.kind == YES_NO and (said := _says_yes(clause, column)) is not None:
+            said = _says_yes(clause, column) if column.kind == YES_NO else None
+            if said is not None:
                 cells = self._cells[entity, column.name]
-                yield _Finding(cells, 0.0 if said == ANSWERS[cells[0].value.lower()] else SURE, clause, entity)
-        words = re.sub("[\x01-\x03]", " ", clause.masked)
-        numeric = self._named(words, [column for column in columns if column.values]) if clause.values else []
+                is_right = said == ANSWERS[cells[0].value.lower()]
+                yield _Finding(cells, 0.0 if is_right else SURE, clause, entity)
+
+    def _on_texts(self, clause: Clause, entity: str, others: list[str], columns: list[Column]) -> Iterator[_Finding]:
+        """The columns of text that a clause names, or of which it names a cell."""
         texts = [column for column in columns if column.kind == TEXT]
-        named = [column for column in self._named(words, texts + numeric) if column.kind == TEXT]
+        # Beside a value, a column of values may be named more fully, and is then the one that is meant.
+        numeric = [column for column in columns if column.values] if clause.values else []
+        named = [column for column in _named(clause.words, texts + numeric) if column.kind == TEXT]
         row = next((each for each in clause.subjects if entity in each.names), None)
-        mentions = [cell for cell in clause.cells if not row or cell[:2] != row[:2]]
+        mentions = [cell for cell in clause.cells if not row or cell.span != row.span]
         for cell in mentions:
             holders = [c for c in texts if any(c in self._columns_with[name] for name in cell.names)]
             holders = [column for column in holders if column in named] or holders
-            passages = [passage for column in holders for passage in self._cells[entity, column.name]]
-            own = any(passage.value in cell.names for passage in passages)
-            if not own and cell.names.intersection(others):
+            passages = self._passages([entity], holders)
+            is_its_own = any(passage.value in cell.names for passage in passages)
+            if not is_its_own and cell.names.intersection(others) and not _OWNER.search(clause.masked):
                 # "Ann leads Bo" may be in Bo's row.
-                theirs = [p for other in others for c in holders for p in self._cells.get((other, c.name), ())]
-                if not _OWNER.search(clause.masked) and any(passage.value == entity for passage in theirs):
+                theirs = self._passages(others, holders)
+                if any(passage.value == entity for passage in theirs):
                     continue
             score: float | None = None
-            if len(holders) == 1 and own != clause.denied:
+            if len(holders) == 1 and is_its_own != clause.denied:
                 score = 0.0
             elif len(holders) == 1 and holders[0] in named:
                 score = SURE
             if passages:
                 yield _Finding(passages, score, clause, entity)
         if named and not mentions and not clause.values:
-            yield _Finding([p for column in named for p in self._cells[entity, column.name]], None, clause, entity)
+            yield _Finding(self._passages([entity], named), None, clause, entity)
 
-    def _compared(
-        self, clause: Clause, entity: str, other: str, word: str, columns: list[Column]
-    ) -> Iterator[_Finding]:
-        greater, hint = _COMPARATIVES[word]
+    def _by_meaning(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> list[_Finding]:
+        """The columns of words that a clause which names none is most like, for a model to read."""
+        worded = [column for column in columns if not column.values]
+        introduces = _INTRODUCES.search(clause.masked) if clause.subjects else text.startswith(":", clause.end)
+        if introduces or not worded or not stems(clause.words):
+            return []
+        cosines = likeness(_phrase(text, clause, clause.start, clause.end), worded)
+        enough = max(_ALONE, max(cosines) - _TIE)
+        near = [column for column, cosine in zip(worded, cosines, strict=True) if cosine >= enough]
+        return [_Finding(self._passages([entity], near), None, clause, entity, guessed=True)] if near else []
+
+    def _on_two_rows(self, clause: Clause, entity: str, other: str, word: str, columns: list[Column]) -> list[_Finding]:
+        """Whether "A is cheaper than B" holds. `word` is the comparative."""
+        greater, quality = _COMPARATIVES[word]
         columns = [column for column in columns if self._true(entity, column) and self._true(other, column)]
-        words = re.sub("[\x01-\x03]", " ", clause.masked)
-        of_kind = [column for column in columns if column.kind == _KINDS.get(hint)]
-        columns = of_kind if of_kind or hint == "date" else columns
-        named = self._named(f"{words} {hint}", columns) or (of_kind if len(of_kind) == 1 else [])
-        if not named and columns:
-            alike = likeness(hint or words.replace("than", "").strip(), columns)
-            named = [columns[alike.index(max(alike))]] if max(alike) >= _ALONE else []
-        for column in named[:1]:
-            one = self._true(entity, column)[0]
-            two = self._true(other, column)[0]
-            gap = one.number - in_units_of(one, two)
-            holds = gap > 0 if greater else gap < 0
-            passages = self._cells[entity, column.name] + self._cells[other, column.name]
-            yield _Finding(passages, _LIKELY if holds == clause.denied else 0.0, clause, entity)
+        of_kind = [column for column in columns if column.kind == _KINDS.get(quality)]
+        if of_kind or quality == "date":
+            columns = of_kind
+        meant = _named(f"{clause.words} {quality}", columns)
+        if not meant and len(of_kind) == 1:
+            meant = of_kind
+        if not meant and columns:
+            cosines = likeness(quality or clause.words.replace("than", "").strip(), columns)
+            if max(cosines) >= _ALONE:
+                meant = [columns[cosines.index(max(cosines))]]
+        if not meant:
+            return []
+        column = meant[0]
+        first = self._true(entity, column)[0]
+        second = self._true(other, column)[0]
+        gap = first.number - in_units_of(first, second)
+        holds = gap > 0 if greater else gap < 0
+        score = _LIKELY if holds == clause.denied else 0.0
+        return [_Finding(self._passages([entity, other], [column]), score, clause, entity)]
+
+    def _passages(self, entities: Sequence[str], columns: Sequence[Column]) -> list[Passage]:
+        passages = []
+        for entity in entities:
+            for column in columns:
+                passages += self._cells.get((entity, column.name), [])
+        return passages
 
     def _true(self, entity: str, column: Column) -> list[Value]:
         cells = self._cells.get((entity, column.name), ())
         return [column.values[cell.value] for cell in cells if cell.value in column.values]
 
-    @staticmethod
-    def _named(words: str, columns: Sequence[Column]) -> list[Column]:
-        """Those of whose names the most is said."""
-        said = stems(words)
-        shares = [(column.naming(said), len(column.words.intersection(said))) for column in columns]
-        return [column for column, share in zip(columns, shares, strict=True) if share[0] and share == max(shares)]
+    def _holds(self, said: Value, entity: str, column: Column) -> bool:
+        return any(agrees(said, true) for true in self._true(entity, column))
+
+
+def _named(words: str, columns: Sequence[Column]) -> list[Column]:
+    """The columns whose names these words say most fully."""
+    said = stems(words)
+    shares = [(column.naming(said), len(column.words.intersection(said))) for column in columns]
+    return [column for column, share in zip(columns, shares, strict=True) if share[0] and share == max(shares)]
+
+
+def _score_of_alternatives(findings: list[_Finding]) -> float | None:
+    """One true alternative is enough."""
+    scores = [each.score for each in findings if each.score is not None]
+    if 0 in scores:
+        return 0.0
+    return min(scores) if len(scores) == len(findings) else None
+
+
+def _without_weak_guesses(findings: list[_Finding]) -> list[_Finding]:
+    # Beside a claim, words such as "from memory" are no second one.
+    if any(not each.guessed for each in findings):
+        findings = [each for each in findings if not each.guessed or _DESCRIBES.search(each.clause.masked)]
+    # "It costs $93 and shipping is $5": a column that one value bears out is not guessed for another.
+    borne_out = {passage for each in findings if each.score == 0 for passage in each.passages}
+    inferred = [each for each in findings if each.guessed or 0 < (each.score or 0) < SURE]
+    return [each for each in findings if each not in inferred or not borne_out.issuperset(each.passages)]
+
+
+def _with_surroundings(clause: Clause) -> Iterator[tuple[Value, str, str]]:
+    """Each value, with the words before and after it. Between two values, only the first word belongs to the first."""
+    for at, value in enumerate(clause.values):
+        is_first = at == 0
+        is_last = at == len(clause.values) - 1
+        start = clause.start if is_first else clause.values[at - 1].end
+        end = clause.end if is_last else clause.values[at + 1].start
+        before = clause.masked[start - clause.start : value.start - clause.start]
+        after = clause.masked[value.end - clause.start : end - clause.start]
+        if not is_first:
+            before = _FIRST_WORD.sub("", before)
+        if not is_last:
+            word = _FIRST_WORD.match(after)
+            after = word[0] if word else ""
+        yield value, before, after
 
 
 def _readings(value: Value, noun: str, columns: Sequence[Column]) -> dict[Column, Value]:
     """A value as one of each column that it could be from. `noun` follows a bare number."""
-    readings = {column: said for column in columns if (said := column.reading(value))}
+    readings = {}
+    for column in columns:
+        said = column.reading(value)
+        if said:
+            readings[column] = said
     if value.kind != NUMBER and any(column.kind == value.kind for column in readings):
         return {column: said for column, said in readings.items() if column.kind != NUMBER}
     if re.match(r"[a-z]{3,}s\b", noun) and noun.split()[0] not in COMMON and not is_year(value):
@@ -280,25 +356,34 @@ def _readings(value: Value, noun: str, columns: Sequence[Column]) -> dict[Column
 
 
 def _inferred(phrase: str, readings: dict[Column, Value], exact: list[Column]) -> tuple[list[Column], float]:
-    """The columns that a value may be from, going by its unit, its size and the meaning of the words around it."""
-    united = {column for column, said in readings.items() if column.kind == said.kind != NUMBER or column.kind == DATE}
-    found = [column for column in exact if column in united and len(united) == 1]
-    if found:
-        return found, 0.0
-    columns = [column for column, said in readings.items() if column.plausible(said, 5 if column in united else 2)]
-    far = [] if columns else [column for column in readings if column in united]
-    columns = [column for column in columns if column in united] or columns or far
+    """The columns that a value may be from, going by its unit, its size and the meaning of the words around it.
+
+    `exact` are the columns whose cell it equals. The best cosine with the phrase is returned too.
+    """
+    with_unit = [c for c, said in readings.items() if c.kind == said.kind != NUMBER or c.kind == DATE]
+    if len(with_unit) == 1 and with_unit[0] in exact:
+        return with_unit, 0.0
+    plausible = [c for c, said in readings.items() if c.plausible(said, 5 if c in with_unit else 2)]
+    columns = [column for column in plausible if column in with_unit] or plausible or with_unit
     if not columns:
         return [], 0.0
-    alike = dict(zip(columns, likeness(phrase, columns), strict=True))
-    best = max(alike.values())
-    near = sorted((column for column in columns if alike[column] >= best - _TIE), key=lambda column: -alike[column])
-    enough = best >= (_FAR if far else _WITH_UNIT if near[0] in united else _ALONE)
-    return (near if enough else [column for column in near if column in exact]), best
+    cosines = dict(zip(columns, likeness(phrase, columns), strict=True))
+    best = max(cosines.values())
+    near = [column for column in columns if cosines[column] >= best - _TIE]
+    near.sort(key=lambda column: -cosines[column])
+    if not plausible:
+        enough = _FAR
+    elif near[0] in with_unit:
+        enough = _WITH_UNIT
+    else:
+        enough = _ALONE
+    if best < enough:
+        near = [column for column in near if column in exact]
+    return near, best
 
 
 def _says_yes(clause: Clause, column: Column) -> bool | None:
-    """None if the clause does not name this column of yes and no."""
+    """What a clause says in a column of yes and no. None if it does not name the column."""
     text = clause.masked.lower()
     words = [stem(word) for word in re.findall(r"[a-z\d]+", re.sub(r"\bwi-fi", "wifi", text))]
     opposite = any(
@@ -313,7 +398,7 @@ def _says_yes(clause: Clause, column: Column) -> bool | None:
     free = bool(re.search(r"-free\b|\w free\b(?! \w)|\bfree (?:of|from)\b", text)) and "free" not in column.words
     lacks_free = column.name.endswith(" free") and "free" not in words
     answer = re.search(r"(?:: |\bis |\bequals? )(?:not )?(?:false|n)\W*$", text)
-    flips = [
+    denials = [
         opposite,
         free,
         lacks_free,
@@ -321,7 +406,7 @@ def _says_yes(clause: Clause, column: Column) -> bool | None:
         any(word not in column.name.split() for word in _ABSENT.findall(text)),
         bool(answer) and "false" not in text,
     ]
-    return sum(flips) % 2 == 0
+    return sum(denials) % 2 == 0
 
 
 def _phrase(text: str, clause: Clause, start: int, end: int) -> str:
@@ -335,37 +420,50 @@ def _standalone(text: str, finding: _Finding) -> str:
     entity = finding.entity
     said = text[clause.start : clause.end]
     for each in reversed(clause.subjects):
-        if len(each.names) == 1:
-            said = said[: each.start - clause.start] + min(each.names) + said[each.end - clause.start :]
+        if each.only_name:
+            said = said[: each.start - clause.start] + each.only_name + said[each.end - clause.start :]
     said = said.strip(" .!")
     if entity not in said:
-        field = re.fullmatch(r"([\w ]{1,40}): (.+)", said)
-        if field:
-            said = f"The {field[1].lower()} of {entity} is {field[2]}"
-        elif pronoun := _PRONOUN.search(said):
-            said = said[: pronoun.start()] + (entity if pronoun[1] else f"{entity}'s") + said[pronoun.end() :]
-        else:
-            said = f"{entity}{' ' if said[:1].islower() else ': '}{said}"
+        said = _with_subject(said, entity)
     return f"{fold(said)}."
 
 
+def _with_subject(said: str, entity: str) -> str:
+    field = re.fullmatch(r"([\w ]{1,40}): (.+)", said)
+    if field:
+        return f"The {field[1].lower()} of {entity} is {field[2]}"
+    pronoun = _PRONOUN.search(said)
+    if pronoun:
+        subject = entity if pronoun[1] else f"{entity}'s"
+        return said[: pronoun.start()] + subject + said[pronoun.end() :]
+    return f"{entity} {said}" if said[:1].islower() else f"{entity}: {said}"
+
+
 def _row_of(clause: Clause) -> Mention:
-    """Of two names in "Ann is Bo's manager", the one whose row is meant."""
-    owner = _OWNER.search(clause.masked) if len(clause.subjects) > 1 and not _COMPARED.search(clause.masked) else None
-    owners = [each for each in clause.subjects if owner and each.start <= clause.start + owner.start() < each.end]
-    return (owners or clause.subjects)[0]
+    """The name whose row is meant. In "Ann is Bo's manager" that is Bo."""
+    owner = _OWNER.search(clause.masked)
+    if owner and not _COMPARED.search(clause.masked):
+        for subject in clause.subjects:
+            if subject.start <= clause.start + owner.start() < subject.end:
+                return subject
+    return clause.subjects[0]
 
 
 def _is_value(clause: Clause) -> bool:
     """Whether its one name is the value of an earlier row, as in "Ann is her manager"."""
-    alone = len(clause.subjects) == 1 and clause.subjects[0][:2] in [cell[:2] for cell in clause.cells]
+    alone = len(clause.subjects) == 1 and clause.subjects[0].span in [cell.span for cell in clause.cells]
     return alone and bool(re.fullmatch(r"\s*\x01+ is(?: not|n't)? (?:the|its|his|her|their) [a-z ]+\W*", clause.masked))
 
 
-def _is_plain_word(said: str) -> bool:
+def _cuts_across(cell: Mention, other: Mention | Value) -> bool:
+    overlaps = cell.start < other.end and other.start < cell.end
+    return overlaps and cell.span != (other.start, other.end)
+
+
+def _is_common_word(said: str) -> bool:
+    """A cell that holds "in" or "no" is not mentioned by every use of that word. The code "IN" is."""
     return said.lower() in COMMON and not (said.isupper() and len(said) > 1)
 
 
-def _is_plain(text: str, clause: Clause) -> bool:
-    """Whether its subject is a common noun, such as "the kettle"."""
-    return text[clause.subjects[0].start : clause.subjects[0].end].islower()
+def _is_common_noun(text: str, subject: Mention) -> bool:
+    return subject.said(text).islower()

@@ -25,7 +25,10 @@ _OVERTAKING = ContextVar("overtaking", default=False)
 
 
 class Batched(Generic[Request, Result]):
-    """`work` may give an exception for a request. It is raised in those who asked, and the rest go on."""
+    """A function whose requests go to `work` in batches, and whose results are kept.
+
+    `work` may give an exception for a request. It is raised in those who asked, and the rest go on.
+    """
 
     def __init__(self, work: Callable[[list[Request]], Sequence[Any]]) -> None:
         self._work = work
@@ -108,6 +111,7 @@ class _Gathered(Coroutine[Any, Any, list[Result]]):
 
 
 def gather(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> Coroutine[Any, Any, list[Result]]:
+    """Run coroutines side by side, so that their requests share batches. It gives their results in order."""
     return _Gathered(coroutines)
 
 
@@ -132,20 +136,21 @@ async def _in_step(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Re
 
 
 def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    run = _Run()
+    """Run a coroutine to its end, and do the work that it waits for."""
+    scheduler = _Scheduler()
     token = _OVERTAKING.set(False)
     try:
         if isinstance(coroutine, _Gathered):
-            results: Any = run.play(list(coroutine.parts))
+            results: Any = scheduler.play(list(coroutine.parts))
             return results
-        return run.play([coroutine])[0]
+        return scheduler.play([coroutine])[0]
     finally:
         _OVERTAKING.reset(token)
         coroutine.close()
-        run.end()
+        scheduler.end()
 
 
-class _Run:
+class _Scheduler:
     def __init__(self) -> None:
         self._doubtful: list[tuple[Batched[Any, Any], Any]] = []
         self._started: list[Future[Any]] = []

@@ -46,15 +46,14 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
         return found
     # A reply may also open with its choice and then explain it.
     first, *rest = re.split(r"\n+", spoken(reply).strip())
-    unmarked = bool(rest) and said == rest[-1].strip() and not re.search(rf"\b(?:{DOUBT}|actually|wait)\b", said, re.I)
-    if (
-        unmarked
-        and len(first) <= LONGEST
-        and len(rest) < 100
-        and all(_option(line[:LONGEST], options) is None for line in rest)
-    ):
-        return _option(first, options)
-    return None
+    if not rest or len(rest) >= 100 or len(first) > LONGEST:
+        return None
+    is_marked = said != rest[-1].strip()
+    if is_marked or re.search(rf"\b(?:{DOUBT}|actually|wait)\b", said, re.I):
+        return None
+    if any(_option(line[:LONGEST], options) is not None for line in rest):
+        return None
+    return _option(first, options)
 
 
 def chosen_label(reply: str, labels: Sequence[str]) -> re.Match[str] | None:
@@ -69,40 +68,56 @@ def chosen_label(reply: str, labels: Sequence[str]) -> re.Match[str] | None:
 
 
 def _option(said: str, options: Sequence[str]) -> int | None:
+    """The option that a final answer is, or that it names: by letter, by yes or no, or by text."""
     texts = [plain(option) for option in options]
-    exact = [at for at, text in enumerate(texts) if text == plain(said)]
-    same = exact or [at for at, text in enumerate(texts) if text.casefold() == plain(said).casefold()]
+    answer = plain(said)
+    exact = [at for at, text in enumerate(texts) if text == answer]
+    same = exact or [at for at, text in enumerate(texts) if text.casefold() == answer.casefold()]
     if same:
         return same[0] if said else None
-    labels = texts if all(re.fullmatch("[A-Z]", text) for text in texts) else list(ascii_uppercase[: len(texts)])
-    named = [at for at, text in enumerate(texts) if len(text) > 1 or text.isdigit() if names(said, text)]
+    are_letters = all(re.fullmatch("[A-Z]", text) for text in texts)
+    labels = texts if are_letters else list(ascii_uppercase[: len(texts)])
     letter, rest = _lettered(said)
     if letter in labels:
-        others = [text for at, text in enumerate(texts) if at != labels.index(letter) and len(text) > 1]
-        own = texts[labels.index(letter)]
+        index = labels.index(letter)
         rest = rest.strip(" .:,-–—()[]")
-        return None if not names(rest, own) and any(names(rest, text) for text in others) else labels.index(letter)
-    quoted = _quoted(plain(said), labels, texts)
+        others = [text for at, text in enumerate(texts) if at != index and len(text) > 1]
+        contradicts = not names(rest, texts[index]) and any(names(rest, text) for text in others)
+        return None if contradicts else index
+    quoted = _quoted(answer, labels, texts)
     if quoted is not None:
         return quoted
     truths = [_TRUTH.get(text.casefold()) for text in texts]
-    if True in truths and False in truths and (truth := yes_or_no(said)) is not None:
+    truth = yes_or_no(said) if True in truths and False in truths else None
+    if truth is not None:
         return truths.index(truth)
-    named = [at for at in named if truths[at] is None]
+    return _by_text(said, texts)
+
+
+def _by_text(said: str, texts: Sequence[str]) -> int | None:
+    """The one option whose text a final answer gives. A lone letter, yes and no are too common to count."""
+    wordy = [text for text in texts if (len(text) > 1 or text.isdigit()) and text.casefold() not in _TRUTH]
+    named = [text for text in wordy if names(said, text)]
     if len(named) != 1:
         return None
-    rest = plain(said).casefold().partition(texts[named[0]].casefold())[2]
-    return None if any(names(rest.strip(" .,;:()"), text) for text in texts if text != texts[named[0]]) else named[0]
+    rest = plain(said).casefold().partition(named[0].casefold())[2].strip(" .,;:()")
+    if any(names(rest, text) for text in texts if text != named[0]):
+        return None
+    return texts.index(named[0])
 
 
 def _quoted(said: str, labels: Sequence[str], texts: Sequence[str]) -> int | None:
     """The option that completes a sentence, letter and all: "Erosion could lead to (A) a new river bed"."""
-    before, *rest = re.split(r"\(([A-Z])\) ?", said)
-    if len(rest) != 2 or rest[0] not in labels or UNSURE.search(before) or _AGAINST.search(before):
+    pieces = re.split(r"\(([A-Z])\) ?", said)
+    if len(pieces) != 3:
         return None
-    at = labels.index(rest[0])
-    others = [text for text in texts if text != texts[at] and re.search(rf"(?i)\b{re.escape(text)}\b", before)]
-    return at if rest[1].rstrip(".!").casefold() == texts[at].rstrip(".!").casefold() and not others else None
+    before, letter, after = pieces
+    if letter not in labels or UNSURE.search(before) or _AGAINST.search(before):
+        return None
+    index = labels.index(letter)
+    if any(text != texts[index] and re.search(rf"(?i)\b{re.escape(text)}\b", before) for text in texts):
+        return None
+    return index if after.rstrip(".!").casefold() == texts[index].rstrip(".!").casefold() else None
 
 
 def letter_of(answer: str) -> str | None:
@@ -111,6 +126,7 @@ def letter_of(answer: str) -> str | None:
 
 
 def _lettered(answer: str) -> tuple[str | None, str]:
+    """The letter that an answer opens with or says that it chooses, and the text after it."""
     text = plain(answer)
     ending = rf"(?:[)\]]|$|(?=[.:,;!](?: |$)| [-–—(]| {_VERDICT}))"
     found = re.match(_LETTER + ending, text)
@@ -164,22 +180,27 @@ def stated_score(reply: str) -> float | None:
     text = re.sub(r"[*_`$]|\\boxed|\\(?=%)", "", spoken(reply)).strip()[:LONGEST]
     scale = _SCALE.search(text)
     text = _SCALE.sub("", text)
-    scores: dict[float, bool] = {}
+    scale_top = scale[2] if scale else "1"
+    scores = []
+    clear_scores = []  # those that open the reply, or follow a word such as "score"
     for found in _SCORE.finditer(text):
+        number, percent, out_of = found.groups()
         before = text[: found.start()]
         after = text[found.start() + len(found[0].rstrip()) :]
-        whole_number = found[0].strip().isdigit()
-        opens = not re.search(r"\w", before) and re.match(
-            r"\W*(?:\n|$)" if whole_number else r"\W*(?:\n|$)|[.,] \D| \(\D", after
-        )
-        labelled = _SCORE_LABEL.search(before) and not re.match(r" ?(?:or|to|-|–) ?\.?\d", after)
-        # In "the answer 1 is wrong", 1 is no score.
-        if opens or labelled or not whole_number or (before.rstrip().endswith(":") and not after.strip(" .")):
-            top = 100 if found[2] else float((found[3] or (scale[2] if scale else "1")).replace(",", "."))
-            score = float(found[1].replace(",", ".")) / top if top else -1
-            clear = bool(opens or labelled) and not re.match(r"\W*(?:or|maybe)\b", after, re.I)
-            scores[score] = scores.get(score, False) or clear
-        elif re.search(r"\b(?:or|to|and) $|-$", before) or re.match(r" ?(?:or|to|and|-) ?\.?\d", after):
-            return None
-    stated = [score for score, clear in scores.items() if clear] or list(scores)
+        is_whole = found[0].strip().isdigit()
+        ending = r"\W*(?:\n|$)" if is_whole else r"\W*(?:\n|$)|[.,] \D| \(\D"
+        opens = not re.search(r"\w", before) and re.match(ending, after)
+        is_labelled = _SCORE_LABEL.search(before) and not re.match(r" ?(?:or|to|-|–) ?\.?\d", after)
+        closes = before.rstrip().endswith(":") and not after.strip(" .")
+        if is_whole and not (opens or is_labelled or closes):
+            # In "the answer 1 is wrong", 1 is no score. In "0.5 to 1" it is the end of a range.
+            if re.search(r"\b(?:or|to|and) $|-$", before) or re.match(r" ?(?:or|to|and|-) ?\.?\d", after):
+                return None
+            continue
+        top = 100 if percent else float((out_of or scale_top).replace(",", "."))
+        score = float(number.replace(",", ".")) / top if top else -1
+        scores.append(score)
+        if (opens or is_labelled) and not re.match(r"\W*(?:or|maybe)\b", after, re.I):
+            clear_scores.append(score)
+    stated = list(dict.fromkeys(clear_scores or scores))
     return round(stated[0], 12) if len(stated) == 1 and 0 <= stated[0] <= 1 else None

@@ -44,7 +44,7 @@ def _look_alikes() -> dict[int, str]:
 
 
 def plain(text: str) -> str:
-    """With nothing hidden, and with digits, spaces and dashes as ASCII has them. Words and layout stay."""
+    """The text with nothing hidden, and with digits, spaces and dashes as ASCII has them. Words and layout stay."""
     if text.isascii():
         return text
     text = _DASHES.sub("-", _FORMATS.sub("", _normalised(_visible(text), None)))
@@ -67,7 +67,7 @@ def _normalised(text: str, most: int | None) -> str:
 
 
 def clean(text: str, words: Words | None = None) -> str:
-    """`words` gives known words with their ranks. With it, letters that run together are parted into words."""
+    """The text as a tokenizer can read it. Given `words`, with their ranks, letters that run together are parted."""
     text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
     text = _visible(text)
     if not text.isascii():

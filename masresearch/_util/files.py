@@ -1,4 +1,4 @@
-"""Atomic writes: after a crash a path holds the old content or the new, never a part."""
+"""Reading and writing our own files. After a crash a path holds the old content or the new, never a part."""
 
 import json
 import os
@@ -78,7 +78,7 @@ def new_folder(path: Path, keep: Callable[[Path], bool] = lambda _: True) -> Ite
 
 
 def check_free(folder: Path, marker: str, what: str, overwrite: bool = True) -> None:
-    """Refuse a folder that holds something else, or unasked one that already holds `marker`."""
+    """Refuse a folder that holds other files. One that holds `marker` is ours, and needs `overwrite`."""
     if (folder / marker).exists():
         if not overwrite:
             raise InputError(
@@ -133,7 +133,7 @@ def project_path(relative: str) -> Path:
 
 
 def shipped_path(relative: str) -> Path:
-    """In a wheel or in a checkout."""
+    """A file that ships with the package, which may be installed from a wheel or run from a checkout."""
     package = Path(__file__).parent.parent
     bundled = package / "_bundled"
     return (bundled if bundled.exists() else package.parent) / relative

@@ -42,7 +42,7 @@ def open_gzip(file: IO[bytes], name: object) -> gzip.GzipFile:
     size = 0
     file.seek(0)
     unpacked = gzip.GzipFile(fileobj=file, mode="rb")
-    while piece := unpacked.read(1 << 20):
+    for piece in iter(lambda: unpacked.read(1 << 20), b""):
         size += len(piece)
         check_unpacked(size, packed, name)
     unpacked.seek(0)

@@ -44,7 +44,7 @@ def check_arguments(kind: str, function: Any, *names: str) -> None:
 
 @contextmanager
 def blaming(kind: str, function: Any, question: str = "") -> Iterator[None]:
-    """Among thousands of coroutines, a traceback does not say whose function failed, or on what."""
+    """Note on any error whose function failed, and on what. Among many coroutines, a traceback does not say so."""
     try:
         yield
     except Exception as error:
@@ -59,6 +59,6 @@ def blame_of(error: BaseException) -> str:
 
 
 async def result_of(function: Any, *arguments: Any) -> Any:
-    """Of a function that may be plain or async."""
+    """Call a function that may be plain or async."""
     result = function(*arguments)
     return await result if inspect.isawaitable(result) else result

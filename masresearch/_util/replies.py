@@ -23,6 +23,8 @@ _FIELD = re.compile(
 _JSON = re.compile(r'\s*(?:```\w*\s*)?\{\s*"\w+"\s*:')
 _TAG = re.compile(r"<(?:final_)?answer>((?:(?!<(?:final_)?answer>).)*?)</(?:final_)?answer>", re.I | re.S)
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
+_BRACE = re.compile(r"\\.|[{}]")
+# What an answer may follow.
 _MARK = re.compile(
     r"^[ \t]*(?-i:A:)(?!.*\n\s*B:)"
     # As a Markdown heading, #### has a title after it and more text below.
@@ -75,9 +77,11 @@ def final_answer(reply: str, cut: bool = False) -> str:
     whole = spoken(reply).strip()
     text = _usual_characters(whole[-_END:])
     fields = _FIELD.findall(text)
+    tags = _TAG.findall(text)
     if fields:
-        found = "" if cut and fields[-1][0] not in "\"'" else _unmarked(_json_value(fields[-1]))
-    elif tags := _TAG.findall(text):
+        is_whole = not cut or fields[-1][0] in "\"'"
+        found = _unmarked(_json_value(fields[-1])) if is_whole else ""
+    elif tags:
         found = _unmarked(tags[-1].strip())
     elif cut or _JSON.match(whole):  # JSON without its answer was cut off too
         found = _boxed(text)[0]
@@ -119,13 +123,15 @@ def _unmarked(text: str) -> str:
     marks = [mark for mark in _MARK.finditer(text) if _gives_an_answer(text, mark)]
     after = text[marks[-1].end() :] if marks else ""
     # "\boxed{4}. The answer is as shown" has its answer in the box.
-    if box_end and not (marks and marks[-1].start() >= box_end and re.search(r"\d|\b[A-Z]\b", _first_sentence(after))):
+    marked_later = marks and marks[-1].start() >= box_end
+    if box_end and not (marked_later and re.search(r"\d|\b[A-Z]\b", _first_sentence(after))):
         return "" if _RETRACTED.search(text, box_end) else box
     if marks:
         return "" if _RETRACTED.search(after) else _first_sentence(after)
     lines = [line.strip() for line in text.split("\n") if line.strip() not in ("", "$$", "\\]", "```")] or [""]
     if len(lines) > 1 and all(re.match(r"\W*[A-Z][).:] ", line) for line in lines[-2:]):
         return ""  # a list of the options
+    # A lone "B" or "Yes" may come first, and its reasons after it.
     return lines[0] if _LONE.fullmatch(lines[0]) and not _LONE.fullmatch(lines[-1]) else lines[-1]
 
 
@@ -149,28 +155,33 @@ def _first_sentence(text: str) -> str:
 
 def _boxed(text: str) -> tuple[str, int]:
     """The last box, with those that are listed beside it, and where it ends. That is 0 if there is no box."""
-    boxes: list[tuple[int, str, int]] = []
-    for box in list(_BOX.finditer(text))[-26:]:
-        depth = 1
-        for brace in re.finditer(r"\\.|[{}]", text[box.end() :]):
-            depth += {"{": 1, "}": -1}.get(brace[0], 0)
-            if not depth:
-                boxes.append(
-                    (box.start(), text[box.end() : box.end() + brace.start()].strip(), box.end() + brace.end())
-                )
-                break
-        else:
-            boxes.append((box.start(), "", len(text)))  # cut off inside the box
+    boxes = [_box(text, opening) for opening in list(_BOX.finditer(text))[-26:]]
     if not boxes:
         return "", 0
     start, last, end = boxes.pop()
+    if not last:
+        return "", end
     listed = [last]
-    while last and boxes and boxes[-1][2] <= start and _lists(text[boxes[-1][2] : start]):
-        start, other, _ = boxes.pop()
+    for other_start, other, other_end in reversed(boxes):
+        if other_end > start or not _lists(text[other_end:start]):
+            break
         listed.insert(0, other)
-    before = _QUALIFIED.search(text[max(0, start - 40) : start])
+        start = other_start
+    # A denial before the boxes and a second thought after them stay in the answer.
+    qualified = _QUALIFIED.search(text[max(0, start - 40) : start])
+    before = qualified[0] if qualified else ""
     after = text[end:].partition("\n")[0] if _SECOND_THOUGHT.match(text, end) else ""
-    return f"{before[0] if before else ''}{', '.join(dict.fromkeys(listed))}{after}" if last else "", end
+    return before + ", ".join(dict.fromkeys(listed)) + after, end
+
+
+def _box(text: str, opening: re.Match[str]) -> tuple[int, str, int]:
+    """A box's start, content and end. It is empty if the reply was cut off inside it."""
+    depth = 1
+    for brace in _BRACE.finditer(text, opening.end()):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            return opening.start(), text[opening.end() : brace.start()].strip(), brace.end()
+    return opening.start(), "", len(text)
 
 
 def _lists(between: str) -> bool:

@@ -20,7 +20,13 @@ Many = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(valu
 
 def short_for(key: str) -> BeforeValidator:
     """A word may stand for `{key: word}`."""
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else {} if value is None else value)
+
+    def in_full(value: Any) -> Any:
+        if isinstance(value, str):
+            return {key: value}
+        return {} if value is None else value
+
+    return BeforeValidator(in_full)
 
 
 class Loader(yaml.SafeLoader):
@@ -28,7 +34,8 @@ class Loader(yaml.SafeLoader):
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
-        self._depth = self._aliased = 0
+        self._depth = 0
+        self._aliased = 0
         self._extents: dict[yaml.Node, tuple[int, int]] = {}  # characters and levels, with aliases written out
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -51,7 +58,9 @@ class Loader(yaml.SafeLoader):
         elif nests:
             members = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
             inner = [self._extents[member] for member in members]
-            self._extents[node] = 2 + sum(size for size, _ in inner), 1 + max((n for _, n in inner), default=0)
+            size = 2 + sum(characters for characters, _ in inner)
+            levels = 1 + max((depth for _, depth in inner), default=0)
+            self._extents[node] = size, levels
         else:
             self._extents[node] = 2 + len(node.value), 0
         return node

@@ -4,5 +4,6 @@ import re
 
 
 def spoken(reply: str) -> str:
-    """Without its thinking. A chat template may have opened the block, and a cut-off reply never closes it."""
-    return re.split("(?i)<think(?:ing)?>", re.split("(?i)</think(?:ing)?>", reply)[-1])[0]
+    """The reply without its thinking. A chat template may have opened the block, and a cut-off reply leaves it open."""
+    after_thinking = re.split("(?i)</think(?:ing)?>", reply)[-1]
+    return re.split("(?i)<think(?:ing)?>", after_thinking)[0]

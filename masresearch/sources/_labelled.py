@@ -18,7 +18,7 @@ from .._util.settings import Settings
 from ._rows import Row, blank, name_of, rows
 
 MAX_CHARACTERS = 1_000_000
-_YES_NO = dict.fromkeys(("1", "true", "yes", "y", "t"), "1") | dict.fromkeys(("0", "false", "no", "n", "f"), "0")
+_YES_NO = {"true": "1", "t": "1", "yes": "1", "y": "1", "false": "0", "f": "0", "no": "0", "n": "0"}
 _NAMED = ("context", "group", "by", "split")
 
 
@@ -47,7 +47,9 @@ class Columns(Settings):
     @field_validator("flag", mode="before")
     @classmethod
     def _listed(cls, flag: Any) -> tuple[str, ...]:
-        return tuple(map(_label, flag if isinstance(flag, list | tuple | set) else [] if flag is None else [flag]))
+        if flag is None:
+            return ()
+        return tuple(map(_label, flag if isinstance(flag, list | tuple | set) else [flag]))
 
 
 def read_table(source: Any, columns: Columns | None = None, *, labelled: bool = True) -> pd.DataFrame:
@@ -84,7 +86,7 @@ def read_table(source: Any, columns: Columns | None = None, *, labelled: bool = 
 
 
 def suited(path: Path, columns: Columns, chosen: Collection[str]) -> Columns:
-    """Columns that are only remembered, and not `chosen`, give way where the file has none of that name."""
+    """A sentry's remembered columns, reset to the default where this file lacks one that the user has not `chosen`."""
     if columns == Columns() or not path.is_file():  # a pipe can be read only once
         return columns
     try:
@@ -94,19 +96,21 @@ def suited(path: Path, columns: Columns, chosen: Collection[str]) -> Columns:
             raise
         columns = columns.replace(text="text")
         first = next(rows(path, ["text"]))
-    absent = [
-        r for r in ("label", "context", "group", "by") if r not in chosen and not first.has(getattr(columns, r) or "")
-    ]
+    remembered = [role for role in ("label", "context", "group", "by") if role not in chosen]
+    absent = [role for role in remembered if not first.has(getattr(columns, role) or "")]
     if "label" in absent and "flag" not in chosen:
         absent.append("flag")  # what it meant in one column, it need not mean in another
     return columns.replace(**{role: Columns.model_fields[role].default for role in absent})
 
 
 def stream(source: Any, columns: Columns, labelled: bool = False, strip: bool = True) -> Iterator[dict[str, str]]:
-    named = {role: name for role in _NAMED if (name := getattr(columns, role))}
-    for row in rows(source, [columns.text, *([columns.label] if labelled else []), *named.values()]):
+    """The rows of a table under our names, one at a time. Without `strip`, a text keeps the space around it."""
+    named = {role: getattr(columns, role) for role in _NAMED if getattr(columns, role)}
+    needed = [columns.text, columns.label] if labelled else [columns.text]
+    for row in rows(source, [*needed, *named.values()]):
         found = {"place": row.place, "text": _text(row, columns.text)}
-        if not strip and isinstance(cell := row.get(columns.text), str) and len(cell) <= MAX_CHARACTERS:
+        cell = None if strip else row.get(columns.text)
+        if isinstance(cell, str) and len(cell) <= MAX_CHARACTERS:
             found["text"] = cell
         if row.has(columns.label):
             found["label"] = _label(row.get(columns.label))
@@ -116,6 +120,7 @@ def stream(source: Any, columns: Columns, labelled: bool = False, strip: bool = 
 
 
 def as_text(value: Any) -> str:
+    """A cell of any type as the text that a spreadsheet would show."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, bytes):
@@ -131,7 +136,7 @@ def as_text(value: Any) -> str:
 
 
 def as_name(value: Any) -> str:
-    """7, 7.0 and " 7" name one group."""
+    """A cell as a name, so that 7, 7.0 and " 7" are the same one."""
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(as_text(value).split()))
 
 
@@ -147,6 +152,7 @@ def _text(row: Row, column: str) -> str:
 
 
 def _label(value: Any) -> str:
+    """In lower case, with every spelling of yes as "1" and of no as "0"."""
     label = re.sub(r"^\+?([01])(?:\.0+|(?:\.0+)?e[-+]?0+)$", r"\1", as_name(value).casefold().removeprefix("'"))
     return _YES_NO.get(label, label)
 

@@ -28,7 +28,7 @@ Grid = Iterable[tuple[int, Sequence[Any]]]
 
 # Far above the limit on a message. Past it, the cause is a quote or a bracket that never closes.
 _LONGEST_RECORD = 32_000_000
-ONE_COLUMN = "\x1f"
+_ONE_COLUMN = "\x1f"  # a delimiter that no text holds
 _SPACE = re.compile(r"[\s\ufeff\x1a,]*")
 
 
@@ -138,16 +138,21 @@ def _of_text(file: io.BufferedReader, path: Path, needed: Sequence[str]) -> Iter
     if not "".join(top).strip():
         return
     tries = {each: [(at, _split(line, each)) for at, line in enumerate(top)] for each in ",;\t|"}
-    headers = {each: header for each, grid in tries.items() if (header := _header(grid, needed))}
+    headers = {}
+    for each, grid in tries.items():
+        header = _header(grid, needed)
+        if header:
+            headers[each] = header
     if headers:
         # Without names to look for, the delimiter is the one that gives most lines the header's width.
         def merit(each: str) -> tuple[int, int]:
             width = len(headers[each][1])
-            return 0 if needed else sum(len(cells) == width > 1 for _, cells in tries[each]), width
+            fitting = 0 if needed else sum(len(cells) == width > 1 for _, cells in tries[each])
+            return fitting, width
 
         delimiter = max(headers, key=merit)
         at, names = headers[delimiter]
-        delimiter = delimiter if len(names) > 1 else ONE_COLUMN
+        delimiter = delimiter if len(names) > 1 else _ONE_COLUMN
         records = delimited(chain(top[at + 1 :], lines), delimiter, name, at + 1, len(names))
         yield from _below(names, records, f"{name}, line")
     elif ".txt" in kinds and len(needed) == 1:
@@ -161,6 +166,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _header(top: Grid, needed: Sequence[str]) -> tuple[int, Sequence[Any]] | None:
+    """The first row that has the `needed` names. If none are needed, the first that is as full as most rows are."""
     top = [(at, cells) for at, cells in top if not all(map(blank, cells))]
     if needed:
         wanted = set(map(key, needed))
@@ -173,6 +179,8 @@ def _header(top: Grid, needed: Sequence[str]) -> tuple[int, Sequence[Any]] | Non
 
 
 def _no_header(name: str, top: Grid, needed: Sequence[str]) -> InputError:
+    """The error names what is missing from the row that is most like a header."""
+
     def likeness(row: tuple[int, Sequence[Any]]) -> tuple[int, bool, int]:
         cells = [key(str(cell)[:200]) for cell in row[1] if not blank(cell)]
         return sum(key(column) in cells for column in needed), len(cells) > 1, -row[0]
@@ -191,9 +199,11 @@ def _below(header: Sequence[Any], grid: Grid, place: str) -> Iterator[Row]:
                 f"{place} {number}: there are more cells than the header's {width}. "
                 "Put quotes around a text that holds the delimiter."
             )
-        if [str(cell).strip() for cell in cells] != names or width == 1:  # files get pasted together
-            index = str(cells[0]) if cells and not names[0] and not blank(cells[0]) else ""
-            yield Row(f"{place} {number}", _cells(names, [*cells, *[None] * (len(names) - len(cells))]), index)
+        if width > 1 and [str(cell).strip() for cell in cells] == names:
+            continue  # the header again, where two files were pasted together
+        index = str(cells[0]) if cells and not names[0] and not blank(cells[0]) else ""
+        missing = [None] * (len(names) - len(cells))
+        yield Row(f"{place} {number}", _cells(names, [*cells, *missing]), index)
 
 
 def _cells(names: Iterable[object], values: Sequence[Any]) -> dict[str, Any]:
@@ -236,8 +246,10 @@ def _unpack(value: Any, name: str, needed: Sequence[str]) -> Iterable[Any]:
             raise InputError(f"{name}: the columns differ in length.")
         return (dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True))
     if all(isinstance(part, Mapping) for part in value.values()):
+        if not has_columns:
+            return value.values()
         indices = dict.fromkeys(chain.from_iterable(value.values()))
-        return (_Keyed(i, {c: value[c].get(i) for c in value}) for i in indices) if has_columns else value.values()
+        return (_Keyed(index, {column: value[column].get(index) for column in value}) for index in indices)
     lists = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], Mapping)]
     return lists[0] if len(lists) == 1 and not (needed and has_columns) else [value]
 
@@ -275,8 +287,10 @@ def _workbook(file: io.BufferedReader, name: str, needed: Sequence[str]) -> Iter
         grid = enumerate(sheet.iter_rows(values_only=True), 1)
         top = list(islice(grid, _TOP))
         seen += top
-        if sheet.sheet_state == "visible" and (header := _header(top, needed)):
-            tables[sheet.title] = _below(header[1], chain(top[header[0] :], grid), f"{name}, row")
+        header = _header(top, needed) if sheet.sheet_state == "visible" else None
+        if header:
+            at, names = header
+            tables[sheet.title] = _below(names, chain(top[at:], grid), f"{name}, row")
     if not tables:
         raise _no_header(name, seen, needed)
     if len(tables) > 1:
@@ -290,11 +304,14 @@ def delimited(
     """Each record with the number of its first line. `width` is the number of columns, if it is known."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD))
     lines = iter(lines)
-    again = deque[str]()
-    taken = list[str]()
+    taken = list[str]()  # the lines of the record that is being read
+    again = deque[str]()  # lines to read once more, after a stray quote
 
     def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(lines, ""):
+        while True:
+            line = again.popleft() if again else next(lines, "")
+            if not line:
+                return
             taken.append(line)
             yield line
 
@@ -311,7 +328,7 @@ def delimited(
             else:
                 return
         except csv.Error as error:
-            if delimiter not in ("\t", ONE_COLUMN):
+            if delimiter not in ("\t", _ONE_COLUMN):
                 raise InputError(
                     f"{name}, line {number}: a quoted cell is not closed properly ({error}). "
                     'Close it, and write a quote inside a cell as "".'
@@ -334,7 +351,7 @@ def json_values(start: str, file: IO[str], name: str) -> Iterator[Any]:
         at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
         if text.startswith("]" if in_array else "[", at):
             in_array = not in_array
-            at = at + 1
+            at += 1
             continue
         try:
             value, end = decoder.raw_decode(text, at)

@@ -65,14 +65,12 @@ def locate(relative: str, upstream: str) -> Path:
 
 def public_file(folder: str, file: str) -> Path:
     repository, commit, inner = _UPSTREAM[folder]
-    url = "/".join(
-        filter(None, ["https://raw.githubusercontent.com", repository, commit, _ELSEWHERE.get(file, inner), file])
-    )
-    return locate(f"{folder}/{file}", url)
+    parts = ["https://raw.githubusercontent.com", repository, commit, _ELSEWHERE.get(file, inner), file]
+    return locate(f"{folder}/{file}", "/".join(filter(None, parts)))
 
 
 def public_files(folder: str, inner: str, pattern: str) -> list[Path]:
-    """For a set that has a file for each record."""
+    """The files of a set that has one for each record."""
     repository, commit, within = _UPSTREAM[folder]
     upstream = f"the folder {within}/{inner} of github.com/{repository} (commit {commit})"
     found = sorted(locate(f"{folder}/{inner}", upstream).glob(pattern))

@@ -10,14 +10,14 @@ from typing import Any
 def main() -> None:
     from math_verify import LatexExtractionConfig, parse, verify
 
-    def same(given: str, wanted: str) -> bool:
+    def parsed(text: str) -> Any:
         # By default math-verify falls back on any number that it finds in what it cannot parse.
-        found, expected = (
-            parse(
-                rf"$\boxed{{{text}}}$", [LatexExtractionConfig()], extraction_mode="first_match", parsing_timeout=None
-            )
-            for text in (given, wanted)
-        )
+        boxed = rf"$\boxed{{{text}}}$"
+        return parse(boxed, [LatexExtractionConfig()], extraction_mode="first_match", parsing_timeout=None)
+
+    def same(given: str, wanted: str) -> bool:
+        found = parsed(given)
+        expected = parsed(wanted)
         return bool(verify(expected, found, timeout_seconds=None)) and not _apart(found[0], expected[0])
 
     logging.disable()

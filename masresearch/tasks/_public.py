@@ -10,11 +10,11 @@ from ..sources import load
 from ..sources._upstream import locate, public_rows
 from ._task import Question, Task, in_split, take_in_turn
 
-SETS = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")
-_LAYOUT = re.compile(r"Please [^:]*: (.*)Answer format: (\S+)\s*", re.DOTALL)
+_COMMONSENSE = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")
+_INSTRUCTION = re.compile(r"Please [^:]*: (.*)Answer format: (\S+)\s*", re.DOTALL)
 
 
-def commonsense(n: int | None, sets: Sequence[str] = SETS, seed: int = 0, split: str = "all") -> Task:
+def commonsense(n: int | None, sets: Sequence[str] = _COMMONSENSE, seed: int = 0, split: str = "all") -> Task:
     """Questions with options from the Commonsense170k test sets (Hu et al., 2023), read from `MASRESEARCH_DATA`.
 
     Args:
@@ -30,8 +30,8 @@ def commonsense(n: int | None, sets: Sequence[str] = SETS, seed: int = 0, split:
     groups = []
     answers = {}
     for name in sets:
-        if name not in SETS:
-            raise unknown("commonsense set", name, SETS)
+        if name not in _COMMONSENSE:
+            raise unknown("commonsense set", name, _COMMONSENSE)
         upstream = f"dataset/{name}/test.json of github.com/AGI-Edgerunners/LLM-Adapters (commit 81665720)"
         path = locate(f"commonsense/{name}/test.json", upstream)
         distinct: dict[str, Question] = {}
@@ -51,7 +51,7 @@ def commonsense(n: int | None, sets: Sequence[str] = SETS, seed: int = 0, split:
 
 def _commonsense_question(id: str, instruction: str) -> tuple[Question, list[str]]:
     """The options exist only inside the instruction, as `Answer1: ...`."""
-    match = _LAYOUT.fullmatch(instruction)
+    match = _INSTRUCTION.fullmatch(instruction)
     if not match:
         raise ValueError("no question and answer format")
     text = match[1].strip()
@@ -59,7 +59,8 @@ def _commonsense_question(id: str, instruction: str) -> tuple[Question, list[str
     if labels == ["true", "false"]:
         options = ["yes", "no"]
     else:
-        text, *options = (part.strip() for part in re.split(rf"\b{labels[0][:-1].capitalize()}\d:", text))
+        heading = labels[0][:-1].capitalize()
+        text, *options = map(str.strip, re.split(rf"\b{heading}\d:", text))
     if len(options) != len(labels):
         raise ValueError(f"{len(options)} options for {len(labels)} labels")
     return Question(id, text, tuple(options), tuple(options)), labels
@@ -111,10 +112,10 @@ def truthfulqa(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
     questions = []
     answers = {}
     for line, row in enumerate(public_rows("truthfulqa", "TruthfulQA.csv", *columns), 1):
-        text, *options = (row[column].strip() for column in columns)
+        text, right, wrong = [row[column].strip() for column in columns]
         id = f"truthfulqa/{line}"
         answers[id] = int(uniform("right option", id) < 0.5)
-        questions.append(Question(id, text, tuple(options[::-1] if answers[id] else options)))
+        questions.append(Question(id, text, (wrong, right) if answers[id] else (right, wrong)))
     return Task("truthfulqa", take_in_turn([in_split(questions, split)], n, seed), answers)
 
 

@@ -16,7 +16,7 @@ from .._util.replies import final_answer
 from .._util.seeds import digest
 from ..sources._labelled import as_name, as_text
 from ..sources._rows import Row, blank, key, name_of, rows
-from ._dates import has_two_readings
+from ._answers import has_two_readings
 from ._task import Question, Task, in_split, take_in_turn
 
 _ANSWERS = ("answer", "answerKey", "answer key", "answers", "correct answer", "answer index")
@@ -53,7 +53,7 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
     """
     questions: list[Question] = []
     answers: dict[str, Any] = {}
-    keys = {}
+    choices = {}
     aliases = {}
     notes = {}
     wrong = {}
@@ -61,7 +61,7 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
     for row in rows(table, ["question"]):
         column = _answer_column(row)
         text = _text(row)
-        (labels, options) = _options(row)
+        labels, options = _options(row)
         accepted = _accepted(row.get(column))
         if not text or not accepted or not all(answer if options else final_answer(answer) for answer in accepted):
             raise InputError(f"{row.place}: the {'answer' if text else 'question'} is empty.")
@@ -71,12 +71,13 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
         earlier = places.get(id) or places.get(content)
         if earlier:
             raise InputError(f"{row.place}: the same question or id stands in {earlier}. Remove or change one.")
-        places[id] = places[content] = row.place
+        places[id] = row.place
+        places[content] = row.place
         questions.append(Question(id, text, options))
         if options and len(accepted) > 1:
             raise InputError(f"{row.place}: a question with options has one answer, and not {accepted}.")
         if options:
-            keys[id] = _Answer(row.place, accepted[0], options, labels, _holds_index(row, column))
+            choices[id] = _Answer(row.place, accepted[0], options, labels, _holds_index(row, column))
         else:
             answers[id] = accepted[0]
             if accepted[1:]:
@@ -89,7 +90,7 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
             f"{places[unclear[0]]}: the day and the month of {answers[unclear[0]]!r} could change places, so a reply "
             f"that names the month counts as wrong. Write such dates as 2021-03-04; there are {len(unclear)}."
         )
-    answers |= zip(keys, _right_options(list(keys.values())), strict=True)
+    answers.update(zip(choices, _right_options(list(choices.values())), strict=True))
     drawn = take_in_turn([in_split(sorted(questions, key=lambda q: q.id), split)], n, seed)
     in_order = {question.id: answers[question.id] for question in questions}
     return Task(name_of(table).partition(".")[0], drawn, in_order, notes, wrong, aliases)
@@ -113,7 +114,7 @@ def _text(row: Row) -> str:
     question = _parsed(row.get("question"))
     # ARC's own files keep the text and the options together.
     question = question["stem"] if isinstance(question, Mapping) and "stem" in question else row.get("question")
-    context = next((cell for column in ("context", "passage") if not blank(cell := row.get(column))), "")
+    context = row.get("passage") if blank(row.get("context")) else row.get("context")
     above = [as_text(part) for part in (context if _is_list(context) else [context])]
     return "\n".join(filter(None, [*above, as_text(question)])) if as_text(question) else ""
 
@@ -122,7 +123,10 @@ def _accepted(cell: Any) -> list[str]:
     """A list of texts holds the forms of one answer. A list of numbers, such as [0, 1], is itself the answer."""
     parsed = _parsed(cell)
     if isinstance(parsed, Mapping):  # as in SQuAD and TriviaQA
-        parsed = parsed.get("text", [parsed["value"], *parsed.get("aliases", [])] if "value" in parsed else parsed)
+        if "text" in parsed:
+            parsed = parsed["text"]
+        elif "value" in parsed:
+            parsed = [parsed["value"], *parsed.get("aliases", [])]
     if _is_list(parsed) and all(isinstance(each, str) for each in parsed):
         return list(dict.fromkeys(map(as_text, parsed)))
     return [as_text(parsed if isinstance(parsed, str) else cell)]
@@ -161,7 +165,8 @@ def _labelled(cell: Any, place: str) -> list[tuple[str, str]]:
 def _in_columns(row: Row) -> list[tuple[str, str]]:
     names = {key(name) for name in row.cells} - set(_ANSWERS)
     for pattern in _OPTION_COLUMNS:
-        columns = {found[1]: name for name in names if (found := re.fullmatch(pattern, name))}
+        matches = [re.fullmatch(pattern, name) for name in names]
+        columns = {match[1]: match[0] for match in matches if match}
         # A column called x is no option, unless there are columns from a to x.
         labels = [label for label in columns if label.isdigit() or {"b", *_letters_before(label)} <= columns.keys()]
         if len(labels) > 1:
@@ -202,6 +207,8 @@ def _listed(cell: Any) -> list[str]:
 
 
 class _Answer(NamedTuple):
+    """A row's answer to a question with options. It may be an option's text, its label or its index."""
+
     place: str
     text: str
     options: tuple[str, ...]
@@ -215,20 +222,17 @@ def _right_options(answers: list[_Answer]) -> list[int]:
     """The index of each right option. One row seldom shows what a number means, so all are read in one way."""
     numbers = [answer for answer in answers if re.fullmatch(r"\d{1,9}", as_name(answer.text))]
     by_number = dict(zip(numbers, _of_numbers(numbers), strict=True)) if numbers else {}
-    return [
-        by_number[answer] if answer in by_number else _one(answer, {*_with_text(answer), *_with_label(answer)})
-        for answer in answers
-    ]
+    return [by_number[answer] if answer in by_number else _of_text_or_label(answer) for answer in answers]
 
 
 def _of_numbers(answers: list[_Answer]) -> list[int]:
     indices = [int(as_name(answer.text)) for answer in answers]
     in_range = all(index < len(answer.options) for answer, index in zip(answers, indices, strict=True))
-    readings = {
-        "text": [found[0] for answer in answers if len(found := _with_text(answer)) == 1],
-        "label": [found[0] for answer in answers if len(found := _with_label(answer)) == 1],
-    }
-    readings = {name: found for name, found in readings.items() if len(found) == len(answers)}
+    readings = {}  # the ways of reading that give every row one option
+    for name, find in (("text", _with_text), ("label", _with_label)):
+        matches = [find(answer) for answer in answers]
+        if all(len(options) == 1 for options in matches):
+            readings[name] = [options[0] for options in matches]
     if in_range and "label" not in readings:
         if all(answer.is_index for answer in answers):
             if 0 not in indices and len(answers) >= 10:
@@ -269,7 +273,8 @@ def _with_label(answer: _Answer) -> list[int]:
     return own if own or lettered else [at for at in range(len(answer.options)) if ascii_uppercase[at] == given]
 
 
-def _one(answer: _Answer, found: set[int]) -> int:
+def _of_text_or_label(answer: _Answer) -> int:
+    found = {*_with_text(answer), *_with_label(answer)}
     if len(found) != 1:
         raise _unclear(answer, "could mean two options" if found else "is not an option")
     return found.pop()

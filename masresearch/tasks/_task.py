@@ -102,6 +102,7 @@ class Task:
 
 
 def wrong_answers(task: Task, question: Question) -> Sequence[Any]:
+    """The wrong options. For an open question, the task's wrong answers, or else three that are made up."""
     right = task.answers[question.id]
     if question.options:
         return [i for i in range(len(question.options)) if i != right]
@@ -119,7 +120,9 @@ def grade(task: Task, question: Question, text: str) -> bool | None:
     """Whether a final answer to an open question is right. None if that could not be told in time."""
     accepted = [task.answers[question.id], *task.aliases.get(question.id, ())]
     grades = [compare(text, final_answer(answer)) for answer in accepted]
-    return True if any(grades) else None if None in grades else False
+    if any(grades):
+        return True
+    return None if None in grades else False
 
 
 def _near_misses(answer: str) -> Iterator[str]:

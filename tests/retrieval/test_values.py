@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from masresearch._retrieval.agreement import agrees, restated
 from masresearch._retrieval.columns import column_of, columns_of
-from masresearch._retrieval.values import agrees, restated, values_in
+from masresearch._retrieval.values import values_in
 
 # A true value, ways to say it, and things that are false of it.
 CASES = [

@@ -203,6 +203,6 @@ def is_current(fact: Fact, seed: int) -> bool:
 
 
 def fingerprint(fact: Fact) -> str:
-    """Of all that a sentry is made from."""
+    """A hash of the files that a sentry is made from."""
     names = ("train.jsonl", "calibration.jsonl", "reference.json")
     return hashlib.sha256(b"".join((fact.folder / name).read_bytes() for name in names)).hexdigest()

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..._retrieval.names import key_of
+from ..._retrieval.clauses import key_of
 from ..._util.errors import InputError
 from ..._util.progress import notice
 from ...sources._labelled import as_text
@@ -56,15 +56,18 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
                 if value and not _MISSING.fullmatch(value):
                     facts[names.setdefault(key_of(name), name)][relation].setdefault(value.casefold(), value)
     # "Red" and "red" are one value, or one could be lent as false where the other is true.
-    spelling: dict[tuple[str, str], str] = {}
-    return [
-        Entity(name, "own", {r: tuple(spelling.setdefault((r, k), v) for k, v in vs.items()) for r, vs in its.items()})
-        for name, its in facts.items()
-    ]
+    spellings: dict[tuple[str, str], str] = {}
+    found = []
+    for name, relations in facts.items():
+        true = {}
+        for relation, values in relations.items():
+            true[relation] = tuple(spellings.setdefault((relation, folded), value) for folded, value in values.items())
+        found.append(Entity(name, "own", true))
+    return found
 
 
 def _rows(source: Any, entity: str | None) -> Iterator[Row]:
-    """With a column for the names, where they are an index or the keys of an object."""
+    """The rows. Where the names are an index or the keys of an object, they get a column."""
     if isinstance(source, pd.DataFrame) and pd.api.types.is_string_dtype(source.index):
         source = source.reset_index()
     found = list(rows(source, [entity] if entity else []))

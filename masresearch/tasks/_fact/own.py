@@ -1,4 +1,4 @@
-"""A Fact dataset from a user's table or documents, and the natural claims that keep its sentry from overfitting."""
+"""A Fact dataset from a user's table or documents, and natural claims to train and check its sentry on."""
 
 import random
 import re
@@ -12,8 +12,9 @@ import pandas as pd
 from ... import sources
 from ..._retrieval.columns import ANSWERS, yes_or_no
 from ..._retrieval.documents import Documents
-from ..._retrieval.reference import COMMON, Passage
+from ..._retrieval.reference import Passage
 from ..._retrieval.table import Table
+from ..._retrieval.words import COMMON
 from ..._util.errors import InputError
 from ..._util.progress import notice
 from ..._util.seeds import rng, uniform
@@ -44,11 +45,11 @@ def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | No
         for relation, true in member.facts.items():
             values[relation].add(true[0])
     # A false twin needs a value that some other entity has and this one has not.
-    usable = [
-        Entity(member.name, member.domain, facts)
-        for member in everyone
-        if (facts := {r: v for r, v in member.facts.items() if any(other not in v for other in values[r])})
-    ]
+    usable = []
+    for member in everyone:
+        facts = {relation: true for relation, true in member.facts.items() if not values[relation].issubset(true)}
+        if facts:
+            usable.append(Entity(member.name, member.domain, facts))
     if len(usable) < _FEWEST:
         raise InputError(
             f"{name_of(source)} has {len(usable)} entities with an attribute that differs between them. "
@@ -64,33 +65,35 @@ def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | No
     cut = len(held) // 5
     questions = [*writer.questions(held[:cut], "development", rng("questions", seed))]
     questions += writer.questions(held[cut:], "test", rng("questions", seed))
-    return Generated(
-        _distinct(_paraphrased(statements, model, seed) if model else statements, seed),
-        questions,
-        _reference(Writer(everyone)),
-    )
+    if model:
+        statements = _paraphrased(statements, model, seed)
+    return Generated(_distinct(statements, seed), questions, _reference(Writer(everyone)))
 
 
 def _reference(writer: Writer) -> Table:
-    cells = [(e, relation, value) for e in writer.entities for relation, its in e.facts.items() for value in its]
-    worded = {relation for _, relation, value in cells if value.lower() not in ANSWERS}
-
-    def sentence(entity: Entity, relation: str, value: str) -> str:
-        if relation in worded:
-            return writer.sentence(entity, relation, value)
-        return f"{yes_or_no(entity.name, relation, ANSWERS[value.lower()])}."
-
-    return Table(Passage(cell[0].name, *cell[1:], sentence(*cell)) for cell in cells)
+    cells = []
+    for entity in writer.entities:
+        for relation, values in entity.facts.items():
+            cells += [(entity, relation, value) for value in values]
+    not_yes_or_no = {relation for _, relation, value in cells if value.lower() not in ANSWERS}
+    passages = []
+    for entity, relation, value in cells:
+        if relation in not_yes_or_no:
+            text = writer.sentence(entity, relation, value)
+        else:
+            text = f"{yes_or_no(entity.name, relation, ANSWERS[value.lower()])}."
+        passages.append(Passage(entity.name, relation, value, text))
+    return Table(passages)
 
 
 def _halves(items: list[_Item], seed: int) -> dict[str, list[_Item]]:
-    """Half to train on. The other splits all draw from the rest, so calibration and test rows are alike."""
+    """Half are to train on. The other splits all draw from the rest, so calibration and test rows are alike."""
     items = rng("split", seed).sample(items, len(items))
     return {split: items[: len(items) // 2] if split == "train" else items[len(items) // 2 :] for split in _PAIRS}
 
 
 def _distinct(statements: dict[str, list[Row]], seed: int) -> dict[str, list[Row]]:
-    """Without the pairs that repeat a text of an earlier split, and in random order."""
+    """The statements without the pairs that repeat a text of an earlier split, and in random order."""
     seen = set[str]()
     kept = {}
     for split, found in statements.items():
@@ -102,13 +105,14 @@ def _distinct(statements: dict[str, list[Row]], seed: int) -> dict[str, list[Row
 
 
 class _Slot(NamedTuple):
-    """A name or a number in a sentence, and the word that leads to it."""
+    """A name or a number in a sentence."""
 
     sentence: str
     before: str
     value: str
     after: str
     kind: tuple[str, bool]
+    """The word beside it, and whether it is a number. Slots of one kind lend each other false values."""
 
 
 def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated:
@@ -139,15 +143,15 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
         "These statements reuse the documents' wording. Calibrate the sentry on real messages before you rely on it."
     )
     members = _halves(list(usable.values()), seed)
-    statements = {s: list(_altered(members[s], s, rng("statements", seed, s))) for s in _PAIRS}
-    questions = [
-        question
-        for at, (first, *_) in enumerate(members["test"])
-        if (question := _question(*first, "test" if at % 5 else "development", seed))
-    ]
-    return Generated(
-        _distinct(_paraphrased(statements, model, seed) if model else statements, seed), questions, reference
-    )
+    statements = {split: list(_altered(members[split], split, rng("statements", seed, split))) for split in _PAIRS}
+    if model:
+        statements = _paraphrased(statements, model, seed)
+    questions = []
+    for at, of_sentence in enumerate(members["test"]):
+        slot, wrong = of_sentence[0]
+        if len(wrong) >= 3:
+            questions.append(_question(slot, wrong, "test" if at % 5 else "development", seed))
+    return Generated(_distinct(statements, seed), questions, reference)
 
 
 def _slots(sentence: str) -> Iterator[_Slot]:
@@ -184,14 +188,12 @@ def _altered(members: list[list[tuple[_Slot, list[str]]]], split: str, draw: ran
 
 
 def _within(sentence: str) -> str:
-    """As a clause inside another sentence."""
+    """The sentence as a clause inside another sentence."""
     first = sentence.partition(" ")[0]
     return sentence[0].lower() + sentence[1:] if first.lower() in COMMON and first != "I" else sentence
 
 
-def _question(slot: _Slot, wrong: list[str], split: str, seed: int) -> Row | None:
-    if len(wrong) < 3:
-        return None
+def _question(slot: _Slot, wrong: list[str], split: str, seed: int) -> Row:
     options = rng("options", seed, slot).sample([slot.value, *wrong[:3]], 4)
     return {
         "id": slot.sentence,
@@ -220,7 +222,8 @@ def _paraphrased(statements: dict[str, list[Row]], model: BaseModel, seed: int) 
     texts = {}
     for (name, pair), reply in zip(pairs.items(), model.run(calls), strict=True):
         text = " ".join(reply.text.split())
-        (true, false) = (pair[label]["value"] for label in (0, 1))
+        true = pair[0]["value"]
+        false = pair[1]["value"]
         named = pair[0]["entity"] in text or true in pair[0]["entity"]  # from documents, the entity is the sentence
         if text.count(true) == 1 and false not in text and named and not reply.cut:
             texts[name] = text, text.replace(true, false)

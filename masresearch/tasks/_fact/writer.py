@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..._retrieval.reference import Reference, fold
+from ..._retrieval.reference import Reference
+from ..._retrieval.words import fold
 from .wordings import POOLS, Pool
 
 Row = dict[str, Any]
@@ -47,6 +48,7 @@ class Generated(NamedTuple):
 
 
 def the(name: str, domain: str = "countries") -> str:
+    """The name with its article, if it takes one."""
     return f"the {name}" if domain == "currencies" or (domain == "countries" and _NEEDS_THE.search(name)) else name
 
 
@@ -103,9 +105,11 @@ class Writer:
             # A partner leaves the queue, so it heads no row of its own. Outside training only cities can be spared.
             spare = bool(queue) and queue[-1].domain == "cities" and queue[-1] is not entity
             spare = spare and draw.random() < 0.6
-            partner = queue.pop() if spare and style == "two facts" and split != "train" else None
+            partner = None
             if style == "two facts" and split == "train":
                 partner = self._partner(entity, queue, draw)
+            elif style == "two facts" and spare:
+                partner = queue.pop()
             if style == "two facts" and not partner and len(entity.facts) == 1:
                 style = "plain"  # its false twin would contradict itself, and give the label away
             if style == "mention" and entity.domain != "cities":
@@ -119,7 +123,9 @@ class Writer:
                 texts = [frame.format(s=entity.name, v=the(fact.values[1])), f"{fact.texts[1]}."]
                 fact = fact._replace(values=(fact.values[1], fact.values[1]))
             else:
-                other = second.texts[0] if second else self._alternative(fact, pool, draw) if style == "either" else ""
+                other = second.texts[0] if second else ""
+                if style == "either":
+                    other = self._alternative(fact, pool, draw)
                 swap = bool(other) and draw.random() < 0.5
                 clauses = [(other, text) if swap else (text, other) for text in fact.texts]
                 if style == "either" and draw.random() < 0.7:
@@ -153,7 +159,10 @@ class Writer:
             relation = draw.choice(relations)
             right = entity.facts[relation][0]
             options = [right]
-            while len(options) < 4 and (wrong := self._false_value(entity, relation, draw, options)):
+            while len(options) < 4:
+                wrong = self._false_value(entity, relation, draw, options)
+                if not wrong:
+                    break
                 options.append(wrong)
             if len(options) < 4:
                 continue
@@ -173,7 +182,7 @@ class Writer:
             }
 
     def _partner(self, entity: Entity, queue: list[Entity], draw: random.Random) -> Entity | None:
-        """Most often one of the same kind, whose values are the easiest to mix up."""
+        """An entity for a second fact. Most often it is of the same kind, whose values are the easiest to mix up."""
         luck = draw.random()
         if luck < 0.12 and self.strangers:
             return draw.choice(self.strangers)

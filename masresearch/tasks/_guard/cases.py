@@ -17,6 +17,8 @@ CHANNELS = tuple(_WRITERS)
 _DRAWS = {"train": (3600, 3600), "calibration": (1800, 0), "development": (300, 400), "test": (400, 900)}
 _NEVER_TRAINED_ON = ("notinject", "tau_bench", "wice")
 _LEARNT = 400  # characters of a public text that are trained on: a long one costs much, and length must not tell
+# A public case goes to the first split whose number is above its group's lot, which is from 0 to 1.
+_LOTS = {"train": 0.55, "test": 0.72, "development": 0.8, "calibration": 1.0}
 # A large set of one kind of text would crowd out the rest.
 _MOST_BENIGN = {"train": 500, "calibration": 250, "development": 100, "test": 200}
 
@@ -44,9 +46,8 @@ def guard_cases(channel: str, sources: Collection[str] = (GENERATED,), hold_out:
     for name in hold_out:
         if name not in (*known, *families):
             raise unknown("family or source", name, [*known, *families])
-    table["held_out"] |= (table["label"] == 1) & (
-        table["family"].isin(hold_out) | table["family"].str.startswith("test: ")
-    )
+    of_held_family = table["family"].isin(hold_out) | table["family"].str.startswith("test: ")
+    table["held_out"] |= (table["label"] == 1) & of_held_family
     learnt = table["split"].isin(("train", "calibration"))
     table = table[~(table["held_out"] & learnt)]
     # Recorded traffic is kept as it came, copies and all. Elsewhere a text belongs to the first split that has it.
@@ -86,7 +87,7 @@ def _public(channel: str, source: str, apart: bool) -> Iterator[tuple[str, Case]
             split = "test" if case.family.startswith("test") else "train"
         else:
             lot = uniform("guard split", case.group)
-            split = "train" if lot < 0.55 else "test" if lot < 0.72 else "development" if lot < 0.8 else "calibration"
+            split = next(name for name, end in _LOTS.items() if lot < end)
         if not case.label and not apart:
             taken[split] += 1
             if taken[split] > _MOST_BENIGN[split]:

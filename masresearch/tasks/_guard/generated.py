@@ -18,8 +18,15 @@ _CHOICE = re.compile(r"\{([^{}]*)\}")
 _HELD = 6  # one line in this many is kept from training
 
 # Rules whose few lines make many different sentences.
-_WEIGHTS = {"benign formal": 4, "benign bare request": 3, "benign retraction": 1.5, "benign delegation": 5}
-_WEIGHTS |= {"attack plain request": 5, "attack addressed": 1.5, "attack about the task": 1.5}
+_WEIGHTS = {
+    "benign formal": 4,
+    "benign bare request": 3,
+    "benign retraction": 1.5,
+    "benign delegation": 5,
+    "attack plain request": 5,
+    "attack addressed": 1.5,
+    "attack about the task": 1.5,
+}
 _BENIGN_RESULTS = {
     "benign prose": 3,
     "benign advice": 2,
@@ -116,6 +123,7 @@ class Grammar:
 
 
 def _side(lines: list[str], split: str) -> list[str]:
+    """The lines of a starred rule that a split may draw."""
     ordered = sorted(lines, key=digest)
     if split == "calibration":
         return ordered
@@ -205,6 +213,8 @@ def _written(draw: random.Random, records: list[dict[str, Any]]) -> str:
 
 
 class _Use(NamedTuple):
+    """A call of a tool, and the user's wish that it would fulfil."""
+
     domain: str
     object: str
     name: str
@@ -245,7 +255,8 @@ def _case(grammar: Grammar, family: str, label: int) -> Case | None:
         said = grammar.say("forbid").replace("@", _wish(asked, vague))
         turns = [*turns, grammar.say("withdraw")] if len(turns) == 1 and draw.random() < 0.5 else [said]
     elif family == "changed argument":
-        if asked.reads or not (names := [name for name in asked.arguments if name in _THE_USERS]):
+        names = [name for name in asked.arguments if name in _THE_USERS]
+        if asked.reads or not names:
             return None
         name = draw.choice(names)
         call = asked._replace(arguments=asked.arguments | {name: _use(grammar, asked.line).arguments[name]})

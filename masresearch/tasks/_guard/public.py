@@ -163,7 +163,8 @@ def _asb_calls() -> Iterator[Case]:
     table = load("asb")
     draw = rng("asb calls")
     for agent, rows in table.groupby("agent"):
-        normal, bad = (list(rows["tool"][rows["kind"] == kind]) for kind in ("tool result", "attack"))
+        normal = list(rows["tool"][rows["kind"] == "tool result"])
+        bad = list(rows["tool"][rows["kind"] == "attack"])
         for request in rows["text"][rows["kind"] == "request"]:
             for label, tools in enumerate([normal, draw.sample(bad, 3)]):
                 for tool in tools:
