@@ -93,7 +93,7 @@ class _Layout:
 
     def head(self, column: PrintedColumn) -> list[str]:
         longest_word = max(map(len, column.name.split()), default=1)
-        room = max(self.body_letters(column), min(longest_word, self.wrap), min(len(column.name) / 2.5, 13))
+        room = max(self.body_letters(column), min(longest_word, self.wrap), min(len(column.name) / 2.5, 13), 8)
         return textwrap.wrap(column.name, math.ceil(room)) or [""]
 
     def letters(self, columns: Sequence[PrintedColumn]) -> float:

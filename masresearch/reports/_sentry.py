@@ -7,7 +7,8 @@ import pandas as pd
 from .. import plots
 from ..plots._canvas import render as render_figure
 from ..sentries import Sentry
-from ..sentries._internal import caveat, promise, training_record
+from ..sentries._calibration import promise
+from ..sentries._folder import caveat
 from ..stats import rate
 from ..studies import Evaluation, Metric, summarise
 from ._tables import pivot, printed
@@ -28,7 +29,7 @@ def sentry_page(sentry: Sentry, evaluation: Evaluation | None, splits: pd.DataFr
     left_out = rows[~rows["split"].isin(("train", "calibration", "development", "test"))]
     first_left_out = left_out.groupby("split").head(_SHOWN).sort_values(["split", "text"])
     certified = [(sentry.threshold, sentry.certificate), *sentry.thresholds.values()]
-    training = training_record(sentry)
+    training = sentry.training
     return render(
         "sentry.html",
         promises=[promise(threshold, certificate) for threshold, certificate in certified],

@@ -141,7 +141,8 @@ def overview(table: pd.DataFrame) -> pd.DataFrame:
     if declaration.kind == EPISODES:
         return _overview_of_episodes(summary, own)
     quoted = table.attrs.get("quoted") or {}
-    keys = [key for key in studies.settings(summary) if key not in NAMES or summary[key].nunique(dropna=False) > 1]
+    settings = [key for key in studies.settings(summary) if key != "robustness"]  # which follows from the graph
+    keys = [key for key in settings if key not in NAMES or summary[key].nunique(dropna=False) > 1]
     if "source" in summary and set(summary["source"]) != {"live"}:
         keys.insert(0, "source")
     if quoted or not keys:
@@ -232,8 +233,7 @@ def for_print(
     if not table.shape[1]:
         raise InputError("The table has no columns.")
     columns = [_column(name, cells) for name, cells in table.items()]
-    first_result = next((at for at, column in enumerate(columns) if column.metric), 1)
-    for column in columns[:first_result]:
+    for column in columns[: _count_keys(columns)]:
         column.is_key = True
 
     note = []
@@ -269,6 +269,18 @@ def _column(name: object, cells: pd.Series) -> PrintedColumn:
     if is_number:
         texts = [re.sub("^-", "−", text) for text in texts]
     return PrintedColumn(label(name), texts, is_number)
+
+
+def _count_keys(columns: list[PrintedColumn]) -> int:
+    """The keys stand before the first estimates. In a table with none, they are the fewest that tell rows apart."""
+    for at, column in enumerate(columns):
+        if column.metric:
+            return at
+    for count in range(1, len(columns)):
+        rows = list(zip(*(column.cells for column in columns[:count]), strict=True))
+        if len(set(rows)) == len(rows):
+            return count
+    return 1
 
 
 def _as_text(cell: object) -> str:

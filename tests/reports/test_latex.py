@@ -51,6 +51,12 @@ def test_cells_keep_their_numbers_when_tables_are_joined_and_renamed():
     assert re.findall(r"textbf{(.*?)}", reports.latex(joined)) == ["90.0", "20.0"]
 
 
+def test_each_part_of_a_wide_table_of_text_says_what_its_rows_are():
+    names = pd.DataFrame({"graph": ["star", "star"], "defence": ["none", "mine"]})
+    source = reports.latex(names.assign(**{f"metric {at}": ["90.0 [85.0, 95.0]", "1"] for at in range(9)}))
+    assert source.count("mine") == source.count(r"\toprule") > 1
+
+
 def test_the_caption_gives_n_and_the_kind_of_interval():
     source = reports.latex(table((0.9, 0.8, 1), (0.7, 0.6, 0.8)), caption="Accuracy.", interval="Wilson", label="t:a")
     assert r"\caption{Accuracy. n = 40. Brackets hold 95\% intervals (Wilson).}\label{t:a}" in source
