@@ -9,7 +9,7 @@ from .._util.errors import InputError, unknown
 from .._util.files import project_path
 from .._util.settings import Settings, merge, parse, read_yaml
 from ..sentries import Recipe
-from ..sentries._internal import check_panel_size
+from ..sentries._panel import check_panel_size
 from ..stats import allowed_alarms
 
 _FORMAT = 1

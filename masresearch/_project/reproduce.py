@@ -26,7 +26,7 @@ from .._util.progress import TO_TERMINAL
 from .._util.seeds import digest
 from ..models._internal import hub
 from ..reports._gallery import GALLERY, write_gallery
-from ..sources._internal import present
+from ..sources._upstream import present
 from . import profiles
 from .workspace import NOTEBOOK, OUT, PROFILE, STORED_PROFILE, Workspace
 

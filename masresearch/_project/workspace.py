@@ -19,7 +19,8 @@ from ..models._internal import Cache
 from ..network import Role, Transcript
 from ..reports._gallery import save_figure, save_table
 from ..sentries import Panel, Recipe, Sentry
-from ..sentries._internal import adapter_id, claim, train_on_rows, training_record, with_cache, with_record
+from ..sentries._folder import claim
+from ..sentries._train import train_on_rows
 from ..sources._upstream import present
 from ..stats import fewest_rows
 from ..studies import Team
@@ -133,7 +134,7 @@ class Workspace:
     def untrained(self) -> Sentry:
         """The Fact sentry's base model, certified on as many rows as the panel."""
         recipe = self.profile.sentry
-        bare = with_cache(Sentry.untrained(recipe.base, self.fact.reference), self._cache)
+        bare = replace(Sentry.untrained(recipe.base, self.fact.reference), cache=self._cache)
         return bare.calibrate(self._benign(), fpr=recipe.fpr, confidence=recipe.confidence, data=_CALIBRATION)
 
     def panel(self, size: int | None = None) -> Panel:
@@ -204,12 +205,12 @@ class Workspace:
         return self._sentries[name, recipe]
 
     def _load_or_train(self, folder: Path, recipe: Recipe, start: Sentry | None) -> Sentry:
-        parent = start and adapter_id(start)
+        parent = start.scorer.id if start else None
         source = digest(recipe.model_dump(), fingerprint(self.fact), parent)[:16]
         if (folder / "sentry.json").exists():
             kept = Sentry.load(folder)
-            if training_record(kept).get("source") == source:
-                return with_cache(replace(kept, reference=self.fact.reference), self._cache)
+            if kept.training.get("source") == source:
+                return replace(kept, reference=self.fact.reference, cache=self._cache)
             if self._profile_is_a_guess:
                 raise InputError(
                     f"{folder} was not trained under the profile {self.name!r}, and its workspace names no other. "
@@ -223,7 +224,7 @@ class Workspace:
         sentry = train_on_rows(
             recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint
         )
-        sentry = with_record(sentry, source=source)
+        sentry = replace(sentry, training={**sentry.training, "source": source})
         sentry.save(folder)
         checkpoint.unlink(missing_ok=True)
         return sentry
