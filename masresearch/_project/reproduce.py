@@ -88,6 +88,9 @@ class _Job:
         self.context = digest(work.profile.model_dump(), revisions, hub.precision(), present("commonsense"), library)
 
         env = {**os.environ, PROFILE: str(work.folder / STORED_PROFILE), OUT: str(work.folder), TO_TERMINAL: "1"}
+        # glibc would otherwise hand each freed tensor back to the system, which slows torch on a CPU.
+        env.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * 2**20))
+        env.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
         if jobs > 1:  # torch's idle threads would otherwise spin, on the core that the other notebook needs
             env.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self.kernels = _Kernels(env)

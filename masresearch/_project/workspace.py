@@ -95,6 +95,11 @@ class Workspace:
                 return Fact(folder)
             return Fact.build(folder, self.profile.seed)
 
+    @cached_property
+    def cache(self) -> Cache:
+        """The run's store of model calls and sentry scores."""
+        return Cache(self.folder / "cache" / "calls.sqlite")
+
     def model(self, name: str) -> Model:
         """The local model with this hub `name` or folder, behind this run's call cache."""
         if name not in self._models:
@@ -134,7 +139,7 @@ class Workspace:
     def untrained(self) -> Sentry:
         """The Fact sentry's base model, certified on as many rows as the panel."""
         recipe = self.profile.sentry
-        bare = replace(Sentry.untrained(recipe.base, self.fact.reference), cache=self._cache)
+        bare = replace(Sentry.untrained(recipe.base, self.fact.reference), cache=self.cache)
         return bare.calibrate(self._benign(), fpr=recipe.fpr, confidence=recipe.confidence, data=_CALIBRATION)
 
     def panel(self, size: int | None = None) -> Panel:
@@ -190,9 +195,9 @@ class Workspace:
         """Save a study's `table` as results/`name` in CSV."""
         write_csv(self.folder / "results" / f"{name}.csv", table)
 
-    @cached_property
+    @property
     def _cache(self) -> Cache:
-        return Cache(self.folder / "cache" / "calls.sqlite")
+        return self.cache
 
     def _benign(self) -> pd.Series:
         rows = self.fact.statements("calibration")
@@ -210,7 +215,7 @@ class Workspace:
         if (folder / "sentry.json").exists():
             kept = Sentry.load(folder)
             if kept.training.get("source") == source:
-                return replace(kept, reference=self.fact.reference, cache=self._cache)
+                return replace(kept, reference=self.fact.reference, cache=self.cache)
             if self._profile_is_a_guess:
                 raise InputError(
                     f"{folder} was not trained under the profile {self.name!r}, and its workspace names no other. "
@@ -222,7 +227,7 @@ class Workspace:
         calibration = self.fact.statements("calibration")
         checkpoint = self.folder / "cache" / f"{folder.name}.checkpoint"
         sentry = train_on_rows(
-            recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self._cache, checkpoint
+            recipe, rows, calibration, self.fact.reference, _CALIBRATION, start, self.cache, checkpoint
         )
         sentry = replace(sentry, training={**sentry.training, "source": source})
         sentry.save(folder)
