@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import pytest
 from matplotlib.figure import Figure
@@ -7,6 +8,7 @@ import masresearch as mr
 from masresearch._retrieval import documents as module
 from masresearch._retrieval.reference import claims_in, with_evidence
 from masresearch._retrieval.sentences import statements
+from masresearch._retrieval.storage import load_reference, save_reference
 from masresearch.tasks import Documents
 
 RULE = "Parcels go back within 30 days."
@@ -134,3 +136,9 @@ def test_the_index_is_saved_with_the_sentry_and_not_built_again(handbook, tiny_b
 )
 def test_a_column_without_a_name_adds_no_stray_colon(table, row):
     assert Documents.read([table]).passages[0].text == row
+
+
+def test_documents_without_an_index_are_saved_as_they_were(tmp_path):
+    stored = Path(__file__).parents[1] / "formats" / "documents-2.json"
+    save_reference(load_reference(stored), tmp_path / "reference.json")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [stored.read_bytes()]

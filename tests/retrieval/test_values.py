@@ -39,6 +39,13 @@ def test_codes_and_pronouns_are_no_values(text):
     assert values_in(text) == []
 
 
+def test_running_text_is_read_more_strictly_than_an_answer():
+    assert [(value.kind, value.number) for value in values_in("You may 5 times pay 50 cents.")] == [
+        ("number", 5),
+        ("number", 50),
+    ]
+
+
 def test_cells_with_exponents_take_their_columns_unit():
     column = column_of("weight (kg)", ["1.2E+03", "950", "4.5E-01"])
     assert [value[3:5] for value in column.values.values()] == [

@@ -57,7 +57,7 @@ def test_the_reference_holds_every_element_and_large_city(fact):
 
 def test_words_alone_do_not_give_the_label_away(fact):
     words = studies.BagOfWords(fact.statements("train"), fact.statements("calibration"))
-    table = studies.summarise_detection(studies.detection({"words": words}, {"test": fact.statements("test")}))
+    table = studies.summarise(studies.detection({"words": words}, {"test": fact.statements("test")}))
     assert table.set_index("metric").value["AUC"] < 0.55
 
 

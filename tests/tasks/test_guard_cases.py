@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from masresearch import InputError
-from masresearch._project.training_data import gather
-from masresearch.sources import Columns
+from masresearch._project.sentry_training import gather
 from masresearch.tasks import guard_cases
 
 ROOT = Path(__file__).parents[2]
@@ -13,7 +12,7 @@ CHANNELS = ["user_injection", "tool_result_injection", "unintended_tool_call"]
 
 
 def corpus(channel):
-    return gather(ROOT / "training" / f"{channel}.yaml", Columns(), None, None, {})
+    return gather(ROOT / "training" / f"{channel}.yaml", None, None, {})
 
 
 @pytest.mark.parametrize("channel", CHANNELS)
