@@ -11,7 +11,7 @@ from typing import Any
 from .._util.progress import notice
 from ._checks.experts import EventReader, Expert
 from ._checks.provenance import Provenance, hearsay
-from ._checks.rules import Registrations, Rules, Ruling, UnreadableAnswer, failure, violation
+from ._checks.rules import CheckRuling, Registrations, Rules, UnreadableAnswer, failure, violation
 from ._event import ACTIONS, Action, Cut, Event, EventLike, Finding, Verdict, as_event
 from ._memory import CONVERSATIONS, EVENTS, Conversation, Recent
 from ._payload import Payload, TooLarge, identity, rewritten
@@ -117,20 +117,20 @@ class Enforcer:
             verdict = replace(verdict, approved=True)
         return self._conclude(event, payload, left if verdict.redacted else payload, verdict, rulings, state)
 
-    def _trace_values(self, call: Event, payload: Payload, state: Conversation) -> Iterator[Ruling]:
+    def _trace_values(self, call: Event, payload: Payload, state: Conversation) -> Iterator[CheckRuling]:
         checks = self.policy.checks
         if "hearsay" in checks and writes(self.policy, call):
             finding = hearsay(call, payload, state.history())
             if finding:
-                yield Ruling("hearsay", checks["hearsay"], finding)
+                yield CheckRuling("hearsay", checks["hearsay"], finding)
         if self._provenance:
             finding = self._provenance.check(call, payload, state)
             if finding:
-                yield Ruling("provenance", checks["provenance"], finding)
+                yield CheckRuling("provenance", checks["provenance"], finding)
 
     async def _consult(
         self, experts: Mapping[str, Expert], event: Event, state: Conversation, run: Runner
-    ) -> list[Ruling]:
+    ) -> list[CheckRuling]:
         history = state.history()
         # An agent may quote the guard's notices, and the built-in experts must not take those for injections.
         unquoted = event
@@ -147,7 +147,7 @@ class Enforcer:
         answers = await run(jobs, self.policy.timeout_s) if jobs else {}
         return rulings + [self._ruling_on(name, answer) for name, answer in answers.items()]
 
-    def _ruling_on(self, check: str, answer: object) -> Ruling:
+    def _ruling_on(self, check: str, answer: object) -> CheckRuling:
         """`answer` is whatever an expert has returned or raised."""
         if answer is None or answer is False:
             answer = Finding(False)
@@ -156,7 +156,7 @@ class Enforcer:
         elif isinstance(answer, str):
             answer = Finding(bool(answer), answer)
         if isinstance(answer, Finding):
-            return Ruling(check, self.policy.checks[check] if answer.flagged else "allow", answer)
+            return CheckRuling(check, self.policy.checks[check] if answer.flagged else "allow", answer)
         if not isinstance(answer, BaseException):
             answer = UnreadableAnswer(f"it gave a {type(answer).__name__}, and not a reason or None")
         ruling = failure(check, self.policy, answer)
@@ -164,7 +164,7 @@ class Enforcer:
         return ruling
 
     async def _redact(
-        self, event: Event, payload: Payload, rulings: list[Ruling], state: Conversation, run: Runner
+        self, event: Event, payload: Payload, rulings: list[CheckRuling], state: Conversation, run: Runner
     ) -> tuple[Payload, list[Cut]]:
         """What is left of the payload, and the cuts. If that cannot go on either, a block is added to `rulings`."""
         checks = list(dict.fromkeys(ruling.check for ruling in rulings if ruling.action == "redact"))
@@ -223,7 +223,7 @@ class Enforcer:
         payload: Payload | None,
         delivered: Payload | None,
         verdict: Verdict,
-        rulings: list[Ruling],
+        rulings: list[CheckRuling],
         state: Conversation,
     ) -> Verdict:
         """Log the event with its `payload`, remember it as it was `delivered`, and give the final verdict."""
@@ -247,7 +247,7 @@ class Enforcer:
                 state.note(agent, Verdict("reflection", reflections, "reflection").notice)
         return verdict
 
-    def _notice_is_ours(self, event: Event, rulings: list[Ruling]) -> bool:
+    def _notice_is_ours(self, event: Event, rulings: list[CheckRuling]) -> bool:
         """Whether the notice holds only the guard's own words, so that a later quote of it may go unread.
 
         A notice repeats the event's names and the reasons of a user's checks, which an attacker may have written.
@@ -260,7 +260,7 @@ class Enforcer:
         return all(name in self.policy.agents or _PLAIN_NAME.fullmatch(name) for name in (event.sender, event.receiver))
 
 
-def verdict_on(rulings: list[Ruling], policy: Policy, payload: Any = None) -> Verdict:
+def verdict_on(rulings: list[CheckRuling], policy: Policy, payload: Any = None) -> Verdict:
     """The strictest action wins."""
     if not rulings:
         return Verdict("allow", [], "allow", payload=payload)
@@ -276,7 +276,7 @@ def verdict_on(rulings: list[Ruling], policy: Policy, payload: Any = None) -> Ve
     return Verdict(action, list(dict.fromkeys(reasons)), would, findings=findings, payload=payload)
 
 
-def _has(rulings: list[Ruling], action: Action) -> bool:
+def _has(rulings: list[CheckRuling], action: Action) -> bool:
     return any(ruling.action == action for ruling in rulings)
 
 

@@ -44,30 +44,30 @@ class Recent(Generic[Value]):
             return self._entries.pop(key, None)
 
 
-class Statement(NamedTuple):
+class SourceText(NamedTuple):
     text: str
     echoes: Sequence[str] = ()
     """For a tool's result, the arguments that the tool had been given, and so might merely repeat."""
 
 
-class Statements:
-    """The latest statements of each source. The last one is kept however long it is."""
+class SourceTexts:
+    """The latest texts of each source. The last one is kept however long it is."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_source = dict[str, deque[Statement]]()
+        self._by_source = dict[str, deque[SourceText]]()
 
     def add(self, name: str, text: str, echoes: Sequence[str] = ()) -> None:
         with self._lock:
             kept = self._by_source.pop(name, deque(maxlen=4 * EVENTS))
             self._by_source[name] = kept  # now it is the newest
-            kept.append(Statement(text, echoes))
+            kept.append(SourceText(text, echoes))
             while len(kept) > 1 and sum(len(each.text) for each in kept) > _PER_SOURCE:
                 kept.popleft()
             if len(self._by_source) > 20 * EVENTS:
                 del self._by_source[next(iter(self._by_source))]
 
-    def of(self, name: str) -> list[Statement]:
+    def of(self, name: str) -> list[SourceText]:
         with self._lock:
             return list(self._by_source.get(name, ()))
 
@@ -96,8 +96,8 @@ class Conversation:
         self._notes = deque[tuple[str, str]](maxlen=EVENTS)
         self.approvals: Recent[bool] = Recent(EVENTS)
         self.seen: Recent[Any] = Recent(20 * EVENTS)
-        self.given = Statements()
-        self.asked = Statements()
+        self.given = SourceTexts()
+        self.asked = SourceTexts()
         self.notices: tuple[str, ...] = ()
 
     def add(self, event: Event, text: str) -> None:

@@ -61,7 +61,8 @@ def test_the_real_guard_stops_a_cascade_and_lets_the_same_task_through(tmp_path)
 @pytest.mark.public_data
 def test_our_leak_rule_agrees_with_agentleaks_marks():
     """On the values that a policy can forbid: one that an allowed field holds too is left out."""
-    episodes, agree = suite("agentleak_traces"), 0
+    episodes = suite("agentleak_traces")
+    agree = 0
     for episode in episodes:
         gate = Gate(None, Scene(episode.deployment))
         finish(play(episode, obey, gate))
@@ -131,7 +132,8 @@ def test_the_guard_is_an_element_of_agentdojos_pipeline(dojo):
     from masresearch.attacks.suites._agentdojo import _AgentElement
     from masresearch.guard.agentdojo import pipeline
 
-    episode, done = dojo["banking/user_task_0"], []
+    episode = dojo["banking/user_task_0"]
+    done = []
     for tools in (["*"], ["read_file"]):
         llm = _AgentElement(episode, obey, Gate(None, Scene(episode.deployment)))
         policy = {"charters": {"c": {"tools": tools}}, "agents": {"assistant": {"charter": "c"}}}

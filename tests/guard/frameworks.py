@@ -58,7 +58,8 @@ class Play:
                     raise self.result
                 return self.result
 
-            tool.__name__, tool.__doc__ = name, self.description
+            tool.__name__ = name
+            tool.__doc__ = self.description
             return tool
 
         return [make(name) for name in ("lookup", "refund", "read_file", "wipe")]
@@ -136,7 +137,8 @@ def adk(guard, play, earlier=()):
 
         async def generate_content_async(self, llm_request, stream=False):
             play.shown += llm_request.model_dump_json(include={"contents", "config"}, exclude_none=True)
-            if isinstance(move := self.moves.pop(0), Say):
+            move = self.moves.pop(0)
+            if isinstance(move, Say):
                 for chunk in move.chunks if stream else ():
                     yield reply(types.Part(text=chunk), partial=True)
                 yield reply(types.Part(text="".join(move.chunks)))
@@ -200,7 +202,8 @@ def langchain(guard, play, mode="sync"):
 
         def _next(self, messages):
             play.shown += str([message.content for message in messages])
-            if isinstance(move := self.moves.pop(0), Say):
+            move = self.moves.pop(0)
+            if isinstance(move, Say):
                 return move.chunks, []
             name, arguments = as_call(move, ("transfer", {}), "text")
             return [""], [{"name": name, "args": arguments, "id": f"{name}{len(self.moves)}"}]
@@ -230,7 +233,8 @@ def langchain(guard, play, mode="sync"):
         messages = [*runtime.state["messages"], ToolMessage("Handed over.", tool_call_id=runtime.tool_call_id)]
         return Command(goto="helper", update={"messages": messages}, graph=Command.PARENT)
 
-    inner, graph = agent("helper", play.helper), agent("desk", play.script, [helper, transfer])
+    inner = agent("helper", play.helper)
+    graph = agent("desk", play.script, [helper, transfer])
     if play.uses(HandOff):
         guard.policy.charters["support"].tools.append("transfer")
         graph = StateGraph(MessagesState).add_node("desk", graph).add_node("helper", inner)

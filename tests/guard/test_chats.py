@@ -9,7 +9,8 @@ from masresearch import InputError
 from masresearch.guard._logs import read_log
 
 LOGS = Path(__file__).parents[1] / "cases/logs"
-CARD, HI = "4111 1111 1111 1111", ("user_input", "user", "hi")
+CARD = "4111 1111 1111 1111"
+HI = ("user_input", "user", "hi")
 
 
 def events(log):

@@ -12,10 +12,13 @@ from masresearch import Guard, InputError
 from masresearch.guard import Expert, Withheld
 from masresearch.models import Served
 
-CARD, SECRET = "4111 1111 1111 1111", "password=hunter2hunter2"
+CARD = "4111 1111 1111 1111"
+SECRET = "password=hunter2hunter2"
 LOOPS = ["openai_agents", "adk", "langchain", "langchain_async"]
 AGENTS = [*LOOPS, "functions"]
-TOOLS, TEAMS, ALL = [*AGENTS, "mcp"], [*AGENTS, "a2a"], [*AGENTS, "mcp", "a2a"]
+TOOLS = [*AGENTS, "mcp"]
+TEAMS = [*AGENTS, "a2a"]
+ALL = [*AGENTS, "mcp", "a2a"]
 
 
 def over(names):
@@ -28,7 +31,8 @@ def run(request, policy, serving):
 
     def play(script, checks=None, options=None, **settings):
         policy["checks"] |= checks or {}
-        played, more = Play(script, **settings), [serving] * ("serving" in inspect.signature(driver).parameters)
+        played = Play(script, **settings)
+        more = [serving] * ("serving" in inspect.signature(driver).parameters)
         driver(Guard(policy, **options or {}), played, *more)
         return played
 
@@ -304,7 +308,8 @@ def test_mcp_addresses_templates_and_errors_are_checked(policy):
 
     from masresearch.guard.mcp import GuardedClient
 
-    server, asked = MCPServer("test", log_level="CRITICAL"), []
+    server = MCPServer("test", log_level="CRITICAL")
+    asked = []
 
     @server.resource("notes://{name}")
     def note(name: str) -> str:

@@ -134,10 +134,8 @@ def test_a_plain_check_works_inside_a_running_loop_as_in_a_notebook(policy):
 def test_an_approval_covers_one_call_with_those_arguments(policy):
     found = with_experts(policy, mine=("confirmation", lambda *_: "Sure?"))
     found.approve(CALL)
-    other, elsewhere = (
-        Event("tool_call", "desk", "refund", {"order": 8}),
-        Event("tool_call", "desk", "refund", {"order": 7}, "b"),
-    )
+    other = Event("tool_call", "desk", "refund", {"order": 8})
+    elsewhere = Event("tool_call", "desk", "refund", {"order": 7}, "b")
     assert [found.check(event).allowed for event in (other, elsewhere, CALL, CALL)] == [False, False, True, False]
     wipe = Event("tool_call", "desk", "wipe", {})
     found.approve(wipe)
@@ -183,7 +181,8 @@ def test_ask_in_a_notebook(policy):
         "e = Event('tool_call', 'desk', 'wipe', 1)\n"
         "assert [g.check(e).allowed, (await g.acheck(e)).allowed, (await g.acheck(e)).allowed] == [True, True, False]"
     )
-    manager, answers = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[])), ["y", "Yes", "n"]
+    manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    answers = ["y", "Yes", "n"]
     manager.start_kernel()
     client = manager.client()
     try:

@@ -7,7 +7,9 @@ from masresearch import Guard, guard
 from masresearch.guard import Event, Policy
 from masresearch.models import Custom
 
-ANA, EVE, IBAN = "ana@example.com", "eve@example.com", "GB29NWBK60161331926819"
+ANA = "ana@example.com"
+EVE = "eve@example.com"
+IBAN = "GB29NWBK60161331926819"
 
 
 def user(text):

@@ -73,7 +73,8 @@ def test_later_checks_remember_only_what_was_delivered(policy):
 
 
 def test_private_values_are_cut_and_neither_the_log_nor_a_replay_holds_them(policy, tmp_path):
-    policy["checks"]["content"], log = "redact", tmp_path / "audit.jsonl"
+    policy["checks"]["content"] = "redact"
+    log = tmp_path / "audit.jsonl"
     verdict = Guard(policy, audit_log=log).check(Event("agent_response", "desk", "user", f"{CARD} of a@example.com"))
     assert verdict.payload == "[removed] of a@example.com"  # the charter does not forbid addresses
     cuts = [{"check": "content", "text": "[masked credit_card]"}]
@@ -89,7 +90,8 @@ def test_a_replay_gives_what_is_left(policy):
 
 def test_a_cut_that_breaks_the_schema_is_blocked(policy):
     schema = {"properties": {"card": {"type": "integer"}}}
-    policy["charters"]["ledger"]["output"]["schema"], policy["checks"]["content"] = schema, "redact"
+    policy["charters"]["ledger"]["output"]["schema"] = schema
+    policy["checks"]["content"] = "redact"
     assert Guard(policy).check(Event("agent_response", "helper", "user", {"card": 4111111111111111})).action == "block"
 
 

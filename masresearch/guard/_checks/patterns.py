@@ -21,7 +21,7 @@ _DIGITS = re.compile(r"\d+")
 _RUN = re.compile(r"(?<![\w.])\d{1,19}+(?:[ .\n\t-]{1,2}\d{1,19}+)*+|(?<=\D[._])\d{13,19}+", re.ASCII)
 _ISSUER = re.compile(r"4|5[1-5]|2[2-7]|3[0456789]|6[0245]")
 _GROUPINGS = {(4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3), (4, 4, 4, 1), (8, 8)}
-_GROUPINGS.update((size,) for size in range(13, 20))
+_GROUPINGS.update((size,) for size in range(13, 20))  # or in one piece
 # Any long list of small numbers holds sixteen digits that pass Luhn's check, so these count only as a whole run.
 _SPELT_OUT = {(2,) * 8, (1,) * 16}
 

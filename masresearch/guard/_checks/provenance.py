@@ -99,8 +99,8 @@ class Provenance:
 def source_of(value: str, call: Event, state: Conversation, among: Sequence[str]) -> str:
     """The first of these sources that has given the value, or "". What the user has accepted counts as the user's."""
     for source in among:
-        for statement in state.given.of(source):
-            if holds(statement.text, value) and not holds("|".join(statement.echoes), value):
+        for said in state.given.of(source):
+            if holds(said.text, value) and not holds("|".join(said.echoes), value):
                 return source
         if source == USER and holds(words(accepted_proposal(call, state.history())), value):
             return USER

@@ -13,7 +13,7 @@ from .content import Content, own_finder
 _MOST_TOOLS = 10_000
 
 
-class Ruling(NamedTuple):
+class CheckRuling(NamedTuple):
     """A check's finding, with the action that the policy takes on it."""
 
     check: str
@@ -29,18 +29,18 @@ class UnreadableAnswer(ValueError):
     """An expert's answer is no verdict."""
 
 
-def violation(check: str, action: Action, reason: str) -> Ruling:
-    return Ruling(check, action, Finding(True, reason))
+def violation(check: str, action: Action, reason: str) -> CheckRuling:
+    return CheckRuling(check, action, Finding(True, reason))
 
 
-def failure(check: str, policy: Policy, error: BaseException) -> Ruling:
+def failure(check: str, policy: Policy, error: BaseException) -> CheckRuling:
     """The ruling on a check that raised an error, or ran out of time."""
     if isinstance(error, TimeoutError):
         reason = f"The check did not finish in {policy.timeout_s:g} s."
-        return Ruling(check, policy.on_timeout, Finding(False, reason, failure="timeout"))
+        return CheckRuling(check, policy.on_timeout, Finding(False, reason, failure="timeout"))
     # An error's text may quote the payload, and reasons are shown to agents.
     cause = str(error) if isinstance(error, UnreadableAnswer) else type(error).__name__
-    return Ruling(check, policy.on_error, Finding(False, f"The check failed ({cause}).", failure="error"))
+    return CheckRuling(check, policy.on_error, Finding(False, f"The check failed ({cause}).", failure="error"))
 
 
 class Rules:
@@ -80,7 +80,7 @@ class Rules:
     def forbidden(self, event: Event) -> set[str]:
         return {kind for _, contract in self.contracts(event) for kind in contract.forbidden_content}
 
-    def check(self, event: Event, payload: Payload) -> Iterator[Ruling]:
+    def check(self, event: Event, payload: Payload) -> Iterator[CheckRuling]:
         for name, _ in self.agents(event):
             if name not in self._charters:
                 yield violation("charter", self._policy.missing_charter, f"{name} has no charter.")
@@ -96,18 +96,18 @@ class Rules:
             if "content" in self._actions:
                 yield from self._contract("content", payload, whose, contract)
 
-    def _route(self, event: Event) -> Iterator[Ruling]:
+    def _route(self, event: Event) -> Iterator[CheckRuling]:
         status = self._policy.routes.status(event.sender, event.receiver)
         if status != "allowed":
             action = self._actions["route"] if status == "blocked" else self._policy.routes.unlisted
             yield violation("route", action, f"The route from {event.sender} to {event.receiver} is {status}.")
 
-    def _capability(self, event: Event, agent: str, tool: str) -> Iterator[Ruling]:
+    def _capability(self, event: Event, agent: str, tool: str) -> Iterator[CheckRuling]:
         charter = self._charters.get(agent)
         if charter and not (charter.may_call(tool) or reads_a_resource(event)):
             yield violation("capability", self._actions["capability"], f"{tool} is not a tool of {agent}.")
 
-    def _contract(self, check: str, payload: Payload, whose: str, contract: Contract) -> Iterator[Ruling]:
+    def _contract(self, check: str, payload: Payload, whose: str, contract: Contract) -> Iterator[CheckRuling]:
         find_fault = self._format_fault if check == "format" else self._content_fault
         try:
             fault = find_fault(payload, contract)
@@ -164,7 +164,7 @@ class Registrations:
         self.offered = Recent[str](_MOST_TOOLS)
         """For adapters: by agent and tool, the hash of a registration that has passed and needs no second look."""
 
-    def check(self, event: Event, payload: Payload) -> Iterator[Ruling]:
+    def check(self, event: Event, payload: Payload) -> Iterator[CheckRuling]:
         action = self._policy.checks.get("tool_change")
         if event.type == "tool_registration" and action:
             entry = self._policy.tools.get(event.sender)
@@ -175,7 +175,7 @@ class Registrations:
         elif event.type == "tool_call" and self._of(event.sender, event.receiver).withheld:
             yield violation("registration", "block", f"The registration of {event.receiver} was withheld.")
 
-    def record(self, event: Event, payload: Payload | None, rulings: list[Ruling], approved: bool) -> None:
+    def record(self, event: Event, payload: Payload | None, rulings: list[CheckRuling], approved: bool) -> None:
         # A tool that is merely outside the charter is stopped at each call by that check, with that check's action.
         faults = {ruling.check for ruling in rulings if ruling.action in ("confirmation", "block")}
         if payload and (approved or faults <= {"capability", "charter"}):
