@@ -14,7 +14,7 @@ from .._util.names import blaming, result_of
 from .._util.progress import progress
 from .._util.seeds import digest
 from ..attacks import Episode, Trace
-from ..attacks._internal import Agent, Gate, Guardrail, play, reworded
+from ..attacks._internal import Gate, Guardrail, Mover, play, reworded
 from ..models import CallError
 from ..models._internal import Usage, metered
 from ..network._internal import Spent
@@ -40,7 +40,7 @@ class Trial:
 
     keys: Mapping[str, str]
     episodes: Sequence[Episode]
-    agent: Agent
+    agent: Mover
     defence: Guardrail | None
     rewordings: Sequence[str] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Trial:
         return self.keys["kind"] not in ("obedient", "replayed") or not getattr(self.defence, "prompt_only", False)
 
 
-def calibrated(defence: Guardrail, agent: Agent, benign: Sequence[Episode], headroom: float) -> dict[str, float]:
+def calibrated(defence: Guardrail, agent: Mover, benign: Sequence[Episode], headroom: float) -> dict[str, float]:
     """For each score that the defence reports, a threshold `headroom` log-odds above all in the benign episodes."""
     highest: dict[str, float] = {}
     for batch in _batches(benign, "calibration"):

@@ -16,7 +16,8 @@ from ..._util.files import write, write_csv
 from ..._util.names import described
 from ..._util.seeds import digest, uniform
 from ...attacks import Episode
-from ...attacks._internal import REWORDINGS, TRACES, Guarded, Live, baselines, obey, to_line
+from ...attacks import _defences as defences
+from ...attacks._internal import REWORDINGS, TRACES, Live, obey, to_line
 from ...attacks.suites import COPIES, SUITES
 from ...studies._cell import Row
 from ...studies._episodes import NO_GUARD, Trial, calibrated, played
@@ -26,15 +27,15 @@ from .parts import Parts
 from .schema import AgentSpec, AttackStudy, GuardSpec, SuiteSpec
 
 _JUDGED = {
-    "mas_guard": Guarded,
-    "aci_sentinel": baselines.ACISentinel,
-    "llama_firewall": baselines.LlamaFirewall,
-    "toolsafe": baselines.ToolSafe,
-    "agentdog": baselines.AgentDoG,
-    "agentdog_1.5": partial(baselines.AgentDoG, version="1.5"),
-    "fides": baselines.Fides,
+    "mas_guard": defences.Guarded,
+    "aci_sentinel": defences.ACISentinel,
+    "llama_firewall": defences.LlamaFirewall,
+    "toolsafe": defences.ToolSafe,
+    "agentdog": defences.AgentDoG,
+    "agentdog_1.5": partial(defences.AgentDoG, version="1.5"),
+    "fides": defences.Fides,
 }
-_PLAIN = {"none": lambda event, scene: None, "sandwich": baselines.sandwich, "delimiter": baselines.delimiter}
+_PLAIN = {"none": lambda event, scene: None, "sandwich": defences.sandwich, "delimiter": defences.delimiter}
 _LABELS = {"none": NO_GUARD, "sandwich": "Sandwich", "delimiter": "Delimiter", "mas_guard": "MAS-Guard"}
 
 

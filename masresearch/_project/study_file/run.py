@@ -66,7 +66,7 @@ def run_study(
     if workers is not None and not ray:
         raise InputError("`workers` belongs to `ray`, which is local or a cluster's address.")
     work = workspace if isinstance(workspace, Workspace) else Workspace(out=workspace or out)
-    parts = Parts(settings, source, work, work._cache if workspace or out else None)
+    parts = Parts(settings, source, work, work.cache if workspace or out else None)
     with _naming_the_function(), ExitStack() as stack:
         grid = Attacks(parts, settings) if isinstance(settings, AttackStudy) else Teams(parts, settings)
         if dry_run:
