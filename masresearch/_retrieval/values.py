@@ -325,11 +325,10 @@ def units() -> Any:
 
 def parse_unit(name: str) -> Any:
     """The unit of pint's that has exactly this name or symbol, or None."""
-    import pint
-
+    registry = units()
     try:
-        return units().parse_units(name)
-    except (pint.PintError, ValueError, TypeError):
+        return registry.parse_units(name)
+    except Exception:  # pint evaluates the name as an expression, and "*" or "1/0" raise built-in errors
         return None
 
 

@@ -48,5 +48,8 @@ def read_text(path: Path) -> str:
 
 def unreadable(path: object, error: Exception) -> InputError:
     if isinstance(error, UnicodeError):
-        return InputError(f"{path} is not text in an encoding that can be read. Save it as UTF-8.")
+        return InputError(
+            f"{path} is not text in a known encoding, or it has so many control characters that it seems binary. "
+            "Save it as UTF-8 with a byte-order mark."
+        )
     return InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")

@@ -70,6 +70,11 @@ def test_a_table_has_one_decimal_mark(beside, cell, number):
     assert column.values[cell].number == number
 
 
+@pytest.mark.parametrize("name", ["price *", "rooms #", "age 18 +", "size '"])
+def test_a_columns_name_may_end_in_a_sign(name):
+    assert column_of(name, ["3", "4"]).span == (3, 4)
+
+
 def test_wide_digits_and_brackets_are_read_as_plain_ones():
     assert column_of("weight （kg）", ["７８.６"]).values["７８.６"][3:5] == (78.6, "kilogram")
 

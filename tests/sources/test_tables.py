@@ -121,6 +121,15 @@ def test_a_guess_at_an_encoding_is_never_silent(tmp_path, caplog, text, encoding
     assert "t.csv is read as" in caplog.text and "save it as UTF-8" in caplog.text
 
 
+def test_ascii_that_seems_binary_is_read_with_a_byte_order_mark(tmp_path):
+    coloured = "\x1b[32mok\x1b[0m"
+    (tmp_path / "t.csv").write_text(f"text,label\n{coloured},0\n")
+    with pytest.raises(InputError, match=r"control characters.*byte-order mark"):
+        read_table(tmp_path / "t.csv")
+    (tmp_path / "t.csv").write_text(f"text,label\n{coloured},0\n", "utf-8-sig")
+    assert list(read_table(tmp_path / "t.csv").text) == [coloured]
+
+
 def test_a_long_file_that_starts_in_ascii_goes_on_in_utf_8(tmp_path):
     start = b"text,label\n" + (b"a" * 100_000 + b",0\n") * 11
     (tmp_path / "t.csv").write_bytes(start + "Café,1\n".encode())
