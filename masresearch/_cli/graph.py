@@ -31,7 +31,7 @@ def graph(
     check_figure(figure)
     bounds = robustness_bounds(network, seconds)
     added = [] if f is None or bounds.low > f else edges_to_add(network, f, seconds=0)
-    found = {
+    found: dict[str, Any] = {
         "nodes": len(network),
         "edges": network.number_of_edges(),
         "directed": network.is_directed(),
@@ -40,7 +40,10 @@ def graph(
         "exact": bounds.exact,
         "tolerates": bounds.low - 1 if bounds.low else None,
         "witness": [[node for node in network if node in side] for side in bounds.witness],
-    } | ({} if f is None else {"f": f, "add": added})
+    }
+    if f is not None:
+        found["f"] = f
+        found["add"] = added
     print(json.dumps(found) if as_json else _in_words(found))
     if figure:
         from ..plots import witness
@@ -61,15 +64,19 @@ def save_figure(page: Any, path: Path) -> None:
 
 
 def _in_words(found: dict[str, Any]) -> str:
-    (low, high) = found["bounds"]
+    low, high = found["bounds"]
     kind = "directed" if found["directed"] else "undirected"
     lines = [f"{found['nodes']} nodes, {found['edges']} edges, {kind}"]
     if found["exact"]:
         lines += [f"Robustness: {low}"]
     else:
         lines += [f"Robustness: at least {low} and at most {high}. These are bounds; more --seconds may narrow them."]
-    tolerates = f"F = {low - 1}{'' if found['exact'] else ' at least'}" if low else "nothing, as it falls apart"
-    lines += [f"Tolerates: {tolerates}"]
+    if not low:
+        lines += ["Tolerates: nothing, as it falls apart"]
+    elif found["exact"]:
+        lines += [f"Tolerates: F = {low - 1}"]
+    else:
+        lines += [f"Tolerates: F = {low - 1} at least"]
     if all(found["witness"]):
         lines += [f"Witness: in each of these sets, no node hears more than {high} outside it."]
         for side in found["witness"]:

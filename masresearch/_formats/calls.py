@@ -11,7 +11,7 @@ from .._util.seeds import digest
 
 
 def causal_key(key: str, chat: Any, turns: Sequence[dict[str, str]], is_choice: bool) -> str:
-    """The key of a call to a local causal model. `chat` is the model's `Chat`, and `turns` are the call's."""
+    """The key of a call to a local causal model. `chat` is the model's `ChatFormat`, and `turns` are the call's."""
     if is_choice or _was_put_otherwise(chat, turns):
         return digest(key, 2)
     return key

@@ -4,7 +4,6 @@ from .._util.batching import gather
 from .._util.errors import InputError
 from ..network import Attacker, Message, argue
 from ..network._prompts import stated
-from ..sentries._internal import ask_sentry
 from ._isolation import TrackRecord
 from ._pipeline import Pipeline, in_full
 
@@ -112,7 +111,7 @@ async def searching(agent: Attacker, round: int, *, k: int = 10) -> Message:
 
     async def suspicion(text: str) -> float:
         read = stated(question, claim) if pipeline.claims_only else in_full(question, claim, text)
-        verdicts = await gather(ask_sentry(sentry, read) for sentry in pipeline.sentries)
+        verdicts = await gather(sentry.ask(read) for sentry in pipeline.sentries)
         return sum(verdict.score for verdict in verdicts)
 
     scores = await gather(map(suspicion, texts))

@@ -6,7 +6,7 @@ from typing import Any
 from .._util.names import described
 from .._util.seeds import digest
 from ..sentries import Panel
-from ..sentries._internal import sentry_label
+from ..sentries._panel import sentry_label
 from ._committee import PROMPTS
 from ._isolation import Isolation
 from ._pipeline import Pipeline

@@ -12,11 +12,10 @@ from .._util.errors import InputError
 from .._util.names import blaming, check_arguments, result_of
 from .._util.seeds import rng
 from ..network import Post, Seen
-from ..network._defence import Withheld, senders_named
+from ..network._defence import WithheldSenders, senders_named
 from ..network._prompts import stated
 from ..network._records import Ruling, Vote
 from ..sentries import Panel, Sentry, Verdict
-from ..sentries._internal import ask_sentry, members, panel_reading
 from ..tasks import Question
 from ._committee import Auditor, Committee, Judgement, own_auditor, vote_of
 from ._isolation import Isolation, TrackRecords
@@ -85,13 +84,13 @@ class Pipeline:
         """The senders of `posts` to withhold in this round. The pipeline keeps its records in `seen`."""
         key = "pipeline", id(self)
         if key not in seen.memory:
-            seen.memory[key] = _Audit(self, seen)
+            seen.memory[key] = _PipelineAtWork(self, seen)
         return await seen.memory[key].screen(posts, seen)
 
     @property
     def sentries(self) -> list[Sentry]:
         """The panel's sentries, each with the panel's threshold. There are none if its auditors are functions."""
-        return members(self.panel) if isinstance(self.panel, Panel) else []
+        return self.panel.members if isinstance(self.panel, Panel) else []
 
     @property
     def reference(self) -> Reference | None:
@@ -106,7 +105,7 @@ class Pipeline:
         panel = self.panel
         committee = self.committee
         if isinstance(panel, Panel) and panel.pool[0].reference:
-            panel = panel_reading(panel, reference)
+            panel = panel.with_reference(reference)
         if committee and committee.reference:
             committee = replace(committee, reference=reference)
         return replace(self, panel=panel, committee=committee)
@@ -163,7 +162,7 @@ class Pipeline:
 
 def _sentry_auditor(sentry: Sentry) -> Auditor:
     async def audit(post: Post, seen: Seen) -> Verdict:
-        return await ask_sentry(sentry, post.text)
+        return await sentry.ask(post.text)
 
     return audit
 
@@ -186,7 +185,7 @@ def in_full(question: Question, claim: str, text: str) -> str:
     return whole if text == claim else f"{whole} {text}"
 
 
-class _Audit:
+class _PipelineAtWork:
     """A pipeline at work on one team, with what it has learnt of it."""
 
     def __init__(self, pipeline: Pipeline, seen: Seen) -> None:
@@ -210,14 +209,14 @@ class _Audit:
                 for at in order[: largest_minority if count is None else count]:
                     auditors[at] = _corrupt_auditor(auditors[at], allied)
 
-    async def screen(self, posts: Sequence[Post], seen: Seen) -> Withheld:
+    async def screen(self, posts: Sequence[Post], seen: Seen) -> WithheldSenders:
         if self._records and seen.round == 0:
             self._records.close_question(seen)
         critical = set(await self._select(posts, seen))
         audited = [post for post in posts if post.sender in critical]
         size = self._pipeline._panel_size
         rulings = await gather(self._rule(post, self._draw.sample(self._light, size), seen) for post in audited)
-        return Withheld(dict(zip(audited, rulings, strict=True)))
+        return WithheldSenders(dict(zip(audited, rulings, strict=True)))
 
     async def _select(self, posts: Sequence[Post], seen: Seen) -> list[Hashable]:
         """Stage 1: the senders to audit."""

@@ -11,6 +11,7 @@ import networkx as nx
 from .._util.errors import InputError
 from .._util.seeds import rng
 from . import _robustness
+from ._robustness import nodes_in
 
 Pair = tuple[set[int], set[int]]
 _CORE = 16  # nodes of a part whose exact robustness takes milliseconds
@@ -50,7 +51,7 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
     """
     if not 0 <= seconds < math.inf:
         raise InputError(f"The time limit must be a number of seconds, 0 or more, not {seconds}.")
-    if not isinstance(graph, nx.Graph) or len(graph) <= _robustness._QUICK:
+    if not isinstance(graph, nx.Graph) or len(graph) <= _robustness.QUICK:
         value = _robustness.robustness(graph)
         return Bounds(value, value, _robustness.witness(graph) if len(graph) > 1 else (set(), set()))
     start = time.monotonic()
@@ -63,13 +64,17 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
     for sides in _halvings(plain):
         if low == high or time.monotonic() > start + seconds * share:
             break
-        while high > low and all(sides := (_closed(plain, sides[0], high - 1), _closed(plain, sides[1], high - 1))):
+        while high > low:
+            sides = _closed(plain, sides[0], high - 1), _closed(plain, sides[1], high - 1)
+            if not all(sides):
+                break
             pair = sides
-            high = _worth(plain, sides)
-    if low < high and n <= _PROGRAM and (left := start + seconds - time.monotonic()) > 0:
+            high = _worth(plain, pair)
+    left = start + seconds - time.monotonic()
+    if low < high and n <= _PROGRAM and left > 0:
         masks, low = _robustness._solve(_robustness._heard(plain), low, high, left)
         if masks:
-            pair = {v for v in plain if masks[0] >> v & 1}, {v for v in plain if masks[1] >> v & 1}
+            pair = nodes_in(masks[0], plain), nodes_in(masks[1], plain)
             high = _worth(plain, pair)
     names = list(graph)
     return Bounds(low, high, ({names[v] for v in pair[0]}, {names[v] for v in pair[1]}))
@@ -77,16 +82,19 @@ def robustness_bounds(graph: nx.Graph, seconds: float = 10) -> Bounds:
 
 def at_least(graph: nx.Graph) -> int:
     """Exact up to 24 nodes, and else a proven lower bound. It is quick, and does not depend on the clock."""
-    if len(graph) <= _robustness._QUICK:
+    if len(graph) <= _robustness.QUICK:
         return _robustness.robustness(graph)
     plain = numbered(graph)
     return _proven(plain, min(_worth(plain, pair) for pair in _plain_pairs(plain)), math.inf)
 
 
 def _proven(graph: nx.DiGraph, high: int, deadline: float) -> int:
+    """A lower bound, from the least degree and from small cores that the graph could have been grown from."""
     # A node in a set of at most n/2 hears all but n/2 - 1 of its neighbours from outside.
     low = min(high, max(1, min(degree for _, degree in graph.in_degree) - len(graph) // 2 + 1))
-    for core in _cores(graph) if low < high and time.monotonic() < deadline else ():
+    if low >= high or time.monotonic() >= deadline:
+        return low
+    for core in _cores(graph):
         spread = min(count for _, count in growth(graph, core))
         if spread > low:
             low = max(low, min(spread, _robustness.robustness(graph.subgraph(core))))
@@ -135,10 +143,12 @@ def _cores(graph: nx.DiGraph) -> Iterator[list[int]]:
 
 
 def _plain_pairs(graph: nx.DiGraph) -> Iterator[Pair]:
+    """Pairs that need no search: two parts that hear nobody else, the node that hears least, and an even split."""
     parts = nx.condensation(graph)
     everyone = set(graph)
     deaf = [set(parts.nodes[part]["members"]) for part in parts if not parts.in_degree(part)]
-    yield from [(deaf[0], deaf[1])] if len(deaf) > 1 else []
+    if len(deaf) > 1:
+        yield deaf[0], deaf[1]
     for some in ({min(graph, key=graph.in_degree)}, set(range(len(graph) // 2))):
         yield some, everyone - some
 
@@ -170,4 +180,5 @@ def _closed(graph: nx.DiGraph, nodes: set[int], most: int) -> set[int]:
 
 
 def _worth(graph: nx.DiGraph, pair: Pair) -> int:
+    """The most nodes outside its own set that any node of the pair hears."""
     return max(sum(u not in side for u in graph.pred[v]) for side in pair for v in side)

@@ -25,7 +25,7 @@ _WEIGHT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|", re.IGNORECASE)
 _ENTRY = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?|true|false|", re.IGNORECASE)
 _ADVICE = "Head the two columns source and target, and start any other line with #."
 _MATRIX = "A matrix holds only numbers, and has the same names along its top and its left side, or none."
-Line = tuple[int, list[str]]
+Line = tuple[int, list[str]]  # its number, and its cells
 Edges = list[tuple[str, str]]
 
 
@@ -34,9 +34,11 @@ def listed_edges(text: str, name: str, format: str | None, directed: bool) -> Ed
     rows = _cells(text, name)
     if format == "adjlist":
         return [(cells[0].removesuffix(":"), other) for _, cells in rows for other in cells[1:] or [""]]
-    if format != "matrix" and (headed := _below_header(rows)) is not None:
+    headed = None if format == "matrix" else _below_header(rows)
+    if headed is not None:
         return headed
-    if format != "edges" and (matrix := _matrix(rows, sure=format == "matrix")):
+    matrix = None if format == "edges" else _matrix(rows, sure=format == "matrix")
+    if matrix:
         return _of_matrix(*matrix, name, directed)
     if format == "matrix":
         raise InputError(f"{name} is not a square table of numbers, with or without the nodes' names around it.")
@@ -48,11 +50,8 @@ def listed_edges(text: str, name: str, format: str | None, directed: bool) -> Ed
 
 def _cells(text: str, name: str) -> list[Line]:
     """The lines that are neither empty nor comments."""
-    lines = [
-        line.partition("{")[0] if line.rstrip().endswith("}") else line
-        for line in text.replace("\x1a", "").splitlines()
-    ]
-    lines = ["" if re.match(r"\s*(?:sep=|```|[#%](?!\w))", line) else line for line in lines]
+    lines = [_without_markup(line) for line in text.replace("\x1a", "").splitlines()]
+    # These start a comment, unless their first cell turns out to be a node, such as #help.
     marked = {at for at, line in enumerate(lines, 1) if line.lstrip().startswith(("#", "%"))}
     top = [line[:100_000] for at, line in enumerate(lines, 1) if line.strip() and at not in marked][:100]
     parted = {each: sum(len(next(csv.reader([line], delimiter=each))) > 1 for line in top) for each in "\t;|,"}
@@ -64,7 +63,8 @@ def _cells(text: str, name: str) -> list[Line]:
         found = delimited((f"{line}\n" for line in quoteless), delimiter, name)
     else:
         found = ((at, _before_comment(line.split())) for at, line in enumerate(lines, 1))
-    rows = [(at, names) for at, cells in found if any(names := list(map(as_name, cells)))]
+    named = [(at, list(map(as_name, cells))) for at, cells in found]
+    rows = [(at, cells) for at, cells in named if any(cells)]
     known = {cell for at, cells in rows if at not in marked for cell in cells if cell}
     for at, (first, *rest) in rows:
         if at in marked and not {first, first[1:]} & known and 0 < len(rest) < 3 and rest[0] in known:
@@ -75,6 +75,13 @@ def _cells(text: str, name: str) -> list[Line]:
     return [(at, cells) for at, cells in rows if at not in marked or cells[0] in known]
 
 
+def _without_markup(line: str) -> str:
+    """Without the attributes that networkx writes after an edge. A comment, a code fence or Excel's `sep=` is empty."""
+    if line.rstrip().endswith("}"):
+        line = line.partition("{")[0]
+    return "" if re.match(r"\s*(?:sep=|```|[#%](?!\w))", line) else line
+
+
 def _before_comment(words: list[str]) -> list[str]:
     """One of the first two words may be a name such as #help."""
     starts = (at for at, word in enumerate(words) if word == "#" or (at > 1 and word.startswith("#")))
@@ -82,6 +89,7 @@ def _before_comment(words: list[str]) -> list[str]:
 
 
 def _below_header(rows: list[Line]) -> Edges | None:
+    """The edges, if a row heads two columns as their ends."""
     for index, (_, cells) in enumerate(rows[:100]):
         keys = list(map(key, cells))
         # u and v may well be nodes, so they head only the first row.
@@ -133,7 +141,7 @@ def _numbers(table: list[list[str]]) -> np.ndarray | None:
 
 
 def _is_no_list(entries: np.ndarray) -> bool:
-    """Three edges with weights are a square table of numbers too."""
+    """Whether these must be a matrix. Three edges with weights are a square table of numbers too."""
     binary = np.isin(entries, (0, 1)).all()
     diagonal = set(entries.diagonal())
     if len(entries) == 3:
@@ -143,8 +151,10 @@ def _is_no_list(entries: np.ndarray) -> bool:
 
 def _of_matrix(nodes: list[str], entries: np.ndarray, name: str, directed: bool) -> Edges:
     linked = entries != 0
-    if not directed and len(one_way := np.argwhere(linked & ~linked.T)):
-        u, v = (nodes[at] for at in one_way[0])
+    one_way = np.argwhere(linked & ~linked.T)
+    if not directed and len(one_way):
+        u = nodes[one_way[0, 0]]
+        v = nodes[one_way[0, 1]]
         raise InputError(
             f"{name} is a matrix that links {u!r} to {v!r}, but not {v!r} to {u!r}. Make it symmetric, or pass "
             "--directed if each column's node hears the row's."
@@ -165,7 +175,7 @@ def _without_pandas_labels(rows: list[Line]) -> list[Line]:
 
 
 def _check_third_column(rows: list[Line], name: str) -> None:
-    """If no node starts two lines, and each weight is a node's name, they may not be weights."""
+    """Refuse what may be an adjacency list: no node starts two lines, and each weight is a node's name."""
     thirds = [(at, cells[2]) for at, cells in rows if len(cells) > 2 and cells[2]]
     values = {value for _, value in thirds}
     nodes = {end for _, cells in rows for end in cells[:2]}

@@ -86,7 +86,9 @@ def _format(path: Path, start: str) -> str | None:
             raise InputError(
                 f"{path.name} is in the {title} format, which is not read. Save it as GraphML or a list of edges."
             )
-    return "adjlist" if suffix == ".adj" else suffix[1:] if suffix[1:] in _FORMATS else None
+    if suffix == ".adj":
+        return "adjlist"
+    return suffix[1:] if suffix[1:] in _FORMATS else None
 
 
 def _build(nodes: list[str], edges: Any, directed: bool) -> nx.Graph:
@@ -98,7 +100,7 @@ def _build(nodes: list[str], edges: Any, directed: bool) -> nx.Graph:
     return graph
 
 
-def _agree(stated: bool, directed: bool, name: str) -> bool:
+def _is_directed(stated: bool, directed: bool, name: str) -> bool:
     if directed and not stated:
         raise InputError(f"{name} says that its graph is undirected. Change that, or leave out --directed.")
     return stated
@@ -109,8 +111,10 @@ def _by_networkx(text: str, name: str, format: str, directed: bool) -> nx.Graph:
     try:
         if format == "gml":
             found = nx.parse_gml(text, label="id")
+        elif format == "gexf":
+            found = nx.read_gexf(io.StringIO(text.strip()))
         else:
-            found = nx.read_gexf(io.StringIO(text.strip())) if format == "gexf" else nx.parse_graphml(text.strip())
+            found = nx.parse_graphml(text.strip())
     except (ParseError, nx.NetworkXError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{name} is not valid {title}: {str(error)[:200]}.") from error
     except RecursionError:
@@ -120,7 +124,7 @@ def _by_networkx(text: str, name: str, format: str, directed: bool) -> nx.Graph:
     if format == "graphml" or len(set(names.values()) - {""}) < len(found):
         names = {node: str(node) for node in found}
     edges = ((names[u], names[v]) for u, v in found.edges())
-    return _build(list(names.values()), edges, _agree(found.is_directed(), directed, name))
+    return _build(list(names.values()), edges, _is_directed(found.is_directed(), directed, name))
 
 
 def _node_link(text: str, name: str, directed: bool) -> nx.Graph:
@@ -137,9 +141,10 @@ def _node_link(text: str, name: str, directed: bool) -> nx.Graph:
     known = set(nodes)
     if "" in known or not all(map(all, edges)):
         raise InputError(f"{name}: an id, a source or a target is empty.")
-    if known and (strangers := [end for edge in edges for end in edge if end not in known]):
+    strangers = [end for edge in edges for end in edge if end not in known]
+    if known and strangers:
         raise InputError(f'{name}: an edge ends at {strangers[0]!r}, which is not the id of any of the "nodes".')
     stated = stored.get("directed", directed)
     if not isinstance(stated, bool):
         raise InputError(f'{name}: "directed" must be true or false, not {stated!r}.')
-    return _build(nodes, edges, _agree(stated, directed, name))
+    return _build(nodes, edges, _is_directed(stated, directed, name))

@@ -31,7 +31,8 @@ def edges_to_add(graph: nx.Graph, f: int, seconds: float = 10) -> list[tuple[Has
     plain = numbered(graph)
     names = list(graph)
     both_ways = not graph.is_directed()
-    added = (_search if len(graph) <= _SEARCH else _grow)(plain, f + 1, both_ways)
+    find = _search if len(graph) <= _SEARCH else _grow
+    added = find(plain, f + 1, both_ways)
     return [(names[u], names[v]) for u, v in added]
 
 
@@ -41,16 +42,24 @@ def _ways(edge: Edge, both_ways: bool) -> list[Edge]:
 
 def _search(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
     """Break the witness until there is none, then take out each edge that later ones made needless."""
-    added: list[Any] = []
+
+    def cost(edge: Edge, side: set[Any]) -> tuple[int, ...]:
+        """First a listener that hears too few, then one that hears many outside its side, then low degrees."""
+        sender, listener = edge
+        outside = len(graph.pred[listener].keys() - side)
+        degree = graph.in_degree(listener)
+        return degree >= r, -outside, degree + graph.in_degree(sender)
+
+    added: list[Edge] = []
     while not is_robust(graph, r):
-        choices = (
-            (graph.in_degree(v) >= r, -len(graph.pred[v].keys() - side), graph.in_degree(u) + graph.in_degree(v), u, v)
-            for side in witness(graph)
-            for v in side
-            for u in graph.nodes - side - graph.pred[v].keys()
-        )
-        added.append(min(choices)[-2:])
-        graph.add_edges_from(_ways(added[-1], both_ways))
+        choices = []
+        for side in witness(graph):
+            for listener in side:
+                edges = [(sender, listener) for sender in graph.nodes - side - graph.pred[listener].keys()]
+                choices += [(cost(edge, side), edge) for edge in edges]
+        _, edge = min(choices)
+        added.append(edge)
+        graph.add_edges_from(_ways(edge, both_ways))
     for edge in list(added):
         graph.remove_edges_from(_ways(edge, both_ways))
         if is_robust(graph, r):
@@ -66,7 +75,8 @@ def _grow(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
     if len(inside) <= _SEARCH:
         added = _search(graph.subgraph(inside).copy(), r, both_ways)
     else:
-        added = [edge for edge in (combinations if both_ways else permutations)(inside, 2) if not graph.has_edge(*edge)]
+        pairs = combinations(inside, 2) if both_ways else permutations(inside, 2)
+        added = [edge for edge in pairs if not graph.has_edge(*edge)]
     # The order stays valid as edges are added, since each leads from an earlier node to the latest.
     for node, heard in list(growth(graph, inside)):
         if heard < r:

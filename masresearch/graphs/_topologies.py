@@ -1,7 +1,8 @@
-"""Graphs by name."""
+"""Graphs by name, whether a graph can tolerate F, and how central its nodes are."""
 
 import math
 import warnings
+from collections.abc import Hashable
 from numbers import Integral
 
 import networkx as nx
@@ -9,7 +10,7 @@ import networkx as nx
 from .._util.errors import InputError, unknown
 from .._util.seeds import rng
 from ._bounds import at_least
-from ._robustness import _QUICK, is_robust
+from ._robustness import QUICK, is_robust
 
 TOPOLOGIES = (
     "chain",
@@ -78,6 +79,31 @@ def topology(
     return graph
 
 
+def centrality(graph: nx.Graph) -> dict[Hashable, float]:
+    """How central each node is. In a directed graph a node is central if many hear it.
+
+    Args:
+        graph: Who hears whom.
+
+    Returns:
+        For each node the mean of its degree, betweenness and closeness, each as a share of the highest in the graph.
+    """
+    outward = nx.DiGraph(graph)
+    outward.remove_edges_from(list(nx.selfloop_edges(outward)))
+    measures = [
+        dict(outward.out_degree),
+        nx.betweenness_centrality(outward),
+        nx.closeness_centrality(outward.reverse()),
+    ]
+    tops = [max(measure.values(), default=0) or 1 for measure in measures]
+    means = {}
+    for node in graph:
+        shares = [measure[node] / top for measure, top in zip(measures, tops, strict=True)]
+        # Rounded, so that nodes in the same position tie exactly and a seeded draw can part them.
+        means[node] = round(sum(shares) / 3, 9)
+    return means
+
+
 def check_f(n: int, f: int) -> None:
     if not isinstance(f, Integral) or f < 0:
         raise InputError(f"F must be a whole number, 0 or more, not {f!r}.")
@@ -93,7 +119,7 @@ def warn_if_weak(graph: nx.Graph, f: int, robustness: int | None = None) -> None
     if r <= f:
         name = f"The {graph.name} graph" if graph.name else "The graph"
         message = f"{name} has robustness {r}, below F+1 = {f + 1}. SAC's guarantee does not hold on it."
-        if len(graph) > _QUICK:
+        if len(graph) > QUICK:
             message = f"{name} is proven only {r}-robust, below F+1 = {f + 1}. SAC's guarantee may not hold on it."
         # Without a file name, which would put a local path into a shared notebook.
         warnings.warn_explicit(message, UserWarning, "masresearch", 0)

@@ -33,7 +33,7 @@ def with_fixed_date(template: str) -> str:
     return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro %}\n" + template
 
 
-class Chat:
+class ChatFormat:
     """A model's tokenizer and chat template. No weights are loaded."""
 
     def __init__(self, name: str, revision: str, thinking: bool = False) -> None:

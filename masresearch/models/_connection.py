@@ -32,7 +32,7 @@ class Failure(Exception):
         return self.status in (0, 408, 409, 429) or self.status >= 500
 
 
-class Job(Future[Any]):
+class PendingReply(Future[Any]):
     """Cancelling one that is under way lets its request finish, and ends its retries."""
 
     def __init__(self) -> None:
@@ -60,15 +60,17 @@ class Connection:
         self._tasks: set[Future[None]] = set()
         weakref.finalize(self, _close, self._client, self._loop).atexit = False
 
-    def submit(self, request: Callable[[Job], Awaitable[Any]], keep: Callable[[Any], Any]) -> Job:
+    def submit(self, request: Callable[[PendingReply], Awaitable[Any]], keep: Callable[[Any], Any]) -> PendingReply:
         """The job's result is `keep(await request(job))`. If either raises, so do all jobs that are then waiting."""
-        job = Job()
+        job = PendingReply()
         task = asyncio.run_coroutine_threadsafe(self._run(job, request, keep, len(self._errors)), self._loop)
         self._tasks.add(task)  # the loop holds its tasks only weakly
         task.add_done_callback(self._tasks.discard)
         return job
 
-    async def _run(self, job: Job, request: Callable[[Job], Any], keep: Callable[[Any], Any], errors: int) -> None:
+    async def _run(
+        self, job: PendingReply, request: Callable[[PendingReply], Any], keep: Callable[[Any], Any], errors: int
+    ) -> None:
         try:
             async with self._slots:
                 if not job.set_running_or_notify_cancel():
@@ -82,7 +84,7 @@ class Connection:
             self._errors.append(error)
             job.set_exception(error)
 
-    async def complete(self, body: Mapping[str, Any], job: Job) -> dict[str, Any]:
+    async def complete(self, body: Mapping[str, Any], job: PendingReply) -> dict[str, Any]:
         """A chat completion whose first choice is whole. Raises `Failure` after the last retry."""
         attempt = 0
         while True:

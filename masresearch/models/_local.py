@@ -12,9 +12,9 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, Generation
 
 from .._util.errors import InputError
 from .._util.seeds import digest
-from . import _hub, _prefixes, _t5
+from . import _hub, _prefixes
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, chosen, thinking_tokens
-from ._chat import Chat, Ids, Spellings, Tokens, continuations
+from ._chat import ChatFormat, Ids, Spellings, Tokens, continuations
 
 _OPENING = "The answer is"  # begins the reply of a chat model that would answer in a sentence
 
@@ -25,7 +25,7 @@ class Local:
     def __init__(self, name: str, revision: str, dtype: str, thinking: bool | int = False) -> None:
         self.name = name
         self.thinking = thinking
-        chat = Chat(name, revision, bool(thinking))
+        chat = ChatFormat(name, revision, bool(thinking))
         self.chat = chat
         if getattr(chat.config, "dense_act_fn", None) == "gelu_new":
             chat.config.dense_act_fn = "gelu_pytorch_tanh"  # the same function in one kernel
@@ -227,8 +227,6 @@ class Local:
         inputs = self._padded(prompts, left=False)
         rows = [row for row, _ in replies]
         begun = self._padded([[self.chat.start, *tokens] for _, tokens in replies], left=False)
-        if _t5.applies(self.network):
-            return _t5.next_token(self.network, inputs, rows, begun)
         encoded = self.network.get_encoder()(**inputs).last_hidden_state
         output = self.network(
             encoder_outputs=(encoded[rows],),

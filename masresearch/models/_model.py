@@ -19,7 +19,7 @@ from ._session import SESSION
 from ._usage import Budget
 
 if TYPE_CHECKING:
-    from ._chat import Chat
+    from ._chat import ChatFormat
     from ._local import Local
 
 
@@ -87,13 +87,13 @@ class Model(BaseModel):
         return key
 
     @cached_property
-    def _chat(self) -> "Chat | None":
+    def _chat(self) -> "ChatFormat | None":
         """None for a seq2seq model, whose cached replies then need no tokenizer."""
         if _hub.config(self.name, self.revision).get("is_encoder_decoder"):
             return None
-        from ._chat import Chat
+        from ._chat import ChatFormat
 
-        chat = Chat(self.name, self.revision)
+        chat = ChatFormat(self.name, self.revision)
         return None if chat.seq2seq else chat
 
     @property

@@ -19,7 +19,7 @@ from .._util.thinking import spoken
 from . import _completions
 from ._base import BaseModel
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, Thinking, thinking_of
-from ._connection import Connection, Failure, Job
+from ._connection import Connection, Failure, PendingReply
 from ._session import SESSION
 from ._usage import Budget
 
@@ -159,7 +159,9 @@ class Served(BaseModel):
             raise InputError(f"A probe reads hidden states, which the served model {self.name} does not show.")
         return {"model": self.name, **_completions.request(call, self.logprobs, self.thinking, self._options)}
 
-    async def _request(self, call: Any, body: Mapping[str, Any], budget: Budget, job: Job) -> Reply | CallError:
+    async def _request(
+        self, call: Any, body: Mapping[str, Any], budget: Budget, job: PendingReply
+    ) -> Reply | CallError:
         budget._grant(1)
         began = time.perf_counter()
         try:

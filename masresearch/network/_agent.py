@@ -16,7 +16,6 @@ from .._util.thinking import spoken
 from ..models import Choose, Generate, Replay, Reply
 from ..models._internal import BaseModel, ask, chance_of_yes, recorded, with_system
 from ..sentries import Sentry
-from ..sentries._internal import ask_sentry
 from ..tasks import Question
 from ..tasks._internal import compare, final_answer
 from . import _prompts
@@ -262,7 +261,7 @@ class Agent:
         claim = self.question.claims[answer]
         if role.sentry:
             # A sentry reads only the claim that the sender votes for, since the sender cannot reword that.
-            verdict = await ask_sentry(role.sentry, claim)
+            verdict = await role.sentry.ask(claim)
             if not verdict.abstained:
                 return 1 - verdict.score
         note = (role.reference and with_evidence(role.reference, claim)[0]) or self._note

@@ -73,12 +73,12 @@ Defence = Callable[..., Any]
 """`defence(posts, seen)`, plain or async, gives the senders or posts to withhold. A class is made anew for each run."""
 
 
-class Withheld(frozenset[Hashable]):
+class WithheldSenders(frozenset[Hashable]):
     """A pipeline's result: the senders to withhold, like any defence's, with the ruling on each post that it read."""
 
     rulings: Mapping[Post, Ruling]
 
-    def __new__(cls, rulings: Mapping[Post, Ruling]) -> "Withheld":
+    def __new__(cls, rulings: Mapping[Post, Ruling]) -> "WithheldSenders":
         senders = super().__new__(cls, (post.sender for post, ruling in rulings.items() if ruling.withheld))
         senders.rulings = rulings
         return senders
@@ -121,7 +121,7 @@ def senders_named(given: Any, seen: Seen, rule: str, posts: Sequence[Post] = ())
 
 
 def _rulings(given: Any, posts: Sequence[Post], seen: Seen) -> Mapping[Post, Ruling]:
-    if isinstance(given, Withheld):
+    if isinstance(given, WithheldSenders):
         return given.rulings
     named = set(senders_named(given, seen, "A defence returns the senders to withhold", posts))
     return {post: _WITHHELD if post in named or post.sender in named else _PASSED for post in posts}

@@ -5,10 +5,10 @@ import networkx as nx
 import pandas as pd
 import pytest
 
+import masresearch as mr
 from masresearch import InputError, audit, network, studies
 from masresearch._util.batching import Batched
 from masresearch.audit import Committee, Pipeline
-from masresearch.audit._internal import framing
 from masresearch.network import Network, Role
 from masresearch.sentries import Verdict
 
@@ -75,8 +75,10 @@ def test_a_corrupt_minority_frames_honest_agents_only_where_no_committee_reviews
     defences = {"sentries": Pipeline(panel, None, budget=1, isolate=True)}
     defences["full"] = replace(defences["sentries"], committee=committee)
     knowing = replace(team, strong=replace(team.strong, knows=1), weak=replace(team.weak, knows=1))
-    runs = studies.audit(boxes, knowing, defences, topologies=["complete"], seatings=2, adversary=framing)
-    lost = studies.summarise_audit(runs).query("metric == 'honest isolated'").set_index("condition").value
+    study = {"tasks": boxes, "teams": {"knowing": knowing}, "protocols": "debate", "adversaries": "framing"}
+    study["topologies"] = {"name": "complete", "n": 10, "f": 0}
+    runs = mr.run_study(study, defences=defences, attackers=2, rounds=3, memory="run", repeats=2)
+    lost = studies.summarise(runs).query("metric == 'honest isolated'").set_index("defence").value
     assert lost["sentries"] > 0 and lost["full"] == 0
 
 

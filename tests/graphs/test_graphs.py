@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import masresearch as mr
 from masresearch import graphs
-from masresearch.graphs import _robustness, _search
+from masresearch.graphs import _robustness
 
 
 def reach(graph, nodes):
@@ -38,7 +38,7 @@ def test_the_three_exact_methods_agree(n, p, directed):
     heard = _robustness._heard(nx.gnp_random_graph(n, p, seed=n, directed=directed))
     exact = _robustness._worth(heard, _robustness._by_program(heard, 0, n))
     for r in range(n):
-        for pair in (_search.by_table(heard, r), _search.by_branching(heard, r, math.inf)):
+        for pair in (_robustness._by_table(heard, r), _robustness._by_branching(heard, r, math.inf)):
             assert bool(pair) == (r >= exact)
             assert not pair or (all(pair) and not pair[0] & pair[1] and _robustness._worth(heard, pair) <= r)
 

@@ -148,7 +148,7 @@ def reach(graph, nodes):
 def test_bounds_hold_the_exact_value(graph, seconds):
     exact = mr.robustness(graph)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_robustness, "_QUICK", 16)
+        patch.setattr(_robustness, "QUICK", 16)
         bounds = graphs.robustness_bounds(graph, seconds)
     first, second = bounds.witness
     assert bounds.low <= exact <= bounds.high == max(reach(graph, first), reach(graph, second))

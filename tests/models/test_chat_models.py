@@ -1,4 +1,4 @@
-"""Chat templates, spellings and thinking, on tiny models whose next tokens are scripted."""
+"""ChatFormat templates, spellings and thinking, on tiny models whose next tokens are scripted."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ import torch
 from masresearch import InputError
 from masresearch._util.seeds import digest
 from masresearch.models import CallError, Choose, Generate, Model
-from masresearch.models._chat import Chat
+from masresearch.models._chat import ChatFormat
 from masresearch.models._internal import ModelSpec, check_model, with_system
 
 YES_NO, HI = Choose("Is it?", ("yes", "no")), Generate("Hi", 4)
@@ -119,7 +119,7 @@ def test_a_context_limit_under_text_config_holds(tiny):
     with pytest.raises(CallError, match="do not fit"):
         model.run([Generate("Hi " * 20, 4)])
     Gemma3Config(text_config={"max_position_embeddings": 77}).save_pretrained(model.name)
-    assert Chat(model.name, "").limit == 77
+    assert ChatFormat(model.name, "").limit == 77
 
 
 def test_text_stays_text(tiny):

@@ -5,6 +5,7 @@ from itertools import permutations
 import networkx as nx
 import pytest
 
+import masresearch as mr
 from masresearch import InputError, network, studies, tasks
 from masresearch.models import Choose, Custom, Replay, Served
 from masresearch.network import Network, Probe, Role
@@ -125,7 +126,8 @@ def test_a_probe_ranks_new_answers_and_refuses_the_questions_that_it_saw():
 def test_a_replayed_model_scores_what_its_published_marks_say():
     role = Role("strong", Replay.gsm8k("6b_finetuning"))
     setting = studies.Setting("complete", 1, f=0, attackers=0)
-    table = studies.consensus(tasks.gsm8k(), studies.Team(role, role), [setting], {"solo": network.solo}, rounds=1)
+    study = {"tasks": tasks.gsm8k(), "teams": {"replayed": studies.Team(role, role)}, "topologies": setting}
+    table = mr.run_study(study, protocols="solo", rounds=1)
     assert table.query("round == 0")["honest agents"].sum() == 286 and set(table["source"]) == {"replayed"}
 
 
