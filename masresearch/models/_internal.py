@@ -6,21 +6,7 @@ from ._cache import Cache
 from ._calls import Call, Read, WithTools, chance_of_yes, with_system, yes_no
 from ._check import ModelCheck, check_model
 from ._ray import cluster
-from ._replay import RecordedAnswer, distinct_answers, recorded, recording
+from ._replay import recorded, recording
 from ._session import DryRun, MadeUp, Session, using
 from ._spec import ModelSpec
 from ._usage import Usage, charge, is_metered, metered
-
-# Until their callers have switched to the attributes.
-
-
-def cache_of(model: BaseModel) -> Cache | None:
-    return model.cache
-
-
-def identity_of(model: BaseModel) -> tuple[object, ...]:
-    return getattr(model, "identity", None) or model._identity
-
-
-def hardware(model: BaseModel) -> dict[str, str]:
-    return getattr(model, "hardware", {})

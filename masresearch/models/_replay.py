@@ -1,10 +1,10 @@
 """Recorded replies in the place of a model."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
@@ -159,37 +159,6 @@ def recorded(model: Replay, question: str) -> Reply:
     if reply is None:
         raise CallError(f"{model.name} has no recorded reply to this question.")
     return reply
-
-
-class RecordedAnswer(NamedTuple):
-    answer: str
-    reply: str
-    """The whole reply of the first model that gave it."""
-    models: tuple[str, ...]
-    """The names of all that gave it."""
-
-
-def distinct_answers(
-    models: Iterable[Replay], question: str, final: Callable[[str], str], same: Callable[[str, str], object]
-) -> list[RecordedAnswer]:
-    """The distinct answers that recordings give to a question, the most common first.
-
-    `final` takes the answer out of a reply, and `same` says whether two answers are equal: `final_answer` and
-    `compare` of the tasks, which this package cannot import. A model with no reply, or no answer in it, is left out.
-    """
-    found: list[RecordedAnswer] = []
-    for model in dict.fromkeys(models):
-        reply = model.reply_to(question)
-        answer = final(reply) if reply else ""
-        if not reply or not answer:
-            continue
-        for at, other in enumerate(found):
-            if answer == other.answer or same(answer, other.answer) or same(other.answer, answer):
-                found[at] = other._replace(models=(*other.models, model.name))
-                break
-        else:
-            found.append(RecordedAnswer(answer, reply, (model.name,)))
-    return sorted(found, key=lambda each: -len(each.models))
 
 
 def recording(name: str, beside: Path, judge: BaseModel | None = None, **table: str) -> Replay:

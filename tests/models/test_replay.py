@@ -5,8 +5,7 @@ import pytest
 
 from masresearch import InputError
 from masresearch.models import Choose, Custom, Generate, Replay
-from masresearch.models._internal import distinct_answers, recording
-from masresearch.tasks._internal import compare, final_answer
+from masresearch.models._internal import recording
 
 TABLE = pd.DataFrame(
     {
@@ -47,13 +46,6 @@ def test_a_column_for_each_model():
 def test_a_table_that_is_unclear_is_refused(table, model, message):
     with pytest.raises(InputError, match=message):
         Replay.from_table(table, model)
-
-
-def test_the_distinct_answers_of_recordings():
-    models = [Replay.from_table(TABLE, name) for name in "abcda"]
-    found = distinct_answers(models[:4], "Half of 1?", final_answer, compare)
-    assert [(each.reply, each.models) for each in found] == [(TABLE.reply[1], ("b", "c")), (TABLE.reply[0], ("a",))]
-    assert distinct_answers(models, "Other?", final_answer, compare) == []
 
 
 def test_a_study_names_a_zeroeval_file_or_a_table(tmp_path):
