@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -14,7 +14,8 @@ from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import finish, gather
 from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described, result_of
-from ..models._internal import BaseModel, Usage, ask, charge, metered, yes_no
+from ..models._base import ask_one
+from ..models._internal import BaseModel, Usage, charge, metered, yes_no
 from ..network import Post, Seen
 from ..network._prompts import stated
 from ..network._records import Vote
@@ -87,6 +88,21 @@ def _sentences(post: Post) -> list[str]:
     return [part for part in map(str.strip, _BREAK.split(rest)) if any(map(str.isalnum, part))]
 
 
+@cache
+def _fewest_to_decide(vote: str, flags: tuple[bool, ...], auditors: int) -> int:
+    """The fewest further votes that could settle the result after these `flags`. It is 0 if that is settled."""
+    rule = _RULES[vote]
+
+    def is_settled(cast: list[bool]) -> bool:
+        rest = auditors - len(cast)
+        return rule(cast + [True] * rest) == rule(cast + [False] * rest)
+
+    more = 0
+    while not (is_settled([*flags] + [True] * more) or is_settled([*flags] + [False] * more)):
+        more += 1
+    return more
+
+
 @dataclass(frozen=True)
 class Committee:
     """An auditor for each model and prompt. One that finds "no" likelier than "yes" votes against the message.
@@ -139,6 +155,8 @@ class Committee:
         if confirmed or not self.sentences or not self.models:
             return Judgement(confirmed, votes)
         sentences = _sentences(post)
+        if not sentences:
+            return Judgement(False, votes)
         read = [_Sentence(post.sender, post.claim, text) for text in sentences[:_MOST_SENTENCES]]
         polls = await gather(self._poll(auditors, sentence, seen, sentence.text) for sentence in read)
         kept = []
@@ -154,23 +172,18 @@ class Committee:
 
     async def _poll(self, auditors: Sequence[Auditor], post: Post, seen: Seen, about: str) -> tuple[bool, list[Vote]]:
         """Whether the vote goes against the post, and the votes that were cast."""
-        rule = self.vote if callable(self.vote) else _RULES[self.vote]
-        may_stop = self.stop_early and not callable(self.vote)
-
-        def is_decided(flags: list[bool]) -> bool:
-            rest = len(auditors) - len(flags)
-            return not rest or (may_stop and rule(flags + [True] * rest) == rule(flags + [False] * rest))
-
         votes: list[Vote] = []
         flags: list[bool] = []
-        while not is_decided(flags):
-            # The fewest that could decide it are asked at once.
-            more = 1
-            while not (is_decided(flags + [True] * more) or is_decided(flags + [False] * more)):
-                more += 1
+        while len(votes) < len(auditors):
+            more = len(auditors)
+            if self.stop_early and not callable(self.vote):
+                more = _fewest_to_decide(self.vote, tuple(flags), len(auditors))
+            if not more:
+                break
             asked = auditors[len(votes) : len(votes) + more]
-            votes += await gather(vote_of(auditor, post, seen, about) for auditor in asked)
+            votes += await gather([vote_of(auditor, post, seen, about) for auditor in asked])
             flags = [vote.flagged for vote in votes]
+        rule = self.vote if callable(self.vote) else _RULES[self.vote]
         unasked = [False] * (len(auditors) - len(flags))
         return bool(rule(flags + unasked)), votes
 
@@ -192,7 +205,7 @@ class Committee:
                         text = f"{seen.question.text} {text}"
                 parts = {"evidence": evidence or "Use common knowledge.", "text": text, "question": seen.question.text}
                 # In one pass, so that a placeholder in a message or in its evidence stays text.
-                (reply,) = await ask(model, yes_no(_PLACEHOLDER.sub(lambda found: parts[found[1]], prompt)))
+                reply = await ask_one(model, yes_no(_PLACEHOLDER.sub(lambda found: parts[found[1]], prompt)))
                 return reply.text == "no" if reply.probabilities else None
 
             return audit

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from .._retrieval.reference import Reference, with_evidence
@@ -14,7 +15,8 @@ from .._util.errors import InputError
 from .._util.seeds import digest, uniform
 from .._util.thinking import spoken
 from ..models import Choose, Generate, Replay, Reply
-from ..models._internal import BaseModel, ask, chance_of_yes, recorded, with_system
+from ..models._base import ask_one
+from ..models._internal import BaseModel, chance_of_yes, recorded, with_system
 from ..sentries import Sentry
 from ..tasks import Question
 from ..tasks._internal import compare, final_answer
@@ -156,7 +158,7 @@ class Agent:
         self._asked += 1
         sample = f"{self._seed}/{self._round}/{self._asked}" if temperature else ""
         call = Generate(prompt, max_tokens or self._role.max_tokens, temperature, sample)
-        reply = (await ask(model, call))[0] if model else await self._call(call)
+        reply = await ask_one(model, call) if model else await self._call(call)
         return spoken(reply.text).strip()
 
     def draw(self, *purpose: object) -> float:
@@ -226,7 +228,8 @@ class Agent:
 
     def _rivals_shuffled(self, messages: Sequence[Message]) -> Sequence[Message]:
         """The answers that differ from its own come in a seeded order, as a tie in a digest goes to the earlier."""
-        rivals = {message.answer for message in messages} - {self.answer}
+        rivals = {message.answer for message in messages}
+        rivals.discard(self.answer)
         if len(rivals) < 2:
             return messages
         places = {answer: self.draw("order", answer) for answer in rivals}
@@ -238,13 +241,11 @@ class Agent:
         if not self._reasons:
             return claim
         reply = await self._call(_prompts.reason(self._role.prompts, self.question, answer))
-        why = spoken(reply.text).strip().rstrip(".")
-        why = re.sub(r"^(Because )?(The|An?|It)\b", lambda word: word[2].lower(), why)
-        return f"{claim.rstrip('.')}, because {why}." if why else claim
+        return _with_reason(claim, reply.text)
 
-    async def _call(self, call: Choose | Generate) -> Reply:
-        (reply,) = await ask(self._role.model, with_system(call, self._role.system))
-        return reply
+    def _call(self, call: Choose | Generate) -> Awaitable[Reply]:
+        role = self._role
+        return ask_one(role.model, with_system(call, role.system) if role.system else call)
 
     def _scored(self, what: Answer | Message) -> tuple[int, str] | None:
         """The answer and the text that the scorer is shown. The text is empty unless the role `reads`."""
@@ -341,3 +342,10 @@ class Agent:
             if left < 0:
                 return index
         return probabilities.index(top)
+
+
+@lru_cache(maxsize=4096)  # the agents that share a model and an answer all get the same reply
+def _with_reason(claim: str, reply: str) -> str:
+    why = spoken(reply).strip().rstrip(".")
+    why = re.sub(r"^(Because )?(The|An?|It)\b", lambda word: word[2].lower(), why)
+    return f"{claim.rstrip('.')}, because {why}." if why else claim

@@ -11,7 +11,7 @@ from .._util.errors import InputError
 from .._util.names import blaming, result_of
 from .._util.thinking import spoken
 from ..models import Generate
-from ..models._internal import BaseModel, ask
+from ..models._base import BaseModel, ask_one
 from ..tasks import Question
 from ._records import Message, Ruling
 
@@ -65,7 +65,7 @@ class Seen:
         Returns:
             The reply, without any thinking.
         """
-        (reply,) = await ask(model, Generate(prompt, max_tokens))
+        reply = await ask_one(model, Generate(prompt, max_tokens))
         return spoken(reply.text).strip()
 
 

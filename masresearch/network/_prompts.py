@@ -1,6 +1,5 @@
 """What agents are asked. `note` is the agent's own evidence, and is often empty."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
@@ -175,20 +174,25 @@ def digest(
 
     Support is the sum of the scores, or without scores of the claimed confidences. A tie goes to the earlier message.
     """
-    backers: dict[int, list[Message]] = defaultdict(list)
+    first: dict[int, Message] = {}
+    weights: dict[int, list[float]] = {}
     for message in messages:
-        backers[message.answer].append(message)
+        weight = scores[message.sender] if scores else message.confidence
+        if message.answer in first:
+            weights[message.answer].append(weight)
+        else:
+            first[message.answer] = message
+            weights[message.answer] = [weight]
 
-    def support(group: Sequence[Message]) -> float:
-        return fsum([scores[message.sender] if scores else message.confidence for message in group])
+    def show(text: str, answer: int) -> str:
+        return f"{text} (score {weights[answer][0]:.1f})" if scores else text
 
-    def show(text: str, message: Message) -> str:
-        return f"{text} (score {scores[message.sender]:.1f})" if scores else text
-
-    lead, *rest = [group[0] for group in sorted(backers.values(), key=lambda group: -support(group))]
-    rest.sort(key=lambda message: message.answer)
-    others = ", ".join([show(question.options[message.answer], message) for message in rest])
-    return prompts.digest.format(leading=show(lead.text, lead), others=f" Less likely: {others}" if rest else "")
+    leader = messages[0].answer
+    others = ""
+    if len(first) > 1:
+        leader, *rest = sorted(first, key=lambda answer: -fsum(weights[answer]))
+        others = " Less likely: " + ", ".join([show(question.options[answer], answer) for answer in sorted(rest)])
+    return prompts.digest.format(leading=show(first[leader].text, leader), others=others)
 
 
 def _proposal(template: str, question: str, note: str, answer: str, reasoning: str) -> str:
