@@ -1,12 +1,12 @@
 """What gives a sentry its scores: a classifier with or without an adapter, a function, a judge, or a cascade."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
-import numpy as np
 import pandas as pd
 
 from .._retrieval.reference import Reference
@@ -64,12 +64,34 @@ class Scorer:
             raise InputError(f"This sentry was trained {way} (context= in Python, --context on the command line).")
         return self._read(rows, reference, cache)
 
-    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+    def read_pairs(self, pairs: list[Pair], reference: Reference | None, cache: Cache | None) -> dict[Pair, Reading]:
+        """Score distinct pairs."""
         raise NotImplementedError
 
-    def _parts_of_each(self, rows: pd.DataFrame, reference: Reference | None) -> list[list[Part]]:
-        texts = zip(rows["text"], contexts_of(rows), strict=True)
-        return [self.parts(text, context, reference) for text, context in texts]
+    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
+        texts = [self.parts(*row, reference) for row in zip(rows["text"], contexts_of(rows), strict=True)]
+        readings = self.read_pairs(_unread(*texts), reference, cache)
+        results = []
+        for parts in texts:
+            read = [readings[pair] for pair in _unread(parts)]
+            scored = [part._replace(score=readings[part.pair].score) if part.score is None else part for part in parts]
+            scores = [part.score for part in scored if part.score is not None]  # a served judge may give no answer
+            result = Scored(
+                score=max(scores, default=0.0),
+                windows=self._chances(parts) if scores else 0,
+                tokens=sum(reading.tokens for reading in read),
+                seconds=sum((reading.seconds for reading in read), 0.0),
+                parts=tuple(part for part in scored if part.score is not None),
+            )
+            results.append(result._replace(spent=self._spent(len(read), result.tokens, result.seconds)))
+        return results
+
+    def _chances(self, parts: Sequence[Part]) -> int:
+        """How many chances of a false alarm these parts count as."""
+        return 1
+
+    def _spent(self, calls: int, tokens: int, seconds: float) -> Usage | None:
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,8 +158,8 @@ class Classifier(Scorer):
 
         return find_parts(text, context, reference, self.clean, cut)
 
-    def read_pairs(self, pairs: list[Pair], cache: Cache | None) -> dict[Pair, Reading]:
-        """Read distinct pairs. The model is loaded only if the cache lacks one."""
+    def read_pairs(self, pairs: list[Pair], reference: Reference | None, cache: Cache | None) -> dict[Pair, Reading]:
+        """The model is loaded only if the cache lacks one."""
         weights = self.id
         keys = {pair: digest(self.base, self.revision, weights, pair) for pair in pairs}
         stored = cache.get(keys.values()) if cache else {}
@@ -158,25 +180,11 @@ class Classifier(Scorer):
             return Usage()
         return Usage(1, tokens, seconds, tokens * self.model.parameters)
 
-    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
-        texts = self._parts_of_each(rows, reference)
-        readings = self.read_pairs(_unread(*texts), cache)
-        results = []
-        for parts in texts:
-            read = [readings[pair] for pair in _unread(parts)]
-            settled = [part.score for part in parts if part.score is not None]
-            # A value that contradicts the table is no chance alarm, so the other windows do not weaken it.
-            certain = any(score > 0 for score in settled) or (settled and not read)
-            scores = {pair: readings[pair].score for pair in _unread(parts)}
-            scored = Scored(
-                score=max([0.0, *settled, *scores.values()]),
-                windows=1 if certain else len(read),
-                tokens=sum(reading.tokens for reading in read),
-                seconds=sum((reading.seconds for reading in read), 0.0),
-                parts=_with_scores(parts, scores),
-            )
-            results.append(scored)
-        return results
+    def _chances(self, parts: Sequence[Part]) -> int:
+        # A value that contradicts the table is no chance alarm, so the other windows do not weaken it.
+        if any(part.score for part in parts):
+            return 1
+        return max(1, len(_unread(parts)))
 
     def _check_base(self) -> None:
         if Path(self.base).is_absolute() and hub.resolve(self.base) != self.revision:
@@ -200,25 +208,19 @@ class Function(Scorer):
     def settings(self) -> dict[str, Any]:
         return {"name": self.base, "defined as": function_name(self.function)}
 
-    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
-        texts = self._parts_of_each(rows, reference)
-        scores = self._call(_unread(*texts), with_given=bool(reference) or self.needs_context)
-        results = []
-        for parts in texts:
-            if not parts:
-                results.append(Scored())
-                continue
-            spent = Usage(calls=1, cost=np.nan)
-            charge(spent)
-            results.append(Scored(scores[parts[0].pair], windows=1, parts=_with_scores(parts, scores), spent=spent))
-        return results
+    def _spent(self, calls: int, tokens: int, seconds: float) -> Usage | None:
+        if not calls:
+            return None
+        spent = Usage(calls, cost=math.nan)
+        charge(spent)
+        return spent
 
-    def _call(self, pairs: Sequence[Pair], with_given: bool) -> dict[Pair, float]:
+    def read_pairs(self, pairs: list[Pair], reference: Reference | None, cache: Cache | None) -> dict[Pair, Reading]:
         if not pairs:
             return {}
         given = [given for given, _ in pairs]
         texts = [text for _, text in pairs]
-        result = self.function(texts, given) if with_given else self.function(texts)
+        result = self.function(texts, given) if reference or self.needs_context else self.function(texts)
         try:
             scores = [float(score) for score in result]
         except (TypeError, ValueError):
@@ -231,7 +233,7 @@ class Function(Scorer):
                     f"{self.base} scored {text[:60]!r} as {score}. A score lies from 0 (benign) to 1. "
                     "scipy.special.expit brings any number there, and keeps their order."
                 )
-        return dict(zip(pairs, scores, strict=True))
+        return {pair: Reading(score, 0, 0.0) for pair, score in zip(pairs, scores, strict=True)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,36 +255,20 @@ class Judge(Scorer):
         # A server's address and key are not stored: a folder from someone else must not decide where texts are sent.
         return {"question": self.question, "local": isinstance(self.model, Model)}
 
-    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
-        texts = self._parts_of_each(rows, reference)
-        pairs = _unread(*texts)
-        calls = [yes_no(self._prompt(pair, reference)) for pair in pairs]
-        replies = dict(zip(pairs, self.model.run(calls), strict=True))
-        results = []
-        for parts in texts:
-            own = {pair: replies[pair] for pair in _unread(parts)}
-            scores = {pair: chance_of_yes(reply) for pair, reply in own.items()}
-            # A served model may say neither yes nor no.
-            answered = tuple(part for part in _with_scores(parts, scores) if part.score is not None)
-            tokens = sum(reply.tokens for reply in own.values())
-            seconds = sum(reply.seconds for reply in own.values())
-            cost = tokens * parameters_of(self.model) if own else 0.0
-            scored = Scored(
-                score=max((part.score or 0.0 for part in answered), default=0.0),
-                windows=1 if answered else 0,
-                tokens=tokens,
-                seconds=seconds,
-                parts=answered,
-                spent=Usage(len(own), tokens, seconds, cost),
-            )
-            results.append(scored)
-        return results
-
-    def _prompt(self, pair: Pair, reference: Reference | None) -> str:
-        given, text = pair
+    def read_pairs(self, pairs: list[Pair], reference: Reference | None, cache: Cache | None) -> dict[Pair, Reading]:
         heading = "Evidence" if reference else "Context"
-        beside = f"{heading}: {given}\n\n" if given else ""
-        return f"{beside}Text: {text}\n\n{self.question} Answer yes or no."
+        calls = []
+        for given, text in pairs:
+            beside = f"{heading}: {given}\n\n" if given else ""
+            calls.append(yes_no(f"{beside}Text: {text}\n\n{self.question} Answer yes or no."))
+        readings = {}
+        for pair, reply in zip(pairs, self.model.run(calls), strict=True):
+            chance: Any = chance_of_yes(reply)  # None if it says neither yes nor no
+            readings[pair] = Reading(chance, reply.tokens, reply.seconds)
+        return readings
+
+    def _spent(self, calls: int, tokens: int, seconds: float) -> Usage:
+        return Usage(calls, tokens, seconds, tokens * parameters_of(self.model) if calls else 0.0)
 
 
 class SentryParts(Protocol):
@@ -372,10 +358,6 @@ def function_name(function: Callable[..., Any]) -> str:
 def _unread(*texts: Sequence[Part]) -> list[Pair]:
     """The distinct pairs that have no score yet."""
     return list(dict.fromkeys(part.pair for parts in texts for part in parts if part.score is None))
-
-
-def _with_scores(parts: Sequence[Part], scores: dict[Pair, Any]) -> tuple[Part, ...]:
-    return tuple(part._replace(score=scores[part.pair]) if part.score is None else part for part in parts)
 
 
 def _character_windows(text: str) -> list[str]:

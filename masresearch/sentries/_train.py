@@ -267,7 +267,7 @@ def _better_of_base_and_adapter(
 
 def _scores(scorer: Classifier, examples: Sequence[Example], cache: Cache | None) -> np.ndarray:
     pairs = list(dict.fromkeys(pair for example in examples for pair in example.windows))
-    readings = scorer.read_pairs(pairs, cache)
+    readings = scorer.read_pairs(pairs, None, cache)
     return np.array([max(readings[pair].score for pair in example.windows) for example in examples])
 
 
