@@ -195,10 +195,6 @@ class Workspace:
         """Save a study's `table` as results/`name` in CSV."""
         write_csv(self.folder / "results" / f"{name}.csv", table)
 
-    @property
-    def _cache(self) -> Cache:
-        return self.cache
-
     def _benign(self) -> pd.Series:
         rows = self.fact.statements("calibration")
         return rows["text"][rows["label"] == 0].iloc[: self.profile.pool.calibration]
