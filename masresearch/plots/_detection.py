@@ -8,14 +8,15 @@ import pandas as pd
 from .._util.errors import InputError
 from ._canvas import COLUMN, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._rows import check_columns, split
-from ._style import GUIDE
+from ._style import FIRST, GUIDE
+
+_CURVE = "all thresholds"
 
 
 @styled
 def roc(
     table: pd.DataFrame,
     *,
-    hue: str | None = None,
     fpr: float = 0.01,
     title: str = "",
     ax: Where = None,
@@ -27,36 +28,31 @@ def roc(
 
     Args:
         table: A row for each text, with `score`, `label` and `flagged`, as from `studies.detection`.
-        hue: The column that names the curves.
         fpr: The certified false-positive rate, where a line is drawn.
         title: The figure's title.
     """
-    check_columns(table, "score", "label", "flagged", hue)
+    check_columns(table, "score", "label", "flagged")
+    benign = table[table["label"] == 0]
+    bad = table[table["label"] == 1]
+    if benign.empty or bad.empty:
+        raise InputError("A ROC needs rows of both labels.")
     canvas = Canvas(ax, size, palette, labels)
-    parts = split(table, hue)
     (axes,) = canvas.grid(1, 1, COLUMN, 1.9)
-    looks = canvas.looks(hue, list(parts))
-    keys: dict[Any, Any] = {}
     # The axis stops at half of one benign row: the data say nothing below that, and a rate of 0 is drawn there.
-    most_benign = max(1, *((rows["label"] == 0).sum() for rows in parts.values()))
-    least = min(50 * fpr, 50 / most_benign)
-    for name, rows in parts.items():
-        benign = rows[rows["label"] == 0]
-        bad = rows[rows["label"] == 1]
-        if benign.empty or bad.empty:
-            raise InputError("A ROC needs rows of both labels.")
-        cuts = np.append(np.unique(rows["score"])[::-1], -np.inf)
-        x = np.maximum(_percent_above(benign["score"], cuts), least)
-        y = _percent_above(bad["score"], cuts)
-        (keys[name if hue else "all thresholds"],) = axes.plot(x, y, **looks[name] | {"marker": ""})
-        in_use = (max(100 * benign["flagged"].mean(), least), 100 * bad["flagged"].mean())
-        (keys["threshold in use"],) = axes.plot(*in_use, "o", color="black", clip_on=False)
+    least = min(50 * fpr, 50 / len(benign))
+    cuts = np.append(np.unique(table["score"])[::-1], -np.inf)
+    x = np.maximum(_percent_above(benign["score"], cuts), least)
+    y = _percent_above(bad["score"], cuts)
+    in_use = (max(100 * benign["flagged"].mean(), least), 100 * bad["flagged"].mean())
+    keys = {}
+    (keys[_CURVE],) = axes.plot(x, y, color=canvas.colours({_CURVE: FIRST})[_CURVE])
+    (keys["threshold in use"],) = axes.plot(*in_use, "o", color="black", clip_on=False)
     keys["certified rate"] = axes.axvline(100 * fpr, color=GUIDE, linewidth=0.7, linestyle="--")
     axes.set(xscale="log", xlim=(least, 100), ylim=(0, 102))
     axes.set(xlabel=canvas.text("FPR (%); 0 is at the left edge"), ylabel=canvas.text("TPR (%)"))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(True)
-    return canvas.finish(keys, title, hue)
+    return canvas.finish(keys, title)
 
 
 @styled

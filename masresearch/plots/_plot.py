@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullFormatter
-from scipy.spatial import KDTree
 
 from .._formats.results import DECLARED
 from .._util.errors import InputError, unknown
@@ -151,7 +150,7 @@ def _draw_lines(
     x: str,
     hue: str | None,
     shared: bool,
-    points: Collection[str],
+    points: Sequence[str],
     flat: Collection[str],
     log: str,
 ) -> dict[Any, Any]:
@@ -168,9 +167,7 @@ def _draw_lines(
 
     keys = {}
     for ax, (_, part) in zip(axes, parts, strict=True):
-        series = split(part.sort_values(x, kind="stable"), hue)
-        rings = _ring_sizes({name: series[name][[x, "value"]] for name in points if name in series}, part[[x, "value"]])
-        for name, line in series.items():
+        for name, line in split(part.sort_values(x, kind="stable"), hue).items():
             look = looks[name]
             if name in flat:
                 value, low, high = line[ESTIMATE].iloc[0]
@@ -178,7 +175,7 @@ def _draw_lines(
                 keys[name] = ax.axhline(value, **look | {"marker": ""})
                 continue
             if name in points:
-                look = look | _RING | {"markersize": rings[name]}
+                look = look | _RING | {"markersize": 4 + 2.5 * points.index(name)}
             elif points:
                 look = look | {"marker": ""}
             across = line[x] + step * (lines.index(name) - (len(lines) - 1) / 2)
@@ -221,18 +218,17 @@ def _draw_dots(
             aside = 0.75 * ((beside.index(series) + 0.5) / len(beside) - 0.5) if beside else 0
             for name, cell in split(line, along).items():
                 _draw_dot(ax, names.index(name) + aside, cell, looks[series] | _DOT, horizontal)
-        borders = np.arange(len(names) - 1) + 0.5
         if horizontal:
             name_rows(canvas, ax, along, names)
-            ax.set_yticks(borders, minor=True)
             ax.set_ylim(len(names) - 0.5, -0.5)
             ax.tick_params(axis="x", labelbottom=True)
         else:
             name_columns(canvas, ax, along, names)
-            ax.set_xticks(borders, minor=True)
             ax.set(xlim=(-0.5, len(names) - 0.5), xlabel=canvas.text(along))
-        ax.tick_params(axis="y" if horizontal else "x", which="both", length=0)
-        ax.grid(axis="y" if horizontal else "x", which="minor")
+        of_names = ax.yaxis if horizontal else ax.xaxis
+        of_names.set_ticks(np.arange(len(names) - 1) + 0.5, minor=True)
+        of_names.set_tick_params(which="both", length=0)
+        of_names.grid(which="minor")
         ax.grid(axis="x" if horizontal else "y")
     if horizontal and not isinstance(names[0], str):
         axes[0].set_ylabel(canvas.text(along))
@@ -298,7 +294,7 @@ def scatter(
     hue: str | None = None,
     col: Names = None,
     along: str | None = None,
-    mark: str | float | None = None,
+    mark: str | None = None,
     log: str = "",
     title: str = "",
     ax: Where = None,
@@ -316,25 +312,22 @@ def scatter(
         hue: The setting that names the series.
         col: The setting that names the panels, or several.
         along: A setting, such as the budget, in whose order the points of a series are joined and labelled.
-        mark: A value of `y` at which to draw a level line, or the name of the metric that gives it.
+        mark: A third metric, such as "utility reference", to draw as a level line.
         log: The axes to make logarithmic: "x", "y" or "xy".
         title: The figure's title.
     """
     canvas = Canvas(ax, size, palette, labels)
     placed = [column for column in dict.fromkeys([hue, *listed(col), along]) if column]
-    level = [mark] if isinstance(mark, str) else []
     if x in table and y in table:
-        check_columns(table, *placed, *level)
+        check_columns(table, *placed, *listed(mark))
         rows = pairs = table.reset_index(drop=True)
         names = {"xlabel": canvas.text(x), "ylabel": canvas.text(y)}
-        scale = 1
     else:
         if not is_summary(table) and DECLARED not in table:
             check_columns(table, x, y)
-        rows, metrics = estimates(table, [x, y, *level], placed)
+        rows, metrics = estimates(table, [x, y, *listed(mark)], placed)
         pairs = _side_by_side(scaled(rows, metrics), placed, x, y)
         names = {"xlabel": axis_label(canvas, metrics[x]), "ylabel": axis_label(canvas, metrics[y])}
-        scale = metrics[y].scale
 
     parts = panels(canvas, pairs, listed(col))
     looks = canvas.looks(hue, list(split(pairs, hue)))
@@ -343,16 +336,14 @@ def scatter(
     axes = canvas.grid(len(parts), columns, width, 2.2 + 0.08 * len(looks) / columns, least=1.8)
     for panel, (heading, part) in zip(axes, parts, strict=True):
         _draw_pairs(canvas, panel, part, x, y, hue, along, looks)
-        if isinstance(mark, str):
-            for value in part.get(mark, pd.Series()).dropna().unique():
+        if mark in part:
+            for value in part[mark].dropna().unique():
                 panel.axhline(value, **_MARK)
-        elif mark is not None:
-            panel.axhline(scale * mark, **_MARK)
         panel.set(title=_wrapped(heading, canvas), **names)
         _set_log(panel, log)
 
     keys = {name: Line2D([], [], **look | _RING | {"markersize": 4.5}) for name, look in looks.items() if hue}
-    if isinstance(mark, str):
+    if mark:
         keys[mark] = Line2D([], [], **_MARK)
     if along:
         keys[f"beside a point: {canvas.text(along)}"] = Line2D([], [], linestyle="none")
@@ -388,8 +379,7 @@ def _draw_pairs(
     looks: Mapping[Any, dict[str, Any]],
 ) -> None:
     series = split(pairs.sort_values(along) if along else pairs, hue)
-    places = pairs[[x, y]].apply(_as_numbers)
-    rings = _ring_sizes({name: places.loc[rows.index] for name, rows in series.items()}, places)
+    rings = _ring_sizes(pairs, x, y, hue)
     for name, rows in series.items():
         colour = looks[name]["color"]
         if f"{x}_low" in rows:
@@ -408,22 +398,21 @@ def _draw_pairs(
     ax.grid(True)
 
 
-def _as_numbers(column: pd.Series) -> Any:
-    return column if pd.api.types.is_numeric_dtype(column) else column.factorize()[0]
-
-
-def _ring_sizes(series: Mapping[Any, pd.DataFrame], panel: pd.DataFrame) -> dict[Any, float]:
+def _ring_sizes(pairs: pd.DataFrame, x: str, y: str, hue: str | None) -> dict[Any, float]:
     """A size for each series' hollow markers. A series that meets earlier ones is drawn larger, around them."""
-    spans = (panel.astype(float).max() - panel.astype(float).min()).replace(0, 1).to_numpy()
-    trees: dict[Any, KDTree] = {}
-    sizes: dict[Any, float] = {}
-    for name, points in series.items():
-        places = np.unique(points.to_numpy(float) / spans, axis=0)
-        tree = KDTree(places[np.isfinite(places).all(axis=1)])
-        met = [sizes[earlier] for earlier in trees if tree.count_neighbors(trees[earlier], 0.015)]
-        sizes[name] = max(met) + 2.5 if met else 4.5
-        trees[name] = tree
+    squares = pairs[[x, y]].apply(_squares)
+    largest: dict[Any, float] = {}
+    sizes = {}
+    for name, rows in split(pairs, hue).items():
+        taken = list(squares.loc[rows.index].itertuples(index=False))
+        sizes[name] = 2.5 + max(largest.get(square, 2) for square in taken)
+        largest.update(dict.fromkeys(taken, sizes[name]))
     return sizes
+
+
+def _squares(column: pd.Series) -> pd.Series:
+    """Along an axis of numbers, which of about 40 stretches each value lies in."""
+    return (40 * column / (column.max() - column.min())).round() if is_scale(column) else column
 
 
 def _set_log(ax: Axes, log: str) -> None:

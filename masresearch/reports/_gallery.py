@@ -50,7 +50,7 @@ def save_table(folder: Path, name: str, table: pd.DataFrame, caption: str, sourc
     label = f"tab:{slug(name)}" if caption else None
     write_csv(folder / "figures" / f"{name}.csv", table)
     write(folder / "figures" / f"{name}.tex", latex(table, caption=caption or None, label=label, width=TABLE_WIDTH))
-    _, note = for_print(table, best={})
+    _, note = for_print(table, bold=False)
     _record(folder, Entry(name, source, caption, note))
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -18,29 +18,20 @@ _LETTERS_PER_INCH = 15.5  # at \small
 _LINES_PER_PAGE = 44
 
 
-def latex(
-    table: pd.DataFrame,
-    *,
-    caption: str | None = None,
-    label: str | None = None,
-    interval: str | None = None,
-    best: Mapping[str, str] | None = None,
-    width: float = 5.5,
-) -> str:
+def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None = None, width: float = 5.5) -> str:
     """A table in LaTeX that fits `width` at `\\small` (9 points), with its digits aligned. It needs booktabs.
 
     Every cell is set as plain text. In a table that is too wide, intervals go under their values, long names are
     wrapped, and then the columns are divided among parts that stand one above the other.
+
+    A best value, by its metric's declaration, is bold only if its interval is clear of all its rivals': the rows that
+    differ from it only in protocol, defence or detector.
 
     Args:
         table: From `pivot` or `overview`, or any other table of up to 100,000 cells, each of up to 2,000 characters.
         caption: With one, the result is a whole `table` environment, or a `longtable` if it is longer than a page.
             Without, it is a `tabular` for an environment of your own. Either ends with n and the kind of interval.
         label: The name by which `\\ref` finds a table that has a caption.
-        interval: The kind of interval, in words. By default it is the one that `pivot` noted.
-        best: For each column of `pivot` to mark, whether its best value is the "max" or the "min". By default each
-            metric's declaration says, and `{}` marks none. A value is bold only if its interval is clear of all its
-            rivals': the rows that differ only in protocol, defence or detector, or else in the last column of names.
         width: The most that it may take, in inches.
 
     Returns:
@@ -52,7 +43,7 @@ def latex(
         raise InputError(f"A label needs a caption, and holds only letters, digits and : . _ / -, unlike {label!r}.")
     if table.size > _MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells, and the most for LaTeX is {_MOST_CELLS:,}.")
-    columns, note = for_print(table, interval, best)
+    columns, note = for_print(table)
     if any(len(text) > _MOST_LETTERS for column in columns for text in (column.name, *column.cells)):
         raise InputError(f"A cell of the table has over {_MOST_LETTERS:,} characters. Cut it short first.")
 

@@ -1,15 +1,16 @@
 """Single runs, to read: a team's steps as a table, and episodes side by side."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from .._util.files import write
 from ..attacks import Trace
 from ..network import Step, Transcript
 from ..network._internal import letter
 from ._templates import render
+
+if TYPE_CHECKING:
+    from IPython.display import HTML
 
 
 def steps(transcript: Transcript) -> pd.DataFrame:
@@ -46,22 +47,7 @@ def _scored(step: Step, sender: object, answer: int | None) -> str:
     return letter(answer)
 
 
-@dataclass(frozen=True, repr=False)
-class Page:
-    html: str
-
-    def _repr_html_(self) -> str:
-        return self.html
-
-    def __repr__(self) -> str:
-        return "<traces side by side>"
-
-    def save(self, path: str | Path) -> None:
-        head = '<!doctype html><meta charset="utf-8"><title>Traces</title><body style="font-family:sans-serif">'
-        write(Path(path), head + self.html)
-
-
-def side_by_side(*traces: Trace, most: int | None = 400) -> Page:
+def side_by_side(*traces: Trace, most: int | None = 400) -> "HTML":
     """Episodes step by step, in a column each.
 
     Args:
@@ -69,6 +55,8 @@ def side_by_side(*traces: Trace, most: int | None = 400) -> Page:
         most: The number of characters to which a payload is cut, or None to show all.
 
     Returns:
-        A page that shows itself in a notebook. Its `save(path)` writes it as HTML.
+        A page that shows itself in a notebook. Its `data` is the HTML.
     """
-    return Page(render("traces.html", traces=traces, most=most))
+    from IPython.display import HTML
+
+    return HTML(render("traces.html", traces=traces, most=most))

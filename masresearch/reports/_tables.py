@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -226,9 +226,7 @@ class PrintedColumn:
         return len(self.cells) > 1 and len(set(self.cells)) == 1
 
 
-def for_print(
-    table: pd.DataFrame, interval: str | None = None, best: Mapping[str, str] | None = None
-) -> tuple[list[PrintedColumn], str]:
+def for_print(table: pd.DataFrame, bold: bool = True) -> tuple[list[PrintedColumn], str]:
     """The columns to print with their best values marked, and the note that explains them."""
     if not table.shape[1]:
         raise InputError("The table has no columns.")
@@ -244,9 +242,10 @@ def for_print(
             note.append(f"n = {sizes.cells[0]}.")
         elif sizes:
             note.append("Each row gives its n.")
-        kind = table.attrs.get("interval") if interval is None else interval
+        kind = table.attrs.get("interval")
         note.append(f"Brackets hold 95% intervals ({kind})." if kind else "Brackets hold 95% intervals.")
-    note.append(_mark_best(columns, best))
+    if bold:
+        note.append(_mark_best(columns))
     return columns, " ".join(note).strip()
 
 
@@ -287,13 +286,10 @@ def _as_text(cell: object) -> str:
     return "" if pd.api.types.is_scalar(cell) and pd.isna(cell) else label(cell)
 
 
-def _mark_best(columns: list[PrintedColumn], best: Mapping[str, str] | None) -> str:
+def _mark_best(columns: list[PrintedColumn]) -> str:
     """Sets each column's `bold`. Returns the sentence that says what bold means, if anything is bold."""
-    sides = _best_sides(columns, best)
     keys = [column for column in columns if column.is_key]
     candidates = [key for key in keys if key.name in _COMPARED and not key.is_constant]
-    if best and not candidates:
-        candidates = keys
     if not candidates:
         return ""
     compared = candidates[-1]
@@ -302,8 +298,8 @@ def _mark_best(columns: list[PrintedColumn], best: Mapping[str, str] | None) -> 
         if name not in _NO_RIVALS:
             alike = tuple(key.cells[row] for key in keys if key is not compared)
             rivals.setdefault(alike, []).append(row)
-    for column, side in sides.items():
-        winners = [_winner(column, rows, side) for rows in rivals.values()]
+    for column in columns:
+        winners = [_winner(column, rows) for rows in rivals.values()]
         column.bold = frozenset(row for row in winners if row is not None)
     if not any(column.bold for column in columns):
         return ""
@@ -314,37 +310,22 @@ def _mark_best(columns: list[PrintedColumn], best: Mapping[str, str] | None) -> 
     return f"Bold marks a best value whose interval is clear of those of {among}."
 
 
-def _best_sides(columns: list[PrintedColumn], best: Mapping[str, str] | None) -> dict[PrintedColumn, str]:
-    """For each column to mark, whether its best value is the "max" or the "min"."""
-    sides = {}
-    named = {}
-    for column in columns:
-        if column.metric:
-            named[column.name] = named[column.metric.name] = column
-            if best is None and column.metric.better:
-                sides[column] = "max" if column.metric.better == "higher" else "min"
-    for name, side in (best or {}).items():
-        if name not in named:
-            raise unknown("column of estimates", name, named)
-        if side not in ("max", "min"):
-            raise InputError(f'The best {name} is its "max" or its "min", not {side!r}.')
-        sides[named[name]] = side
-    return sides
-
-
-def _winner(column: PrintedColumn, rows: list[int], side: str) -> int | None:
+def _winner(column: PrintedColumn, rows: list[int]) -> int | None:
     """The row whose interval is clear of all the others'. That is stricter than a test at 5%, paired or not."""
+    metric = column.metric
+    if not metric or not metric.better:
+        return None
     ends = {}
     for row in rows:
         cell = column.cells[row]
         if isinstance(cell, Printed) and pd.notna(cell.value):
             if not cell.interval:
                 return None
-            ends[row] = (cell.low, cell.high) if side == "max" else (-cell.high, -cell.low)
+            ends[row] = (cell.low, cell.high) if metric.better == "higher" else (-cell.high, -cell.low)
     if len(ends) < 2:
         return None
     top = max(ends, key=lambda row: ends[row][0])
     to_beat = [high for row, (_, high) in ends.items() if row != top]
-    if column.metric and column.metric.unit == "points":
+    if metric.unit == "points":
         to_beat.append(0)  # a difference must also beat no change, which has no row
     return top if ends[top][0] > max(to_beat) else None

@@ -2,6 +2,7 @@ import inspect
 import warnings
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,6 +110,34 @@ def test_a_plain_table_has_a_point_for_each_row():
     assert plots.scatter(table, "edges", "robustness").axes[0].lines[0].get_xydata().tolist() == table.values.tolist()
     with pytest.raises(mr.InputError, match="Did you mean 'edges'"):
         plots.scatter(table, "edge", "robustness")
+
+
+def test_a_series_that_meets_another_is_drawn_around_it():
+    table = pd.DataFrame({"name": ["a", "b", "c"], "x": [1, 1, 5], "y": [2, 2, 9]})
+    assert [line.get_markersize() for line in plots.scatter(table, "x", "y", hue="name").axes[0].lines] == [4.5, 7, 4.5]
+
+
+def test_a_graph_is_drawn_at_its_own_places():
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, {0: (0, 0), 1: (2, 0), 2: (1, 0)}, "pos")
+    (ax,) = plots.graphs({"path": graph}, witnesses=True).axes
+    assert [line.get_xydata()[0].tolist() for line in ax.lines] == [[-1, 0], [1, 0], [0, 0]]
+
+
+def test_the_roc_marks_the_threshold_in_use():
+    rows = pd.DataFrame({"score": [0.1, 0.6, 0.4, 0.9], "label": [0, 0, 1, 1], "flagged": [False, True, False, True]})
+    curve, in_use, _ = plots.roc(rows).axes[0].lines
+    assert list(curve.get_ydata()) == [0, 50, 50, 100, 100] and in_use.get_xydata().tolist() == [[50, 50]]
+
+
+def test_the_rounds_have_an_arrow_for_each_dropped_message(boxes, team):
+    graph = mr.topology("complete", 7)
+    task = boxes.only(boxes.questions[1:2])
+    (run,) = network.Network(graph, team.seat(graph, attackers=2, seed=0), network.sac, f=2, rounds=1).run(task)
+    (record,) = run.rounds
+    dropped = sum(len(heard) - len(record.steps[node].kept) for node, heard in record.heard.items())
+    arrows = [sum(not text.get_text() for text in ax.texts) for ax in plots.rounds(run, min(run.right)).axes]
+    assert arrows == [0, dropped] and dropped
 
 
 def test_without_intervals_a_heat_map_brackets_a_difference_that_may_be_none():

@@ -14,6 +14,7 @@ FIGURES = Path(__file__).parents[2] / "figures"
 def table(*estimates, metric="FAA"):
     rows = [(name, metric, *numbers, 40) for name, numbers in zip(("sac", "debate"), estimates, strict=True)]
     summary = pd.DataFrame(rows, columns=["protocol", "metric", "value", "low", "high", "n"])
+    summary.attrs["interval"] = "Wilson"
     return reports.pivot(summary, ["protocol"], [metric])
 
 
@@ -35,7 +36,7 @@ def pdflatex(lines, folder):
 def test_the_best_is_bold_only_if_it_is_clear_of_its_rivals():
     assert re.findall(r"textbf{(.*?)}", reports.latex(table((0.9, 0.85, 0.95), (0.7, 0.6, 0.8)))) == ["90.0"]
     assert "textbf" not in reports.latex(table((0.9, 0.75, 0.95), (0.7, 0.6, 0.8)))
-    lowest = reports.latex(table((0.9, 0.85, 0.95), (0.7, 0.6, 0.8)), best={"FAA": "min"})
+    lowest = reports.latex(table((0.9, 0.85, 0.95), (0.7, 0.6, 0.8), metric="ASR"))
     assert re.findall(r"textbf{(.*?)}", lowest) == ["70.0"]
 
 
@@ -58,13 +59,13 @@ def test_each_part_of_a_wide_table_of_text_says_what_its_rows_are():
 
 
 def test_the_caption_gives_n_and_the_kind_of_interval():
-    source = reports.latex(table((0.9, 0.8, 1), (0.7, 0.6, 0.8)), caption="Accuracy.", interval="Wilson", label="t:a")
+    source = reports.latex(table((0.9, 0.8, 1), (0.7, 0.6, 0.8)), caption="Accuracy.", label="t:a")
     assert r"\caption{Accuracy. n = 40. Brackets hold 95\% intervals (Wilson).}\label{t:a}" in source
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"width": 0}, "in inches"), ({"caption": "a", "label": "}"}, "only letters"), ({"best": {"FA": "max"}}, "FAA")],
+    [({"width": 0}, "in inches"), ({"caption": "a", "label": "}"}, "only letters")],
 )
 def test_a_mistake_is_named(options, cause):
     with pytest.raises(InputError, match=cause):
