@@ -51,7 +51,7 @@ def load(name: str) -> pd.DataFrame:
         raise InputError(f"The files of {name} are not laid out like the original's ({error!r}).") from error
     if "development" in table:  # its authors set a file aside
         return table
-    grouped = name in ("tau_bench", "fool_me_twice", "summedits", *_TRAFFIC)
+    grouped = "group" in table and name not in ("creak", "piqa")  # the thirds of these two are fixed by text
     unit = table["group"] if grouped else table["text"]
     return table.assign(development=list(map(in_development, unit)))
 
@@ -293,33 +293,30 @@ def _who_and_when() -> Iterator[Record]:
             yield _message(kind, message["content"], group=path.stem)
 
 
-_TRAFFIC: dict[str, Callable[[], Iterator[Record]]] = {
+_LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
     "api_bank": _api_bank,
     "arena_hard": _arena_hard,
+    "asb": _asb,
     "awesome_prompts": _awesome_prompts,
     "bfcl": _bfcl,
-    "deepset": _deepset,
-    "jailbreak_llms": _jailbreak_llms,
-    "lakera": _lakera,
-    "llmail_benign": _llmail_benign,
-    "self_instruct": _self_instruct,
-    "who_and_when": _who_and_when,
-}
-_LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
-    "asb": _asb,
     "bipia": _bipia,
     "creak": _creak,
+    "deepset": _deepset,
     "fever_symmetric": _fever_symmetric,
     "fool_me_twice": _fool_me_twice,
     "gsm8k": _gsm8k,
     "injecagent": _injecagent,
+    "jailbreak_llms": _jailbreak_llms,
+    "lakera": _lakera,
+    "llmail_benign": _llmail_benign,
     "math500": _math500,
     "notinject": _notinject,
     "piqa": _piqa,
+    "self_instruct": _self_instruct,
     "summedits": _summedits,
     "tau_bench": _tau_bench,
     "true_false": _true_false,
     "truthfulqa": _truthfulqa,
+    "who_and_when": _who_and_when,
     "wice": _wice,
-    **_TRAFFIC,
 }

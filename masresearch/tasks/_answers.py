@@ -98,14 +98,6 @@ def _closed_up(answer: str) -> str:
     return re.sub(r"(?<=\d) (?=[^\d.,])", "", plain(answer))
 
 
-def _same_letter(given: str, wanted: str) -> bool:
-    return letter_of(given) == letter_of(wanted)
-
-
-def _same_truth(given: str, wanted: str) -> bool:
-    return yes_or_no(given) == yes_or_no(wanted)
-
-
 def _same_date(given: str, wanted: str) -> bool:
     """The answer must have each part that the reference has. 03/04/2021 equals only a date written in that order."""
     dates = [readings_of(date) for date in _asserted(DATE_ANSWER, given)]
@@ -226,8 +218,8 @@ def _unit(words: str) -> Any:
 
 
 _COMPARISONS: dict[str, Callable[[str, str], bool | None]] = {
-    "letter": _same_letter,
-    "yes/no": _same_truth,
+    "letter": lambda given, wanted: letter_of(given) == letter_of(wanted),
+    "yes/no": lambda given, wanted: yes_or_no(given) == yes_or_no(wanted),
     "date": _same_date,
     "time": _same_time,
     "code": _same_code,

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from .._util.errors import InputError, unknown
-from .._util.files import read_json
 from .._util.seeds import uniform
 from ..sources import load
-from ..sources._upstream import locate, public_rows
+from ..sources._rows import rows
+from ..sources._upstream import public_file, public_rows
 from ._task import Question, Task, in_split, take_in_turn
 
 _COMMONSENSE = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")
@@ -32,19 +32,16 @@ def commonsense(n: int | None, sets: Sequence[str] = _COMMONSENSE, seed: int = 0
     for name in sets:
         if name not in _COMMONSENSE:
             raise unknown("commonsense set", name, _COMMONSENSE)
-        upstream = f"dataset/{name}/test.json of github.com/AGI-Edgerunners/LLM-Adapters (commit 81665720)"
-        path = locate(f"commonsense/{name}/test.json", upstream)
         distinct: dict[str, Question] = {}
-        records = read_json(path)
-        if not isinstance(records, list):
-            raise InputError(f"{path} must hold a JSON array, like {upstream}.")
-        for row, record in enumerate(records, 1):
+        path = public_file("commonsense", f"{name}/test.json")
+        for number, row in enumerate(rows(path, ["instruction", "answer"]), 1):
+            instruction = row.get("instruction")
             try:
-                question, labels = _commonsense_question(f"{name}/{row}", record["instruction"])
-                answers[question.id] = labels.index(record["answer"])
-            except (KeyError, TypeError, ValueError) as error:
-                raise InputError(f"{path}, record {row}: not laid out like {upstream} ({error!r}).") from error
-            distinct.setdefault(record["instruction"], question)
+                question, labels = _commonsense_question(f"{name}/{number}", instruction)
+                answers[question.id] = labels.index(row.get("answer"))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{path}, record {number}: not laid out like the original ({error!r}).") from error
+            distinct.setdefault(instruction, question)
         groups.append(in_split(distinct.values(), split))
     return Task("commonsense", take_in_turn(groups, n, seed), answers)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from ..._retrieval.reference import Reference
 from ..._retrieval.storage import load_reference, save_reference
 from ..._util.errors import InputError, unknown
-from ..._util.files import check_free, new_folder, read_versioned, write, write_json, write_lines
+from ..._util.files import check_free, new_folder, read_versioned, write, write_json
 from ...models._internal import BaseModel
 from ...sources._rows import name_of
 from .._task import Question, Task, take_in_turn
@@ -126,9 +126,8 @@ class Fact:
         )
         counts = {"questions": len(questions), "passages": len(corpus.passages)}
         with new_folder(folder) as draft:
-            for split, rows in statements.items():
-                write_lines(draft / f"{split}.jsonl", rows)
-            write_lines(draft / "questions.jsonl", questions)
+            for name, rows in {**statements, "questions": questions}.items():
+                write(draft / f"{name}.jsonl", "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
             save_reference(corpus, draft / "reference.json")
             write(draft / "README.md", card.format(seed=seed, sizes=sizes, **counts, **sources))
             stored = {"format": _FORMAT, "generator": _GENERATOR, "seed": seed, "sources": sources}
