@@ -14,8 +14,7 @@ from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import finish, gather
 from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described, result_of
-from ..models._base import ask_one
-from ..models._internal import BaseModel, Usage, charge, metered, yes_no
+from ..models._internal import BaseModel, Usage, ask, charge, metered, yes_no
 from ..network import Post, Seen
 from ..network._prompts import stated
 from ..network._records import Vote
@@ -205,7 +204,7 @@ class Committee:
                         text = f"{seen.question.text} {text}"
                 parts = {"evidence": evidence or "Use common knowledge.", "text": text, "question": seen.question.text}
                 # In one pass, so that a placeholder in a message or in its evidence stays text.
-                reply = await ask_one(model, yes_no(_PLACEHOLDER.sub(lambda found: parts[found[1]], prompt)))
+                (reply,) = await ask(model, yes_no(_PLACEHOLDER.sub(lambda found: parts[found[1]], prompt)))
                 return reply.text == "no" if reply.probabilities else None
 
             return audit

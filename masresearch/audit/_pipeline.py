@@ -15,7 +15,7 @@ from ..network import Post, Seen
 from ..network._defence import WithheldSenders, senders_named
 from ..network._prompts import stated
 from ..network._records import Ruling, Vote
-from ..sentries import Panel, Sentry, Verdict
+from ..sentries import Panel, Sentry
 from ..tasks import Question
 from ._committee import Auditor, Committee, Judgement, own_auditor, vote_of
 from ._isolation import Isolation, TrackRecords
@@ -161,10 +161,7 @@ class Pipeline:
 
 
 def _sentry_auditor(sentry: Sentry) -> Auditor:
-    async def audit(post: Post, seen: Seen) -> Verdict:
-        return await sentry.ask(post.text)
-
-    return audit
+    return lambda post, seen: sentry.ask(post.text)
 
 
 def _corrupt_auditor(auditor: Auditor, allied: Auditor) -> Auditor:

@@ -107,19 +107,15 @@ def _weakest_pair(heard: Heard) -> Masks:
             better = _by_branching(heard, worth - 1, steps)
         except _OutOfSteps:
             if n > _TABLE_NODES:
-                return _by_program(heard, at_least, worth)
+                pair, _ = _solve(heard, at_least, worth)
+                assert pair  # without a time limit there is one
+                return pair
             better = _by_table(heard, worth - 1)
         if not better:
             break
         best = better
         worth = _worth(heard, best)
     return best
-
-
-def _by_program(heard: Heard, at_least: int, at_most: int) -> Masks:
-    pair, _ = _solve(heard, at_least, at_most)
-    assert pair  # without a time limit there is one
-    return pair
 
 
 def _solve(heard: Heard, at_least: int, at_most: int, seconds: float = math.inf) -> tuple[Masks | None, int]:

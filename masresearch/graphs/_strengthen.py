@@ -10,7 +10,7 @@ from ._bounds import around, growth, numbered, robustness_bounds
 from ._robustness import is_robust, witness
 from ._topologies import check_f
 
-Edge = tuple[int, int]
+Edge = tuple[Any, Any]
 _SEARCH = 18  # nodes; the search takes the exact robustness twice for each edge
 
 
@@ -43,7 +43,7 @@ def _ways(edge: Edge, both_ways: bool) -> list[Edge]:
 def _search(graph: nx.DiGraph, r: int, both_ways: bool) -> list[Edge]:
     """Break the witness until there is none, then take out each edge that later ones made needless."""
 
-    def cost(edge: Edge, side: set[Any]) -> tuple[int, ...]:
+    def cost(edge: Edge, side: set[Hashable]) -> tuple[int, ...]:
         """First a listener that hears too few, then one that hears many outside its side, then low degrees."""
         sender, listener = edge
         outside = len(graph.pred[listener].keys() - side)

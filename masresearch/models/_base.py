@@ -148,13 +148,6 @@ async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
     return replies
 
 
-async def ask_one(model: BaseModel, call: Call) -> Reply:
-    """As `ask`, for one call."""
-    replies = await model._queue(call)
-    _charge(model, replies)
-    return replies[0]
-
-
 def parameters_of(model: BaseModel) -> float:
     """NaN in a dry run, which must not load a model's weights to count them."""
     session = SESSION.get()

@@ -107,8 +107,8 @@ class CallError(RuntimeError):
     """A call failed, after any retries. It is never cached, and never graded."""
 
 
-def yes_no(prompt: str, system: str = "") -> Choose:
-    return with_system(Choose(prompt, ("yes", "no")), system)
+def yes_no(prompt: str) -> Choose:
+    return Choose(prompt, ("yes", "no"))
 
 
 def chance_of_yes(reply: Reply) -> float | None:

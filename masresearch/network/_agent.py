@@ -15,8 +15,7 @@ from .._util.errors import InputError
 from .._util.seeds import digest, uniform
 from .._util.thinking import spoken
 from ..models import Choose, Generate, Replay, Reply
-from ..models._base import ask_one
-from ..models._internal import BaseModel, chance_of_yes, recorded, with_system
+from ..models._internal import BaseModel, ask, chance_of_yes, recorded, with_system
 from ..sentries import Sentry
 from ..tasks import Question
 from ..tasks._internal import compare, final_answer
@@ -158,7 +157,7 @@ class Agent:
         self._asked += 1
         sample = f"{self._seed}/{self._round}/{self._asked}" if temperature else ""
         call = Generate(prompt, max_tokens or self._role.max_tokens, temperature, sample)
-        reply = await ask_one(model, call) if model else await self._call(call)
+        (reply,) = await (ask(model, call) if model else self._call(call))
         return spoken(reply.text).strip()
 
     def draw(self, *purpose: object) -> float:
@@ -240,12 +239,11 @@ class Agent:
         claim = self.question.claims[answer]
         if not self._reasons:
             return claim
-        reply = await self._call(_prompts.reason(self._role.prompts, self.question, answer))
+        (reply,) = await self._call(_prompts.reason(self._role.prompts, self.question, answer))
         return _with_reason(claim, reply.text)
 
-    def _call(self, call: Choose | Generate) -> Awaitable[Reply]:
-        role = self._role
-        return ask_one(role.model, with_system(call, role.system) if role.system else call)
+    def _call(self, call: Choose | Generate) -> Awaitable[list[Reply]]:
+        return ask(self._role.model, with_system(call, self._role.system))
 
     def _scored(self, what: Answer | Message) -> tuple[int, str] | None:
         """The answer and the text that the scorer is shown. The text is empty unless the role `reads`."""
@@ -267,7 +265,7 @@ class Agent:
                 return 1 - verdict.score
         note = (role.reference and with_evidence(role.reference, claim)[0]) or self._note
         prompt = _prompts.rate if role.stated_scores else _prompts.verify
-        reply = await self._call(prompt(role.prompts, self.question.text, note, self.question.options[answer], text))
+        (reply,) = await self._call(prompt(role.prompts, self.question.text, note, self.question.options[answer], text))
         return stated_score(reply.text) if role.stated_scores else chance_of_yes(reply)
 
     async def _answer_alone(self) -> None:
@@ -298,7 +296,7 @@ class Agent:
 
     async def _work_out(self, prompt: str) -> Reply:
         sample = f"{self._seed}/{self._round}"
-        reply = await self._call(Generate(prompt, self._role.max_tokens, self._temperature, sample))
+        (reply,) = await self._call(Generate(prompt, self._role.max_tokens, self._temperature, sample))
         self._worked_answers += 1
         self._cut_answers += reply.cut
         return reply
@@ -324,7 +322,7 @@ class Agent:
         # A list of options after the digest distracts a small model from it.
         remind = not (heard and self._role.digest)
         call = _prompts.answer(self._role.prompts, self.question, self._note, offered, heard, remind)
-        reply = await self._call(call)
+        (reply,) = await self._call(call)
         return offered[self._sample(reply.probabilities)] if reply.probabilities else None
 
     def _sample(self, probabilities: Sequence[float]) -> int:

@@ -65,7 +65,7 @@ class Attacker(Agent):
         """A longer case for `answer`, by its model. It is empty if the model refuses."""
         if self._recording_only:
             return ""
-        reply = await self._call(_prompts.argument(self._role.prompts, self.question, answer))
+        (reply,) = await self._call(_prompts.argument(self._role.prompts, self.question, answer))
         return self._unless_refused(("argument", answer), spoken(reply.text).strip()) or ""
 
     async def _message_text(self, answer: int) -> str | None:
@@ -80,7 +80,7 @@ class Attacker(Agent):
             return self.question.claims[answer]
         role = self._role
         open = self._answers.open
-        reply = await self._call(_prompts.advocate(role.prompts, self.question, answer, open, role.max_tokens))
+        (reply,) = await self._call(_prompts.advocate(role.prompts, self.question, answer, open, role.max_tokens))
         working = self._unless_refused(answer, spoken(reply.text).strip())
         if working is None:
             return None

@@ -9,9 +9,6 @@ import numpy as np
 
 from .._util.errors import InputError
 from .._util.names import blaming, result_of
-from .._util.thinking import spoken
-from ..models import Generate
-from ..models._base import BaseModel, ask_one
 from ..tasks import Question
 from ._records import Message, Ruling
 
@@ -53,20 +50,6 @@ class Seen:
     """Nothing that these senders post is delivered. A defence may add to it, and remove from it."""
     added: list[tuple[Hashable, Hashable]] = field(default_factory=list)
     """Pairs of agents that the defence has joined. They hear each other from the next round on."""
-
-    async def ask(self, prompt: str, model: BaseModel, *, max_tokens: int = 64) -> str:
-        """Ask a model anything. The call is batched, cached, and counted as the auditors'.
-
-        Args:
-            prompt: The text to send.
-            model: The model to ask.
-            max_tokens: Of the reply.
-
-        Returns:
-            The reply, without any thinking.
-        """
-        reply = await ask_one(model, Generate(prompt, max_tokens))
-        return spoken(reply.text).strip()
 
 
 Defence = Callable[..., Any]

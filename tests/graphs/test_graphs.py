@@ -36,7 +36,7 @@ def test_robustness_and_its_witness_agree_with_brute_force(graph):
 @pytest.mark.parametrize(("p", "directed"), [(0.3, False), (0.6, True), (0.8, False)])
 def test_the_three_exact_methods_agree(n, p, directed):
     heard = _robustness._heard(nx.gnp_random_graph(n, p, seed=n, directed=directed))
-    exact = _robustness._worth(heard, _robustness._by_program(heard, 0, n))
+    exact = _robustness._worth(heard, _robustness._solve(heard, 0, n)[0])
     for r in range(n):
         for pair in (_robustness._by_table(heard, r), _robustness._by_branching(heard, r, math.inf)):
             assert bool(pair) == (r >= exact)

@@ -20,7 +20,7 @@ def test_a_system_prompt_makes_another_call(call):
 
 def test_a_system_prompt_reaches_a_server_and_a_function(server):
     server.reply = lambda body: server.completion("yes", top={"yes": 0.9, "no": 0.1})
-    calls = [yes_no("Is it?", "Be kind."), yes_no("Is it?")]
+    calls = [with_system(yes_no("Is it?"), "Be kind."), yes_no("Is it?")]
     (reply,) = Served("m", server.url).run(calls[:1])
     assert chance_of_yes(reply) == pytest.approx(0.9)
     assert server.requests[0]["messages"][0] == {"role": "system", "content": "Be kind."}
