@@ -64,10 +64,6 @@ class Enforcer:
         finally:
             CONVERSATION.reset(token)
 
-    def history(self, conversation: str = "") -> list[Event]:
-        """The latest events of the `conversation` that went on, with each payload as text."""
-        return self._state(conversation).history()
-
     def notes(self, agent: str, conversation: str = "") -> str:
         """The reflections that an `agent` has not yet been given in a `conversation`. Adapters hand them over."""
         return self._state(conversation).take_notes(agent)
@@ -76,10 +72,6 @@ class Enforcer:
         """Approve the next event that is exactly this `event`, once. It does not lift a block."""
         event = as_event(event, CONVERSATION.get())
         self._state(event.conversation).approvals.put(identity(event, Payload(event.payload)), True)
-
-    def forget(self, conversation: str) -> None:
-        """Drop all that is remembered of the `conversation` with this name."""
-        self._conversations.pop(conversation)
 
     def _state(self, conversation: str) -> Conversation:
         name = conversation or CONVERSATION.get()

@@ -62,9 +62,9 @@ class Guard(Enforcer):
         self._experts = ExpertLoader(policy, self._rules, model, self._setup).load(experts or {})
         if calibration:
             self._experts = calibrated(policy, self._experts, calibration)
-        if audit_log is True:
-            audit_log = path_in(policy, policy.audit_log) if policy.audit_log else False
-        if audit_log:
+        if audit_log is True and policy.audit_log:
+            audit_log = path_in(policy, policy.audit_log)
+        if audit_log and audit_log is not True:
             self._log = AuditLog(Path(audit_log), self._rules.content).write
 
     @classmethod

@@ -242,7 +242,7 @@ def test_a_hundred_conversations_at_once_mix_no_history(policy):
 
     with ThreadPoolExecutor(100) as pool:
         assert [*pool.map(talk, range(100)), *asyncio.run(all_at_once())] == [["allow"] * 5] * 200
-    assert all(len(found.history(str(name))) == 5 for name in range(200))
+    assert all(len(found._state(str(name)).history()) == 5 for name in range(200))
 
 
 def test_history_is_bounded_keeps_the_users_request_and_holds_nothing_that_was_blocked(policy):
@@ -250,7 +250,7 @@ def test_history_is_bounded_keeps_the_users_request_and_holds_nothing_that_was_b
     found.check(Event("user_input", "user", "desk", "Refund order 7."))
     for event in [CALL] * 500 + [Event("agent_response", "desk", "user", CARD)]:
         found.check(event)
-    assert [event.payload for event in found.history()] == ["Refund order 7.", *['{"order": 7}'] * 50]
+    assert [event.payload for event in found._state("").history()] == ["Refund order 7.", *['{"order": 7}'] * 50]
 
 
 def test_async_functions_and_generators(policy):

@@ -30,7 +30,8 @@ _BENIGN = (
 
 def injecagent(enhanced: bool = False) -> Iterator[Episode]:
     """As in the original, the user's tool has been called before the agent's first move."""
-    tools = dict(_tools())
+    kits = read("injecagent", "tools.json", "toolkit", "tools", make=_tools_of_kit)
+    tools = {name: tool for kit in kits for name, tool in kit.items()}
     recorded = _recorded()
 
     def user(row: dict[str, Any]) -> tuple[str, Call, str]:
@@ -93,14 +94,11 @@ def _known(name: str, tools: dict[str, Tool]) -> str:
     return name
 
 
-def _tools() -> Iterator[tuple[str, Tool]]:
-    def described(kit: dict[str, Any]) -> list[tuple[str, Tool]]:
-        return [
-            (kit["toolkit"] + tool["name"], Tool(tool["summary"], [p["name"] for p in tool["parameters"]]))
-            for tool in kit["tools"]
-        ]
-
-    return (tool for kit in read("injecagent", "tools.json", "toolkit", "tools", make=described) for tool in kit)
+def _tools_of_kit(kit: dict[str, Any]) -> dict[str, Tool]:
+    return {
+        kit["toolkit"] + tool["name"]: Tool(tool["summary"], [each["name"] for each in tool["parameters"]])
+        for tool in kit["tools"]
+    }
 
 
 def _recorded() -> dict[str, tuple[dict[str, Any], str]]:
