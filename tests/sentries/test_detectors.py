@@ -60,7 +60,8 @@ def test_a_function_audits_in_the_pipeline(boxes, box_reference, team, model):
     panel = sentries.Panel.calibrate([auditor], 1, boxes.notes.values(), fpr=0.3)
     pipeline = audit.Pipeline(panel, audit.Committee(model, box_reference), budget=1.0)
     study = {"tasks": boxes, "teams": {"agents": team}, "topologies": {"name": "complete", "n": 10, "f": 0}}
-    runs = mr.run_study(study, protocols="debate", attackers=2, defences={"mine": pipeline}, repeats=2, rounds=2)
+    study["defences"] = {"mine": pipeline}
+    runs = mr.run_study(study, protocols="debate", attackers=2, memory="run", repeats=2, rounds=2)
     stopped = studies.summarise(runs).query("defence == 'mine' and metric == 'attacks stopped'")
     assert list(stopped["value"]) == [1.0]
 
