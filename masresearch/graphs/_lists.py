@@ -209,4 +209,6 @@ def _without_header(rows: list[Line], name: str) -> Iterator[tuple[str, str]]:
     if any(any(cells[2:]) for _, cells in rows):
         notice(f"{name}: the third column is taken as a weight, and ignored.")
     if rows and ends and not set(rows[0][1][:2]) & set(ends):
+        if any(key(cell) in pair for cell in rows[0][1][:2] for pair in _HEADERS[:-1]):
+            raise InputError(f"{name}, line {rows[0][0]}: this heading names only one end of an edge. {_ADVICE}")
         notice(f"{name}, line {rows[0][0]}: no other edge meets {rows[0][1][0]!r}. If it is a heading: {_ADVICE}")

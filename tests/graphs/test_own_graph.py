@@ -174,6 +174,12 @@ def test_the_added_edges_are_new_and_enough(graph, f, search):
     assert mr.robustness(graph) > f and graph.number_of_edges() == before + len(added)
 
 
+def test_a_heading_that_lacks_one_end_is_refused(tmp_path):
+    (tmp_path / "team.csv").write_text("source,weight\nplanner,1.5\ncoder,2\n")
+    with pytest.raises(mr.InputError, match="line 1: this heading names only one end"):
+        graphs.read_graph(tmp_path / "team.csv")
+
+
 def test_the_command(command, tmp_path):
     nx.write_edgelist(nx.wheel_graph(7), tmp_path / "g")
     found = json.loads(command("graph", tmp_path / "g", "--json", "--f", 2, "--figure", tmp_path / "g.png").stdout)
