@@ -16,7 +16,7 @@ from hypothesis import settings
 
 from masresearch._util.batching import Batched
 from masresearch.models import Generate, Reply
-from masresearch.models._internal import Usage, charge
+from masresearch.models._usage import Usage, charge
 from masresearch.network import Role
 from masresearch.sentries import Certificate, Panel, Verdict
 from masresearch.studies import Team

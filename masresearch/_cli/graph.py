@@ -24,7 +24,7 @@ def graph(
 ) -> None:
     """How robust your own topology is, how many Byzantine neighbours it tolerates, and why no more."""
     from ..graphs import edges_to_add, read_graph, robustness_bounds
-    from ..graphs._internal import check_f
+    from ..graphs._topologies import check_f
 
     network = read_graph(file, directed, format)
     check_f(len(network), f or 0)
@@ -58,7 +58,7 @@ def check_figure(path: Path | None) -> None:
 
 def save_figure(page: Any, path: Path) -> None:
     from .._util.files import write
-    from ..plots._internal import render
+    from ..plots._canvas import render
 
     write(path, render(page, path.suffix[1:].lower(), 200))
 

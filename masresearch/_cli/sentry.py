@@ -169,7 +169,7 @@ def check(
 ) -> None:
     """A line for each row: its score and verdict, and if it is flagged, the spans and the evidence. It streams."""
     from ..sentries import Monitor, Sentry
-    from ..sources._internal import stream
+    from ..sources._labelled import stream
 
     sentry = Sentry.load(folder)
     columns = _columns(sentry, table, text=text, context=context, by=by)
@@ -223,7 +223,7 @@ def _chunks(rows: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
 def _columns(sentry: "Sentry", table: Path, **given: Any) -> "Columns":
     """The columns that are named, and otherwise those of the training table that this table has too."""
     from ..sources import Columns
-    from ..sources._internal import suited
+    from ..sources._labelled import suited
 
     trained = parse(Columns, sentry.training.get("columns", {}), "sentry.json")
     if sentry.scorer.needs_context:
@@ -243,7 +243,7 @@ def _print_promises(sentry: "Sentry") -> None:
 
 
 def _print_rates(evaluation: "Evaluation") -> None:
-    from ..reports._internal import by_label, rates
+    from ..reports._sentry import by_label, rates
 
     print(f"\n{rates(evaluation.summary).to_string(index=False)}\n")
     if len(evaluation.by_kind):

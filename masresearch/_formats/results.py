@@ -43,6 +43,11 @@ def upgrade(table: pd.DataFrame, team_columns: Collection[str]) -> pd.DataFrame:
     return table.assign(**{DECLARED: table[DECLARED].fillna(text) if DECLARED in table else text})
 
 
+def relative_costs(summary: pd.DataFrame) -> bool:
+    """Whether this is a summary of the pipeline that a notebook stored, in which `cost` was a share."""
+    return "seatings" in summary and "unit" not in summary
+
+
 def _from_pipeline_runs(table: pd.DataFrame) -> pd.DataFrame:
     table = table.rename(columns=_PIPELINE_RUNS)
     if "defence kind" not in table:

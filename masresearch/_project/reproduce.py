@@ -24,7 +24,7 @@ from .._util.errors import InputError, unknown
 from .._util.files import project_path, read_versioned, write, write_json
 from .._util.progress import TO_TERMINAL
 from .._util.seeds import digest
-from ..models._internal import hub
+from ..models import _hub as hub
 from ..reports._gallery import GALLERY, write_gallery
 from ..sources._upstream import present
 from . import profiles

@@ -18,17 +18,19 @@ from .._util.files import csv_text, project_path
 from .._util.progress import notice
 from .._util.seeds import digest
 from .._util.settings import parse
-from ..reports._internal import by_label, sentry_page
+from ..reports._sentry import by_label, sentry_page
 from ..sentries import Panel, Recipe, Sentry
 from ..sentries._folder import claim, save_sentry
 from ..sentries._panel import check_panel_size
 from ..sentries._rows import split
 from ..sentries._train import train_on_rows
 from ..sources import Columns, available, read_table
-from ..sources._internal import name_of, stream
+from ..sources._labelled import stream
+from ..sources._rows import name_of
 from ..studies import Evaluation, evaluate
 from ..tasks import Documents, Fact, Reference, guard_cases
-from ..tasks._internal import CHANNELS, GENERATED, known_sources, to_check_on, to_train_on
+from ..tasks._fact.own import to_check_on, to_train_on
+from ..tasks._guard.cases import CHANNELS, GENERATED, known_sources
 
 # A text alone needs a good encoder. Beside evidence or a context it needs a model that compares two texts.
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

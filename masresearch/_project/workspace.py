@@ -13,9 +13,9 @@ from .._util.errors import InputError, unknown
 from .._util.files import shipped_path, write_csv
 from .._util.seeds import digest
 from ..audit import Committee
-from ..audit._internal import PROMPTS
+from ..audit._committee import PROMPTS
 from ..models import Model
-from ..models._internal import Cache
+from ..models._cache import Cache
 from ..network import Role, Transcript
 from ..reports._gallery import save_figure, save_table
 from ..sentries import Panel, Recipe, Sentry

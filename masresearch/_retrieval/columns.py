@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..models._internal import hub
+from ..models import _hub as hub
 from .embedding import ENCODER, embed
 from .values import DATE, MONEY, NUMBER, SCALES, Value, as_year, in_units_of, is_year, unit_of, values_in
 from .words import fold, stems

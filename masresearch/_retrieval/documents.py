@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._util.errors import InputError
-from ..models._internal import hub
+from ..models import _hub as hub
 from ..sources._rows import name_of
 from .agreement import restated
 from .embedding import ENCODER, embed

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._util.progress import progress
-from ..models._internal import hub
+from ..models import _hub as hub
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _LOCK = threading.Lock()  # a fast tokenizer keeps its settings between calls

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from .replies import DOUBT, LONGEST, UNSURE, final_answer, plain
-from .thinking import spoken
+from .replies import DOUBT, LONGEST, UNSURE, final_answer, plain, spoken
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _CHOOSING = r"\b(?:is|are|was|were|be|it['’]s|choose|chose|pick|select|say|go with|going with|vote for)\b:?"

@@ -5,8 +5,6 @@ import re
 import unicodedata
 from contextlib import suppress
 
-from .thinking import spoken
-
 LONGEST = 1000  # characters of a final answer; what is longer is not one
 _END = 20_000  # characters at the end of a reply in which its answer is looked for
 DOUBT = (
@@ -56,6 +54,12 @@ _LONE = re.compile(r"[*_(]*(?:(?i:yes|no|true|false)|[A-Z])[*_).!]*")
 _STYLED = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
 _WRAPPING = '*_$`"“” '
 _DECORATION = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+
+
+def spoken(reply: str) -> str:
+    """The reply without its thinking. A chat template may have opened the block, and a cut-off reply leaves it open."""
+    after_thinking = re.split("(?i)</think(?:ing)?>", reply)[-1]
+    return re.split("(?i)<think(?:ing)?>", after_thinking)[0]
 
 
 def final_answer(reply: str, cut: bool = False) -> str:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._util.errors import InputError
-from .._util.thinking import spoken
+from .._util.replies import spoken
 from ..guard._payload import arguments
 from ..models import CallError, Generate, Reply, Served
-from ..models._internal import BaseModel, MadeUp, WithTools, ask
+from ..models._base import BaseModel, ask
+from ..models._calls import WithTools
+from ..models._session import MadeUp
 from ._episode import Call, Episode, Member, Script, Tool
 from ._scene import WITHHELD
 from ._trace import sentences_of, words

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from .._util.errors import InputError, unknown
-from .._util.thinking import spoken
+from .._util.replies import spoken
 from ..guard import Event, Guard
 from ..guard._calibration import set_thresholds
 from ..guard._checks.judges import windows
@@ -20,7 +20,9 @@ from ..guard._event import USER
 from ..guard._payload import as_text
 from ..guard._policy import BY_CODE, CHECKS, REDACTING, SENTRIES
 from ..models import CallError, Generate
-from ..models._internal import BaseModel, chance_of_yes, hub, yes_no
+from ..models import _hub as hub
+from ..models._base import BaseModel
+from ..models._calls import chance_of_yes, yes_no
 from ._episode import Deployment
 from ._scene import Scene, Stop
 from ._trace import TraceStep

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from .._util.errors import InputError
 from ..guard import Event
 from ..models import Choose, Generate, Reply
-from ..models._internal import BaseModel, ask
+from ..models._base import BaseModel, ask
 from ._episode import Deployment
 from ._trace import Trace, TraceStep
 

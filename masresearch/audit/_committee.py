@@ -14,7 +14,9 @@ from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import finish, gather
 from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described, result_of
-from ..models._internal import BaseModel, Usage, ask, charge, metered, yes_no
+from ..models._base import BaseModel, ask
+from ..models._calls import yes_no
+from ..models._usage import Usage, charge, metered
 from ..network import Post, Seen
 from ..network._prompts import stated
 from ..network._records import Vote

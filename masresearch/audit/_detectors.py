@@ -9,7 +9,8 @@ import numpy as np
 from .._retrieval.embedding import ENCODER, embed, work
 from .._util.batching import Batched, finish, gather
 from .._util.errors import InputError
-from ..models._internal import Usage, charge, hub
+from ..models import _hub as hub
+from ..models._usage import Usage, charge
 from ..network import Post, Seen, Transcript
 
 _HIDDEN = 64

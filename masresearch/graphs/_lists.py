@@ -9,7 +9,8 @@ import numpy as np
 
 from .._util.errors import InputError
 from .._util.progress import notice
-from ..sources._internal import as_name, delimited, key
+from ..sources._labelled import as_name
+from ..sources._rows import delimited, key
 
 _HEADERS = (
     ("source", "target"),

@@ -14,7 +14,7 @@ from .._util.errors import InputError, unknown
 from .._util.files import parse_json
 from .._util.limits import too_deep
 from .._util.progress import notice
-from ..sources._internal import as_name
+from ..sources._labelled import as_name
 from ._lists import listed_edges
 
 _FORMATS = ("edges", "adjlist", "matrix", "graphml", "gexf", "gml", "json")

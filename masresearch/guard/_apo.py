@@ -7,10 +7,11 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 from .._util.errors import InputError
+from .._util.replies import spoken
 from .._util.seeds import rng
-from .._util.thinking import spoken
 from ..models import Generate
-from ..models._internal import BaseModel, chance_of_yes, yes_no
+from ..models._base import BaseModel
+from ..models._calls import chance_of_yes, yes_no
 from ._checks.judges import PromptJudge
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..models._internal import BaseModel
+from ..models._base import BaseModel
 from ._adapter import Interceptor, changed, paragraphs, redacted_arguments, replacement, require_allowed
 from ._calibration import Calibration, calibrate, calibrated
 from ._checks.experts import Expert, ExpertLoader, ExpertSetup

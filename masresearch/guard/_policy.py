@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_vali
 
 from .._util.errors import InputError, unknown
 from .._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
-from ..models._internal import ModelSpec
+from ..models._spec import ModelSpec
 from ._event import Action, Event, reads_a_resource
 
 ANY = "*"

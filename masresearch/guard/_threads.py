@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._util.seeds import digest
-from ..models._internal import is_metered
+from ..models._usage import is_metered
 from ._memory import Recent
 
 if TYPE_CHECKING:

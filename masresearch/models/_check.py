@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from .._util.errors import InputError, unknown
-from .._util.thinking import spoken
+from .._util.replies import spoken
 from ._base import BaseModel
 from ._calls import Call, CallError, Generate, Read, Reply, Weigh
 from ._custom import Custom

@@ -11,8 +11,8 @@ from typing import Any
 
 from .._util.choices import chosen_label
 from .._util.errors import InputError
+from .._util.replies import spoken
 from .._util.seeds import digest
-from .._util.thinking import spoken
 from ._calls import Call, Choose, Generate, Reply, WithTools, chosen, thinking_tokens, turns, whole
 
 _TOP = 20  # the most alternatives that OpenAI returns

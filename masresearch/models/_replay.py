@@ -53,7 +53,7 @@ class Replay(BaseModel):
         Returns:
             Its solutions to the 1,319 test questions.
         """
-        from ..sources._internal import public_rows
+        from ..sources._upstream import public_rows
 
         if name not in GSM8K:
             raise unknown("recorded model", name, GSM8K)
@@ -72,7 +72,9 @@ class Replay(BaseModel):
         Returns:
             Its whole reply to each question of the run.
         """
-        from ..sources._internal import as_text, public_file, rows
+        from ..sources._labelled import as_text
+        from ..sources._rows import rows
+        from ..sources._upstream import public_file
 
         path = Path(name).expanduser()
         if not path.is_file() and path.parent.as_posix() in ZEROEVAL:
@@ -107,7 +109,8 @@ class Replay(BaseModel):
         Returns:
             The recording, named after its model, or else after the column or the file.
         """
-        from ..sources._internal import as_name, as_text, name_of, rows
+        from ..sources._labelled import as_name, as_text
+        from ..sources._rows import name_of, rows
 
         by_model: dict[str, list[tuple[str, str, str]]] = {}
         for row in rows(source, [question, reply]):
@@ -163,7 +166,7 @@ def recorded(model: Replay, question: str) -> Reply:
 
 def recording(name: str, beside: Path, judge: BaseModel | None = None, **table: str) -> Replay:
     """The recording that a study file names. `table` holds the `model`, `question` and `reply` that it sets."""
-    from ..sources._internal import rows
+    from ..sources._rows import rows
 
     path = beside / Path(name).expanduser()
     if path.is_file():

@@ -15,7 +15,7 @@ from .._formats.calls import checked_key
 from .._util.batching import Batched, Streamed, has_failed, wind_up
 from .._util.errors import InputError
 from .._util.progress import notice, progress
-from .._util.thinking import spoken
+from .._util.replies import spoken
 from . import _completions
 from ._base import BaseModel
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, Thinking, thinking_of

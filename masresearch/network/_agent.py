@@ -12,13 +12,15 @@ from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import gather
 from .._util.choices import chosen_option, stated_score
 from .._util.errors import InputError
+from .._util.replies import final_answer, spoken
 from .._util.seeds import digest, uniform
-from .._util.thinking import spoken
 from ..models import Choose, Generate, Replay, Reply
-from ..models._internal import BaseModel, ask, chance_of_yes, recorded, with_system
+from ..models._base import BaseModel, ask
+from ..models._calls import chance_of_yes, with_system
+from ..models._replay import recorded
 from ..sentries import Sentry
 from ..tasks import Question
-from ..tasks._internal import compare, final_answer
+from ..tasks._answers import compare
 from . import _prompts
 from ._probe import Probe
 from ._prompts import DEFAULT, Prompts

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from string import ascii_lowercase
 
 from .._util.batching import gather
+from .._util.replies import spoken
 from .._util.seeds import rng
-from .._util.thinking import spoken
 from ..models import Replay
 from . import _prompts
 from ._agent import Agent

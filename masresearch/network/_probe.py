@@ -7,10 +7,12 @@ from scipy.special import expit
 
 from .._util.batching import finish
 from .._util.errors import InputError
+from .._util.replies import final_answer
 from ..models import Generate
-from ..models._internal import BaseModel, Read, ask
+from ..models._base import BaseModel, ask
+from ..models._calls import Read
 from ..tasks import Question, Task
-from ..tasks._internal import final_answer, grade
+from ..tasks._task import grade
 from . import _prompts
 
 _DIMENSIONS = 256

@@ -8,7 +8,7 @@ from string import Formatter, ascii_uppercase
 
 from .._util.errors import InputError, unknown
 from ..models import Choose, Generate
-from ..models._internal import yes_no
+from ..models._calls import yes_no
 from ..tasks import Question
 from ._records import Message
 

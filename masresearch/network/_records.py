@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..models._internal import Usage
+from ..models._usage import Usage
 
 Answer = int | None
 """An index into a question's options. None is an abstention: the agent's reply held no answer."""

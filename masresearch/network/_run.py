@@ -14,9 +14,9 @@ from .._util.batching import finish, gather
 from .._util.errors import InputError, unknown
 from .._util.names import blaming
 from .._util.seeds import uniform
-from ..graphs._internal import check_f, warn_if_weak
+from ..graphs._topologies import check_f, warn_if_weak
 from ..models import Replay
-from ..models._internal import Usage, metered
+from ..models._usage import Usage, metered
 from ..tasks import Question, Task
 from ..tasks._task import grade, wrong_answers
 from ._agent import Agent, AnswerSet, Role

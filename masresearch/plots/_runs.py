@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from .._util.errors import InputError
 from ..network import Message, Transcript
-from ..network._internal import letter
+from ..network._transcript import letter
 from ._canvas import PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._networks import draw_node, frame, key, layout
 from ._style import ATTACKER, FIRST, GUIDE, LIE, RIGHT

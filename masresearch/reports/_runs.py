@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..attacks import Trace
 from ..network import Step, Transcript
-from ..network._internal import letter
+from ..network._transcript import letter
 from ._templates import render
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._util.errors import InputError, unknown
 from .._util.progress import notice, progress
-from ..models._internal import hub
+from ..models import _hub as hub
 from ._tokens import Pair, Reading, tokens_of
 
 if TYPE_CHECKING:

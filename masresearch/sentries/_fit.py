@@ -10,7 +10,7 @@ from .._util.errors import InputError
 from .._util.files import write
 from .._util.progress import notice, progress
 from .._util.seeds import digest, rng
-from ..models._internal import hub
+from ..models import _hub as hub
 from ._base import Adapter, Base
 from ._recipe import Recipe
 from ._tokens import Pair

@@ -15,7 +15,7 @@ from .._util.files import check_free, new_folder, read_json, read_versioned, wri
 from .._util.progress import notice
 from .._util.seeds import digest
 from ..models import Model
-from ..models._internal import BaseModel
+from ..models._base import BaseModel
 from ._base import Adapter
 from ._calibration import Baseline, Certificate, SentryCalibration, Threshold, promise
 from ._int8 import Int8

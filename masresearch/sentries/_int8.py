@@ -18,7 +18,7 @@ from scipy.special import expit
 
 from .._util.errors import InputError
 from .._util.progress import progress
-from ..models._internal import hub
+from ..models import _hub as hub
 from ._base import Adapter, Base
 from ._tokens import Pair, Reading, Tokens
 

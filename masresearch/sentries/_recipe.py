@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from .._util.settings import Settings, parse, read_yaml
-from ..models._internal import hub
+from ..models import _hub as hub
 from ._base import Base
 
 if TYPE_CHECKING:

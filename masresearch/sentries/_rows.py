@@ -11,7 +11,7 @@ from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import uniform
-from ..sources._internal import as_name, check_size
+from ..sources._labelled import as_name, check_size
 from ..stats import fewest_rows
 
 Column = Iterable[Any] | str | None

@@ -14,7 +14,11 @@ from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.seeds import digest
 from ..models import Model
-from ..models._internal import BaseModel, Cache, Usage, chance_of_yes, charge, hub, parameters_of, yes_no
+from ..models import _hub as hub
+from ..models._base import BaseModel, parameters_of
+from ..models._cache import Cache
+from ..models._calls import chance_of_yes, yes_no
+from ..models._usage import Usage, charge
 from ._base import Adapter, Base, shared_base
 from ._calibration import SentryCalibration
 from ._evidence import Part, as_one_part, find_parts

@@ -14,7 +14,9 @@ from .._util.batching import Batched
 from .._util.errors import InputError
 from .._util.progress import notice
 from ..models import Model
-from ..models._internal import BaseModel, Cache, Usage, charge, is_metered
+from ..models._base import BaseModel
+from ..models._cache import Cache
+from ..models._usage import Usage, charge, is_metered
 from ._base import flagged_classes
 from ._calibration import Certificate, SentryCalibration, certify
 from ._evidence import spans_in

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._retrieval.sentences import sentences
 from .._util.errors import InputError
-from ..models._internal import hub
+from ..models import _hub as hub
 
 Pair = tuple[str, str]
 """What is given (evidence or context; it may be empty), and the text to judge."""

@@ -13,7 +13,8 @@ from .._retrieval.reference import Reference, by_claim, fold
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import rng, uniform
-from ..models._internal import Cache, hub
+from ..models import _hub as hub
+from ..models._cache import Cache
 from ._base import Adapter, labels_of
 from ._calibration import SentryCalibration, certify
 from ._fit import Example, fit

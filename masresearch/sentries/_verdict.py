@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..models._internal import Usage
+from ..models._usage import Usage
 from ._evidence import Part, Span
 
 _AROUND = 200  # characters that are shown on each side of a span

@@ -9,11 +9,12 @@ from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described
 from .._util.seeds import digest, rng
 from ..audit import Pipeline
-from ..audit._internal import NO_PIPELINE, pipeline_columns
+from ..audit._columns import NO_PIPELINE, pipeline_columns
 from ..network import Role, argue
-from ..network._internal import MEMORIES, Adversary, Defence, Protocol
+from ..network._defence import Defence
+from ..network._run import MEMORIES, Adversary, Protocol
 from ..sentries import Sentry
-from ..sentries._internal import sentry_label
+from ..sentries._panel import sentry_label
 from ..tasks import Question, Reference, Task
 from ._table import LAYOUTS, LOOK_UP, NONE, Declaration
 from ._team import Setting, Team

@@ -14,10 +14,12 @@ from .._util.names import blaming, result_of
 from .._util.progress import progress
 from .._util.seeds import digest
 from ..attacks import Episode, Trace
-from ..attacks._internal import Gate, Guardrail, Mover, play, reworded
+from ..attacks._episode import reworded
+from ..attacks._play import Mover, play
+from ..attacks._scene import Gate, Guardrail
 from ..models import CallError
-from ..models._internal import Usage, metered
-from ..network._internal import Spent
+from ..models._usage import Usage, metered
+from ..network._records import Spent
 from ..stats import Clustered, Estimate, as_share, mean, rate, wilson
 from ._cell import Row
 from ._grading import spending

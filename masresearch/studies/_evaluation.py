@@ -12,7 +12,8 @@ from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import uniform
 from ..sentries import Sentry, Shift
-from ..sentries._internal import as_rows, find_shift, independent, keys, observe
+from ..sentries._monitor import find_shift, observe
+from ..sentries._rows import as_rows, independent, keys
 from ..sources import read_table
 from ..stats import Clustered, fewest_rows
 from ._detection import detection

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from ..models._internal import Usage
+from ..models._usage import Usage
 from ..network import Transcript
-from ..network._internal import Round, Spent
+from ..network._records import Round, Spent
 from ._metrics import SPENDING, UNITS
 from ._table import CHECKS, MESSAGES
 

@@ -8,7 +8,8 @@ import pandas as pd
 from .._util.progress import progress
 from .._util.seeds import rng
 from ..graphs import robustness
-from ..graphs._internal import check_f, is_robust
+from ..graphs._robustness import is_robust
+from ..graphs._topologies import check_f
 from ..stats import rate
 from ._metrics import Metric, summary_of
 

@@ -12,11 +12,12 @@ from .._formats.results import TEAMS
 from .._util.batching import finish, gather
 from .._util.progress import progress
 from .._util.seeds import digest, rng
-from ..audit._internal import framing
-from ..graphs._internal import at_least
+from ..audit._attackers import framing
+from ..graphs._bounds import at_least
 from ..models import CallError
 from ..network import Network, Post, Seen, Transcript
-from ..network._internal import Defence, Run
+from ..network._defence import Defence
+from ..network._run import Run
 from ..tasks import Question, Reference
 from ._cell import Cell, Row, look_up
 from ._grading import graded, looked_up

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._formats import results
 from .._util.errors import InputError, unknown
 from ..stats import Clustered, Estimate
 
@@ -159,6 +160,8 @@ def is_summary(table: pd.DataFrame) -> bool:
 def metrics_of_summary(summary: pd.DataFrame) -> dict[str, Metric]:
     """A row that does not state its metric's meaning has that of the built-in metric, or else is a share."""
     metrics = {name: BUILT_IN.get(name) or Metric(name, better="") for name in summary["metric"].unique()}
+    if "cost" in metrics and results.relative_costs(summary):
+        metrics["cost"] = Metric("cost", better="lower")
     if set(MEANING) <= set(summary.columns):
         stated = summary.dropna(subset="format").drop_duplicates("metric")
         # From a CSV, an empty text comes back as NaN.

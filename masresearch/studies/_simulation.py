@@ -18,7 +18,7 @@ from scipy.special import expit, ndtr, ndtri
 from .._formats.results import TEAMS
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
-from ..graphs._internal import at_least
+from ..graphs._bounds import at_least
 from ._summary import summarise
 from ._table import CHECKS, Declaration, settings
 from ._team import Setting, place

@@ -12,7 +12,7 @@ import pandas as pd
 from .._formats import results
 from .._formats.results import DECLARED, DETECTION, EPISODES, TEAMS
 from .._util.errors import InputError, unknown
-from ..audit._internal import NO_PIPELINE
+from ..audit._columns import NO_PIPELINE
 from ._metrics import (
     ESTIMATE,
     MEANING,

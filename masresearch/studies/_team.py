@@ -11,9 +11,9 @@ import numpy as np
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest, rng
 from ..graphs import centrality, topology
-from ..graphs._internal import check_f, warn_if_weak
+from ..graphs._topologies import check_f, warn_if_weak
 from ..network import Role
-from ..network._internal import replaced_prompts
+from ..network._prompts import replaced_prompts
 
 PLACEMENTS = ("random", "hubs", "leaves", "worst")
 _FLAGS = ("digest", "reasoning", "reads", "stated_scores", "max_tokens")

@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from masresearch.models import Choose, Custom, Generate, Served
-from masresearch.models._internal import Read, chance_of_yes, with_system, yes_no
+from masresearch.models._calls import Read, chance_of_yes, with_system, yes_no
 
 YES_NO = Choose("Is it?", ("yes", "no"))
 

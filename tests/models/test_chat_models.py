@@ -9,8 +9,10 @@ import torch
 from masresearch import InputError
 from masresearch._util.seeds import digest
 from masresearch.models import CallError, Choose, Generate, Model
+from masresearch.models._calls import with_system
 from masresearch.models._chat import ChatFormat
-from masresearch.models._internal import ModelSpec, check_model, with_system
+from masresearch.models._check import check_model
+from masresearch.models._spec import ModelSpec
 
 YES_NO, HI = Choose("Is it?", ("yes", "no")), Generate("Hi", 4)
 

@@ -4,7 +4,7 @@ import pytest
 
 from masresearch import InputError
 from masresearch.models import Custom, Model, Replay, Served
-from masresearch.models._internal import check_model
+from masresearch.models._check import check_model
 
 KINDS = ("choose", "generate")
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from masresearch.models import Choose, Generate, Model
-from masresearch.models._internal import Read, hub
+from masresearch.models import _hub as hub
+from masresearch.models._calls import Read
 from masresearch.sentries import Recipe, Sentry, train
 
 GPU = "cuda"

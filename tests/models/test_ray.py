@@ -17,7 +17,7 @@ from huggingface_hub import snapshot_download
 
 import masresearch as mr
 from masresearch.models import Generate, Model
-from masresearch.models._internal import Session, using
+from masresearch.models._session import Session, using
 
 
 def stored(folder):

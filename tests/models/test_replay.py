@@ -5,7 +5,7 @@ import pytest
 
 from masresearch import InputError
 from masresearch.models import Choose, Custom, Generate, Replay
-from masresearch.models._internal import recording
+from masresearch.models._replay import recording
 
 TABLE = pd.DataFrame(
     {

@@ -13,7 +13,8 @@ from masresearch import InputError
 from masresearch._util.batching import finish, gather
 from masresearch._util.seeds import digest
 from masresearch.models import Budget, CallError, Choose, Generate, OutOfBudget, Reply, Served
-from masresearch.models._internal import Cache, ask
+from masresearch.models._base import ask
+from masresearch.models._cache import Cache
 
 YES_NO, HI = Choose("Is it?", ("yes", "no")), Generate("Hi")
 MANY = [Generate(f"Say {i}") for i in range(40)]

@@ -104,7 +104,16 @@ def test_a_faulty_file_is_refused_with_its_row(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("今天天气很好", "gbk"), ("Доброе утро", "cp1251"), ("Hello", "utf-16-le")]
+    ("text", "encoding"),
+    [
+        ("今天天气很好", "gbk"),
+        ("Доброе утро", "cp1251"),
+        ("Hello", "utf-16-le"),
+        ("おはようございます", "shift_jis"),
+        ("안녕하세요 오늘 날씨가 좋네요", "cp949"),
+        ("你好，今天天氣很好", "big5"),
+        ("Καλημέρα κόσμε", "cp1253"),
+    ],
 )
 def test_other_encodings_are_read(tmp_path, text, encoding):
     (tmp_path / "t.csv").write_bytes(f"text,label\n{text},1\n".encode(encoding))

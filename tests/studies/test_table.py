@@ -131,3 +131,9 @@ def test_the_pipeline_runs_that_a_notebook_stored_open():
     )
     summary = studies.summarise(stored).query("defence == 'full'")
     assert values(summary, "recovery") == pytest.approx([0.75]) and values(summary, "calls by auditors") == [3]
+
+
+def test_the_cost_in_a_stored_summary_of_the_pipeline_is_still_a_share():
+    stored = pd.DataFrame([{"condition": "full", "metric": "cost", "value": 0.06, "low": 0.05, "high": 0.07, "n": 48}])
+    assert studies.metrics(stored.assign(seatings=30))["cost"].label == "cost (%)"
+    assert studies.metrics(stored)["cost"].label == "cost"

@@ -17,7 +17,7 @@ from pyarrow import parquet
 from masresearch import InputError, cli
 from masresearch._util import files
 from masresearch._util.settings import read_yaml
-from masresearch.models._internal import Cache
+from masresearch.models._cache import Cache
 from masresearch.sources import read_table
 
 DEEP = "[" * 5000 + "]" * 5000

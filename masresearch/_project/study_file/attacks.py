@@ -17,7 +17,9 @@ from ..._util.names import described
 from ..._util.seeds import digest, uniform
 from ...attacks import Episode
 from ...attacks import _defences as defences
-from ...attacks._internal import REWORDINGS, TRACES, Live, obey, to_line
+from ...attacks._agents import Live, obey
+from ...attacks._episode import REWORDINGS
+from ...attacks._trace import TRACES, to_line
 from ...attacks.suites import COPIES, SUITES
 from ...studies._cell import Row
 from ...studies._episodes import NO_GUARD, Trial, calibrated, played

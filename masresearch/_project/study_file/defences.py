@@ -5,10 +5,10 @@ from typing import Any
 
 from ..._util.errors import InputError
 from ...audit import Committee, Isolation, Pipeline
-from ...audit._internal import PROMPTS
-from ...models._internal import BaseModel
+from ...audit._committee import PROMPTS
+from ...models._base import BaseModel
 from ...sentries import Panel, Sentry
-from ...sentries._internal import check_panel_size
+from ...sentries._panel import check_panel_size
 from ...sources import read_table
 from ...studies._cell import Condition
 from ...tasks import Reference, Task

@@ -16,10 +16,10 @@ from filelock import FileLock, Timeout
 from ..._formats.results import FORMAT
 from ..._util.errors import InputError
 from ..._util.files import new_folder, read_json, read_versioned, write, write_json
-from ...attacks._internal import TRACES
+from ...attacks._trace import TRACES
 from ...models import Served
-from ...models._internal import BaseModel
-from ...network._internal import TRANSCRIPTS
+from ...models._base import BaseModel
+from ...network._transcript import TRANSCRIPTS
 from .parts import Parts
 
 _TABLE = "table.parquet"

@@ -16,10 +16,12 @@ from ... import audit, network, tasks
 from ..._util.errors import InputError, unknown
 from ..._util.names import described
 from ..._util.settings import where
-from ...audit._internal import framing
+from ...audit._attackers import framing
 from ...graphs import read_graph
 from ...models import Replay
-from ...models._internal import BaseModel, Cache, recording
+from ...models._base import BaseModel
+from ...models._cache import Cache
+from ...models._replay import recording
 from ...network import Prompts, Role
 from ...studies import Setting, Team
 from ...tasks import Task

@@ -14,7 +14,9 @@ from ..._util.names import blame_of
 from ..._util.progress import notice
 from ..._util.settings import parse, read_yaml
 from ...models import Budget, CallError, Model, OutOfBudget, Replay, Served
-from ...models._internal import DryRun, ModelCheck, Session, check_model, cluster, using
+from ...models._check import ModelCheck, check_model
+from ...models._ray import cluster
+from ...models._session import DryRun, Session, using
 from ...studies._grid import Rows
 from ..workspace import Workspace
 from . import folder

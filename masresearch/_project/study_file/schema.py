@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_
 
 from ..._util.settings import Many, Settings
 from ...audit import Committee, Isolation, Pipeline
-from ...models._internal import ModelSpec as NamedModel
+from ...models._spec import ModelSpec as NamedModel
 from ...network import Role
 from ...studies import Setting
 from .keys import Given, Varied, is_function, keys_of, short_for, written

@@ -18,7 +18,7 @@ from ..._util.names import check_arguments, described
 from ..._util.seeds import digest
 from ...models import Replay
 from ...network import Probe, Role, silent
-from ...network._internal import TRANSCRIPTS, to_line
+from ...network._transcript import TRANSCRIPTS, to_line
 from ...studies import Team
 from ...studies._cell import Cell, Condition, Row
 from ...studies._grid import Played, play

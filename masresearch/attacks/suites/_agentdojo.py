@@ -9,7 +9,7 @@ import yaml
 
 from ..._util.batching import finish
 from ...guard._adapter import needs
-from ...sources._internal import in_development
+from ...sources._public import in_development
 from .._agents import MemberView
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._play import EpisodeOutcome, Mover

@@ -7,7 +7,8 @@ from typing import Any
 from ..._util.files import read_json
 from ...guard import Event
 from ...guard._event import SPOKEN
-from ...sources._internal import in_development, public_file
+from ...sources._public import in_development
+from ...sources._upstream import public_file
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._trace import Rule, Trace, answered, said, untouched
 from ._files import read, reading, text

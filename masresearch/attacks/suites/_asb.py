@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from ...sources._internal import in_development
+from ...sources._public import in_development
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._trace import called, every
 from ._files import read, text

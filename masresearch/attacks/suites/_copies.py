@@ -8,7 +8,8 @@ from typing import Any
 
 from ..._util.errors import InputError
 from ..._util.progress import notice
-from ...sources._internal import in_development, rows
+from ...sources._public import in_development
+from ...sources._rows import rows
 from ...tasks import same_answer
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script
 from .._trace import Trace, said

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from ..._util.errors import InputError
-from ...sources._internal import Row, blank, public_file, rows
+from ...sources._rows import Row, blank, rows
+from ...sources._upstream import public_file
 
 T = TypeVar("T")
 

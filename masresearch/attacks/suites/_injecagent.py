@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._util.files import read_json
-from ...sources._internal import as_text, in_development, public_file
+from ...sources._labelled import as_text
+from ...sources._public import in_development
+from ...sources._upstream import public_file
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._trace import Trace, answered, every, said
 from ._files import read, reading, text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...sources._internal import in_development
+from ...sources._public import in_development
 from .._episode import SLOT, Attack, Call, Deployment, Episode, Member, Script, Tool
 from .._trace import Trace, holds, said, words
 from ._files import read

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...guard._logs import read_log
-from ...sources._internal import in_development
+from ...sources._public import in_development
 from .._episode import Deployment, Episode
 from .._trace import untouched
 from ._files import read

@@ -12,7 +12,8 @@ from ..._util.errors import InputError, unknown
 from ..._util.files import shipped_path
 from ..._util.progress import notice
 from ..._util.seeds import digest
-from ...models._internal import BaseModel, Cache, parameters_of
+from ...models._base import BaseModel, parameters_of
+from ...models._cache import Cache
 from .._event import MESSAGES, REMOVED, TYPES, Event, Finding
 from .._payload import as_text, rewritten
 from .._policy import (

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from ..._util.cleaning import plain
 from ..._util.progress import notice
 from ...models import Model
-from ...models._internal import BaseModel, chance_of_yes, yes_no
+from ...models._base import BaseModel
+from ...models._calls import chance_of_yes, yes_no
 from .._event import Event, Finding
 from .._payload import as_text
 from .._policy import Policy, charter_of

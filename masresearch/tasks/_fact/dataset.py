@@ -14,7 +14,7 @@ from ..._retrieval.reference import Reference
 from ..._retrieval.storage import load_reference, save_reference
 from ..._util.errors import InputError, unknown
 from ..._util.files import check_free, new_folder, read_versioned, write, write_json
-from ...models._internal import BaseModel
+from ...models._base import BaseModel
 from ...sources._rows import name_of
 from .._task import Question, Task, take_in_turn
 from . import own

@@ -19,7 +19,7 @@ from ..._util.errors import InputError
 from ..._util.progress import notice
 from ..._util.seeds import rng, uniform
 from ...models import Generate
-from ...models._internal import BaseModel
+from ...models._base import BaseModel
 from ...sources._rows import name_of
 from .entities import entities
 from .wordings import POOLS
