@@ -33,10 +33,19 @@ def test_the_smoke_run_leaves_every_output(smoke):
         cells = nbformat.read(smoke / "notebooks" / source.name, 4).cells
         assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
     figures = list((smoke / "figures").glob("*.pdf"))
-    assert {path.name for path in figures} == {path.name for path in (ROOT / "figures").glob("*.pdf")}
+    assert {path.stem for path in figures} == {path.stem for path in (ROOT / "figures").glob("*.png")}
     for path in figures:
         assert path.with_suffix(".png").exists() and path.with_suffix(".csv").exists()
         assert b"/Type3" not in path.read_bytes() and b"/FontFile2" in path.read_bytes()
+
+
+def test_what_the_notebooks_work_out_by_hand_is_what_the_library_gives(smoke):
+    def printed(name):
+        return (smoke / "notebooks" / f"{name}.ipynb").read_text("utf-8")
+
+    assert re.search(r"threshold (0\.\d+); the library's is \1\b", printed("04_sentries"))
+    assert re.search(r"\b([1-9]\d*) of \1 steps agree with network.sac", printed("07_sac"))
+    assert re.search(r"(0\.\d+) by hand, and \1 by the library", printed("09_bounds"))
 
 
 def test_a_second_run_redoes_only_what_is_missing(smoke, capsys):
