@@ -32,8 +32,9 @@ from ._rows import (
 from ._style import GUIDE, is_method
 
 _ZERO: dict[str, Any] = {"color": GUIDE, "linewidth": 0.7, "zorder": 1}
-_MARK = _ZERO | {"linestyle": "--"}
+_MARK: dict[str, Any] = _ZERO | {"linestyle": "--"}
 _DOT: dict[str, Any] = {"linestyle": "none", "markersize": 4}
+_JOIN: dict[str, Any] = {"marker": "", "linewidth": 0.8}
 _RING: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 0.9}
 
 
@@ -342,7 +343,7 @@ def scatter(
         panel.set(title=_wrapped(heading, canvas), **names)
         _set_log(panel, log)
 
-    keys = {name: Line2D([], [], **look | _RING | {"markersize": 4.5}) for name, look in looks.items() if hue}
+    keys = {name: Line2D([], [], **(look | _RING), markersize=4.5) for name, look in looks.items() if hue}
     if mark:
         keys[mark] = Line2D([], [], **_MARK)
     if along:
@@ -386,9 +387,9 @@ def _draw_pairs(
             ax.hlines(rows[y], rows[f"{x}_low"], rows[f"{x}_high"], color=colour, linewidth=0.7, alpha=0.6)
         if f"{y}_low" in rows:
             ax.vlines(rows[x], rows[f"{y}_low"], rows[f"{y}_high"], color=colour, linewidth=0.7, alpha=0.6)
-        ax.plot(rows[x], rows[y], **looks[name] | _RING | {"markersize": rings[name]})
+        ax.plot(rows[x], rows[y], **(looks[name] | _RING), markersize=rings[name])
         if along and len(rows) > 1:
-            ax.plot(rows[x], rows[y], **looks[name] | {"marker": "", "linewidth": 0.8})
+            ax.plot(rows[x], rows[y], **(looks[name] | _JOIN))
             for value, *place in rows[[along, x, y]].itertuples(index=False):
                 beside = {"xytext": (3, 3), "textcoords": "offset points", "fontsize": "x-small", "color": colour}
                 ax.annotate(canvas.text(value, along), place, **beside)

@@ -201,7 +201,8 @@ def _draw_ending(canvas: Canvas, ax: Axes, run: Sequence[Transcript], isolated_c
         shape = "s" if node in last.attackers else "o"
         ink = "white" if isolated else "black"
         draw_node(ax, places[node], isolated_colour if isolated else "white", shape, 11)
-        ax.text(*places[node], canvas.text(node), ha="center", va="center_baseline", color=ink, zorder=5)
+        across, up = places[node]
+        ax.text(across, up, canvas.text(node), ha="center", va="center_baseline", color=ink, zorder=5)
 
 
 def _draw_timeline(canvas: Canvas, ax: Axes, run: Sequence[Transcript], colours: Mapping[str, Any]) -> None:

@@ -76,8 +76,8 @@ def encode(encoder: Any, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -
         scale = (3 * key.shape[-1]) ** -0.5
         bias = torch.add(padding.to(relative.dtype), relative, alpha=scale)
 
-        by_text = [tensor.unflatten(1, (texts, -1)) for tensor in (query, key, value)]
-        mixed = scaled_dot_product_attention(*by_text, bias, scale=scale)
+        query, key, value = [tensor.unflatten(1, (texts, -1)) for tensor in (query, key, value)]
+        mixed = scaled_dot_product_attention(query, key, value, bias, scale=scale)
         mixed = mixed.permute(1, 2, 0, 3).flatten(2).flatten(0, 1)
         mixed = _linear(layer.attention.output.dense, mixed if last else mixed.index_select(0, unpad))
         states = layer.attention.output.LayerNorm(mixed + attending)

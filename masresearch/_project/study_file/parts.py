@@ -157,9 +157,7 @@ class Parts:
         if not isinstance(spec.name, str | None):
             own = expected(spec.name, Task)
             chosen = in_split(own.questions, split)
-            if spec.questions or not chosen:
-                chosen = take_in_turn([chosen], spec.questions, 0)
-            return own.only(chosen)
+            return own.only(take_in_turn([chosen], spec.questions, 0) if spec.questions or not chosen else chosen)
         if spec.file is not None:
             task = tasks.from_table(self.table(spec.file), spec.questions, split=split)
             return replace(task, name=spec.name or task.name)

@@ -81,8 +81,8 @@ class FunctionSpec(Varied):
     name: Given
     label: str = ""
 
-    @model_serializer(mode="plain")
-    def _as_given(self) -> Any:
+    @model_serializer(mode="wrap")
+    def _as_given(self, dump: Any) -> Any:
         given = {key: value for key, value in self if key != "label" or value} | self._axes
         return written(given if len(given) > 1 else given["name"])
 
