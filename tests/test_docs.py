@@ -8,11 +8,12 @@ import pytest
 import yaml
 
 import masresearch as mr
+from masresearch import audit, studies
 from masresearch._project.study_file.schema import TeamStudy
 from masresearch._util.settings import parse
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -58,3 +59,14 @@ def test_the_tables_of_results_are_the_published_ones():
     for page in script["PAGES"]:
         text = page.read_text()
         assert script["MARKED"].search(text) and script["filled"](text) == text
+
+
+def test_the_changelogs_upgrade_steps_run(boxes, team, panel):
+    names = {"mr": mr, "task": boxes.only(boxes.questions[:2]), "team": team, "pipeline": audit.Pipeline(panel, None)}
+    names["settings"] = [studies.Setting("merg", name="MERG")]
+    consensus, audited = blocks(ROOT / "CHANGELOG.md", "py")
+    exec(consensus, names)
+    assert set(names["table"]["protocol"]) == {"solo", "majority", "debate", "CP-WBFT", "SAC"}
+    exec(audited, names)
+    summary = studies.summarise(names["table"], over="graph")
+    assert list(summary.query("metric == 'gain' and defence == 'mine'")["coverage"]) == [0.5, 1]
