@@ -207,7 +207,8 @@ def _recovery(cell: _CellRuns, references: _References) -> Iterator[tuple[str, E
     if cell.defence_kind != NONE:
         yield "gain", sample(gained, attacked.lasting).change()
     clean = references.undefended(cell, "silent")
-    if not clean or adversary == "silent":
+    # A look-up has no agents, so it recovers nothing that they lost.
+    if not clean or adversary == "silent" or cell.defence_kind == LOOK_UP:
         return
     lost = (clean.runs["honest agents"] - before).round(12)
     harm = sample(lost, attacked.lasting)

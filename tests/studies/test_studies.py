@@ -74,6 +74,7 @@ def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
     summary = studies.summarise(runs)
     values = summary.set_index(["corrupt", "coverage", "defence", "metric"]).value.sort_index()
     assert [values[0, share, "reference alone", "honest agents"] for share in (1, 0.5, 0)] == [1, 0.5, 0]
+    assert "recovery" not in values[0, 0.5, "reference alone"] and "gain" in values[0, 0.5, "reference alone"]
     everything = values[0, 1, "committee on every message"]
     metrics = ["attacks stopped", "false blocks", "relative cost", "calls by auditors"]
     assert everything[metrics].tolist() == pytest.approx([1, 0, 1, 150])
