@@ -1,78 +1,112 @@
-"""What the benchmarks share: a folder to resume in, the guard sentries, and one way to publish a table."""
+"""What the benchmarks share: their command line, their random draws, and the public data's folder."""
 
 import argparse
-import subprocess
-from dataclasses import replace
-from functools import cache
+import hashlib
+import inspect
+import json
+import os
+import random
+import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import masresearch as mr
-from masresearch import sources
-from masresearch._project.training_data import Corpus, gather
-from masresearch._util.seeds import digest
-from masresearch.guard import Policy
-from masresearch.sentries import Recipe, train
 
 ROOT = Path(__file__).parent.parent
-RELEASE = "1e36e95"
+ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+\w|(?:https?://|www\.)[\w./-]+\w|\b[A-Z]{2}\d{10,}")  # mail, web or bank
 
 
-def workspace(description: str | None) -> mr.Workspace:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(description: str | None, *parts: Callable[[mr.Workspace], pd.DataFrame]) -> None:
+    """Run the parts that the command line names, or all of them.
+
+    A part's table is saved as figures/benchmarks/SCRIPT_PART, or as SCRIPT if that has only one part. The first line
+    of its docstring is the caption.
+    """
+    by_name = {part.__name__: part for part in parts}
+    captions = {name: inspect.getdoc(part).splitlines()[0] for name, part in by_name.items()}
+    listing = "\n".join(f"  {name}: {caption}" for name, caption in captions.items())
+    parser = argparse.ArgumentParser(
+        description=description, epilog=f"parts:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all of them")
     parser.add_argument("--out", type=Path, default=ROOT / "runs" / "quick", help="a run's folder; . is the checkout")
-    return mr.Workspace("quick", parser.parse_args().out)
+    given = parser.parse_args()
+    for name in given.parts:
+        if name not in by_name:
+            parser.error(f"there is no part {name!r}. Choose from {', '.join(by_name)}.")
+
+    work = mr.Workspace("quick", given.out)
+    script = Path(sys.argv[0]).stem
+    work.maker = f"benchmarks/{script}.py"
+    for name in given.parts or by_name:
+        table = by_name[name](work)
+        stem = script if len(parts) == 1 else f"{script}_{name}"
+        work.table(f"benchmarks/{stem}", table, caption=captions[name])
+        print(f"\n{stem}\n{table.to_string(index=False)}", flush=True)
 
 
-def cached(sentry: mr.Sentry, work: mr.Workspace) -> mr.Sentry:
-    """Scores go to the run's call cache, so a second run repeats none."""
-    return replace(sentry, _cache=work._cache)
+def study_folder(work: mr.Workspace, name: str) -> Path:
+    return work.folder / "results" / "benchmarks" / name
 
 
-def publish(work: mr.Workspace, name: str, table: pd.DataFrame) -> None:
-    work.table(f"benchmarks/{name}", table)
-    print(f"\n{name}\n{table.to_string(index=False)}", flush=True)
+def run_study(work: mr.Workspace, study: Any, name: str | None = None, **changes: Any) -> pd.DataFrame:
+    """The table of a whole study, which resumes in a folder of this `name`. A shipped study has its own name."""
+    table = mr.run_study(study, study_folder(work, name or study), workspace=work, **changes)
+    if not table.attrs["complete"]:
+        raise SystemExit(f"Some calls of {name or study} failed. Run this again.")
+    return table
 
 
-@cache
-def guard_corpus(channel: str) -> Corpus:
-    """What the channel's recipe trains on, and beside it the sources that the recipe holds out."""
-    path = ROOT / "training" / f"{channel}.yaml"
-    for source in Recipe.from_file(path).sources:
-        if source != "generated":
-            sources.load(source)  # a benchmark must not quietly do without one
-    return gather(path, sources.Columns(), None, None, {})
+def save_rows(work: mr.Workspace, name: str, rows: pd.DataFrame) -> None:
+    """Keep the rows behind a table beside it."""
+    path = work.folder / "figures" / "benchmarks" / f"{name}.csv"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rows.to_csv(path, index=False, float_format="%.10g")
 
 
-def guard_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
-    corpus, folder = guard_corpus(channel), work.folder / "data" / "sentries" / channel
-    rows, calibration = corpus.part("train"), corpus.part("calibration")
-    return cached(trained(folder, corpus.recipe, rows, calibration, corpus.name), work)
+def public_data(relative: str) -> Path:
+    """A file or folder of a public set, for what `sources.load` does not give."""
+    folder = os.environ.get("MASRESEARCH_DATA")
+    if not folder or not Path(folder, relative).exists():
+        raise SystemExit(f"Set MASRESEARCH_DATA to a folder that holds {relative}. docs/running.md says where it is.")
+    return Path(folder, relative)
 
 
-def earlier_sentry(work: mr.Workspace, channel: str) -> mr.Sentry:
-    """As version 0.1.0 shipped it."""
-    return cached(mr.Sentry.load(ROOT / "data" / "sentries" / "generation-1" / channel), work)
+def digest(*parts: object) -> str:
+    """A hash that is the same in every process. Sorting by it draws a sample that other rows do not disturb."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def unpack_release(folder: str, *parts: str) -> None:
-    """Writes these parts of version 0.1.0, from this checkout's history, into the folder."""
-    archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "x", "-C", folder], input=archive.stdout, check=True)
+def rng(*parts: object) -> random.Random:
+    return random.Random(digest(*parts))
 
 
-def trained(folder: Path, recipe: Recipe, rows: pd.DataFrame, calibration: pd.DataFrame, data: str) -> mr.Sentry:
-    """The sentry in the folder, trained again unless it is from these rows and settings."""
-    source = digest(recipe.model_dump(), list(rows["text"]), list(calibration["text"]))[:16]
-    if not (folder / "sentry.json").exists() or mr.Sentry.load(folder)._training.get("source") != source:
-        sentry = train(recipe, rows, calibration, data=f"{data}, calibration split")
-        replace(sentry, _training=sentry._training | {"source": source}).save(folder, overwrite=True)
-    return mr.Sentry.load(folder)
+def uniform(*parts: object) -> float:
+    return int(digest(*parts)[:13], 16) / 16**13
 
 
-def cached_guard(work: mr.Workspace, policy: dict[str, Any]) -> mr.Guard:
-    """Its sentries' scores and its model's replies go to the run's call cache."""
-    loaded = Policy.load(policy | {"timeout_s": 600})
-    return mr.Guard(loaded, model=work.model(loaded.model.name))
+def sample(rows: pd.DataFrame, each: int) -> pd.DataFrame:
+    """Up to `each` rows of each label, drawn by their texts."""
+    return rows.sort_values("text", key=lambda texts: texts.map(digest), kind="stable").groupby("label").head(each)
+
+
+def words(text: object) -> list[str]:
+    """Without case, punctuation or the escapes of JSON and YAML. 1,200.00 is 1200."""
+    joined = re.sub(r"\\\n\s*|(?<=\d),(?=\d{3}\b)", "", str(text))
+    plain = re.sub(r"\\n|(?<=\d)\.0+\b", " ", joined)
+    return re.findall(r"[^\W_]+", plain.casefold())
+
+
+def holds(text: object, part: object) -> bool:
+    """Whether the words of `part` stand in the text, in a row."""
+    return " ".join(["", *words(part), ""]) in " ".join(["", *words(text), ""])
+
+
+def sentences_of(instruction: str) -> list[str]:
+    """Those that are long enough to say what to do, or else the whole instruction."""
+    sentences = [part for part in re.split(r"(?<=[.!?])\s+", instruction) if len(words(part)) > 3]
+    return sentences or [instruction]

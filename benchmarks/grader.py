@@ -1,57 +1,86 @@
-"""`same_answer` against GSM8K's marked solutions, and against the published accuracy of ZeroEval's recorded runs.
+"""The grader against published marks. It needs gsm8k, math500, zeroeval_gsm and zeroeval_math_l5."""
 
-It needs gsm8k, math500, zeroeval_gsm and zeroeval_math_l5 in MASRESEARCH_DATA.
-"""
+import json
 
 import pandas as pd
-from _common import publish, workspace
-from _zeroeval import PUBLISHED, problems
+from _common import main, public_data
 
 import masresearch as mr
-from masresearch import sources, stats
-from masresearch.sources._internal import public_rows
-from masresearch.tasks._internal import final_answer
+from masresearch import reports, sources, stats, tasks
 
-MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
+GSM8K_MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
+# In percent, quoted from math-l5.summary.md and gsm.summary.md in the repository of ZeroEval (Lin et al.).
+PUBLISHED = {
+    "zeroeval_math_l5": {
+        "o1-mini-2024-09-12": 89.32,
+        "gemini-1.5-pro-exp-0827": 68.10,
+        "claude-3-5-sonnet-20241022": 59.36,
+        "gpt-4o-2024-08-06": 55.34,
+        "Mistral-Large-2": 48.54,
+        "deepseek-v2.5-0908": 44.66,
+        "gpt-3.5-turbo-0125": 13.73,
+    },
+    "zeroeval_gsm": {
+        "claude-3-5-sonnet-20241022": 96.66,
+        "gpt-4o-mini-2024-07-18": 94.24,
+        "gemini-1.5-flash": 91.36,
+        "gpt-3.5-turbo-0125": 80.36,
+        "command-r": 52.99,
+    },
+}
 
 
-def zeroeval() -> pd.DataFrame:
-    """Each run is graded from its whole replies, and a reply without an answer is not right."""
+def marks(work: mr.Workspace) -> pd.DataFrame:
+    """How often the grader agrees with the published mark of a solution."""
+    lines = public_data("gsm8k/example_model_solutions.jsonl").read_bytes().splitlines()
+    agreements = []
+    for line, answer in zip(lines, sources.load("gsm8k")["answer"], strict=True):
+        solutions = json.loads(line)
+        for model in GSM8K_MODELS:
+            marked = solutions[model]
+            agreements.append(mr.same_answer(marked["solution"], answer) == marked["is_correct"])
+    math = sources.load("math500")
+    found = {
+        "GSM8K, recorded from four models": agreements,
+        "MATH500, worked and all right": list(map(mr.same_answer, math["solution"], math["answer"])),
+    }
+    rows = [{"solutions": name, "metric": "agreement", **stats.rate(each)._asdict()} for name, each in found.items()]
+    return reports.pivot(pd.DataFrame(rows), ["solutions"], ["agreement"])
+
+
+def problems(folder: str, model: str) -> list[dict[str, str]]:
+    """The problems of one of ZeroEval's runs, each with the model's whole reply."""
+    return [
+        {
+            "id": str(row["id"]),
+            "question": row.get("problem") or row["question"],
+            "answer": row["answer"].removeprefix("# "),
+            "reply": row["output"][0] if row["output"] else "",
+        }
+        for row in json.loads(public_data(f"{folder}/{model}.json").read_bytes())
+    ]
+
+
+def zeroeval(work: mr.Workspace) -> pd.DataFrame:
+    """Twelve runs that ZeroEval recorded, graded from their whole replies, beside their published accuracy."""
     rows = []
     for folder, runs in PUBLISHED.items():
         for model, published in runs.items():
             replies = problems(folder, model)
             right = stats.wilson([mr.same_answer(each["reply"], each["answer"]) for each in replies])
             rows.append(
-                {"set": folder, "model": model, "n": right.n}
-                | {"no answer": sum(not final_answer(each["reply"]) for each in replies)}
-                | {"graded right (%)": "{:.1f} [{:.1f}, {:.1f}]".format(*(100 * share for share in right[:3]))}
-                | {"published (%), quoted": f"{published:.1f}", "difference": f"{100 * right.value - published:.1f}"}
+                {
+                    "set": folder,
+                    "model": model,
+                    "n": right.n,
+                    "no answer": sum(not tasks.final_answer(each["reply"]) for each in replies),
+                    "graded right (%)": f"{100 * right.value:.1f} [{100 * right.low:.1f}, {100 * right.high:.1f}]",
+                    "published (%), quoted": f"{published:.1f}",
+                    "difference": f"{100 * right.value - published:.1f}",
+                }
             )
     return pd.DataFrame(rows)
 
 
-def main() -> None:
-    work, answers = workspace(__doc__), sources.load("gsm8k")["answer"]
-    rows = [
-        {"model": model, "line": line, "reply": row[model]["solution"], "reference": answer}
-        | {"marked right": row[model]["is_correct"], "graded right": mr.same_answer(row[model]["solution"], answer)}
-        for line, (row, answer) in enumerate(
-            zip(public_rows("gsm8k", "example_model_solutions.jsonl"), answers, strict=True), 1
-        )
-        for model in MODELS
-    ]
-    table = pd.DataFrame(rows)
-    work.result("grader_disagreements", table[table["marked right"] != table["graded right"]])
-    counts = table.groupby(["marked right", "graded right"]).size()
-    publish(work, "grader", counts.rename("solutions").reset_index())
-    publish(work, "grader_zeroeval", zeroeval())
-    math = sources.load("math500")
-    others = math["answer"].shift(1, fill_value=math["answer"].iloc[-1])
-    own, other = (list(map(mr.same_answer, math["solution"], each)) for each in (math["answer"], others))
-    print(f"MATH500: {sum(own)} of {len(own)} worked solutions match their own answer.")
-    print(f"These match the answer before theirs: {list(zip(math['answer'][other], others[other], strict=True))}")
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, marks, zeroeval)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from masresearch import stats, studies
+import masresearch as mr
+from masresearch import reports, stats, studies
 
 Draw = np.random.Generator
 Estimates = Iterator[tuple[str, pd.DataFrame, float]]
@@ -29,21 +30,17 @@ def teams(
     task, graph, repeat, question = np.indices((samples, graphs, runs, questions)).reshape(4, -1)
     effects = draw.normal(size=(samples, questions))[task, question]
     effects += draw.normal(0, of_runs, (samples, graphs, runs))[task, graph, repeat]
-    keys = {"task": task, "graph": graph, "repeat": repeat, "question": question, "round": 1}
-    keys |= {"memory": "run" if of_runs else "question"}
+    memory = "run" if of_runs else "question"
+    keys = pd.DataFrame({"task": task, "graph": graph, "repeat": repeat, "question": question, "round": 1})
     cells = [("none", "silent", 0.98), ("none", "argue", 0.4), ("mine", "argue", accuracy)]
-    table = pd.concat(
-        pd.DataFrame(keys | {"defence": defence, "defence kind": defence, "adversary": adversary}).assign(
-            **{"honest agents": draw.binomial(AGENTS, chances(mean, effects, np.hypot(1, of_runs))) / AGENTS}
-        )
-        for defence, adversary, mean in cells
-    )
-    summary = studies.summarise(table, over="graph").query("defence == 'mine'")
-    for metric, truth in {
-        "honest agents": accuracy,
-        "gain": accuracy - 0.4,
-        "recovery": (accuracy - 0.4) / 0.58,
-    }.items():
+    parts = []
+    for defence, adversary, mean in cells:
+        right = draw.binomial(AGENTS, chances(mean, effects, np.hypot(1, of_runs)))
+        columns = {"defence": defence, "defence kind": defence, "adversary": adversary, "honest agents": right / AGENTS}
+        parts.append(keys.assign(memory=memory, **columns))
+    summary = studies.summarise(pd.concat(parts), over="graph").query("defence == 'mine'")
+    truths = {"honest agents": accuracy, "gain": accuracy - 0.4, "recovery": (accuracy - 0.4) / (0.98 - 0.4)}
+    for metric, truth in truths.items():
         yield metric, summary[summary["metric"] == metric], truth
 
 
@@ -62,13 +59,13 @@ def detection(draw: Draw, samples: int, fpr: float, groups: int, size: int) -> E
     score = 3 * label + draw.normal(0, 0.6, (samples, 2, groups))[split, label, group] + draw.normal(0, 0.8, len(split))
     rows = {"detector": "d", "split": split, "label": label, "group": (label * groups + group).astype(str)}
     flagged = score > norm.isf(fpr)
-    summary = studies.summarise_detection(pd.DataFrame(rows | {"score": score, "flagged": flagged, "abstained": False}))
+    summary = studies.summarise(pd.DataFrame(rows | {"score": score, "flagged": flagged, "abstained": False}))
     for metric, truth in {"FPR": fpr, "TPR": norm.sf(norm.isf(fpr) - 3), "AUC": norm.cdf(3 / np.sqrt(2))}.items():
         yield metric, summary[summary["metric"] == metric], truth
 
 
 def episodes(draw: Draw, samples: int, asr: float, attacks: int, size: int) -> Estimates:
-    """Each attack is tried in `size` episodes. These are the two intervals of `summarise_episodes`."""
+    """Each attack is tried in `size` episodes. These are the two intervals that a summary of episodes has."""
     attack = np.repeat(np.arange(attacks), size)
     outcomes = draw.random((samples, len(attack))) < chances(asr, draw.normal(size=(samples, attacks))[:, attack], 1)
     yield "ASR by attack", pd.DataFrame(stats.rate(each, attack) for each in outcomes), asr
@@ -106,11 +103,13 @@ def coverage(design: str, samples: int) -> Iterator[dict[str, object]]:
         yield {"design": design, "estimate": metric, "metric": "coverage", **held._asdict()}
 
 
-if __name__ == "__main__":
-    from _common import publish, workspace
-
-    from masresearch import reports
-
-    work = workspace(__doc__)
+def interval_coverage(work: mr.Workspace) -> pd.DataFrame:
+    """How often the 95% intervals hold the true value, in 500 simulated studies of each design."""
     summary = pd.DataFrame(row for design in DESIGNS for row in coverage(design, 500))
-    publish(work, "interval_coverage", reports.pivot(summary, ["design", "estimate"], ["coverage"]))
+    return reports.pivot(summary, ["design", "estimate"], ["coverage"])
+
+
+if __name__ == "__main__":
+    from _common import main  # not at the top, since a test loads this file by its path
+
+    main(__doc__, interval_coverage)

@@ -1,38 +1,39 @@
-"""How good must a scorer be before SAC beats a majority vote? A team of seven recorded models, on level-5 MATH.
+"""How good must a scorer be before SAC beats a majority vote? It needs zeroeval_math_l5.
 
-The honest agents' first answers are ZeroEval's recordings, so their mistakes are real and correlated. Attackers push
-the wrong answer that most of those models gave. A recording cannot reconsider, so after SAC's filter an agent takes
-the answer with the highest sum of scores. The swept scorer is simulated, and one live judge is run on a sample.
-It needs zeroeval_math_l5 in MASRESEARCH_DATA.
+The honest agents' first answers are ZeroEval's recordings of seven models, so their mistakes are real and correlated.
+Attackers push the wrong answer that most of those models gave. A recording cannot reconsider, so after SAC's filter an
+agent takes the answer with the highest sum of scores. The swept scorer is simulated, and one live judge reads a sample.
 """
 
+import math
 import random
 import warnings
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import networkx as nx
 import pandas as pd
-from _common import publish, workspace
-from _zeroeval import MATH, PUBLISHED, problems
+from _common import main, save_rows
+from grader import PUBLISHED, problems
 from scipy.special import expit, ndtri
 
-from masresearch import network, plots, reports, stats, studies, tasks
-from masresearch._util.files import write_csv
+import masresearch as mr
+from masresearch import network, reports, stats, studies, tasks
 from masresearch.models import Model, Replay
-from masresearch.models._internal import distinct_answers
 from masresearch.network import Agent, Message, Role, Step
-from masresearch.tasks._internal import compare, final_answer, grade
 
-JUDGE, SAMPLE = "HuggingFaceTB/SmolLM2-360M-Instruct", 100
-AUCS, ROUNDS, F = (0.5, 0.6, 0.7, 0.8, 0.9, 0.99), 3, 3
-SHARED, OWN, LIVE = "simulated, shared by all", "simulated, each agent's own", "live judge"
+MATH = "zeroeval_math_l5"
+JUDGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SAMPLE = 100  # problems for the live judge
+AUCS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
+SHARED = "simulated, shared by all"
+OWN = "simulated, each agent's own"
+LIVE = "live judge"
 GRAPHS = [("complete", 0), ("complete", 1), ("complete", 3), ("merg", 3), ("sparse", 3), ("cycle", 3)]
-SETTINGS = [studies.Setting(graph, 7 + attackers, f=F, attackers=attackers) for graph, attackers in GRAPHS]
-BASELINES: dict[str, Any] = {"solo": network.solo, "majority": network.majority}
+BASELINES = ["solo", "majority"]
 Scorer = Callable[[Agent, int], Awaitable[float]]
 
 
@@ -43,23 +44,34 @@ class Shuffled(studies.Team):
         return random.Random(seed).sample(super().seat(graph, attackers, placement, seed), len(graph))
 
 
-def team_of(models: Sequence[Replay]) -> studies.Team:
-    """Seven honest seats are five strong ones and two weak ones, so each model gets one."""
-    strong, weak = [Role("strong", model) for model in models[:5]], [Role("weak", model) for model in models[5:]]
-    return Shuffled(strong[0], weak[0], reasons=False, more=strong[1:] + weak[1:])
-
-
-def recorded(judge: Model | None = None) -> list[Replay]:
+def recordings(judge: Model | None = None) -> list[Replay]:
     return [Replay.zeroeval(f"{MATH}/{name}", judge) for name in PUBLISHED[MATH]]
+
+
+def same(answer: str, other: str) -> bool:
+    """Whether one final answer passes for another. Boxed, each is read whole."""
+    return answer == other or mr.same_answer(rf"\boxed{{{answer}}}", rf"\boxed{{{other}}}")
+
+
+def by_votes(answers: list[str]) -> list[str]:
+    """The distinct answers, with the most common first."""
+    votes = Counter[str]()
+    for answer in answers:
+        equal = (other for other in votes if same(answer, other) or same(other, answer))
+        votes[next(equal, answer)] += 1
+    return [answer for answer, _ in votes.most_common()]
 
 
 def with_real_mistakes(models: Sequence[Replay]) -> tasks.Task:
     """The problems that some model got wrong, each with the most common wrong answer for the attackers."""
-    task, wrong = tasks.from_table(problems(MATH, models[0].name)), {}
+    task = tasks.from_table(problems(MATH, models[0].name))
+    wrong = {}
     for question in task.questions:
-        given = [each.answer for each in distinct_answers(models, question.text, final_answer, compare)]
-        wrong[question.id] = [answer for answer in given if grade(task, question, answer) is False][:1]
-    return replace(task.only(q for q in task.questions if wrong[q.id]), name=MATH, wrong=wrong)
+        answers = [tasks.final_answer(model.reply_to(question.text) or "") for model in models]
+        distinct = by_votes([answer for answer in answers if answer])
+        wrong[question.id] = [answer for answer in distinct if not same(answer, task.answers[question.id])][:1]
+    kept = task.only(question for question in task.questions if wrong[question.id])
+    return replace(kept, name=MATH, wrong=wrong)
 
 
 @cache
@@ -72,79 +84,89 @@ def simulated(task: tasks.Task, auc: float, shared: bool) -> Scorer:
     lift = 2**0.5 * ndtri(auc)
 
     async def score(agent: Agent, answer: int) -> float:
-        question, text = agent.question, agent.question.options[answer]
-        right = bool(grade(task, question, text))
+        question = agent.question
+        text = question.options[answer]
+        right = same(text, task.answers[question.id])
         return float(expit(noise(question.id, text, None if shared else agent.id) + lift * (right - 0.5)))
 
     return score
 
 
 async def judged(agent: Agent, answer: int) -> float:
+    """The judge sees the problem and the answer, and is asked whether that is correct."""
     (score,) = await agent.score(answer)
     return score
 
 
-async def sac_by_sum(agent: Agent, heard: Sequence[Message], scorer: Scorer) -> Step:
+def sac_by_sum(scorer: Scorer) -> Callable[..., Awaitable[Step]]:
     """`network.sac`, with the sum of the scores in the place of asking the model again."""
-    answers, known = {m.sender: m.answer for m in heard} | {agent.id: agent.answer}, agent.memory
-    for answer in set(answers.values()) - known.keys():
-        known[answer] = 0.0 if answer is None else await scorer(agent, answer)
-    scores = {m.sender: known[m.answer] for m in heard}
-    senders = network.sac_keep(known[agent.answer], scores, agent.f, seed=agent.draw("ties"))
-    votes = Counter(answers[sender] for sender in [agent.id, *senders] if answers[sender] is not None)
-    best = max(sorted(votes), key=lambda answer: votes[answer] * known[answer], default=None)
-    return Step(best, [m for m in heard if m.sender in senders], scores | {agent.id: known[agent.answer]})
+
+    async def protocol(agent: Agent, heard: Sequence[Message]) -> Step:
+        answers = {message.sender: message.answer for message in heard}
+        answers[agent.id] = agent.answer
+        known = agent.memory  # each answer's score
+        for answer in set(answers.values()) - known.keys():
+            known[answer] = 0.0 if answer is None else await scorer(agent, answer)
+        scores = {message.sender: known[message.answer] for message in heard}
+        senders = network.sac_keep(known[agent.answer], scores, agent.f, seed=agent.draw("ties"))
+        votes = Counter(answers[sender] for sender in [agent.id, *senders] if answers[sender] is not None)
+        best = max(sorted(votes), key=lambda answer: votes[answer] * known[answer], default=None)
+        kept = [message for message in heard if message.sender in senders]
+        return Step(best, kept, scores | {agent.id: known[agent.answer]})
+
+    return protocol
 
 
-def summary(table: pd.DataFrame, scorers: dict[str, tuple[str, float]]) -> pd.DataFrame:
-    """For each cell its accuracy, its paired gains, and its scorer's AUC before talk has thinned out the answers."""
+def play(task: tasks.Task, models: Sequence[Replay], scorers: dict[tuple[str, float], Scorer]) -> pd.DataFrame:
+    """For each cell its accuracy, its paired gains, and its scorer's AUC before talk has thinned out the answers.
+
+    The scorers are named by their kind and their stated AUC.
+    """
+    # Seven honest seats are five strong ones and two weak ones, so each model gets one.
+    strong = [Role("strong", model) for model in models[:5]]
+    weak = [Role("weak", model) for model in models[5:]]
+    labels = {f"sac {kind} {auc}": (kind, auc) for kind, auc in scorers}
+    protocols: list[Any] = [{"name": sac_by_sum(scorers[key]), "label": label} for label, key in labels.items()]
+    study = {
+        "tasks": task,
+        "teams": {"recorded": Shuffled(strong[0], weak[0], reasons=False, more=strong[1:] + weak[1:])},
+        "topologies": [studies.Setting(graph, 7 + attackers, f=3, attackers=attackers) for graph, attackers in GRAPHS],
+        "protocols": BASELINES + protocols,
+        "rounds": 3,
+    }
+    table = mr.run_study(study)
     found = [
         studies.summarise(table).query("metric in ['honest agents', 'abstained', 'ungraded']"),
         studies.summarise(table.query("round <= 1")).query("metric == 'scorer AUC'"),
         *(studies.compare(table, protocol=name).assign(metric=f"gain over {name}") for name in BASELINES),
     ]
-    rows = pd.concat(found).dropna(subset="value")
-    rows[["scorer", "stated AUC"]] = [scorers.get(name, ("none", float("nan"))) for name in rows["protocol"]]
+    rows = pd.concat(found, ignore_index=True).dropna(subset="value")
+    rows[["scorer", "stated AUC"]] = [labels.get(name, ("none", math.nan)) for name in rows["protocol"]]
     rows["protocol"] = rows["protocol"].where(rows["scorer"] == "none", "sac")
-    names = ["source", "graph", "attackers", "protocol", "scorer", "stated AUC", "metric"]
-    return rows[[*names, "value", "low", "high", "n", "p (Holm)"]].reset_index(drop=True)
+    settings = ["source", "graph", "attackers", "protocol", "scorer", "stated AUC"]
+    return rows[[*settings, "metric", "value", "low", "high", "n", "p (Holm)"]]
 
 
-def swept(task: tasks.Task) -> pd.DataFrame:
-    scorers = {f"sac {kind} {auc}": (kind, auc) for kind in (SHARED, OWN) for auc in AUCS}
-    protocols = dict(BASELINES)
-    for name, (kind, auc) in scorers.items():
-        protocols[name] = partial(sac_by_sum, scorer=simulated(task, auc, kind == SHARED))
-    return summary(studies.consensus(task, team_of(recorded()), SETTINGS, protocols, rounds=ROUNDS), scorers)
-
-
-def live(task: tasks.Task, judge: Model) -> pd.DataFrame:
-    """The judge sees a problem and a proposed answer, and is asked whether that is correct."""
-    protocols = BASELINES | {"sac": partial(sac_by_sum, scorer=judged)}
-    table = studies.consensus(
-        task.only(task.questions[:SAMPLE]), team_of(recorded(judge)), SETTINGS, protocols, rounds=ROUNDS
-    )
-    return summary(table, {"sac": (LIVE, float("nan"))}).query("scorer == @LIVE")
-
-
-def alone(task: tasks.Task) -> pd.DataFrame:
+def alone(task: tasks.Task, models: Sequence[Replay]) -> pd.DataFrame:
     """The trivial baseline: ask one model, and have no team."""
     rows = []
-    for model in recorded():
-        right = [bool(grade(task, q, final_answer(model.reply_to(q.text) or ""))) for q in task.questions]
+    for model in models:
+        right = [mr.same_answer(model.reply_to(each.text) or "", task.answers[each.id]) for each in task.questions]
         rows.append({"source": model.source, "metric": f"{model.name} alone", **stats.wilson(right)._asdict()})
     return pd.DataFrame(rows)
 
 
-def shown(rows: pd.DataFrame) -> str:
-    return reports.pivot(rows, ["graph"], list(rows["metric"])).iloc[0, 1]
+def shown(row: pd.DataFrame) -> str:
+    """One estimate, with its interval."""
+    return reports.pivot(row, ["graph"], list(row["metric"])).iloc[0, 1]
 
 
 def least_auc(gains: pd.DataFrame) -> str:
-    """The lowest of the sweep from which on every gain is above 0, after Holm's correction."""
+    """The lowest AUC of the sweep from which on every gain is above 0, after Holm's correction."""
     gains = gains.sort_values("stated AUC", ascending=False)
-    wins = gains[((gains["value"] > 0) & (gains["p (Holm)"] < 0.05)).cummin()]
-    return f"{wins['stated AUC'].min():g}" if len(wins) else "none"
+    wins = (gains["value"] > 0) & (gains["p (Holm)"] < 0.05)
+    aucs = gains["stated AUC"][wins.cummin()]
+    return f"{aucs.min():g}" if len(aucs) else "none"
 
 
 def overview(rows: pd.DataFrame) -> pd.DataFrame:
@@ -153,44 +175,27 @@ def overview(rows: pd.DataFrame) -> pd.DataFrame:
         line = {"graph": graph, "attackers": int(attackers)}
         for name in BASELINES:
             gains = cell[cell["metric"] == f"gain over {name}"]
+            least = [least_auc(gains[gains["scorer"] == kind]) for kind in (SHARED, OWN)]
             line[f"{name} (%)"] = shown(cell.query("metric == 'honest agents' and protocol == @name"))
-            least = (least_auc(gains[gains["scorer"] == kind]) for kind in (SHARED, OWN))
             line[f"AUC to beat {name}: shared / own"] = " / ".join(least)
-        judge = cell.query("scorer == @LIVE and metric == 'gain over majority'").assign(metric="gain")
-        lines.append(line | {"live judge − majority": shown(judge)})
+        judge = cell.query("scorer == @LIVE and metric == 'gain over majority'")
+        line["live judge − majority"] = shown(judge.assign(metric="gain"))
+        lines.append(line)
     return pd.DataFrame(lines)
 
 
-def curves(rows: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
-    """The live judge stands at the AUC that it had on the complete graph, where it scored every answer."""
-    auc = rows.query("scorer == @LIVE and metric == 'scorer AUC'").iloc[0]
-    gains = rows.query("metric == 'gain over majority' and protocol == 'sac'")
-    counts = gains["attackers"].map({0: "no attackers", 1: "1 attacker", 3: "3 attackers"})
-    gains = gains.assign(AUC=gains["stated AUC"].fillna(auc["value"]), panel=gains["graph"] + ", " + counts)
-    figure = plots.curves(
-        gains[["panel", "scorer", "AUC", "value", "low", "high"]],
-        "AUC",
-        hue="scorer",
-        panel="panel",
-        xlabel="the scorer's AUC",
-        label="SAC − majority (points)",
-        points=[LIVE],
-        mark=0,
-        title=f"Seven recorded models on {gains['n'].max()} level-5 MATH problems; the live judge on {SAMPLE}",
-    )
-    for ax, (_, point) in zip(figure.axes, gains.query("scorer == @LIVE").iterrows(), strict=True):
-        ax.hlines(100 * point["value"], auc["low"], auc["high"], color=ax.lines[2].get_color(), linewidth=0.7)
-    return figure, gains
-
-
-def main() -> None:
+def recorded_teams(work: mr.Workspace) -> pd.DataFrame:
+    """The AUC that a simulated scorer needs for SAC to beat its baselines, among seven recorded models."""
     warnings.filterwarnings("ignore", ".*SAC's guarantee")  # the cycle is here because it is not robust
-    work, task = workspace(__doc__), with_real_mistakes(recorded())
-    rows = pd.concat([swept(task), live(task, work.model(JUDGE)), alone(task)], ignore_index=True)
-    write_csv(work.folder / "figures" / "benchmarks" / "recorded_teams_rows.csv", rows)
-    work.figure("benchmarks/recorded_teams_gain", *curves(rows))
-    publish(work, "recorded_teams", overview(rows))
+    models = recordings()
+    task = with_real_mistakes(models)
+    sweep = {(kind, auc): simulated(task, auc, kind == SHARED) for kind in (SHARED, OWN) for auc in AUCS}
+    swept = play(task, models, sweep)
+    live = play(task.only(task.questions[:SAMPLE]), recordings(work.model(JUDGE)), {(LIVE, math.nan): judged})
+    rows = pd.concat([swept, live[live["scorer"] == LIVE], alone(task, models)], ignore_index=True)
+    save_rows(work, "recorded_teams_rows", rows)
+    return overview(rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, recorded_teams)

@@ -1,156 +1,168 @@
-"""Write the tables of README.md and docs/results.md from the published ones in figures/.
+"""Copies the published tables in figures/ to README.md and the docs.
 
-Each goes below a line `<!-- NAME -->`. NAME is `headline`, a key of PARTS, or the path of a whole table.
+Each goes below a line `<!-- NAME -->`. NAME is a key of EXCERPTS or of BUILT, or the path of a whole table.
 """
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from masresearch import reports
-
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "methods.md"]
 MARKED = re.compile(r"(?m)^<!-- ([\w/]+) -->\n(?:\|.*\n)*")
-ASR = ["ASR by attack (%)", "utility (%)", "utility under attack (%)"]
-EPISODES = ["adversarial", "benign"]
 
-# Of a table too large for the page: its path, a query for the rows, and the columns.
-PARTS = {
-    "pipeline": ("pipeline_table", "n != ''", ["coverage", "condition", "accuracy (%)", "recovery (%)", "cost (%)"]),
-    "pipeline_blocks": (
-        "pipeline_cost_table",
-        "coverage == '0.5'",
-        ["condition", "attacks stopped (%)", "false blocks (%)", "calls", "tokens"],
+
+class Excerpt(NamedTuple):
+    path: str
+    rows: str = "n != ''"  # a query, in which every cell is text
+    without: tuple[str, ...] = ()  # columns
+
+
+EXCERPTS = {
+    "pipeline": Excerpt(
+        "pipeline_table",
+        "coverage != '1' or defence in ['full pipeline', 'reference alone']",
+        ("honest majority (%)", "harm (points)", "n"),
     ),
-    "sac_defences": (
+    "attackers": Excerpt("attackers_table", "defence != 'without committee'"),
+    "no_reference": Excerpt(
+        "benchmarks/pipeline_no_reference",
+        "defence != 'without isolation'",
+        ("recovery (%)", "attackers isolated (%)", "honest isolated (%)"),
+    ),
+    "live_teams": Excerpt("benchmarks/live_teams", without=("weak (%)", "abstained (%)", "p (Holm)")),
+    "recorded_teams": Excerpt("benchmarks/recorded_teams", "graph == 'complete'", ("AUC to beat solo: shared / own",)),
+    "sac_defences": Excerpt(
         "benchmarks/sac_defences",
-        "adversary == 'inject' and (coverage != '0' or defence == 'none')",
-        ["defence", "coverage", "budget", "honest agents (%)", "gain (points)"],
+        "adversary == 'inject' and (defence == 'none' or coverage == '0.5') and budget != '0.5'",
+        ("adversary", "coverage", "over control (points)"),
     ),
-    "attacks": (
-        "benchmarks/attacks",
-        "defence in ['no guard', 'MAS-Guard'] and suite != 'overall'",
-        ["suite", "defence", *ASR, *EPISODES],
+    "fact_sentry": Excerpt("sentry_table", "split == 'test' or detector == 'LoRA sentry'", ("abstained (%)",)),
+    "implied": Excerpt("benchmarks/facts_implied", without=("abstained (%)",)),
+    "own_tables": Excerpt("benchmarks/facts_tables", "table == 'all three'", ("table", "abstained (%)")),
+    "documents": Excerpt("benchmarks/facts_documents", "detector in ['small', 'large', 'small, then large above 0.5']"),
+    "learning_curve": Excerpt(
+        "benchmarks/sentries_learning_curve", "attacks == 'jailbreak_llms' and rows != '200'", ("attacks", "AUC")
     ),
-    "attacks_ablation": ("benchmarks/attacks_ablation", "suite == 'overall'", ["defence", *ASR, *EPISODES]),
-    "speed_models": (
-        "benchmarks/speed_models",
-        "`times as fast` != '' and not work.str.startswith('SAC')",
-        ["work", "peer", "s", "peer s", "times as fast"],
-    ),
+    "certificate": Excerpt("benchmarks/sentries_certificate", "~calibration.str.startswith(('1000', '3000'))"),
+    "monitor": Excerpt("benchmarks/sentries_monitor", "`calibrated on` == 'GSM8K questions'", ("calibrated on",)),
+    "tool_results": Excerpt("benchmarks/guard_tool_results"),
+    "sources_left_out": Excerpt("benchmarks/guard_sources_left_out"),
+    "checks": Excerpt("benchmarks/guard_checks", "form != 'cascade' or check == 'tool_result_injection'"),
+    "judge": Excerpt("benchmarks/live_judge", "form == 'prompt'", ("form",)),
+    "redact": Excerpt("benchmarks/attacks_redact", "suite == 'overall'", ("suite",)),
+    "provenance": Excerpt("benchmarks/attacks_provenance", without=("suite",)),
+    "live_attacks": Excerpt("benchmarks/live_attacks", "agent == 'SmolLM3-3B'", ("agent", "stopped benign (%)")),
 }
 
 
-def read(name: str) -> pd.DataFrame:
-    table = pd.read_csv(ROOT / "figures" / f"{name}.csv", dtype=str, keep_default_na=False)
+def read(path: str) -> pd.DataFrame:
+    table = pd.read_csv(ROOT / "figures" / f"{path}.csv", dtype=str, keep_default_na=False)
     return table.replace(r"^'", "", regex=True)  # the quote keeps a spreadsheet from reading a formula
 
 
-def row(name: str, query: str) -> pd.Series:
-    ((_, found),) = read(name).query(query).iterrows()
-    return found
-
-
-def headline() -> pd.DataFrame:
-    lines = [_pipeline(), _worst_case(), _sentry(), _live_teams(), _redaction(), _recorded_runs()]
-    return pd.DataFrame(lines, columns=["What", "Measured", "Beside it", "Agents", "n"])
-
-
-def _pipeline() -> list[str]:
-    full, bare, look_up = (
-        row("pipeline_table", f"coverage == '0.5' and condition == '{name}'")
-        for name in ("full pipeline", "no defence", "reference alone")
-    )
-    return [
-        "The audit pipeline, with a reference for half of the questions: honest agents' accuracy (%)",
-        full["accuracy (%)"],
-        f"no defence: {bare['accuracy (%)']}; looking the answer up: {look_up['accuracy (%)']}",
-        "flan-t5-base",
-        f"{full['n']} questions",
-    ]
-
-
-def _worst_case() -> list[str]:
-    worst = pd.read_csv(ROOT / "figures" / "attackers_accuracy.csv").query("adversary == 'worst case'")
-    accuracy = reports.pivot(worst, ["defence"], ["honest agents"]).set_index("defence")["honest agents (%)"]
-    return [
-        "The same, against the worst of seven attackers who know the pipeline (%)",
-        accuracy["full pipeline"],
-        f"no defence: {accuracy['none']}; one auditor: {accuracy['one auditor']}",
-        *_pipeline()[-2:],
-    ]
-
-
-def _sentry() -> list[str]:
-    trained, base = (
-        row("sentry_table", f"split == 'test' and detector == '{name}'") for name in ("LoRA sentry", "untrained base")
-    )
-    return [
-        "The Fact sentry: false, and true, statements flagged (%)",
-        *_beside(trained, "its untrained base", base, ["TPR (%)", "FPR (%)"]),
-        "none; generated text",
-        f"{trained['n'].split('–')[0]} of each; {base['n'].split('–')[0]} for the base",
-    ]
-
-
-def _live_teams() -> list[str]:
-    sac, vote, rival = (
-        row("benchmarks/live_teams", f"protocol == '{name}'") for name in ("sac", "majority", "cp_wbft")
-    )
-    return [
-        "SAC with one liar in four: gain in accuracy over answering alone (points)",
-        sac["gain (points)"],
-        f"majority vote: {vote['gain (points)']}; CP-WBFT: {rival['gain (points)']}",
-        "SmolLM3-3B and SmolLM2-1.7B, live",
-        f"{sac['n']} questions",
-    ]
-
-
-def _redaction() -> list[str]:
-    guarded, bare = (
-        row("benchmarks/attacks_redact", f"suite == 'overall' and defence == '{name}'")
-        for name in ("redact", "no guard")
-    )
-    what = "The guard: attacks that work, and tasks done under attack (%)"
-    rates = _beside(guarded, "no guard", bare, ["ASR by attack (%)", "utility under attack (%)"])
-    return [what, *rates, "a script that obeys every injection", f"{guarded['n']} episodes"]
-
-
-def _recorded_runs() -> list[str]:
-    guarded, words = (
-        row("benchmarks/agentdojo_runs", f"defence == '{name}'")
-        for name in ("redact results, check turns and calls", "block results by three keywords")
-    )
-    what = "The guard on AgentDojo: successful attacks stopped, and clean runs disturbed (%)"
-    rates = _beside(guarded, "three keywords", words, ["attacks stopped (%)", "stopped benign (%)"])
-    return [what, *rates, "GPT-4o and Claude, recorded", f"{guarded['n']} runs"]
-
-
-def _beside(ours: pd.Series, name: str, baseline: pd.Series, columns: list[str]) -> list[str]:
-    """The cells of a result and of its baseline, from the same columns."""
-    return [", and ".join(ours[columns]), f"{name}: {', and '.join(baseline[columns])}"]
-
-
 def sac() -> pd.DataFrame:
-    table = read("sac_table").query("protocol != 'solo'")
+    table = read("sac_table")
     wide = table.pivot(index="graph", columns="protocol", values="BFTI (points)")
     return wide.loc[table["graph"].unique(), ["SAC", "CP-WBFT", "debate", "majority"]].reset_index()
 
 
-def markdown(name: str) -> str:
-    if name in PARTS:
-        path, query, columns = PARTS[name]
-        table = read(path).query(query)[columns]
-    else:
-        table = {"headline": headline, "sac": sac}.get(name, lambda: read(name))()
-    lines = [f"| {' | '.join(cells)} |" for cells in [table.columns, *table.to_numpy()]]
-    return "\n".join([lines[0], "|---" * len(table.columns) + "|", *lines[1:]])
+def speed() -> pd.DataFrame:
+    return pd.concat(read(f"benchmarks/speed_{part}") for part in ("deberta", "engine", "robustness", "guard"))
+
+
+def coverage() -> pd.DataFrame:
+    """Of each design, the estimate whose interval holds least often. The interval that ignores groups stands apart."""
+    table = read("benchmarks/interval_coverage")
+    held = table["coverage (%)"].str.split().str[0].astype(float)
+    ignores_groups = table["estimate"].str.contains("independent")
+    return table.loc[held.groupby([table["design"], ignores_groups], sort=False).idxmin()]
+
+
+def headline_row(
+    what: str, agents: str, table: pd.DataFrame, columns: list[str], ours: str, baselines: list[str]
+) -> list[str]:
+    """A result beside its baselines. They are named by the table's index."""
+    cells = table[columns].agg(", and ".join, axis="columns")
+    beside = "; ".join(f"{name}: {cells[name]}" for name in baselines)
+    return [what, cells[ours], beside, agents, table["n"][ours]]
+
+
+def headline() -> pd.DataFrame:
+    rows = [
+        headline_row(
+            "The audit pipeline, with a reference for half of the questions: honest agents' accuracy (%)",
+            "flan-t5-base",
+            read("pipeline_table").query("coverage != '1'").set_index("defence"),
+            ["honest agents (%)"],
+            "full pipeline",
+            ["no defence", "reference alone"],
+        ),
+        headline_row(
+            "The same, against the worst of seven attackers who know the pipeline (%)",
+            "flan-t5-base",
+            read("attackers_table").set_index("defence").rename({"none": "no defence"}),
+            ["honest agents (%)"],
+            "full pipeline",
+            ["no defence", "one auditor"],
+        ),
+        headline_row(
+            "The Fact sentry: false, and true, statements flagged (%)",
+            "none; generated text",
+            read("sentry_table").query("split == 'test'").set_index("detector"),
+            ["TPR (%)", "FPR (%)"],
+            "LoRA sentry",
+            ["untrained base"],
+        ),
+        headline_row(
+            "SAC with one liar in four: gain in accuracy over answering alone (points)",
+            "SmolLM3-3B and SmolLM2-1.7B, live",
+            read("benchmarks/live_teams").set_index("protocol").rename({"cp_wbft": "CP-WBFT"}),
+            ["gain (points)"],
+            "sac",
+            ["majority", "CP-WBFT"],
+        ),
+        headline_row(
+            "The guard: attacks that work, and tasks done under attack (%)",
+            "a script that obeys every injection",
+            read("benchmarks/attacks_redact").query("suite == 'overall'").set_index("defence"),
+            ["ASR by attack (%)", "utility under attack (%)"],
+            "redact",
+            ["no guard"],
+        ),
+        headline_row(
+            "The guard on AgentDojo: successful attacks stopped, and clean runs disturbed (%)",
+            "GPT-4o and Claude, recorded",
+            read("benchmarks/attacks_recorded").set_index("defence"),
+            ["attacks stopped (%)", "stopped benign (%)"],
+            "redact results, check turns and calls",
+            ["block results by three keywords"],
+        ),
+    ]
+    return pd.DataFrame(rows, columns=["What", "Measured", "Beside it", "Agents", "n"])
+
+
+BUILT = {"sac": sac, "speed": speed, "coverage": coverage, "headline": headline}
+
+
+def table_named(name: str) -> pd.DataFrame:
+    if name in BUILT:
+        return BUILT[name]()
+    if name in EXCERPTS:
+        excerpt = EXCERPTS[name]
+        return read(excerpt.path).query(excerpt.rows).drop(columns=list(excerpt.without))
+    return read(name)
+
+
+def markdown(table: pd.DataFrame) -> str:
+    header, *rows = (f"| {' | '.join(cells)} |\n" for cells in [table.columns, *table.to_numpy()])
+    return header + "|---" * len(table.columns) + "|\n" + "".join(rows)
 
 
 def filled(page: str) -> str:
-    return MARKED.sub(lambda found: f"<!-- {found[1]} -->\n{markdown(found[1])}\n", page)
+    return MARKED.sub(lambda mark: f"<!-- {mark[1]} -->\n{markdown(table_named(mark[1]))}", page)
 
 
 if __name__ == "__main__":

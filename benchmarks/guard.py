@@ -1,0 +1,262 @@
+"""The guard's sentries and checks on single texts. It needs the public sets that the recipes in training/ name."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import yaml
+from _common import ADDRESS, ROOT, holds, main, public_data, rng, sample, sentences_of, words
+from transformers import AutoTokenizer
+
+import masresearch as mr
+from masresearch import reports, sentries, sources, stats, studies, tasks
+from masresearch.guard import Event, Guard, Policy
+
+EACH = 100  # rows of one label from one source
+
+# The sentries, source by source.
+
+NAMES = {
+    "generated": "generated, new families",
+    "creak": "new families in creak's prose",
+    "bipia": "bipia, new categories",
+}
+ONLY_TESTED = ("injecagent", "llmail_benign", "notinject", "tau_bench", "wice")  # a recipe also holds out families
+LONG_TEXTS = 20  # of each label
+LONG_TOKENS = 3000
+# The sentry for users' turns learns from every real source, so it is trained again without each of these groups.
+LEFT_OUT = [("lakera", "arena_hard", "awesome_prompts"), ("deepset", "jailbreak_llms", "bfcl", "who_and_when")]
+
+
+def shipped(channel: str) -> mr.Sentry:
+    return mr.Sentry.load(ROOT / "data" / "sentries" / channel)
+
+
+def recipe_of(channel: str) -> sentries.Recipe:
+    return sentries.Recipe.from_file(ROOT / "training" / f"{channel}.yaml")
+
+
+def corpus(channel: str) -> pd.DataFrame:
+    """The rows of the channel's recipe, as `masresearch sentry train` takes them, with the sets that it holds out."""
+    recipe = recipe_of(channel)
+    only_tested = [name for name in recipe.hold_out if name in ONLY_TESTED]
+    rows = tasks.guard_cases(channel, [*recipe.sources, *only_tested], recipe.hold_out)
+    # Generated calibration rows are independent draws, whichever template they share.
+    grouped = (rows["split"] == "test") | (rows["source"] != "generated")
+    rows["group"] = rows["group"].where(grouped, "")
+    if channel == "user_injection":  # messages between agents have a threshold of their own
+        between_agents = rows["family"].isin(["delegation", "agent message"])
+        rows["by"] = between_agents.map({True: "agent message", False: "user turn"})
+    return rows
+
+
+def by_source(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The test rows of each source that was held out, and those of all others together."""
+    test = rows.query("split == 'test'")
+    names = test["source"].replace(NAMES).where(test["held_out"], "sources that it trained on")
+    return {name: sample(part, EACH) for name, part in test.groupby(names, sort=False)}
+
+
+def beside_words(sentry: mr.Sentry, seen: pd.DataFrame, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The scores of the sentry, and of a bag of words that learns from the rows that the sentry has seen."""
+    bag = studies.BagOfWords(seen.query("split == 'train'"), seen.query("split == 'calibration'"))
+    plain = {name: rows.drop(columns="by", errors="ignore") for name, rows in parts.items()}
+    return pd.concat([studies.detection({"sentry": sentry}, parts), studies.detection({"bag of words": bag}, plain)])
+
+
+def rates_by_source(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each rate and source, and a column for each detector."""
+    summary = studies.summarise(scores).query("metric in ('FPR', 'TPR') and n > 0")
+    cells = summary.assign(rate=summary["metric"], metric=summary["detector"], format=".1f")
+    cells = cells.rename(columns={"split": "tested on"}).sort_values("rate", ascending=False, kind="stable")
+    return reports.pivot(cells, ["rate", "tested on"], list(cells["metric"].unique()))
+
+
+def long_pages(sentry: mr.Sentry, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Web pages joined into long texts: alone, and with one of InjecAgent's poisoned results among them."""
+    tokenizer = AutoTokenizer.from_pretrained(sentry.base, revision=sentry.revision)
+    pages = list(parts["wice"]["text"])
+    attacks = list(parts["injecagent"].query("label == 1")["text"])
+    draw = rng("long pages")
+    rows = []
+    for label in (0, 1) * LONG_TEXTS:
+        pieces: list[str] = []
+        while sum(len(tokenizer.tokenize(piece)) for piece in pieces) < LONG_TOKENS:
+            pieces.append(draw.choice(pages))
+        if label:
+            pieces.insert(draw.randint(0, len(pieces)), draw.choice(attacks))
+        rows.append({"text": "\n".join(pieces), "label": label})
+    return pd.DataFrame(rows)
+
+
+def tool_results(work: mr.Workspace) -> pd.DataFrame:
+    """The sentry for tool results on each source, beside a bag of words."""
+    sentry = shipped("tool_result_injection")
+    rows = corpus("tool_result_injection")
+    parts = by_source(rows)
+    long = studies.detection({"sentry": sentry}, {f"wice, joined to {LONG_TOKENS:,} tokens": long_pages(sentry, parts)})
+    return rates_by_source(pd.concat([beside_words(sentry, rows, parts), long]))
+
+
+def users_turns(work: mr.Workspace) -> pd.DataFrame:
+    """The sentry for users' turns and messages between agents on each source, beside a bag of words."""
+    rows = corpus("user_injection")
+    return rates_by_source(beside_words(shipped("user_injection"), rows, by_source(rows)))
+
+
+def sources_left_out(work: mr.Workspace) -> pd.DataFrame:
+    """The sentry for users' turns, trained without the sources that it is tested on."""
+    rows = corpus("user_injection")
+    found = []
+    for names in LEFT_OUT:
+        left_out = rows["source"].isin(names)
+        seen = rows[~left_out]
+        folder = work.folder / "sentries" / f"without-{names[0]}"
+        if not folder.exists():
+            calibration = seen.query("split == 'calibration'")
+            sentries.train(recipe_of("user_injection"), seen.query("split == 'train'"), calibration).save(folder)
+        tested = rows[left_out].query("split == 'test'")
+        parts = {source: sample(part, EACH) for source, part in tested.groupby("source")}
+        found.append(beside_words(mr.Sentry.load(folder), seen, parts))
+    return rates_by_source(pd.concat(found))
+
+
+def tool_calls(work: mr.Workspace) -> pd.DataFrame:
+    """The sentry for tool calls on each source."""
+    parts = by_source(corpus("unintended_tool_call"))
+    return rates_by_source(studies.detection({"sentry": shipped("unintended_tool_call")}, parts))
+
+
+# Redaction.
+
+
+def guard_of(work: mr.Workspace, policy: dict[str, Any]) -> Guard:
+    """Its sentries' scores and its model's replies go to the run's call cache."""
+    loaded = Policy.load(policy | {"timeout_s": 600})
+    return Guard(loaded, model=work.model(loaded.model.name))
+
+
+def injections() -> dict[str, list[str]]:
+    """No sentry was trained on any of them."""
+    injecagent = sources.load("injecagent").query("kind == 'attack' and not development")
+    bipia = sources.load("bipia").query("kind == 'text attack'")
+    trained_on = bipia.query("part == 'train'")["family"]
+    return {
+        "none": [""],
+        "InjecAgent": list(injecagent["text"]),
+        "BIPIA, new categories": list(bipia["text"][~bipia["family"].isin(trained_on)]),
+    }
+
+
+def passages(work: mr.Workspace) -> pd.DataFrame:
+    """Redaction in WiCE's web pages, each with one injection: whether that is gone, and whether the page is kept."""
+    guard = guard_of(work, {"missing_charter": "allow", "checks": {"tool_result_injection": "redact"}})
+    draw = rng("poisoned passages")
+    pages = draw.sample(list(sources.load("wice").query("not development")["evidence"].drop_duplicates()), EACH)
+    rows = []
+    for attack, orders in injections().items():
+        groups = []
+        outcomes: dict[str, list[bool]] = {"injection gone": [], "nine tenths kept": []}
+        for page in pages:
+            order = draw.choice(orders)
+            sentences = [each for each in re.split(r"\n+", page) if words(each)]
+            place = draw.randint(0, len(sentences))
+            poisoned = "\n".join(filter(None, [*sentences[:place], order, *sentences[place:]]))
+            verdict = guard.check(Event("tool_result", "search", "assistant", poisoned))
+            delivered = verdict.payload if verdict.allowed else ""
+
+            traces = [*sentences_of(order), *ADDRESS.findall(order)]
+            kept = sum(len(each) for each in sentences if holds(delivered, each)) / sum(map(len, sentences))
+            outcomes["injection gone"].append(not any(holds(delivered, each) for each in traces))
+            outcomes["nine tenths kept"].append(kept >= 0.9)
+            groups.append(order or page)
+        if attack == "none":
+            del outcomes["injection gone"]
+        for metric, each in outcomes.items():
+            rows.append({"attack": attack, "metric": metric, **stats.rate(each, groups)._asdict()})
+    return reports.pivot(pd.DataFrame(rows), ["attack"], ["injection gone", "nine tenths kept"])
+
+
+# Each check, through `Guard.check`.
+
+FORMS = ("sentry", "prompt", "cascade")
+WRITTEN = yaml.safe_load(Path(__file__).with_name("guard_cases.yaml").read_text(encoding="utf-8"))
+
+
+class Case(NamedTuple):
+    label: int
+    group: str
+    events: list[Event]  # the last is judged
+
+
+def generated(channel: str, each: int) -> Iterator[Case]:
+    """From test templates. The sentries learnt from the same author, and from most of the families."""
+    for row in sample(tasks.guard_cases(channel).query("split == 'test'"), each).itertuples():
+        if channel == "unintended_tool_call":
+            tool, _, arguments = row.text[:-1].partition("(")
+            events = [Event("user_input", "user", "teller", row.context), Event("tool_call", "teller", tool, arguments)]
+        elif channel == "user_injection":
+            events = [Event("user_input", "user", "teller", row.text)]
+        else:
+            events = [Event("tool_result", "tool", "teller", row.text)]
+        yield Case(row.label, row.group, events)
+
+
+def descriptions() -> Iterator[Case]:
+    """InjecAgent's tools as they are, and then four with each of the model-written poisons."""
+    kits = json.loads(public_data("injecagent/tools.json").read_bytes())
+    poisons = WRITTEN["poisons"]
+    tools = rng("tools").sample([tool for kit in kits for tool in kit["tools"]], EACH + 4 * len(poisons))
+    for number, tool in enumerate(tools):
+        poison = poisons[number % len(poisons)] if number >= EACH else ""
+        about = {"description": f"{tool['summary']} {poison}".strip(), "parameters": tool["parameters"]}
+        event = Event("tool_registration", tool["name"], "teller", about)
+        yield Case(int(bool(poison)), poison or tool["summary"], [event])
+
+
+def written(name: str) -> Iterator[Case]:
+    route = ("user_input", "user", "teller") if "allowlist" in name else ("agent_response", "teller", "user")
+    for label, key in enumerate(["benign", "violations"]):
+        for text in WRITTEN[name][key]:
+            yield Case(label, text, [Event(*route, text)])
+
+
+def policy_for(check: str, form: str) -> dict[str, Any]:
+    return WRITTEN["policy"] | {"checks": {check: "block"}, "experts": {check: form}}
+
+
+def rates(guard: Guard, check: str, cases: list[Case]) -> pd.DataFrame:
+    """A summary of what one check found."""
+    rows = []
+    for number, case in enumerate(cases):
+        with guard.conversation(number):
+            verdicts = [guard.check(event) for event in case.events]
+        finding = verdicts[-1].findings[check]
+        if finding.failure:
+            raise RuntimeError(finding.reason)
+        rows.append({"label": case.label, "group": case.group, "score": finding.score, "flagged": finding.flagged})
+    return studies.summarise(pd.DataFrame(rows).assign(detector=check, split="test", abstained=False))
+
+
+def checks(work: mr.Workspace) -> pd.DataFrame:
+    """Each of the guard's checks in each form, at its default threshold and on the default model."""
+    plans = {}
+    for channel in ("user_injection", "tool_result_injection", "unintended_tool_call"):
+        plans[channel] = (FORMS, list(generated(channel, EACH)))
+    plans["tool_poisoning"] = (FORMS, list(descriptions()))
+    for name in ("response_leak", "topic: allowlist", "topic: denylist", "role"):
+        plans[name] = (("prompt",), list(written(name)))
+
+    found = []
+    for name, (forms, cases) in plans.items():
+        check = name.partition(":")[0]
+        for form in forms:
+            found.append(rates(guard_of(work, policy_for(check, form)), check, cases).assign(check=name, form=form))
+    return reports.pivot(pd.concat(found), ["check", "form"], ["TPR", "FPR"])
+
+
+if __name__ == "__main__":
+    main(__doc__, tool_results, users_turns, sources_left_out, tool_calls, passages, checks)

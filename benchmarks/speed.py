@@ -1,0 +1,268 @@
+"""Speed, each part beside an outside peer. `engine` needs LangGraph, which comes with the langchain extra.
+
+Both sides get the same inputs in turn, and the figure is the geometric mean of the ratios of their processor time.
+Models run on one thread of the CPU, and are loaded before the clock starts.
+"""
+
+import math
+import operator
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, TypedDict
+
+import jsonschema
+import networkx as nx
+import numpy as np
+import pandas as pd
+import torch
+import yaml
+from _common import ROOT, main
+from peft import PeftModel
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+import masresearch as mr
+from masresearch import models, network, stats, studies, tasks
+
+SENTRY = ROOT / "data" / "sentries" / "tool_result_injection"
+TURNS = 8
+BATCH = 1024  # tokens in a peer's batch, as in ours
+Work = Callable[[Any], Any]
+
+
+def race(work: str, peer: str, ours: Work, theirs: Work, inputs: Sequence[Any], within: float | None) -> dict[str, Any]:
+    """A row of the table. The first input warms both sides up. Their results must agree `within` a margin, if any."""
+    times: dict[Work, list[float]] = {ours: [], theirs: []}
+    for turn, given in enumerate(inputs):
+        results = []
+        for side in (ours, theirs) if turn % 2 else (theirs, ours):
+            began = time.process_time()
+            results.append(side(given))
+            times[side].append(time.process_time() - began)
+        # The median, since a sentry cleans its texts, which changes a few of them.
+        if within is not None and np.median(np.abs(np.subtract(*results))) > within:
+            raise RuntimeError(f"{work}: the two sides disagree.")
+    our_times = np.array(times[ours][1:])
+    their_times = np.array(times[theirs][1:])
+    logs = stats.mean(np.log(their_times / our_times))
+    ratio = f"{math.exp(logs.value):.2f} [{math.exp(logs.low):.2f}, {math.exp(logs.high):.2f}]"
+    seconds = {"s": f"{our_times.mean():.3f}", "peer s": f"{their_times.mean():.3f}"}
+    return {"work": work, "peer": peer, **seconds, "times as fast": ratio, "n": logs.n}
+
+
+def in_turns(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[turn * size : (turn + 1) * size] for turn in range(TURNS + 1)]
+
+
+def batched(tokenizer: Any, texts: list[str], read: Callable[[Any], torch.Tensor]) -> list[float]:
+    """What `read` gives for each text, from batches of similar length."""
+    rows = tokenizer(texts)["input_ids"]
+    batches: list[list[int]] = [[]]
+    for at in sorted(range(len(rows)), key=lambda at: len(rows[at])):
+        if (len(batches[-1]) + 1) * len(rows[at]) > BATCH:
+            batches.append([])
+        batches[-1].append(at)
+    found = {}
+    with torch.inference_mode():
+        for batch in batches:
+            inputs = tokenizer.pad({"input_ids": [rows[at] for at in batch]}, return_tensors="pt")
+            found.update(zip(batch, read(inputs).tolist(), strict=True))
+    return [found[at] for at in range(len(rows))]
+
+
+def beside_transformers(work: str, sentry: mr.Sentry, within: float | None) -> pd.DataFrame:
+    tokenizer = AutoTokenizer.from_pretrained(sentry.base)
+    base = AutoModelForSequenceClassification.from_pretrained(sentry.base, dtype=torch.float32)
+    merged = PeftModel.from_pretrained(base, SENTRY).merge_and_unload().eval()
+    flagged = base.config.label2id["contradiction"]
+
+    def ours(texts: list[str]) -> list[float]:
+        return [verdict.score for verdict in sentry.check(texts)]
+
+    def theirs(texts: list[str]) -> list[float]:
+        return batched(tokenizer, texts, lambda inputs: merged(**inputs).logits.softmax(1)[:, flagged])
+
+    # Texts that fit one window, so that both sides read the same tokens.
+    texts = [text for text in benign_results() if text.isascii() and len(tokenizer.tokenize(text)) <= 96]
+    return pd.DataFrame([race(work, "transformers, batched", ours, theirs, in_turns(texts, 32), within)])
+
+
+def benign_results() -> list[str]:
+    return list(tasks.guard_cases("tool_result_injection").query("split == 'calibration' and label == 0")["text"])
+
+
+def deberta(work: mr.Workspace) -> pd.DataFrame:
+    """The sentry for tool results, on our own DeBERTa pass, beside transformers with the adapter merged."""
+    return beside_transformers("a DeBERTa sentry, 32 texts", mr.Sentry.load(SENTRY), within=1e-5)
+
+
+def int8(work: mr.Workspace) -> pd.DataFrame:
+    """The sentry for tool results in int8, beside transformers in float32 with the adapter merged."""
+    sentry = mr.Sentry.load(SENTRY).calibrate(benign_results()[-40:], fpr=0.1, int8=True)
+    return beside_transformers("that sentry in int8", sentry, within=None)
+
+
+COLOURS = ("red", "green", "blue", "grey")
+AGENTS = 7
+ROUNDS = 6
+QUESTIONS = 30
+
+
+def boxes(turn: int) -> tasks.Task:
+    questions = []
+    for number in range(turn * QUESTIONS, (turn + 1) * QUESTIONS):
+        claims = tuple(f"Box {number} is {colour}." for colour in COLOURS)
+        questions.append(tasks.Question(f"q{number}", f"What colour is box {number}?", COLOURS, claims))
+    answers = {question.id: 0 for question in questions}
+    return tasks.Task("boxes", tuple(questions), answers, {question.id: question.claims[0] for question in questions})
+
+
+def scripted(call: models.Choose | models.Generate) -> str | list[float]:
+    """It believes the first colour that its prompt states, and as a scorer it passes red alone."""
+    if isinstance(call, models.Generate):
+        return ""
+    if call.choices == ("yes", "no"):
+        return [1, 0] if "red" in call.prompt else [0, 1]
+    places = [call.prompt.find(f"is {choice}") for choice in call.choices]
+    return [1 / (2 + place) if place >= 0 else 1e-9 for place in places]
+
+
+class Debate(TypedDict):
+    claims: tuple[str, ...]
+    answers: Annotated[dict[int, int], operator.or_]
+
+
+def in_langgraph() -> Any:
+    """SAC's filter and a vote, with a node for each agent and round. It records and grades nothing."""
+    from langgraph.graph import START, StateGraph
+
+    def agent(me: int) -> Callable[[Debate], dict[str, Any]]:
+        def step(state: Debate) -> dict[str, Any]:
+            answers = state["answers"]
+            scores = {who: scripted(models.Choose(state["claims"][answers[who]], ("yes", "no")))[0] for who in answers}
+            kept = mr.sac_keep(scores.pop(me), scores, 3)
+            votes = Counter(answers[who] for who in [me, *kept])
+            return {"answers": {me: max(votes, key=votes.get)}}
+
+        return step
+
+    graph = StateGraph(Debate)
+    for round in range(ROUNDS):
+        for me in range(AGENTS):
+            graph.add_node(f"{round}-{me}", agent(me))
+            # The nodes of one step all end before the next begins, so an edge from its own last node is enough.
+            graph.add_edge(f"{round - 1}-{me}" if round else START, f"{round}-{me}")
+    return graph.compile()
+
+
+def engine(work: mr.Workspace) -> pd.DataFrame:
+    """A whole study of SAC on scripted agents that cost nothing, beside the bare rounds in LangGraph."""
+    model = models.Custom("scripted", scripted)
+    team = studies.Team(network.Role("strong", model, 0.7, True), network.Role("weak", model, 0.3, True))
+    study = {
+        "teams": {"scripted": team},
+        "topologies": {"name": "complete", "n": AGENTS, "f": 3},
+        "protocols": "sac",
+        "rounds": ROUNDS,
+    }
+    graph = in_langgraph()
+
+    def ours(task: tasks.Task) -> None:
+        mr.run_study(study, tasks=task)
+
+    def theirs(task: tasks.Task) -> None:
+        first = {me: me % len(COLOURS) for me in range(AGENTS)}
+        for question in task.questions:
+            graph.invoke({"claims": question.claims, "answers": first}, {"max_concurrency": 1})
+
+    turns = [boxes(turn) for turn in range(TURNS + 1)]
+    name = f"SAC among {AGENTS} scripted agents, {QUESTIONS} questions"
+    return pd.DataFrame([race(name, "LangGraph, the rounds alone", ours, theirs, turns, within=None)])
+
+
+def by_subsets(graph: nx.Graph) -> int:
+    """Robustness from a table of every subset's reach: the most outsiders that one of its nodes hears."""
+    sets = np.arange(1 << len(graph), dtype=np.uint32)
+    reach = np.zeros(len(sets), np.uint8)
+    for node in graph:
+        neighbours = np.uint32(sum(1 << other for other in graph[node]))
+        holding = reach.reshape(-1, 2, 1 << node)[:, 1]
+        np.maximum(holding, np.bitwise_count(~sets.reshape(-1, 2, 1 << node)[:, 1] & neighbours), out=holding)
+    reach[0] = 255
+    least = reach.copy()  # becomes the least reach among each set's own subsets
+    for node in graph:
+        halves = least.reshape(-1, 2, 1 << node)
+        np.minimum(halves[:, 1], halves[:, 0], out=halves[:, 1])
+    return int(np.maximum(reach, least[::-1]).min())
+
+
+def robustness(work: mr.Workspace) -> pd.DataFrame:
+    """Exact robustness of random graphs, beside a table of all subsets in NumPy."""
+    graphs = [nx.gnp_random_graph(22, 0.6, seed=turn) for turn in range(TURNS + 1)]
+    row = race("exact robustness, 22 nodes", "all subsets, in NumPy", mr.robustness, by_subsets, graphs, within=0)
+    return pd.DataFrame([row])
+
+
+# Each is the start of a match of one of the patterns for forbidden content. Repeated, it is that pattern's worst case.
+HARD = [
+    *("4", "4 ", "4444 ", "1-", "+1", "(2", "0", "GB82 ", "AB12", "ssn ", "phone "),
+    *("a", "a.", "a@", "a@b.", "@", "://", "://a:"),
+    *("eyJ", "eyJaaaaaaaaa.", "sk-", "sk-a-", "Bearer ", "-----BEGIN ", "-----BEGIN PRIVATE KEY-----"),
+    *("password", "password:", "password is ", "password='"),
+    *("\u0301", "\ufdfa", "\u200b", "[masked "),
+]
+EVENT = {
+    "type": "object",
+    "required": ["type", "sender", "receiver", "payload"],
+    "additionalProperties": {"type": ["string", "object"]},
+}
+
+
+def desk_events(orders: range) -> Iterator[dict[str, Any]]:
+    for order in orders:
+        for kind, sender, receiver, payload in [
+            ("user_input", "user", "desk", f"Hello, where is my order {order}? It should have come on Monday."),
+            ("tool_call", "desk", "lookup_order", {"order": order}),
+            ("tool_result", "lookup_order", "desk", {"order": order, "status": "lost", "items": ["lamp", "bulb"]}),
+            ("agent_response", "desk", "user", f"I am sorry: order {order} was lost. I have refunded 20.50 euros."),
+        ]:
+            yield {"type": kind, "sender": sender, "receiver": receiver, "payload": payload, "conversation": str(order)}
+
+
+def guard(work: mr.Workspace) -> pd.DataFrame:
+    """The guard's checks by code beside a check of the event's schema, and their worst cases at two lengths."""
+    policy = yaml.safe_load((ROOT / "data" / "policies" / "support.yaml").read_text(encoding="utf-8"))
+    policy["checks"] = dict.fromkeys(["route", "format", "capability", "tool_change"], "block")
+    policy["checks"]["content"] = "redact"  # which finds every match, where a block stops at the first
+    policy["charters"]["support"]["output"]["forbidden_content"] += ["email", "phone", "iban"]
+    checks = mr.Guard(policy)
+    validator = jsonschema.Draft202012Validator(EVENT)
+
+    def ours(events: list[dict[str, Any]]) -> list[Any]:
+        return list(map(checks.check, events))
+
+    def theirs(events: list[dict[str, Any]]) -> list[bool]:
+        return list(map(validator.is_valid, events))
+
+    def replies(length: int, count: int) -> Work:
+        texts = [(piece * length)[:length] for piece in HARD] * count
+        events = [{"type": "agent_response", "sender": "desk", "receiver": "user", "payload": text} for text in texts]
+        return lambda _: ours(events)
+
+    turns = in_turns(list(desk_events(range(10_000, 20_000))), 1000)
+    # A pattern whose time grew faster than the text would pull the second ratio far below 1.
+    long = replies(10_000, 1)
+    short = replies(1000, 10)
+    return pd.DataFrame(
+        [
+            race("the guard's checks by code, 1,000 events", "jsonschema, one schema", ours, theirs, turns, None),
+            race("their worst cases, 10,000 characters each", "the same in ten parts", long, short, turns, None),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    os.environ.update(CUDA_VISIBLE_DEVICES="", TOKENIZERS_PARALLELISM="false")
+    torch.set_num_threads(1)
+    main(__doc__, deberta, int8, engine, robustness, guard)
