@@ -46,7 +46,7 @@ EXCERPTS = {
     "learning_curve": Excerpt(
         "benchmarks/sentries_learning_curve", "attacks == 'jailbreak_llms' and rows != '200'", ("attacks", "AUC")
     ),
-    "certificate": Excerpt("benchmarks/sentries_certificate", "~calibration.str.startswith(('1000', '3000'))"),
+    "certificate": Excerpt("benchmarks/sentries_certificate", "~calibration.str.match('[13]000')"),
     "monitor": Excerpt("benchmarks/sentries_monitor", "`calibrated on` == 'GSM8K questions'", ("calibrated on",)),
     "tool_results": Excerpt("benchmarks/guard_tool_results"),
     "sources_left_out": Excerpt("benchmarks/guard_sources_left_out"),
