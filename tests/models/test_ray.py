@@ -58,7 +58,7 @@ def test_ray_stays_on_loopback_though_it_was_imported_first(monkeypatch):
     monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", raising=False)
     program = """
 import psutil, ray
-from masresearch.models._internal import cluster
+from masresearch.models._ray import cluster
 with cluster("local", 1):
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     print(*(c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"))
