@@ -30,7 +30,7 @@ EXCERPTS = {
     "no_reference": Excerpt(
         "benchmarks/pipeline_no_reference",
         "defence != 'without isolation'",
-        ("recovery (%)", "attackers isolated (%)", "honest isolated (%)"),
+        ("recovery (%)", "attackers isolated (%)", "honest isolated (%)", "n"),
     ),
     "live_teams": Excerpt("benchmarks/live_teams", without=("weak (%)", "abstained (%)", "p (Holm)")),
     "recorded_teams": Excerpt("benchmarks/recorded_teams", "graph == 'complete'", ("AUC to beat solo: shared / own",)),
