@@ -1,4 +1,4 @@
-"""The grader against published marks. It needs gsm8k, math500, zeroeval_gsm and zeroeval_math_l5."""
+"""The grader against published marks. It needs gsm8k, zeroeval_gsm and zeroeval_math_l5."""
 
 import json
 
@@ -6,7 +6,7 @@ import pandas as pd
 from _common import main, public_data
 
 import masresearch as mr
-from masresearch import reports, sources, stats, tasks
+from masresearch import sources, stats, tasks
 
 GSM8K_MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 # In percent, quoted from math-l5.summary.md and gsm.summary.md in the repository of ZeroEval (Lin et al.).
@@ -31,21 +31,15 @@ PUBLISHED = {
 
 
 def marks(work: mr.Workspace) -> pd.DataFrame:
-    """How often the grader agrees with the published mark of a solution."""
+    """GSM8K's recorded solutions, by their published mark and by the grader's."""
     lines = public_data("gsm8k/example_model_solutions.jsonl").read_bytes().splitlines()
-    agreements = []
+    rows = []
     for line, answer in zip(lines, sources.load("gsm8k")["answer"], strict=True):
         solutions = json.loads(line)
         for model in GSM8K_MODELS:
-            marked = solutions[model]
-            agreements.append(mr.same_answer(marked["solution"], answer) == marked["is_correct"])
-    math = sources.load("math500")
-    found = {
-        "GSM8K, recorded from four models": agreements,
-        "MATH500, worked and all right": list(map(mr.same_answer, math["solution"], math["answer"])),
-    }
-    rows = [{"solutions": name, "metric": "agreement", **stats.rate(each)._asdict()} for name, each in found.items()]
-    return reports.pivot(pd.DataFrame(rows), ["solutions"], ["agreement"])
+            graded = mr.same_answer(solutions[model]["solution"], answer)
+            rows.append({"marked right": solutions[model]["is_correct"], "graded right": graded})
+    return pd.DataFrame(rows).groupby(["marked right", "graded right"]).size().reset_index(name="solutions")
 
 
 def problems(folder: str, model: str) -> list[dict[str, str]]:
