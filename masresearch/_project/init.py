@@ -11,19 +11,20 @@ _NOTE = "Commands and notebooks that run in this folder use its notebooks, recip
 
 def init(folder: Path) -> list[Path]:
     """Adds what is missing. Returns the files that differ from ours, which are left as they are."""
-    kept = []
     try:
-        write(folder / PROJECT, _NOTE)
-        for part in _PARTS:
-            for source in sorted(shipped_path(part).rglob("*.*")):
-                inside = source.relative_to(shipped_path(part))
-                if source.is_dir() or any(name.startswith((".", "__")) for name in inside.parts):
-                    continue
-                target = folder / part / inside
-                if not target.exists():
-                    write(target, source.read_bytes())
-                elif target.read_bytes() != source.read_bytes():
-                    kept.append(target)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
+    write(folder / PROJECT, _NOTE)
+    kept = []
+    for part in _PARTS:
+        for source in sorted(shipped_path(part).rglob("*.*")):
+            inside = source.relative_to(shipped_path(part))
+            if source.is_dir() or any(name.startswith((".", "__")) for name in inside.parts):
+                continue
+            target = folder / part / inside
+            if not target.exists():
+                write(target, source.read_bytes())
+            elif not target.is_file() or target.read_bytes() != source.read_bytes():
+                kept.append(target)
     return kept
