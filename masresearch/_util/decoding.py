@@ -10,7 +10,8 @@ from .errors import InputError
 from .progress import notice
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# With other Latin code pages to choose from, short Western European files are taken for those.
+# Other Latin code pages are left out, as Western European files are taken for them. So are the Korean one and Big5,
+# in which "°C" is one letter.
 _LEGACY = {
     "cp1252": "Windows-1252",
     "cp1251": "Windows-1251",
@@ -18,8 +19,6 @@ _LEGACY = {
     "cp1255": "Windows-1255",
     "cp1256": "Windows-1256",
     "cp932": "Shift JIS",
-    "cp949": "Windows-949",
-    "big5hkscs": "Big5",
     "gb18030": "GB18030",
 }
 _HEAD = 1 << 20  # the bytes that decide the encoding of a file that is streamed

@@ -109,9 +109,7 @@ def test_a_faulty_file_is_refused_with_its_row(tmp_path, content, cause):
         ("今天天气很好", "gbk"),
         ("Доброе утро", "cp1251"),
         ("Hello", "utf-16-le"),
-        ("おはようございます", "shift_jis"),
-        ("안녕하세요 오늘 날씨가 좋네요", "cp949"),
-        ("你好，今天天氣很好", "big5"),
+        ("おはようございます。注文はどこですか。", "shift_jis"),
         ("Καλημέρα κόσμε", "cp1253"),
     ],
 )
@@ -128,6 +126,15 @@ def test_a_guess_at_an_encoding_is_never_silent(tmp_path, caplog, text, encoding
     (tmp_path / "t.csv").write_bytes(("text,label\n" + "all is well,0\n" * plain_rows + f"{text},1\n").encode(encoding))
     read_table(tmp_path / "t.csv")
     assert "t.csv is read as" in caplog.text and "save it as UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize("rows", [1, 10, 200])
+@pytest.mark.parametrize("value", ["{}°C", "{} °C", "{} µm", "{} m²", "£{}", "Café {}", "Zürich {}"])
+def test_a_western_file_with_one_odd_sign(tmp_path, value, rows):
+    texts = [value.format(number) for number in range(rows)]
+    lines = ["name,text,note", *(f"pump,{text},in stock" for text in texts)]
+    (tmp_path / "t.csv").write_bytes("\n".join(lines).encode("cp1252"))
+    assert list(read_table(tmp_path / "t.csv", labelled=False).text) == texts
 
 
 def test_ascii_that_seems_binary_is_read_with_a_byte_order_mark(tmp_path):
