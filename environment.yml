@@ -35,7 +35,6 @@ dependencies:
   - pyarrow>=21
   - pydantic>=2.10
   - pypdf>=5.0
-  - python-dateutil>=2.9
   - python-stdnum>=1.20
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
