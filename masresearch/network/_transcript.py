@@ -6,6 +6,7 @@ import math
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -102,6 +103,7 @@ def to_line(id: str, run: Transcript) -> str:
     place = {node: at for at, node in enumerate(run.graph)}
     messages: dict[tuple[Any, ...], int] = {}
 
+    @cache
     def ref(m: Message) -> int:
         confidence = None if math.isnan(m.confidence) else m.confidence
         return messages.setdefault((place[m.sender], m.answer, m.text, confidence), len(messages))

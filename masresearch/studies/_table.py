@@ -242,8 +242,10 @@ def cell_keys(table: pd.DataFrame, declaration: Declaration, also: Sequence[str]
     owners = {column: name for name, columns in layout.behind_names.items() for column in columns if name in cells}
 
     def varies(column: str) -> bool:
+        if cells[column].nunique(dropna=False) <= 1:
+            return False
         if column not in owners:
-            return cells[column].nunique(dropna=False) > 1
+            return True
         return cells.groupby(owners[column], dropna=False)[column].nunique(dropna=False).max() > 1
 
     keys = [column for column in stated if column in layout.names or column in also or varies(column)]
