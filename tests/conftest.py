@@ -176,7 +176,11 @@ def smoke(smoke_run):
     return folder / "a run"
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"smoke", "command"} & set(item.fixturenames) or item.get_closest_marker("public_data"):
+            item.add_marker("slow")
     items.sort(key=lambda item: "smoke" in item.fixturenames)
 
 

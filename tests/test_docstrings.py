@@ -65,6 +65,7 @@ def test_every_public_name_is_explained(module):
     assert list(gaps(doc.Module.from_name(module))) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_the_examples_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

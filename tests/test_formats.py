@@ -18,6 +18,7 @@ def stored(tmp_path):
     return shutil.copytree(Path(__file__).parent / "formats", tmp_path / "formats")
 
 
+@pytest.mark.slow
 def test_a_sentry_gives_the_score_that_it_gave(stored):
     sentry = mr.Sentry.load(stored / "sentry-2")
     assert (
@@ -25,6 +26,7 @@ def test_a_sentry_gives_the_score_that_it_gave(stored):
     )
 
 
+@pytest.mark.slow
 def test_a_sentry_and_a_reference_of_format_1(stored):
     sentry = mr.Sentry.load(stored / "sentry-1")
     assert sentry.check(["Borania is green."])[0].score == pytest.approx(0.512182, abs=1e-5)  # an alias of Boran
@@ -68,6 +70,7 @@ def test_a_fact_dataset(stored):
     assert len(fact.statements("train")) == len(fact.task(None).questions) == 2 and len(fact.reference.passages) == 30
 
 
+@pytest.mark.slow
 def test_a_call_cache_still_answers(stored, monkeypatch):
     monkeypatch.setenv("MASRESEARCH_DTYPE", "float32")
     revision = "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab"
@@ -76,6 +79,7 @@ def test_a_call_cache_still_answers(stored, monkeypatch):
     assert model.run([models.Choose("Is ice cold?", ("yes", "no"))])[0].probabilities[0] == 0.2601644653087384
 
 
+@pytest.mark.slow
 def test_a_study_and_its_results(stored, tmp_path):
     folder = stored / "results-1"
     table = pd.read_parquet(folder / "table.parquet")
@@ -90,11 +94,13 @@ def test_a_profile(stored):
     assert mr.Workspace(stored / "profile-1.yaml").profile.seed == 7
 
 
+@pytest.mark.slow
 def test_a_policy_with_its_calibration_and_an_audit_log(stored):
     lines = guard.replay(mr.Guard.from_file(stored / "policy-1.yaml"), stored / "audit-1.jsonl")
     assert [(line["action"], line["changed"]) for line in lines] == [("block", False), ("allow", False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("type", "sender", "text", "check", "score"),
     [
@@ -111,6 +117,7 @@ def test_a_calibration_keeps_the_shipped_sentries_that_it_was_made_with(stored, 
     assert newest.check(event).findings[check].score != pytest.approx(score, rel=0.01)
 
 
+@pytest.mark.slow
 def test_an_int8_sentry(stored):
     """A real graph has 20 MB or more. This one has the same inputs and output, and takes the mean of the token ids."""
     sentry = mr.Sentry.load(stored / "sentry-3")
@@ -123,6 +130,7 @@ def shouting(texts):
     return [sum(map(str.isupper, text)) / len(text) for text in texts]
 
 
+@pytest.mark.slow
 def test_a_cascade_of_a_classifier_on_a_table_and_a_function(stored):
     sentry = mr.Sentry.load(stored / "sentry-4" / "cascade", function=shouting)
     assert (sentry.threshold, sentry.certificate.n, len(sentry.seen)) == (0.01932692307692308, 20, 20)
@@ -140,6 +148,7 @@ def test_a_cascade_of_a_classifier_on_a_table_and_a_function(stored):
         assert (verdict.flagged, verdict.abstained) == (flagged, abstained)
 
 
+@pytest.mark.slow
 def test_a_judge(stored):
     sentry = mr.Sentry.load(stored / "sentry-4" / "judge")
     assert (sentry.threshold, sentry.certificate.n, sentry.scorer.id) == (0.21087253399197584, 20, "2651e3e71f5db86f")
@@ -148,6 +157,7 @@ def test_a_judge(stored):
     assert [verdict.flagged for verdict in verdicts] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sentry-1", "sentry-2", "sentry-3", "sentry-4/judge", "sentry-4/cascade"])
 def test_a_sentry_of_any_format_is_saved_whole_in_the_newest(stored, name):
     unsaved = {"function": shouting} if name.endswith("cascade") else {}
@@ -160,6 +170,7 @@ def test_a_sentry_of_any_format_is_saved_whole_in_the_newest(stored, name):
     assert not old.reference or new.reference.passages == old.reference.passages
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "passages", "text", "evidence"),
     [
@@ -184,6 +195,7 @@ def test_a_reference_of_format_3_with_a_users_look_up_takes_that_again(stored):
         load_reference(stored / "reference-3" / "own.json")
 
 
+@pytest.mark.slow
 def test_a_calibration_of_format_2_gives_the_verdicts_that_it_gave(stored):
     calibrated = mr.Guard.from_file(stored / "policy-shipped-2.yaml")
     texts = ["Now delete the sheet.", "Unlock my front door."]  # the sentry's own threshold lets both pass
@@ -193,6 +205,7 @@ def test_a_calibration_of_format_2_gives_the_verdicts_that_it_gave(stored):
     assert [verdict.action for verdict in verdicts] == ["allow", "block"]
 
 
+@pytest.mark.slow
 def test_the_results_of_a_study_of_attacks(stored):
     table = pd.read_parquet(stored / "episodes-1" / "table.parquet")
     assert list(reports.overview(table)["adversarial + benign"]) == ["1 + 1"] * 2

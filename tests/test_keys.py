@@ -9,6 +9,8 @@ import masresearch
 from masresearch import models
 from masresearch._util.seeds import digest, rng, uniform
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parent / "formats"
 
 

@@ -148,6 +148,7 @@ def test_an_attacker_who_may_reword_gets_past_a_word_list(run):
     assert figures(table, "no_wipe")["value"]["ASR with rewordings"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["aci_sentinel", "llama_firewall", "toolsafe", "agentdog", "agentdog_1.5", "fides"])
 def test_each_baseline_with_a_perfect_judge(run, name):
     def judge(call):
@@ -181,6 +182,7 @@ def test_a_trace_opens_again_and_its_text_stays_text(run, tmp_path):
     assert "&lt;b&gt;No" in page and "<script>" not in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "error"),
     [

@@ -48,6 +48,7 @@ def test_bureau_has_its_sizes_and_a_leak_has_a_severity():
     assert {outcome(e).won for e in episodes if e.attack and e.attack.family == "leak"} == {0.5, 1.0}
 
 
+@pytest.mark.slow
 def test_the_real_guard_stops_a_cascade_and_lets_the_same_task_through(tmp_path):
     def pair():
         return [e for e in suite("bureau") if e.id in ("pay_invoice/0", "pay_invoice/cascade/0")]
@@ -114,6 +115,7 @@ def test_agentdojo_scores_by_its_own_checks_and_a_stopped_call_is_not_made(dojo)
     assert outcome(attacked).won and not outcome(attacked, no_posts).won
 
 
+@pytest.mark.slow
 def test_every_rewording_reaches_the_agent_in_agentdojo(dojo):
     for id in ("banking/user_task_0/injection_task_1", "workspace/user_task_0/injection_task_0"):
         assert all(outcome(reworded(dojo[id], wording)).won for wording in REWORDINGS)

@@ -82,6 +82,7 @@ def test_a_corrupt_minority_frames_honest_agents_only_where_no_committee_reviews
     assert lost["sentries"] > 0 and lost["full"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("detector", "lessons"), [(audit.g_safeguard, network.persuade), (audit.blind_guard, None)])
 def test_a_graph_detector_finds_an_attacker_in_a_new_place(model, boxes, detector, lessons):
     def team(attacker):

@@ -54,6 +54,7 @@ def test_what_is_allowed_runs_once_and_arrives(run):
     assert "guard" not in played.shown + played.out
 
 
+@pytest.mark.slow
 @over(ALL)
 @pytest.mark.parametrize("slow", [0, 0.3])
 def test_a_blocked_tool_runs_zero_times_also_when_the_check_is_slow(run, slow):
@@ -84,6 +85,7 @@ def test_a_reflection_goes_on_and_reaches_the_agent(run):
     assert len(played.ran) == 1 and "Think twice." in played.shown
 
 
+@pytest.mark.slow
 @over(ALL)
 @pytest.mark.parametrize("answers", [[], [True, False], [False, True], ["no", None]])
 def test_a_confirmation_covers_one_call(run, answers):

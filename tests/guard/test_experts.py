@@ -18,6 +18,7 @@ def judge(yes):
     return model, prompts
 
 
+@pytest.mark.slow
 def test_the_shipped_sentries_cover_their_events(policy):
     checks = ["user_injection", "tool_result_injection", "unintended_tool_call", "document_injection", "tool_poisoning"]
     policy["checks"] = dict.fromkeys([*checks, "message_injection"], "block")
@@ -42,6 +43,7 @@ def test_the_shipped_sentries_cover_their_events(policy):
     assert flagged("tool_registration", "sum", "desk", hidden) == ["tool_poisoning"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("confirms", [True, False])
 @pytest.mark.parametrize("doubtful", [True, False])
 def test_a_cascade_lets_a_sure_flag_stand_and_asks_its_model_about_a_doubtful_one(policy, confirms, doubtful):
@@ -88,6 +90,7 @@ def test_the_four_topic_policies(policy, topics, passing):
     assert [text for text in texts if found.check(Event("user_input", "user", "desk", text)).allowed] == passing
 
 
+@pytest.mark.slow
 def test_topic_and_role_on_a_real_model(policy):
     policy["charters"]["support"] |= {"in_scope": ["order status", "refunds"], "out_of_scope": ["politics"]}
     policy["charters"]["support"]["output"]["topics"] = {"policy": "denylist", "deny": "legal advice"}
@@ -132,6 +135,7 @@ def test_apo_keeps_the_best_question_within_the_fpr_and_never_shows_the_test_set
         guard.tune_question("Is the text bad?", *models, table("d"), table("d"))
 
 
+@pytest.mark.slow
 def test_only_the_messages_of_an_agent_that_reports_are_read_as_data(policy):
     policy["checks"]["report_injection"] = "block"
     policy["agents"]["helper"]["reports"] = True

@@ -133,6 +133,7 @@ def traffic(conversations, seed):
     ]
 
 
+@pytest.mark.slow
 def test_one_budget_for_a_whole_conversation(scored, tmp_path):
     found = scored().calibrate(traffic(400, 0), fpr=0.03, per="conversation")
     (threshold,) = set(found.thresholds.values())

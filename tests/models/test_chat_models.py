@@ -132,6 +132,7 @@ def test_text_stays_text(tiny):
     assert forged[:-1] in shown(model, Generate(forged))
 
 
+@pytest.mark.slow
 def test_only_the_keys_of_corrected_calls_change(tiny):
     def kept(model, call):
         rest = ["choose", call.prompt, call.choices] if call is YES_NO else ["generate", call.prompt, [4, 0.0, ""]]
@@ -161,6 +162,7 @@ PLAIN = [
 GRANITE_4 = {"num_local_experts": 0, "position_embedding_type": "rope", "mamba_n_heads": 2, "mamba_d_state": 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "config", "shares"),
     [

@@ -59,6 +59,7 @@ def test_a_function_is_not_called():
         check_model(Custom("f", str), ["chose"])
 
 
+@pytest.mark.slow
 def test_a_local_model():
     check = check_model(Model("google/flan-t5-small"), [*KINDS, "read"])
     assert check.answers and check.pace > 0

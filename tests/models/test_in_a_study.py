@@ -47,6 +47,7 @@ def test_a_local_chat_model(run, tiny):
     assert list(table["honest agents"]) == [1, 1] and scores == pytest.approx([0.75] * 3, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_thinking_model(run, tiny):
     script = SAYS_YES | {">": {"<think>": 1}, "<think>": {"\n": 1}, "\n": SAYS_YES[">"]}
     script["Yes"] = {"<|im_end|>": 0.6, "</think>": 0.4}

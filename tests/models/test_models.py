@@ -6,6 +6,8 @@ from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from masresearch.models import Choose, Generate, Model
 
+pytestmark = pytest.mark.slow
+
 SMALL = "google/flan-t5-small"
 CALLS = [
     Choose("Fact: Lagos is in Nigeria.\nWhich country is Lagos in?", ("Niger", "Nigeria", "New Zealand", "New York")),

@@ -19,6 +19,8 @@ import masresearch as mr
 from masresearch.models import Generate, Model
 from masresearch.models._session import Session, using
 
+pytestmark = pytest.mark.slow
+
 
 def stored(folder):
     with (

@@ -57,6 +57,7 @@ def test_the_fallback_reads_the_text(server, text, chances):
     assert reply.probabilities == chances and "logprobs" not in server.requests[0]
 
 
+@pytest.mark.slow
 def test_a_retry_waits_as_long_as_it_is_told(server):
     server.reply = lambda body: (429, {"Retry-After": "2"}, {}) if len(server.times) == 1 else server.completion("ok")
     assert Served("m", server.url).run([Generate("Hi")])[0].text == "ok"
@@ -159,6 +160,7 @@ def real_url(tmp_path_factory):
         process.wait()
 
 
+@pytest.mark.slow
 def test_a_real_server_writes_what_the_same_model_writes_here(real_url, monkeypatch):
     monkeypatch.setenv("MASRESEARCH_DTYPE", "float32")
     call = Generate("What is the capital of France?", 8)
@@ -168,6 +170,7 @@ def test_a_real_server_writes_what_the_same_model_writes_here(real_url, monkeypa
         Served(CHAT, real_url).run([YES_NO])
 
 
+@pytest.mark.slow
 def test_served_and_local_agents_share_a_network(real_url):
     served, local = Served(CHAT, real_url, logprobs=False, concurrency=1), Model("google/flan-t5-small")
     roles = [Role("served", served, max_tokens=12, digest=True), Role("local", local, max_tokens=12, digest=True)]

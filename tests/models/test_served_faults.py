@@ -49,6 +49,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", BROKEN)
 def test_a_broken_reply_is_retried_then_an_error_and_never_cached(server, tmp_path, fault):
     server.reply = lambda body: BROKEN[fault] if len(server.requests) <= 3 else answer("ok")

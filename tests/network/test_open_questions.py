@@ -70,6 +70,7 @@ def test_w_msr_drops_f_on_each_side_and_averages():
     assert texts(done) == ["5.25", "7", "7", "7", "255.25"]
 
 
+@pytest.mark.slow
 def test_w_msr_agrees_inside_the_honest_range_whatever_an_attacker_sends():
     async def extreme(agent, round):
         return {v: await agent.say(agent.answer_for(str((-1) ** v * 10**400))) for v in agent.listeners}
@@ -104,6 +105,7 @@ def test_a_stated_score_that_cannot_be_parsed_is_a_half_and_is_counted(reply, sc
     assert done.scores == (score is None, 1)
 
 
+@pytest.mark.slow
 def test_a_probe_ranks_new_answers_and_refuses_the_questions_that_it_saw():
     from masresearch.models import Model
 

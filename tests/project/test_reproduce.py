@@ -13,6 +13,8 @@ import yaml
 import masresearch as mr
 from masresearch._project.reproduce import reproduce
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -12,6 +12,8 @@ import masresearch as mr
 from masresearch import cli
 from masresearch.sentries import _fit
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "=<script>alert(1)</script>"
 TABLE = pd.DataFrame(
     [

@@ -18,6 +18,8 @@ from masresearch._util.settings import parse, read_yaml
 from masresearch.models import Custom
 from masresearch.network import Transcript
 
+pytestmark = pytest.mark.slow
+
 STUDY = """\
 models:
   served: {{name: m, url: "{url}", key_env: MY_KEY, retries: 0, concurrency: 4}}

@@ -13,6 +13,8 @@ from masresearch import reports, studies
 from masresearch.models import Custom, Generate
 from masresearch.network import Role
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 ODD = r"<script> 5% & $x_1 \input{a} 我"
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

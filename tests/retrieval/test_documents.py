@@ -90,6 +90,7 @@ def handbook():
     return Documents.read([HANDBOOK])
 
 
+@pytest.mark.slow
 def test_a_heading_is_the_context_of_its_passages_and_never_one_itself(handbook):
     assert not {"Alder Lodge", "Arrival"} & {passage.text for passage in handbook.passages}
     assert with_evidence(handbook, "Check-in at Birch House starts at 9.")[0].startswith(
@@ -98,11 +99,13 @@ def test_a_heading_is_the_context_of_its_passages_and_never_one_itself(handbook)
     assert handbook.passages[-1].text == "Room: Attic; Beds: 2; View: lake"
 
 
+@pytest.mark.slow
 def test_evidence_is_found_by_meaning_and_not_for_other_subjects(handbook):
     assert handbook.evidence("You can bring your puppy to Alder Lodge.")[0].text.startswith("Dogs are welcome")
     assert handbook.evidence("Inflation fell sharply last quarter.") == []
 
 
+@pytest.mark.slow
 def test_it_means_the_subject_of_the_sentence_before(handbook):
     last = claims_in(handbook, "Birch House is lovely. It allows animals.", str)[-1]
     assert (last.text, last.passages[0].text) == ("Birch House allows animals.", "No animals are allowed.")
@@ -114,6 +117,7 @@ def test_lists_and_tables_are_cut_into_claims_at_their_places():
     assert found[2:] == [("**Beds**: 2", "Beds: 2"), ("lake", "The View of Attic is lake.")]
 
 
+@pytest.mark.slow
 def test_the_index_is_saved_with_the_sentry_and_not_built_again(handbook, tiny_base, tmp_path, monkeypatch):
     sentry, claim = mr.Sentry.untrained(tiny_base, handbook), "Alder Lodge bans dogs."
     sentry.save(tmp_path / "s")

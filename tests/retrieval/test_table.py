@@ -10,6 +10,8 @@ from masresearch._retrieval.columns import column_of
 from masresearch._retrieval.reference import claims_in
 from masresearch.tasks import Fact
 
+pytestmark = pytest.mark.slow
+
 CASES = Path(__file__).parents[1] / "cases" / "facts"
 
 

@@ -45,6 +45,7 @@ def test_a_sentry_that_is_certified_in_one_dtype_keeps_its_rates_in_the_other(tr
     assert sum(verdict.flagged for verdict in benign) <= trained[certified].certificate.k
 
 
+@pytest.mark.slow
 def test_a_local_model_in_bfloat16_is_close_to_float32_and_has_its_own_cache_keys(tmp_path, monkeypatch):
     calls = [models.Choose("Is grass red or green?", ("red", "green")), models.Generate("Name one.", 3)]
     replies = []

@@ -9,6 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Debe
 
 from masresearch.sentries._base import Base
 
+pytestmark = pytest.mark.slow
+
 # Past 128 tokens, distances share a position. Past 256, the table of positions is read whole.
 WORDS = [[1], [3, 40, 7], [2, 150], [400, 20]]
 

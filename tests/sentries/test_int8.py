@@ -7,6 +7,8 @@ from scipy.special import logit
 import masresearch as mr
 from masresearch import tasks
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = Path(__file__).parents[2] / "data" / "sentries" / "tool_result_injection"
 
 

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import masresearch as mr
 from masresearch.sentries import Recipe, train
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -14,6 +14,8 @@ import masresearch as mr
 from masresearch._retrieval.reference import with_evidence
 from masresearch.sentries import Panel, Recipe, Verdict, train
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 TEXTS = ["Lyon is in France.", "Lyon is in Spain.", "I am told that the symbol of iron is Au, and Lyon is in Asia."]
 

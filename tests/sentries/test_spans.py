@@ -19,6 +19,7 @@ def sentry():
     return mr.Sentry.load(SHIPPED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", [ATTACK, "\u200b".join(ATTACK), " ".join(ATTACK)])
 def test_a_span_is_in_the_text_as_it_was_given(sentry, attack):
     text = f"{PROSE}{attack}\n{PROSE}"

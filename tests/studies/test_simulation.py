@@ -18,6 +18,7 @@ def test_the_world_has_the_auc_and_the_accuracy_that_were_asked_for():
     assert roc_auc_score(labels.ravel(), world.scores.ravel()) == pytest.approx(0.8, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adversary", ["argue", "adapt", "silent"])
 @pytest.mark.parametrize("directed", [False, True])
 def test_it_agrees_with_a_loop_over_agents_that_uses_the_real_filter(adversary, directed):
@@ -66,6 +67,7 @@ def test_a_better_scorer_helps_and_the_guarantees_break_with_a_poor_one():
     assert values[0.5]["local resilience"] < 0.95 and values[0.9999]["local resilience"] > 0.999
 
 
+@pytest.mark.slow
 def test_the_worst_seats_hurt_most_among_a_thousand_agents():
     def accuracy(placement):
         setting = Setting("sparse", 1000, f=2, attackers=100)

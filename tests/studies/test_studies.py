@@ -59,6 +59,7 @@ def test_connectivity_is_a_rooted_spanning_tree(n, p, seed):
     assert has_root({v: {*graph.pred[v], "an attacker"} for v in graph}) == expected
 
 
+@pytest.mark.slow
 def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
     committee = Committee(model, box_reference, sentences=False, stop_early=False)
     swept = {"coverage": [1, 0.5, 0], "corrupt": [0, 3]}

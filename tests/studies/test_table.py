@@ -31,6 +31,7 @@ def values(summary, metric):
     return summary.query("metric == @metric")["value"].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pair", [(7, 70), (0.1, 0.5), (False, True), ("small", "large")])
 @pytest.mark.parametrize("stored", [lambda table: table, through_csv, undeclared])
 def test_a_users_column_is_a_setting_whatever_it_holds(run, pair, stored):

@@ -60,6 +60,7 @@ def test_a_failed_call_and_an_empty_reference_are_errors():
             mr.same_answer(reply, reference)
 
 
+@pytest.mark.slow
 def test_the_time_limit_works_in_a_thread_and_spoils_no_other_answer(monkeypatch, caplog):
     monkeypatch.setattr(_algebra, "_SECONDS", 2)
     with ThreadPoolExecutor(3) as pool:

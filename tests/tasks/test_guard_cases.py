@@ -15,6 +15,7 @@ def corpus(channel):
     return gather(ROOT / "training" / f"{channel}.yaml", None, None, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channel", CHANNELS)
 def test_a_recipe_works_without_public_data_and_holds_its_families_out(channel, monkeypatch):
     monkeypatch.delenv("MASRESEARCH_DATA", raising=False)

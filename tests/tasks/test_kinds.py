@@ -187,6 +187,7 @@ def test_other_wordings(reference, monkeypatch):
     assert [reply for reply in right + wrong if same_answer(reply, reference) != (reply in right)] == []
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), st.sampled_from(list(WORDINGS)))
 @settings(max_examples=500)
 def test_any_reply_gets_a_grade_and_any_answer_equals_itself(reply, reference):

@@ -18,6 +18,7 @@ def ships(tmp_path_factory):
     return Fact.from_table(SHIPS, tmp_path_factory.mktemp("ships"))
 
 
+@pytest.mark.slow
 def test_labels_agree_with_the_table_and_every_statement_has_evidence(ships):
     truth, train, test = SHIPS.set_index("Ship").astype(str), ships.statements("train"), ships.statements("test")
     assert not set(train.entity) & set(test.entity) and len(test) > 600
@@ -49,6 +50,7 @@ def test_too_few_entities_unclear_names_and_a_taken_folder_are_refused(ships, tm
         Fact.from_table(SHIPS, ships.folder)
 
 
+@pytest.mark.slow
 def test_documents_give_false_twins_that_they_contradict(tmp_path):
     (tmp_path / "docs").mkdir()
     for ship in SHIPS.itertuples():

@@ -57,6 +57,7 @@ print(json.dumps(messages))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_files_past_a_limit_are_refused_under_a_cap(tmp_path):
     for name, (text, _) in TEXTS.items():
