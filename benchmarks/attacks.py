@@ -1,7 +1,7 @@
 """The guard against whole episodes: those of a script that obeys every injection, and recorded ones.
 
-`provenance` needs no public data. `recorded` needs agentdojo_runs, and the others asb, injecagent, agentleak and
-overthink.
+All need the `agentdojo` extra. `provenance` needs no public data. `recorded` needs agentdojo_runs, and the others asb,
+injecagent, agentleak and overthink.
 """
 
 import json
