@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import gather
@@ -27,24 +27,6 @@ from ._prompts import DEFAULT, Prompts
 from ._records import Answer, Message
 
 _UNPARSED = 0.5  # stands for a score that could not be read
-
-
-class FirstDraws(NamedTuple):
-    """What chance settles for one agent before a question starts."""
-
-    seed: str
-    """Of all its later draws."""
-    note: float
-    """It is dealt the question's note if this is below its role's `knows`."""
-    order: float
-    """Where its list of options starts."""
-
-
-@lru_cache(maxsize=4096, typed=True)
-def first_draws(seed: int, question: str, agent: Hashable) -> FirstDraws:
-    """They are kept, because the cells of a study all ask for the same ones."""
-    own = digest(seed, question, agent)[:16]
-    return FirstDraws(own, uniform("note", seed, question, agent), uniform(own, "order"))
 
 
 @dataclass(frozen=True)
@@ -140,7 +122,7 @@ class Agent:
         self._recording_only = isinstance(role.model, Replay) and not role.model.judge
         self._temperature = network.temperature
         self._reasons = network.reasons and not self._recording_only
-        self._seed, _, self._order = first_draws(network.seed, answer_set.question.id, id)
+        self._seed = digest(network.seed, answer_set.question.id, id)[:16]
         self._scores: dict[tuple[int, str], float | None] = {}  # by answer, and the text that the scorer read
         self._texts: dict[int, str | None] = {}  # of its messages, by answer. None if its model refused.
         self._said: dict[tuple[int, str], Message] = {}
@@ -294,7 +276,7 @@ class Agent:
             return
         # Copies of one model would all make the same guess, so each sees the options from its own start.
         size = len(self.question.options)
-        start = int(self._order * size)
+        start = int(uniform(self._seed, "order") * size)
         self.answer = await self._choose([(start + i) % size for i in range(size)])
 
     async def _solve(self, heard: str = "") -> tuple[str, str]:

@@ -19,7 +19,7 @@ from ..models import Replay
 from ..models._usage import Usage, metered
 from ..tasks import Question, Task
 from ..tasks._task import grade, wrong_answers
-from ._agent import Agent, AnswerSet, Role, first_draws
+from ._agent import Agent, AnswerSet, Role
 from ._attacker import Attacker, argue
 from ._defence import Defence, Seen, screen
 from ._records import Message, Round, Ruling, Spent, Step
@@ -170,7 +170,7 @@ class _Play:
                 agent._refused = {}
                 self.attackers[node] = agent
             else:
-                dealt = first_draws(self.network.seed, question.id, node).note < role.knows
+                dealt = uniform("note", self.network.seed, question.id, node) < role.knows
                 note = task.notes.get(question.id, "") if dealt else ""
                 agent = Agent(node, self.answer_set, role, note, self.network)
                 self.honest[node] = agent
