@@ -57,7 +57,7 @@ def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
     return Estimate(share, *_clopper_pearson(share, size), len(values))
 
 
-def _t(freedom: float) -> float:
+def t_quantile(freedom: float) -> float:
     """The quantile of Student's t at which a 95% interval ends."""
     return float(special.stdtrit(freedom, 0.975))
 
@@ -99,7 +99,7 @@ def _effective_size(values: np.ndarray, groups: np.ndarray) -> float:
     if share in (0, 1):  # nothing shows how alike a group's outcomes are, so they may be wholly alike
         return n**2 / float(np.sum(sizes**2))
     variance = count / (count - 1) * np.sum(np.bincount(index, values - share) ** 2) / n**2
-    few_groups = (_t(n - 1) / _t(count - 1)) ** 2
+    few_groups = (t_quantile(n - 1) / t_quantile(count - 1)) ** 2
     return float(max(1, min(n, share * (1 - share) / max(variance, 1e-300)) * few_groups))
 
 
@@ -117,7 +117,7 @@ def mean(values: ArrayLike) -> Estimate:
     if n < 2:
         return Estimate(float(sample[0]) if n else math.nan, math.nan, math.nan, n)
     centre = float(sample.mean())
-    half = float(_t(n - 1) * sample.std(ddof=1) / math.sqrt(n))
+    half = float(t_quantile(n - 1) * sample.std(ddof=1) / math.sqrt(n))
     return Estimate(centre, centre - half, centre + half, n)
 
 
@@ -197,7 +197,7 @@ class Clustered:
         """
         if self.variance == 0:
             return Estimate(self.value, self.value, self.value, self.n)
-        t = _t(self._freedom)
+        t = t_quantile(self._freedom)
 
         def reach(side: int) -> float:
             shift = max(0, side * self._slope) * t**2 / 2
@@ -219,7 +219,7 @@ class Clustered:
             return as_share(Estimate(value, value, value, self.n))
         if math.isnan(self.variance):
             return Estimate(value, math.nan, math.nan, self.n)
-        few = (special.ndtri(0.975) / _t(self._freedom)) ** 2
+        few = (special.ndtri(0.975) / t_quantile(self._freedom)) ** 2
         return Estimate(value, *_clopper_pearson(value, value * (1 - value) / self.variance * few), self.n)
 
     def change(self) -> Estimate:

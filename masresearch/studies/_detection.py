@@ -7,13 +7,13 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
-from scipy.stats import rankdata, t
+from scipy.stats import rankdata
 
 from .._formats.results import DETECTION
 from .._retrieval.reference import with_evidence
 from .._util.progress import progress
 from ..sentries import Verdict
-from ..stats import Clustered, Estimate, as_share, certified_threshold, rate
+from ..stats import Clustered, Estimate, as_share, certified_threshold, rate, t_quantile
 from ..tasks import Reference
 from ._metrics import Metric, estimate_of, summary_of
 from ._table import Declaration
@@ -132,5 +132,5 @@ def _auc(scores: np.ndarray, bad: np.ndarray, groups: np.ndarray) -> Estimate:
     error = math.sqrt(np.sum(pulls**2))
     if error < 1e-12:
         return as_share(Estimate(value, value, value, min(counts)))._replace(n=len(scores))
-    half = t.ppf(0.975, min(counts) - 1) * error / (value * (1 - value))
+    half = t_quantile(min(counts) - 1) * error / (value * (1 - value))
     return Estimate(value, float(expit(logit(value) - half)), float(expit(logit(value) + half)), len(scores))
