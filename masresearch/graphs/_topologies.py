@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Hashable
+from itertools import combinations, product
 from numbers import Integral
 
 import networkx as nx
@@ -20,11 +21,17 @@ TOPOLOGIES = (
     "wheel",
     "complete",
     "random",
+    "layered",
     "merg",
+    "circulant",
     "erdos_renyi",
     "sparse",
 )
 """The names that `topology` takes."""
+SIZED_BY_F = ("circulant", "erdos_renyi", "sparse")
+"""Those that are built to tolerate the `f` that they are given."""
+_WITH_P = ("random", "layered", "erdos_renyi")
+_DIRECTED = ("random", *SIZED_BY_F)
 _DRAWS = 10_000
 
 
@@ -35,18 +42,22 @@ def topology(
 
     - `chain`, `cycle`, `tree` (binary), `star`, `wheel`, `complete`.
     - `random`: Erdős–Rényi with edge chance `p`, redrawn until it is connected.
+    - `layered`: three layers, each complete. Of the pairs between two layers, a random share `p` is joined, and at
+      least one.
     - `merg`: the highest robustness, ⌈n/2⌉, with the fewest edges.
+    - `circulant`: a ring on which each node is joined to the next k = 2f+1, which makes it (f+1)-robust.
     - `erdos_renyi`: Erdős–Rényi with edge chance `p`, redrawn until it is (f+1)-robust.
     - `sparse`: a random (f+1)-robust graph with about f+1 edges a node.
 
     Args:
         name: One of the above, which `TOPOLOGIES` lists.
         n: The number of nodes.
-        f: The number of Byzantine neighbours to tolerate. For `erdos_renyi` and `sparse` it defaults to the most that
-            n allows. The others keep their shape, and warn if it is more than they tolerate.
-        p: The chance of an edge. The default is 0.3 for `random`, and for `erdos_renyi` it grows with `f`.
+        f: The number of Byzantine neighbours to tolerate. For `circulant`, `erdos_renyi` and `sparse` it defaults to
+            the most that n allows. The others keep their shape, and warn if it is more than they tolerate.
+        p: The chance of an edge. The default is 0.3 for `random` and `layered`, and for `erdos_renyi` it grows with
+            `f`. The others take none.
         seed: Of the draw.
-        directed: Draw each direction apart. Only `random`, `erdos_renyi` and `sparse` can be directed.
+        directed: Draw each direction apart. Only `random`, `circulant`, `erdos_renyi` and `sparse` can be directed.
 
     Returns:
         A graph on the nodes 0 to n-1.
@@ -61,12 +72,18 @@ def topology(
         raise InputError(f"A graph needs a whole number of nodes, at least 1, not {n!r}.")
     if p is not None and not 0 < p <= 1:
         raise InputError(f"The edge chance p must be above 0 and at most 1, not {p}.")
-    if directed and name in _SHAPES:
-        raise InputError(f"Only random, erdos_renyi and sparse can be directed, not {name}. Or bring your own graph.")
+    if p is not None and name not in _WITH_P:
+        raise InputError(f"Only {', '.join(_WITH_P)} have an edge chance p. Leave it out for {name}.")
+    if directed and name not in _DIRECTED:
+        raise InputError(f"Only {', '.join(_DIRECTED)} can be directed, not {name}. Or bring your own graph.")
     check_f(n, f or 0)
     r = math.ceil(n / 2) if f is None else f + 1
     if name == "random":
         graph = _redraw(n, p or 0.3, 1, seed, directed)
+    elif name == "layered":
+        graph = _layered(n, p or 0.3, seed)
+    elif name == "circulant":
+        graph = _circulant(n, 2 * r - 1, directed)
     elif name == "erdos_renyi":
         graph = _redraw(n, p or min(0.9, max(2 * r / n, 2 * math.log(n + 1) / n)), r, seed, directed)
     elif name == "sparse":
@@ -74,7 +91,7 @@ def topology(
     else:
         graph = _SHAPES[name](n) if n > 2 else nx.complete_graph(n)
     graph.name = name
-    if f is not None and name not in ("merg", "erdos_renyi", "sparse"):
+    if f is not None and name not in ("merg", *SIZED_BY_F):
         warn_if_weak(graph, f)
     return graph
 
@@ -134,6 +151,24 @@ def _merg(n: int) -> nx.Graph:
     else:
         graph.add_edges_from((hub, v) for hub in range(gamma) for v in range(hub + 1, n))
         graph.remove_edges_from((2 * i, 2 * i + 1) for i in range(math.ceil((gamma - 2) / 2)))
+    return graph
+
+
+def _circulant(n: int, k: int, directed: bool) -> nx.Graph:
+    graph = nx.empty_graph(n, nx.DiGraph if directed else nx.Graph)
+    graph.add_edges_from((u, (u + step) % n) for u in range(n) for step in range(1, min(k, n - 1) + 1))
+    return graph
+
+
+def _layered(n: int, p: float, seed: int) -> nx.Graph:
+    draw = rng("layered graph", n, p, seed)
+    layers = [[node for node in range(n) if 3 * node // n == layer] for layer in range(3)]
+    graph = nx.empty_graph(n)
+    for layer in layers:
+        graph.add_edges_from(combinations(layer, 2))
+    for first, second in combinations(filter(None, layers), 2):
+        pairs = list(product(first, second))
+        graph.add_edges_from(draw.sample(pairs, max(1, int(p * len(pairs)))))
     return graph
 
 

@@ -68,7 +68,9 @@ def test_a_merg_is_as_robust_as_can_be_with_the_published_edge_counts():
         assert mr.robustness(mr.topology("merg", n)) == math.ceil(n / 2)
 
 
-@given(st.sampled_from(["erdos_renyi", "sparse"]), st.integers(7, 12), st.integers(0, 3), st.integers(0, 99))
+@given(
+    st.sampled_from(["circulant", "erdos_renyi", "sparse"]), st.integers(7, 12), st.integers(0, 3), st.integers(0, 99)
+)
 def test_robust_families_are_robust_and_repeatable(name, n, f, seed):
     graph = mr.topology(name, n, f=f, seed=seed)
     assert mr.robustness(graph) >= f + 1
@@ -81,7 +83,26 @@ def test_every_topology_is_connected_on_the_nodes_asked_for(name, n):
     assert sorted(graph) == list(range(n)) and nx.is_connected(graph) and not nx.number_of_selfloops(graph)
 
 
+def test_a_circulant_graph_joins_each_node_to_the_next_2f_plus_1():
+    assert set(mr.topology("circulant", 15, f=1)[0]) == {1, 2, 3, 12, 13, 14}
+    directed = mr.topology("circulant", 9, f=1, directed=True)
+    assert set(directed.succ[8]) == {0, 1, 2} and mr.robustness(directed) == 2
+
+
+def test_a_layered_graph_has_complete_layers_and_a_share_of_the_edges_between_them():
+    graph = mr.topology("layered", 12, p=0.5)
+    assert [graph.subgraph(range(start, start + 4)).size() for start in (0, 4, 8)] == [6, 6, 6]
+    assert graph.size() == 3 * 6 + 3 * 8 and graph.edges != mr.topology("layered", 12, p=0.5, seed=1).edges
+
+
+@pytest.mark.parametrize("p", [0.3, 0.8])
+def test_a_random_graph_has_the_density_asked_for(p):
+    assert nx.density(mr.topology("random", 60, p=p)) == pytest.approx(p, abs=0.04)
+
+
 def test_bad_requests():
+    with pytest.raises(ValueError, match="Leave it out for cycle"):
+        mr.topology("cycle", 7, p=0.5)
     with pytest.raises(ValueError, match="Did you mean 'cycle'"):
         mr.topology("cylce", 7)
     with pytest.raises(ValueError, match="No graph of 7 nodes tolerates F = 4"):
