@@ -13,6 +13,10 @@ from ._util.errors import InputError
 
 __all__ = ["Estimate", "certified_threshold", "mean", "rate", "wilson"]
 
+TAIL = 0.025
+"""The chance that the truth lies beyond one end of an interval."""
+_QUESTIONS_PER_RUN = 2.5  # what a run is worth as evidence that nothing rare was missed; set by simulation
+
 
 class Estimate(NamedTuple):
     """A value with its 95% interval. What cannot be estimated is NaN.
@@ -57,16 +61,16 @@ def rate(outcomes: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
     return Estimate(share, *_clopper_pearson(share, size), len(values))
 
 
-def t_quantile(freedom: float) -> float:
-    """The quantile of Student's t at which a 95% interval ends."""
-    return float(special.stdtrit(freedom, 0.975))
+def t_quantile(freedom: float, tail: float = TAIL) -> float:
+    """The quantile of Student's t at which an interval ends."""
+    return float(special.stdtrit(freedom, 1 - tail))
 
 
 def _clopper_pearson(share: float, size: float) -> tuple[float, float]:
     yes = share * size
     no = (1 - share) * size
-    low = _scipy.beta.ppf(0.025, yes, no + 1) if yes else 0
-    high = _scipy.beta.ppf(0.975, yes + 1, no) if no else 1
+    low = special.betaincinv(yes, no + 1, TAIL) if yes else 0
+    high = special.betaincinv(yes + 1, no, 1 - TAIL) if no else 1
     return float(low), float(high)
 
 
@@ -130,16 +134,18 @@ def as_share(estimate: Estimate) -> Estimate:
     return Estimate(value, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)), n)
 
 
-def _unseen(n: int) -> float:
+def _unseen(n: float, tail: float = TAIL) -> float:
     """The greatest share of the observations that can differ, if none of n did."""
-    return 1 - 0.025 ** (1 / n)
+    return 1 - tail ** (1 / n)
 
 
 class Clustered:
     """A mean, or a ratio of two sums, over observations that share questions and may share runs.
 
     Questions and runs are both samples, so the variance is the sum of the cluster-robust variances by each, with
-    Satterthwaite's degrees of freedom. benchmarks/interval_coverage.py checks their level.
+    Satterthwaite's degrees of freedom. Where most questions have one value, the variance rests on the few others, and
+    says little. Shares and changes then also allow for a rare question or run that the sample lacks.
+    benchmarks/interval_coverage.py checks the intervals' level.
 
     Args:
         values: A number for each observation. NaN is left out.
@@ -171,13 +177,18 @@ class Clustered:
         self.n = len(set(question))
         self.value = float(top.sum() / bottom.sum()) if bottom.sum() else math.nan
         self.variance = self._freedom = self._slope = math.nan
+        self._gaps: list[_Gap] = []  # among the questions, and then among the runs
         self._binary = self.n == len(top) and per is None and bool(np.isin(top, (0, 1)).all())
         if math.isnan(self.value) or self.n < 2:
             return
+        weights = np.bincount(question, bottom)
+        self._gaps.append(_Gap.of(np.bincount(question, top), weights, _kish(weights)))
         residuals = (top - self.value * bottom) / bottom.sum()
         ways = [[np.bincount(question, residuals)]]
+        run = index(runs, question)
+        stratum = index(strata, np.zeros(len(top), dtype=int))
         if runs is not None:
-            totals = _totals_by_run(residuals, index(runs, question), index(strata, np.zeros(len(top), dtype=int)))
+            totals = _totals_by_run(residuals, run, stratum)
             if len(totals[0]) > 1:
                 ways.append(totals)
         variances = np.array([sum(len(t) * t.var(ddof=1) for t in way) for way in ways])
@@ -186,10 +197,13 @@ class Clustered:
         if math.sqrt(self.variance) <= 1e-12 * max(1, abs(self.value)):  # rounding, not variation
             self.variance = 0
             return
+        if len(ways) > 1 and variances[1] > variances[0]:  # the runs differ more than the questions do
+            seen = _QUESTIONS_PER_RUN * _kish(np.concatenate(_totals_by_run(bottom, run, stratum)))
+            self._gaps.append(_Gap.of(top, bottom, seen, weight=1 - variances[0] / variances[1]))
         self._freedom = self.variance**2 / float(np.sum(variances**2 / freedoms))
         self._slope = sum(float(np.sum((t - t.mean()) ** 3)) for way in ways for t in way) / self.variance
 
-    def mean(self) -> Estimate:
+    def mean(self, tail: float = TAIL) -> Estimate:
         """Student's t interval, drawn out on the side of the longer tail.
 
         In a skewed sample the variance rises with the mean, so a low mean comes with too short an interval. That
@@ -197,7 +211,7 @@ class Clustered:
         """
         if self.variance == 0:
             return Estimate(self.value, self.value, self.value, self.n)
-        t = t_quantile(self._freedom)
+        t = t_quantile(self._freedom, tail)
 
         def reach(side: int) -> float:
             shift = max(0, side * self._slope) * t**2 / 2
@@ -215,27 +229,69 @@ class Clustered:
         value = float(np.clip(self.value, 0, 1))
         if self._binary and not math.isnan(value):
             return Estimate(value, *_clopper_pearson(value, self.n), self.n)
-        if self.variance == 0:
-            return as_share(Estimate(value, value, value, self.n))
         if math.isnan(self.variance):
             return Estimate(value, math.nan, math.nan, self.n)
-        few = (special.ndtri(0.975) / t_quantile(self._freedom)) ** 2
-        return Estimate(value, *_clopper_pearson(value, value * (1 - value) / self.variance * few), self.n)
+        low = high = value
+        if self.variance:
+            few = (special.ndtri(1 - TAIL) / t_quantile(self._freedom)) ** 2
+            low, high = _clopper_pearson(value, value * (1 - value) / self.variance * few)
+        return self._with_unseen(Estimate(value, low, high, self.n), TAIL, leasts=(0, 0))
 
-    def change(self) -> Estimate:
-        """For paired differences between shares. No change at all, as in solo, is reported as exactly that."""
-        value, low, high, n = self.mean()
-        if self.variance == 0 and abs(value) > 1e-12:
-            low = value - _unseen(self.n) * (1 + value)
-            high = value + _unseen(self.n) * (1 - value)
+    def change(self, tail: float = TAIL) -> Estimate:
+        """For paired differences between shares."""
+        value, low, high, n = self._with_unseen(self.mean(tail), tail, leasts=(-1, -1))
         return Estimate(value, float(np.clip(low, -1, 1)), float(np.clip(high, -1, 1)), n)
+
+    def recovery(self, tail: float = TAIL) -> Estimate:
+        """For a ratio of what was regained to what was lost. In a run that was not seen, a defence may add harm."""
+        return self._with_unseen(self.mean(tail), tail, leasts=(0, -1))
+
+    def _with_unseen(self, estimate: Estimate, tail: float, leasts: tuple[float, float]) -> Estimate:
+        """At least as wide as if what the sample may have missed had the value 1, or the least of a question or run."""
+        value, low, high, n = estimate
+        for gap, least in zip(self._gaps, leasts, strict=False):
+            missed = _unseen(gap.seen, tail)
+            low = min(low, value - missed * gap.below * (value - least))
+            high = max(high, value + missed * gap.above * (1 - value))
+        return Estimate(value, low, high, n)
 
     def p_value(self) -> float:
         """Two-sided, of no change. It is below 0.05 just if the interval of `change` leaves out 0."""
-        if self.variance == 0:
-            return min(1, 2 / (1 + abs(self.value)) ** self.n)
-        at_zero = self.variance + max(0, -self._slope * self.value)
-        return float(2 * _scipy.t.sf(abs(self.value) / math.sqrt(at_zero), self._freedom))
+        if math.isnan(self.variance):
+            return math.nan
+        size = abs(self.value)
+        tails = [0.0]
+        for gap in self._gaps:
+            reach = (gap.below if self.value > 0 else gap.above) * (1 + size)
+            if reach > size:
+                tails.append((1 - size / reach) ** gap.seen)
+        if self.variance:
+            at_zero = self.variance + max(0, -self._slope * self.value)
+            tails.append(special.stdtr(self._freedom, -size / math.sqrt(at_zero)))
+        return float(min(1, 2 * max(tails)))
+
+
+class _Gap(NamedTuple):
+    """How much of the exact allowance for an event that was not `seen` in so many trials applies on each side."""
+
+    seen: float
+    below: float
+    above: float
+
+    @classmethod
+    def of(cls, tops: np.ndarray, bottoms: np.ndarray, seen: float, weight: float = 1) -> "_Gap":
+        """All of it if every ratio is the same, and none if all differ. Less on the side to which fewer of them lie."""
+        counted = bottoms != 0
+        values, counts = np.unique((tops[counted] / bottoms[counted]).round(9), return_counts=True)
+        departures = (tops - values[counts.argmax()] * bottoms).round(6)
+        alike = weight * (np.sum(departures == 0) - 1) / (len(departures) - 1)
+        odds = (np.sum(departures > 0) + 1) / (np.sum(departures < 0) + 1)
+        return cls(seen, float(alike * min(1, 1 / odds)), float(alike * min(1, odds)))
+
+
+def _kish(weights: np.ndarray) -> float:
+    """The number of observations of equal weight that these are worth."""
+    return float(np.abs(weights).sum() ** 2 / np.sum(weights**2))
 
 
 def _totals_by_run(residuals: np.ndarray, runs: np.ndarray, strata: np.ndarray) -> list[np.ndarray]:

@@ -60,7 +60,7 @@ def test_an_interval_allows_for_groups():
 def test_clustered_intervals_agree_with_the_plain_ones_where_those_are_right():
     assert stats.Clustered([1, 0, 0, 1, 1]).share() == stats.rate([1, 0, 0, 1, 1])
     assert stats.Clustered([1, 2, 3, np.nan]).mean() == pytest.approx(stats.mean([1, 2, 3]))
-    assert stats.Clustered([1, 2, 3]).p_value() == pytest.approx(ttest_1samp([1, 2, 3], 0).pvalue)
+    assert stats.Clustered([0.1, 0.2, 0.3]).p_value() == pytest.approx(ttest_1samp([1, 2, 3], 0).pvalue)
     assert stats.Clustered([1, 1, 2, 2, 3, 3], list("aabbcc")).mean() == pytest.approx(stats.mean([1, 2, 3]))
     assert stats.Clustered([1, 3], per=[2, 6]).share()[0] == 0.5
 
@@ -76,6 +76,21 @@ def test_a_p_value_agrees_with_its_interval(sevenths):
     found = stats.Clustered(np.array(sevenths) / 7)
     _, low, high, _ = found.change()
     assert (found.p_value() < 0.05) == (low > 0 or high < 0)
+
+
+def test_one_small_miss_gives_no_more_certainty_than_none():
+    perfect = stats.Clustered([1.0] * 48).share()
+    nearly = stats.Clustered([1.0] * 47 + [0.95]).share()
+    assert nearly.low == pytest.approx(perfect.low, abs=0.002)
+
+
+def test_steady_small_gains_are_found_though_most_questions_show_none():
+    assert stats.Clustered([0] * 36 + [0.125] * 12).change().low > 0
+
+
+def test_a_recovery_rests_on_the_questions_that_were_harmed():
+    harm = [1] * 10 + [0] * 38
+    assert stats.Clustered(harm, per=harm).recovery().low == pytest.approx(stats.rate([1] * 10).low)
 
 
 def test_holm_steps_down_and_leaves_out_what_was_not_tested():

@@ -23,6 +23,13 @@ def test_gains_that_never_vary_are_no_certainty():
     assert 0.05 < better < 0.2 and same == 1
 
 
+def test_protocols_that_agree_on_every_question_may_still_differ():
+    table = pd.concat(runs([0, 1] * 8, protocol=name) for name in "ab")
+    found = studies.compare(table, protocol="a").iloc[0]
+    unseen = 1 - 0.025 ** (1 / 16)
+    assert list(found[["low", "value", "high"]]) == pytest.approx([-unseen, 0, unseen])
+
+
 @pytest.mark.parametrize(("written", "asked"), [("SAC", "sac"), ("sac", "SAC"), ("cp_wbft", "CP-WBFT")])
 def test_a_protocol_is_found_by_its_name_or_its_label(written, asked):
     table = pd.concat([runs([1, 0, 1], protocol=written), runs([1, 1, 1], protocol="mine")])

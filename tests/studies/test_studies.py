@@ -113,7 +113,7 @@ def test_recovery_is_undefined_without_clear_harm():
 @pytest.mark.parametrize("shape", [(30, 1), (1, 30)])
 def test_intervals_reflect_both_placements_and_questions(shape):
     effect = np.random.default_rng(0).normal(0.5, 0.1, shape)
-    grid = np.broadcast_to(effect, (30, 30))
+    grid = effect + np.random.default_rng(1).normal(0, 0.001, (30, 30))
     row = studies.summarise(made_up_runs(grid, grid, grid)).query("metric == 'honest agents'").iloc[0]
     assert row.high - row.low == pytest.approx(2 * 1.96 * effect.std() / 30**0.5, rel=0.15)
 
