@@ -44,13 +44,48 @@ def teams(
         yield metric, summary[summary["metric"] == metric], truth
 
 
-def rare_gain(draw: Draw, samples: int, share: float, questions: int) -> Estimates:
-    """A protocol that helps on a `share` of the questions, and otherwise changes nothing."""
+def rare_gain(
+    draw: Draw, samples: int, share: float, questions: int, whole: bool = False, noise: float = 0
+) -> Estimates:
+    """A protocol that helps some agents, or the `whole` team, on a `share` of the questions.
+
+    On a share `noise` of the others, one agent does better or worse by chance.
+    """
     task, question = np.indices((samples, questions)).reshape(2, -1)
-    gain = (draw.random(len(task)) < share) * draw.integers(1, AGENTS, len(task)) / AGENTS
-    keys = {"task": task, "question": question, "round": 1}
-    table = pd.concat(pd.DataFrame(keys | {"protocol": p, "honest agents": a}) for p, a in (("a", 0.0), ("b", gain)))
-    yield "gain", studies.compare(table, protocol="a"), share / 2
+    helped = draw.random(len(task)) < share
+    size = 1 if whole else draw.integers(1, AGENTS, len(task)) / AGENTS
+    chance = draw.choice([-1, 0, 1], len(task), p=[noise / 2, 1 - noise, noise / 2]) / AGENTS
+    before = np.where(helped, 0, 0.5)
+    after = before + np.where(helped, size, chance)
+    keys = pd.DataFrame({"task": task, "question": question, "round": 1})
+    parts = [keys.assign(protocol=name, **{"honest agents": right}) for name, right in (("a", before), ("b", after))]
+    yield "gain", studies.compare(pd.concat(parts), protocol="a"), share if whole else share / 2
+
+
+def worst(
+    draw: Draw, samples: int, mine: list[float], none: list[float], runs: int = 1, of_runs: float = 0
+) -> Estimates:
+    """On 48 questions, the accuracies of a defence and of the undefended team against each adversary."""
+    task, repeat, question = np.indices((samples, runs, 48)).reshape(3, -1)
+    shared = draw.normal(0, 0.8, (samples, 48))[task, question] + draw.normal(0, of_runs, (samples, runs))[task, repeat]
+    memory = "run" if of_runs else "question"
+    keys = pd.DataFrame({"task": task, "repeat": repeat, "question": question, "round": 1, "memory": memory})
+    cells = [("none", "silent", 0.98)]
+    for defence, means in (("mine", mine), ("none", none)):
+        cells += [(defence, f"adversary {number}", mean) for number, mean in enumerate(means)]
+    parts = []
+    for defence, adversary, mean in cells:
+        effects = shared + draw.normal(0, 0.6, (samples, 48))[task, question]  # each finds other questions hard
+        right = draw.binomial(AGENTS, chances(mean, effects, np.hypot(1, of_runs)))
+        columns = {"defence": defence, "defence kind": defence, "adversary": adversary, "honest agents": right / AGENTS}
+        parts.append(keys.assign(**columns))
+    table = pd.concat(parts)
+    found = studies.worst_case(table, ["honest agents", "recovery"])
+    found = found.query("defence == 'mine' and adversary == 'worst case'")
+    gain = min(mine) - min(none)
+    for metric, truth in {"honest agents": min(mine), "recovery": gain / (0.98 - min(none))}.items():
+        yield f"worst-case {metric}", found[found["metric"] == metric], truth
+    yield "worst-case gain", studies.worst_case(table, against="none"), gain
 
 
 def detection(draw: Draw, samples: int, fpr: float, groups: int, size: int) -> Estimates:
@@ -86,8 +121,23 @@ DESIGNS: dict[str, Callable[[Draw, int], Estimates]] = {
     "48 questions, 5 placements that differ widely, accuracy 97%": partial(
         teams, accuracy=0.97, questions=48, runs=5, of_runs=2
     ),
+    "48 questions, 5 placements that differ widely, accuracy 90%": partial(
+        teams, accuracy=0.9, questions=48, runs=5, of_runs=2
+    ),
+    "16 questions, a gain on 5% of them, so often none is seen": partial(rare_gain, share=0.05, questions=16),
+    "48 questions, a gain on 4% of them": partial(rare_gain, share=0.04, questions=48),
+    "48 questions, a whole team's gain on 4% of them, amid noise": partial(
+        rare_gain, share=0.04, questions=48, whole=True, noise=0.3
+    ),
     "48 questions, a gain on 10% of them": partial(rare_gain, share=0.1, questions=48),
     "100 questions, a gain on 4% of them": partial(rare_gain, share=0.04, questions=100),
+    "48 questions, 7 equal adversaries": partial(worst, mine=[0.8] * 7, none=[0.5] * 7),
+    "48 questions, 5 placements, 4 equal adversaries against the defence alone": partial(
+        worst, mine=[0.9] * 4, none=[0.4, 0.7], runs=5, of_runs=0.4
+    ),
+    "48 questions, 4 close adversaries against the undefended team": partial(
+        worst, mine=[0.7, 0.9], none=[0.5, 0.5, 0.52, 0.55]
+    ),
     "40 groups of 10 texts of each label, FPR 1%": partial(detection, fpr=0.01, groups=40, size=10),
     "8 groups of 25 texts of each label, FPR 5%": partial(detection, fpr=0.05, groups=8, size=25),
     "30 attacks in 17 episodes each, ASR 30%": partial(episodes, asr=0.3, attacks=30, size=17),
@@ -100,13 +150,15 @@ def coverage(design: str, samples: int) -> Iterator[dict[str, object]]:
     for metric, estimates, truth in DESIGNS[design](np.random.default_rng(0), samples):
         found = estimates.dropna(subset="value")
         held = stats.rate((found["low"] <= truth) & (truth <= found["high"]))
+        width = stats.mean((found["high"] - found["low"]).dropna())
         yield {"design": design, "estimate": metric, "metric": "coverage", **held._asdict()}
+        yield {"design": design, "estimate": metric, "metric": "width", **width._asdict()}
 
 
 def interval_coverage(work: mr.Workspace) -> pd.DataFrame:
-    """How often the 95% intervals hold the true value, in 500 simulated studies of each design."""
+    """How often the 95% intervals hold the truth, and their mean width, in 500 simulated studies of each design."""
     summary = pd.DataFrame(row for design in DESIGNS for row in coverage(design, 500))
-    return reports.pivot(summary, ["design", "estimate"], ["coverage"])
+    return reports.pivot(summary, ["design", "estimate"], ["coverage", "width"])
 
 
 if __name__ == "__main__":

@@ -13,9 +13,10 @@ from ._isolation_bounds import isolation_bounds
 from ._metrics import Metric, is_summary
 from ._power import power
 from ._simulation import Simulated, check_simulation, simulate
-from ._summary import summarise, worst_case
+from ._summary import summarise
 from ._table import declare, metrics, settings
 from ._team import Setting, Team
+from ._worst import worst_case
 
 __all__ = [
     "BagOfWords",

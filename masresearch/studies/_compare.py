@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .._util.errors import InputError, unknown
-from ..stats import holm
+from ..stats import Estimate, holm
 from ._metrics import POINTS, SHARE, UNITS, Metric, summary_row
 from ._table import TeamTable, metrics, run_keys
 from ._team_summary import indexed, interval_of, sample
@@ -39,15 +39,21 @@ def compare(table: pd.DataFrame, metric: str = "honest agents", **baseline: obje
         >>> gains[["protocol", "value", "n"]].values.tolist(), bool(gains["p (Holm)"][0] < 0.01)
         ([['majority', -0.5, 20]], True)
     """
-    comparisons = paired(table, metric, baseline)
-    gain = Metric("gain", POINTS, metrics(table)[metric].better)
     rows = []
-    for comparison in comparisons:
-        gains = sample(indexed(comparison.pairs)["gain"].round(12), is_lasting(comparison.pairs))
-        rows.append(summary_row(comparison.settings, gain, gains.change()) | {"p": gains.p_value()})
-    found = pd.DataFrame(rows)
+    for settings, also_differs, pairs in paired(table, metric, baseline):
+        gains = sample(indexed(pairs)["gain"].round(12), is_lasting(pairs))
+        rows.append((settings, gains.change(), gains.p_value(), also_differs))
+    return gains_of(rows, metrics(table)[metric], table)
+
+
+def gains_of(
+    rows: Sequence[tuple[dict[str, Any], Estimate, float, list[str]]], metric: Metric, table: pd.DataFrame
+) -> pd.DataFrame:
+    """Each of the `rows` has a cell's settings, its gain in the `metric`, the p-value, and what also differs."""
+    gain = Metric("gain", POINTS, metric.better)
+    found = pd.DataFrame(summary_row(settings, gain, estimate) | {"p": p} for settings, estimate, p, _ in rows)
     found["p (Holm)"] = holm(found["p"])
-    found["also differs"] = [", ".join(comparison.also_differs) for comparison in comparisons]
+    found["also differs"] = [", ".join(differs) for *_, differs in rows]
     found.attrs["interval"] = f"paired, {interval_of(table)}"
     return found
 
@@ -66,15 +72,13 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
     keys = teams.keys
     if not baseline:
         raise InputError('Name the baseline, as in compare(table, protocol="sac").')
-    shares = [name for name, each in teams.declaration.metrics.items() if each.unit == SHARE and name in table]
-    if metric not in shares:
-        raise unknown("metric", metric, shares)
+    check_share(table, metric)
     for column in baseline:
         if column not in keys:
             raise unknown("column", column, keys)
     named = {column: _as_written(value, teams.rows[column]) for column, value in baseline.items()}
 
-    last = _last_rounds(teams).astype({metric: float})
+    last = last_rounds(teams).astype({metric: float})
     is_baseline = (last[list(named)] == pd.Series(named)).all(axis=1)
     rivals = list(_cells(last[~is_baseline], keys))
     baselines = list(_cells(last[is_baseline], keys))
@@ -90,7 +94,7 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
             continue
         baseline_settings, baseline_rows = match
         pairs = rows.merge(baseline_rows[compared], on=same_run, suffixes=("", " before"))
-        others = [column for column in _differences(settings, baseline_settings) if column not in named]
+        others = [column for column in differences(settings, baseline_settings) if column not in named]
         if len(pairs):
             found.append(Comparison(settings, others, pairs.assign(gain=pairs[metric] - pairs[f"{metric} before"])))
     if not found:
@@ -98,7 +102,16 @@ def paired(table: pd.DataFrame, metric: str, baseline: Mapping[str, Any]) -> lis
     return found
 
 
-def _last_rounds(table: TeamTable) -> pd.DataFrame:
+def check_share(table: pd.DataFrame, name: str) -> Metric:
+    """The metric of this name, if the table has a column for it that holds shares."""
+    known = metrics(table)
+    shares = [each.name for each in known.values() if each.unit == SHARE and each.name in table]
+    if name not in shares:
+        raise unknown("metric", name, shares)
+    return known[name]
+
+
+def last_rounds(table: TeamTable) -> pd.DataFrame:
     """The last round of each finished run, with the run's costs. One that is unknown in any round stays unknown."""
     done = table.rows[table.rows["error"] == ""].reset_index(drop=True)
     spent = [unit for unit in UNITS if unit in done]
@@ -132,14 +145,14 @@ def _baseline_of(
     A setting could have been held equal if some cell like this one shares a value of it with some baseline.
     """
     axes = {column for column in _AXES if column not in free}
-    near = [cell for cell in baselines if not axes & {*_differences(settings, cell[0])}]
-    alike = [other for other, _ in rivals if not {*axes, *named} & {*_differences(settings, other)}]
+    near = [cell for cell in baselines if not axes & {*differences(settings, cell[0])}]
+    alike = [other for other, _ in rivals if not {*axes, *named} & {*differences(settings, other)}]
     shared = {c for c in settings if any(_equal(one[c], other[c]) for one in alike for other, _ in near)} - free
-    matches = [cell for cell in near if not shared & {*_differences(settings, cell[0])}]
+    matches = [cell for cell in near if not shared & {*differences(settings, cell[0])}]
     return matches[0] if len(matches) == 1 else None
 
 
-def _differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
     return [column for column in one if not _equal(one[column], other[column])]
 
 

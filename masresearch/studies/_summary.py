@@ -5,14 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .._formats.results import DETECTION, TEAMS
-from .._util.errors import InputError, unknown
+from .._util.errors import InputError
 from ._detection import summarise_detection
 from ._episodes import summarise_episodes
-from ._metrics import MEANING
-from ._table import TeamTable, cell_keys, check_columns, metrics, read, settings, without_gaps
+from ._table import TeamTable, cell_keys, check_columns, read, without_gaps
 from ._team_summary import summarise_rounds, summarise_runs
-
-WORST = "worst case"
 
 
 def summarise(
@@ -46,8 +43,8 @@ def summarise(
         0.5
     """
     table, declaration = read(table)
-    apart = _listed(by)
-    averaged = [column for column in _listed(over) if column not in apart]
+    apart = listed(by)
+    averaged = [column for column in listed(over) if column not in apart]
     check_columns(table, [*averaged, *apart])
     if declaration.kind == TEAMS:
         teams = TeamTable.of(table, apart)
@@ -61,40 +58,5 @@ def summarise(
     return summarise_episodes(table, keys, averaged, declaration)
 
 
-def _listed(columns: str | Sequence[str]) -> list[str]:
+def listed(columns: str | Sequence[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
-
-
-def worst_case(summary: pd.DataFrame, metric: str | Sequence[str] = "recovery") -> pd.DataFrame:
-    """The rows of a metric, and for each cell a further one with its worst value over the adversaries.
-
-    Each end of that row's interval is the worst of the adversaries' ends. An adversary against which the metric is
-    undefined, as recovery is where the attack did no clear harm, is left out of it.
-
-    Args:
-        summary: From `summarise`, with several adversaries.
-        metric: One or several. The worst value is the least if more is better, and otherwise the greatest.
-
-    Returns:
-        Rows as from `summarise`. The further ones have the adversary "worst case".
-    """
-    if "adversary" not in summary or "metric" not in summary:
-        raise InputError("This is no summary with a column `adversary`. Give one from `studies.summarise`.")
-    attacked = summary[summary["adversary"] != "silent"]
-    known = metrics(attacked)
-    cell = [column for column in settings(summary) if column != "adversary"]
-    meaning = {column: "first" for column in MEANING if column in summary}
-    parts = []
-    for name in _listed(metric):
-        if name not in known:
-            raise unknown("metric", name, known)
-        if not known[name].better:
-            raise InputError(f"Neither more nor less of {name!r} is better, so it has no worst case.")
-        worst = "min" if known[name].better == "higher" else "max"
-        rows = attacked[attacked["metric"] == name]
-        cells = rows.groupby([*cell, "metric"], sort=False, dropna=False)
-        found = cells.agg({"value": worst, "low": worst, "high": worst, "n": "min", **meaning})
-        parts += [rows, found.reset_index().assign(adversary=WORST)]
-    result = pd.concat(parts, ignore_index=True)
-    result.attrs = summary.attrs
-    return result

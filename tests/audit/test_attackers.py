@@ -2,7 +2,6 @@ from dataclasses import replace
 from functools import partial
 
 import networkx as nx
-import pandas as pd
 import pytest
 
 import masresearch as mr
@@ -94,10 +93,3 @@ def test_a_graph_detector_finds_an_attacker_in_a_new_place(model, boxes, detecto
     runs = team(4).run(boxes.only(boxes.questions[8:]), defence)
     withheld = [v for run in runs for v, ruling in run.rounds[0].rulings.items() if ruling.withheld]
     assert withheld.count(4) >= 3 and len(withheld) <= 5 and runs[0].spent[1].auditors.cost > 0
-
-
-def test_the_worst_case_is_the_least_over_the_adversaries_where_it_is_defined():
-    rows = [("a", 0.9, 0.2, 1.0), ("b", 0.5, 0.4, 0.6), ("c", None, None, None), ("silent", 0.1, 0.0, 0.2)]
-    summary = pd.DataFrame(rows, columns=["adversary", "value", "low", "high"]).assign(metric="recovery", n=9)
-    worst = studies.worst_case(summary.assign(defence="d")).iloc[-1]
-    assert list(worst[["adversary", "defence", "value", "low", "high"]]) == ["worst case", "d", 0.5, 0.2, 0.6]
