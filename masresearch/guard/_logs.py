@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -10,12 +11,14 @@ from typing import IO, Any, NamedTuple
 from .._util.decoding import decode, unreadable
 from .._util.errors import InputError
 from .._util.progress import notice
-from ._chats import ChatReader, SpanReader, is_message, is_spans, is_transcript
+from ._chats import ChatReader, is_message, is_transcript
 from ._checks.content import Content
 from ._checks.rules import violation
 from ._enforcer import Enforcer, verdict_on
 from ._event import Event, Verdict, as_event
 from ._payload import Payload, TooLarge
+from ._requests import RequestReader
+from ._spans import SpanReader, is_spans
 
 _FORMAT = 1
 _LINE_START = f'{{"format": {_FORMAT}, "time"'
@@ -89,31 +92,43 @@ def read_log(log: Log, agent: str = "assistant") -> Iterator[LoggedEvent]:
     else:
         name = "the log"
         records = _numbered(log)
-    loose_messages = ChatReader(agent, "")  # messages that stand alone make one conversation
-    spans = SpanReader(agent)
     empty = True
-    for place, record in records:
-        try:
-            logged: Iterable[LoggedEvent]
-            if isinstance(record, Event):
-                logged = [LoggedEvent(record)]
-            elif is_spans(record):
-                logged = map(LoggedEvent, spans.events(record))
-            elif is_message(record):
-                logged = map(LoggedEvent, loose_messages.message(record))
-            elif is_transcript(record):
-                logged = map(LoggedEvent, ChatReader(agent, place).transcript(record))
-            else:
-                logged = [_logged_event(record)]
-            for each in logged:
-                empty = False
-                yield each
-        except InputError as error:
-            raise InputError(f"{name}, {place}: {error}") from None
-        except (AttributeError, KeyError, TypeError) as error:
-            raise InputError(f"{name}, {place}: neither an event nor a chat message ({error!r}).") from None
+    for logged in _events_in(records, name, agent):
+        empty = False
+        yield logged
     if empty:
         raise InputError(f"{name} has no events.")
+
+
+def _events_in(records: Iterable[tuple[str, Any]], name: str, agent: str) -> Iterator[LoggedEvent]:
+    loose_messages = ChatReader(agent, name)  # messages that stand alone make one conversation
+    requests = RequestReader(agent)
+    spans = SpanReader(agent)
+    for place, record in records:
+        with _blaming(f"{name}, {place}"):
+            if isinstance(record, Event):
+                yield LoggedEvent(record)
+            elif is_spans(record):
+                spans.add(record, place)
+            elif is_message(record):
+                yield from map(LoggedEvent, loose_messages.message(record))
+            elif is_transcript(record):
+                yield from map(LoggedEvent, requests.events(record, place))
+            else:
+                yield _logged_event(record)
+    for span in spans.spans():
+        with _blaming(f"{name}, {span.place}"):
+            yield from map(LoggedEvent, spans.events(span))
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{place}: neither an event nor a chat message ({error!r}).") from None
 
 
 def _logged_event(record: dict[str, Any]) -> LoggedEvent:
