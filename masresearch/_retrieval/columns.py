@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..models import _hub as hub
+from ..sources._values import decimal_marks, with_point
 from .embedding import ENCODER, embed
 from .values import DATE, MONEY, NUMBER, SCALES, Value, as_year, in_units_of, is_year, unit_of, values_in
 from .words import fold, stems
@@ -64,28 +65,20 @@ class Column:
 
 def columns_of(table: Mapping[str, Sequence[str]]) -> list[Column]:
     """The columns of a table, which has one decimal mark: whether "1.998" is 1998 may show only in another column."""
-
-    def is_usual_in_a_column(pattern: str) -> bool:
-        for cells in table.values():
-            matching = sum(bool(re.fullmatch(pattern, cell)) for cell in cells)
-            if matching > len(cells) / 2:
-                return True
-        return False
-
-    commas = is_usual_in_a_column(r"-?[\d.]+,\d\d?") and not is_usual_in_a_column(r"-?[\d,]+\.\d\d?")
-    return [column_of(name, cells, commas) for name, cells in table.items()]
+    marks = decimal_marks(table)
+    return [column_of(name, cells, marks[name] == ",") for name, cells in table.items()]
 
 
 def column_of(name: str, cells: Sequence[str], commas: bool = False) -> Column:
-    """A column is of the kind that nine in ten of its cells are of. `commas` says that its table has decimal ones."""
+    """A column is of the kind that nine in ten of its cells are of. `commas` says that its decimal mark is one."""
     cells = list(dict.fromkeys(cells))
     if all(cell.lower() in ANSWERS for cell in cells):
         label = re.sub(r"^(is|has|can) ", "", name)
         return Column(name, YES_NO, frozenset(stems(label)), [name, yes_or_no("it", name, False)])
     label, unit = _unit_in(fold(name))
     values = {}
-    for cell, text in _with_points(cells, commas).items():
-        value = _value(fold(text), unit)
+    for cell in cells:
+        value = _value(fold(with_point(cell) if commas else cell), unit)
         if value:
             values[cell] = value
     if values and not unit and _YEARS.search(name) and all(map(is_year, values.values())):
@@ -148,16 +141,6 @@ def _unit_in(name: str) -> tuple[str, str]:
 def _is_currency(word: str) -> bool:
     unit = unit_of(word) if word else None
     return unit is not None and unit[0] == MONEY
-
-
-def _with_points(cells: Sequence[str], commas: bool) -> dict[str, str]:
-    """Each cell, with a decimal point. Beside "7,5", the cell "1.998" is 1998, and "1,998" is 1.998."""
-    commas = commas or any(re.search(r"\d,(\d\d?|\d{4,})(?![\d,])", cell) for cell in cells)
-    points = any(re.search(r"\d\.(\d\d?|\d{4,})(?![\d.])", cell) for cell in cells)
-    if points or not commas:
-        return {cell: cell for cell in cells}
-    marks = {".": "", ",": "."}
-    return {cell: re.sub(r"(?<=\d)(,(?=\d)|\.(?=\d{3}(?!\d)))", lambda mark: marks[mark[0]], cell) for cell in cells}
 
 
 def _value(cell: str, unit: str) -> Value | None:

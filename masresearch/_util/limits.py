@@ -9,12 +9,17 @@ from .errors import InputError
 
 DEEPEST = 100  # levels of nesting in JSON or YAML
 MOST_ALIASED = 1_000_000  # characters that a YAML file's aliases may stand for
+LONGEST_RECORD = 32_000_000  # characters in one record of a table
 _ALWAYS_UNPACKED = 16_000_000  # bytes
 _MOST_PACKED = 100  # times; ordinary text packs about four times
 
 
 def too_deep(place: object) -> InputError:
     return InputError(f"{place} is nested more than {DEEPEST} levels deep, which is the limit. Flatten it.")
+
+
+def too_long(place: object, way_out: str = "Split it.") -> InputError:
+    return InputError(f"{place} has more than {LONGEST_RECORD:,} characters, the limit for one record. {way_out}")
 
 
 def check_nesting(value: Any, place: object) -> None:
@@ -27,8 +32,12 @@ def check_nesting(value: Any, place: object) -> None:
     raise too_deep(place)
 
 
+def most_unpacked(packed: int) -> int:
+    return max(_ALWAYS_UNPACKED, _MOST_PACKED * packed)
+
+
 def check_unpacked(size: int, packed: int, name: object) -> None:
-    if size > max(_ALWAYS_UNPACKED, _MOST_PACKED * packed):
+    if size > most_unpacked(packed):
         raise InputError(
             f"{name} unpacks to more than {_ALWAYS_UNPACKED // 10**6} MB and more than {_MOST_PACKED} times its size, "
             "which is the limit. If you trust it, unpack it or save it as CSV."

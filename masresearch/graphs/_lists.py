@@ -2,15 +2,18 @@
 
 import csv
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice, pairwise
 
 import networkx as nx
 import numpy as np
 
 from .._util.errors import InputError
 from .._util.progress import notice
+from ..sources._grid import key
 from ..sources._labelled import as_name
-from ..sources._rows import delimited, key
+from ..sources._records import delimited
 
 _HEADERS = (
     ("source", "target"),
@@ -26,15 +29,25 @@ _WEIGHT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|", re.IGNORECASE)
 _ENTRY = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?|true|false|", re.IGNORECASE)
 _ADVICE = "Head the two columns source and target, and start any other line with #."
 _MATRIX = "A matrix holds only numbers, and has the same names along its top and its left side, or none."
+_TUPLE = re.compile(r"\((?:[^()\n\"]|\([^()\n\"]*\))*\)")
+_WORD = re.compile(r'"[^"]*"|\S+')
+_HIDDEN = str.maketrans(" ,", "\ue000\ue001")
+_SHOWN = str.maketrans("\ue000\ue001", " ,")
+_SPACES = "If a name holds a space, part the names with commas, or save the graph as GraphML."
 Line = tuple[int, list[str]]  # its number, and its cells
 Edges = list[tuple[str, str]]
 
 
 def listed_edges(text: str, name: str, format: str | None, directed: bool) -> Edges:
     """A node on its own is an edge with one empty end. Without a `format`, the cells tell which it is."""
-    rows = _cells(text, name)
+    # networkx writes a node that is a tuple as (0, 1). Its commas and spaces part no cells.
+    lines = _TUPLE.sub(lambda found: found[0].translate(_HIDDEN), text.replace("\x1a", "")).splitlines()
+    counted = _multiline(lines)
+    if counted:
+        return counted
     if format == "adjlist":
-        return [(cells[0].removesuffix(":"), other) for _, cells in rows for other in cells[1:] or [""]]
+        return _adjacent(lines, name)
+    rows, spaced = _cells(lines, name)
     headed = None if format == "matrix" else _below_header(rows)
     if headed is not None:
         return headed
@@ -46,12 +59,88 @@ def listed_edges(text: str, name: str, format: str | None, directed: bool) -> Ed
     rows = _without_pandas_labels(rows)
     if not format:
         _check_third_column(rows, name)
+    if not format and spaced:
+        _check_weights(rows, lines, name)
     return list(_without_header(rows, name))
 
 
-def _cells(text: str, name: str) -> list[Line]:
-    """The lines that are neither empty nor comments."""
-    lines = [_without_markup(line) for line in text.replace("\x1a", "").splitlines()]
+def _name(cell: str) -> str:
+    return as_name(cell.translate(_SHOWN))
+
+
+def _multiline(lines: list[str]) -> Edges:
+    """The edges of networkx's multiline list: a node and its count of neighbours, and then a line for each."""
+    left = (line.strip() for line in lines if line.strip() and not line.startswith("#"))
+    edges = []
+    for line in left:
+        head = re.fullmatch(r"(.*[^\s,;|])[\s,;|]+(\d{1,9})", line)
+        if not head:
+            return []
+        others = [re.fullmatch(r"([^{]*[^{\s,;|])[\s,;|]+\{.*\}", each) for each in islice(left, int(head[2]))]
+        names = [other[1] for other in others if other]
+        if len(names) != int(head[2]):
+            return []
+        edges += [(_name(head[1]), _name(other)) for other in names or [""]]
+    return edges if any(other for _, other in edges) else []
+
+
+def _adjacent(lines: list[str], name: str) -> Edges:
+    """The edges of a list in which a line is a node, perhaps a colon, and its neighbours."""
+    plain = [line for line in map(_without_markup, lines) if line.strip() and not line.lstrip().startswith(("#", "%"))]
+    parts = [re.split(r":(?:\s+|$)", line.strip(), maxsplit=1) for line in plain]
+    if any(len(each) > 1 for each in parts) and all(len(each) > 1 or " " not in each[0] for each in parts):
+        return _after_colons(parts, name)
+    rows, spaced = _cells(lines, name)
+    if any(line.rstrip().endswith("}") for line in lines if not line.startswith("#")):
+        raise InputError(f"{name} has attributes in braces, so it is no adjacency list. Pass --format edges.")
+    if spaced:
+        _check_single_words(rows, name)
+    return [(cells[0], other) for _, cells in rows for other in cells[1:] or [""]]
+
+
+def _after_colons(parts: list[list[str]], name: str) -> Edges:
+    lists = [re.split(r"\s#\s", "".join(rest))[0].strip("[]{} ") for _, *rest in parts]
+    heads = [_name(head.strip("'\"")) for head, *_ in parts]
+    commas = any(re.search("[,;]", each) for each in lists)
+    edges = []
+    for head, listed in zip(heads, lists, strict=True):
+        others = re.split("[,;]", listed) if commas or _name(listed) in heads else listed.split()
+        if not commas and len(others) > 1 and any(" " in each for each in heads):
+            raise InputError(f"{name}: cannot tell where the names in {listed!r} end. {_SPACES}")
+        edges += [(head, _name(other.strip("'\" "))) for other in others or [""]]
+    return edges
+
+
+def _check_single_words(rows: list[Line], name: str) -> None:
+    """Refuse an adjacency list whose first words may be only the start of a name, as in "Agent 0" or "New York"."""
+    heads = Counter(cells[0] for _, cells in rows)
+    following = defaultdict(set)
+    for _, cells in rows:
+        for word, after in pairwise([*cells, ""]):
+            following[word].add(after)
+    for at, (first, *rest) in rows:
+        is_bound = rest and following[first] == {rest[0]} and rest[0] not in heads
+        if rest and not first.isdigit() and (heads[first] > 1 or is_bound):
+            raise InputError(f"{name}, line {at}: cannot tell if '{first} {rest[0]}' is one node or two. {_SPACES}")
+
+
+def _check_weights(rows: list[Line], lines: list[str], name: str) -> None:
+    """Refuse a list of edges whose third words may be the end of a name, as in "hub Agent 1"."""
+    thirds: dict[tuple[str, ...], str] = {}
+    for at, cells in rows:
+        third = "".join(cells[2:3])
+        has_attributes = lines[at - 1].rstrip().endswith("}")
+        differs = thirds.setdefault(tuple(cells[:2]), third) != third
+        if len(cells) == 3 and _WEIGHT.fullmatch(third) and (has_attributes or differs):
+            raise InputError(
+                f"{name}, line {at}: cannot tell if {third!r} is a weight or a part of a name. {_SPACES} "
+                "If it is a weight, pass --format edges."
+            )
+
+
+def _cells(lines: list[str], name: str) -> tuple[list[Line], bool]:
+    """The lines that are neither empty nor comments, and whether it is spaces that part their cells."""
+    lines = list(map(_without_markup, lines))
     # These start a comment, unless their first cell turns out to be a node, such as #help.
     marked = {at for at, line in enumerate(lines, 1) if line.lstrip().startswith(("#", "%"))}
     top = [line[:100_000] for at, line in enumerate(lines, 1) if line.strip() and at not in marked][:100]
@@ -59,12 +148,17 @@ def _cells(text: str, name: str) -> list[Line]:
     delimiter = max(parted, key=parted.__getitem__)
     found: Iterator[Line]
     # A title may hold a comma, but then few other lines do.
-    if parted[delimiter] and 2 * parted[delimiter] >= sum(len(line.split()) > 1 for line in top):
+    spaced = not parted[delimiter] or 2 * parted[delimiter] < sum(len(line.split()) > 1 for line in top)
+    if not spaced:
         quoteless = (line.replace('"', "") if at in marked else line for at, line in enumerate(lines, 1))
         found = delimited((f"{line}\n" for line in quoteless), delimiter, name)
     else:
-        found = ((at, _before_comment(line.split())) for at, line in enumerate(lines, 1))
-    named = [(at, list(map(as_name, cells))) for at, cells in found]
+        # A header that starts with a space has an empty first cell, as pandas writes it.
+        corner = len(top) > 1 and top[0][0] == " " != top[1][0]
+        corner = corner and len(_WORD.findall(top[0])) < len(_WORD.findall(top[1]))
+        words = (['""'] * (corner and line == top[0]) + _WORD.findall(line) for line in lines)
+        found = ((at, [word.strip('"') for word in _before_comment(each)]) for at, each in enumerate(words, 1))
+    named = [(at, list(map(_name, cells))) for at, cells in found]
     rows = [(at, cells) for at, cells in named if any(cells)]
     known = {cell for at, cells in rows if at not in marked for cell in cells if cell}
     for at, (first, *rest) in rows:
@@ -73,7 +167,7 @@ def _cells(text: str, name: str) -> list[Line]:
                 f"{name}, line {at}: cannot tell if {first!r} is a node or starts a comment. "
                 f"Put a space after the {first[0]} of a comment, and in a CSV put quotes around such a name."
             )
-    return [(at, cells) for at, cells in rows if at not in marked or cells[0] in known]
+    return [(at, cells) for at, cells in rows if at not in marked or cells[0] in known], spaced
 
 
 def _without_markup(line: str) -> str:
@@ -129,7 +223,9 @@ def _matrix(rows: list[Line], sure: bool) -> tuple[list[str], np.ndarray] | None
     else:
         nodes = header
         entries = _numbers(body) if all(header) and len(set(header)) == len(header) == len(body) else None
-    return (nodes, entries) if entries is not None and (sure or _is_no_list(entries)) else None
+    if entries is None:
+        return None
+    return (nodes, entries) if sure or _is_no_list(entries) or not entries.diagonal().any() else None
 
 
 def _numbers(table: list[list[str]]) -> np.ndarray | None:
@@ -203,7 +299,7 @@ def _without_header(rows: list[Line], name: str) -> Iterator[tuple[str, str]]:
             )
         if any(cells[3:]) or not all(map(_WEIGHT.fullmatch, cells[2:])):
             raise InputError(
-                f"{name}, line {at}: expected two names and at most a weight. {_ADVICE} "
+                f"{name}, line {at}: expected two names and at most a weight. {_ADVICE} {_SPACES} "
                 f"For an adjacency list, pass --format adjlist. {_MATRIX}"
             )
         yield cells[0], cells[1] if len(cells) > 1 else ""

@@ -1,10 +1,8 @@
-"""A user's own table of questions."""
+"""A table of questions."""
 
-import json
 import re
-from ast import literal_eval
-from collections.abc import Mapping
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -13,17 +11,18 @@ import pandas as pd
 from .._util.errors import InputError, unknown
 from .._util.progress import notice
 from .._util.replies import final_answer
-from .._util.seeds import digest
+from .._util.seeds import digest, uniform
+from ..sources._grid import Row, blank, key
 from ..sources._labelled import as_name, as_text
-from ..sources._rows import Row, blank, key, name_of, rows
+from ..sources._rows import name_of, rows
+from ..sources._values import as_meant
 from ._answers import has_two_readings
-from ._task import Question, Task, in_split, take_in_turn
+from ._options import Answer, Options, is_list, listed, options_of, other_options, parsed_cell, points_at, right_options
+from ._task import Question, Task, check_count, in_split, take_in_turn
 
-_ANSWERS = ("answer", "answerKey", "answer key", "answers", "correct answer", "answer index")
-# Each pattern is one way to name the columns of the options, and its group is an option's label.
-_OPTION_COLUMNS = (r"(?:option|choice) ?([a-z]|\d+)", r"([a-z])", r"answer ?([a-z]|\d+)", r"opt? ?([a-z]|\d+)")
-
-_TRUTHS = {"true": "yes", "false": "no"}
+_ANSWERS = ("answer", "answerkey", "answer key", "answers", "correct answer", "answer index")
+_CONTEXTS = ("context", "passage", "article", "body")
+_READ = ("question", "id", "note", "wrong", *_ANSWERS, *_CONTEXTS)
 
 
 def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "all") -> Task:
@@ -33,67 +32,173 @@ def from_table(table: Any, n: int | None = None, seed: int = 0, split: str = "al
     A, B, … or option 1, option 2, …. The answer is then an option's text, its label, or its index from 0. A row with
     no options is an open question: its answer may be a list of accepted texts, and `wrong` may list wrong answers for
     its attackers. `context` is shown above the question. `id` and `note` (evidence for the agents that are dealt it)
-    are optional.
+    are optional. A table without a header is read as MMLU's are: a question, its options, and the answer's letter.
 
     Args:
         table: The path of a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, a DataFrame, or a `datasets.Dataset`.
         n: How many questions to draw. None takes all of them.
-        seed: Decides which are drawn, and their order.
+        seed: Decides which are drawn, and their order. When rows are added, a question leaves the sample only if a
+            new one takes its place.
         split: "all", "development" (a fixed third) or "test" (the rest).
 
     Returns:
-        The task, named after the file.
+        The task, named after the file. A row that repeats an option or an earlier question is left out, with a
+        warning.
 
     Raises:
-        InputError: If a row is unclear or repeated. The message names the row.
+        InputError: If a row is unclear. The message names the row.
 
     >>> task = from_table([{"question": "Which is a gas?", "options": ["iron", "neon"], "answer": "B"}])
     >>> task.questions[0].options, task.answers[task.questions[0].id]
     (('iron', 'neon'), 1)
     """
-    questions: list[Question] = []
-    answers: dict[str, Any] = {}
-    choices = {}
-    aliases = {}
-    notes = {}
-    wrong = {}
-    places = dict[str, str]()
-    for row in rows(table, ["question"]):
-        column = _answer_column(row)
-        text = _text(row)
-        labels, options = _options(row)
-        accepted = _accepted(row.get(column))
-        if not text or not accepted or not all(answer if options else final_answer(answer) for answer in accepted):
-            raise InputError(f"{row.place}: the {'answer' if text else 'question'} is empty.")
-        # A question that stood twice would count twice in an interval.
-        id = as_name(row.get("id")) or digest(text, options)[:12]
-        content = digest(text, sorted(options))
-        earlier = places.get(id) or places.get(content)
-        if earlier:
-            raise InputError(f"{row.place}: the same question or id stands in {earlier}. Remove or change one.")
-        places[id] = row.place
-        places[content] = row.place
-        questions.append(Question(id, text, options))
-        if options and len(accepted) > 1:
-            raise InputError(f"{row.place}: a question with options has one answer, and not {accepted}.")
-        if options:
-            choices[id] = _Answer(row.place, accepted[0], options, labels, _holds_index(row, column))
+    return from_rows(name_of(table).partition(".")[0], question_rows(table), n, seed, split)
+
+
+def question_rows(table: Any) -> Iterable[Row]:
+    return rows(table, ["question"], _as_in_mmlu)
+
+
+def _as_in_mmlu(top: list[list[str]]) -> list[str] | None:
+    """The columns' names, if each row is a question, its options and the letter of one."""
+    letters = list(ascii_uppercase[: max(len(top[0]) - 2, 0)])
+    if len(letters) < 2 or not all(len(cells) == len(top[0]) and cells[-1].upper() in letters for cells in top):
+        return None
+    # The first column could also hold an id, a subject or a passage.
+    asks = [sum(cell.endswith("?") for cell in column) for column in zip(*top, strict=True)]
+    sentences = {cells[0] for cells in top if " " in cells[0] or not cells[0].isascii()}
+    return ["question", *letters, "answer"] if asks[0] == max(asks) and 2 * len(sentences) > len(top) else None
+
+
+class _Entry(NamedTuple):
+    """What one row says."""
+
+    row: Row
+    question: Question
+    answer: Any
+    aliases: list[str]
+
+
+def from_rows(name: str, found: Iterable[Row], n: int | None, seed: int, split: str) -> Task:
+    table = list(found)
+    options = _all_options(table)
+    repeating = {at for at, each in enumerate(options) if all(each.texts) and len(set(each.texts)) < len(each.texts)}
+    _left_out([table[at] for at in sorted(repeating)], "an option stands twice")
+    opened = [at for at, each in enumerate(options) if not each.texts]
+    closed = [at for at, each in enumerate(options) if each.texts and at not in repeating]
+    by_row = dict(zip(opened, _open_entries([table[at] for at in opened]), strict=True))
+    by_row.update(zip(closed, _closed_entries([(table[at], options[at]) for at in closed]), strict=True))
+    entries = {entry.question.id: entry for entry in _distinct(by_row[at] for at in sorted(by_row))}
+    return Task(
+        name,
+        _drawn(in_split((entries[id].question for id in sorted(entries)), split), n, seed),
+        answers={id: entry.answer for id, entry in entries.items()},
+        notes={id: as_text(entry.row.get("note")) for id, entry in entries.items()},
+        wrong={id: listed(entry.row.get("wrong")) for id, entry in entries.items()},
+        aliases={id: entry.aliases for id, entry in entries.items() if entry.aliases},
+    )
+
+
+def _drawn(questions: list[Question], n: int | None, seed: int) -> tuple[Question, ...]:
+    """A question's rank in a sample depends on its id alone, and so not on the table's other rows."""
+    if n is None:
+        return take_in_turn([questions], None, seed)
+    check_count(n, len(questions))
+    return tuple(sorted(questions, key=lambda question: uniform("questions", seed, question.id))[:n])
+
+
+def _all_options(table: list[Row]) -> list[Options]:
+    """Each row's options. A column that is not read, and may hold options or a passage, is named in a warning."""
+    options = list(map(options_of, table))
+    read = {*_READ, *(column for each in options for column in each.columns)}
+    names = Counter(key(name) for row in table for name in row.cells)
+    unread = [name for name, count in names.items() if name not in read and count <= len(table)]
+    suspects = [name for name in unread if 2 * sum(_is_long(row.get(name)) for row in table) >= len(table)]
+    if unread and not any(each.texts for each in options):
+        answers = [as_text(row.get(_answer_column(row))) for row in table]
+        others = [other_options(row, unread) for row in table]
+        fitting = [[each for each in found if points_at(a, each)] for a, found in zip(answers, others, strict=True)]
+        if all(len(found) == 1 and found[0].columns[0] == fitting[0][0].columns[0] for found in fitting):
+            options = [found[0] for found in fitting]
+            notice(f"{table[0].place}: the answers point at {', '.join(options[0].columns)}, so those are the options.")
+            suspects = [name for name in suspects if not any(name in each.columns for each in options)]
+        elif all(re.fullmatch("[A-Za-z]", answer) for answer in answers):
+            suspects = unread
         else:
-            answers[id] = accepted[0]
-            if accepted[1:]:
-                aliases[id] = accepted[1:]
-        notes[id] = as_text(row.get("note"))
-        wrong[id] = _listed(row.get("wrong"))
-    unclear = [id for id, answer in answers.items() if has_two_readings(answer)]
+            suspects += [column for found in others for each in found for column in each.columns]
+    if suspects:
+        notice(
+            f"{table[0].place}: no agent is shown the column {', '.join(map(repr, dict.fromkeys(suspects)))}. "
+            "If it holds options, call it options, or A, B, …. If it holds a passage, call it context."
+        )
+    return options
+
+
+def _is_long(cell: Any) -> bool:
+    text = as_text(cell)
+    return len(text.split()) > 3 or (len(text) > 15 and not text.isascii())
+
+
+def _open_entries(table: list[Row]) -> list[_Entry]:
+    entries = []
+    for written, row in zip(table, as_meant(table, only=_ANSWERS), strict=True):
+        answer, *aliases = _accepted(row)
+        if not all(map(final_answer, [answer, *aliases])):
+            raise InputError(f"{row.place}: the answer is empty.")
+        # Outside a file that is parted by semicolons, 1,5 may be a list of two numbers.
+        original = _accepted(written)[0]
+        if original != answer and row.delimiter != ";" and re.fullmatch(r"-?\d+,\d\d?", original):
+            aliases.append(original)
+        entries.append(_Entry(row, _question(row, ()), answer, aliases))
+    unclear = [entry for entry in entries if has_two_readings(entry.answer)]
     if unclear:
         notice(
-            f"{places[unclear[0]]}: the day and the month of {answers[unclear[0]]!r} could change places, so a reply "
+            f"{unclear[0].row.place}: the day and the month of {unclear[0].answer!r} could change places, so a reply "
             f"that names the month counts as wrong. Write such dates as 2021-03-04; there are {len(unclear)}."
         )
-    answers.update(zip(choices, _right_options(list(choices.values())), strict=True))
-    drawn = take_in_turn([in_split(sorted(questions, key=lambda q: q.id), split)], n, seed)
-    in_order = {question.id: answers[question.id] for question in questions}
-    return Task(name_of(table).partition(".")[0], drawn, in_order, notes, wrong, aliases)
+    return entries
+
+
+def _closed_entries(table: list[tuple[Row, Options]]) -> list[_Entry]:
+    answers = []
+    for row, (labels, texts, columns) in table:
+        if not all(texts) or not 2 <= len(texts) <= 26:
+            raise InputError(f"{row.place}: a question needs 2 to 26 options, with no gap, and not {list(texts)}.")
+        accepted = _accepted(row)
+        if len(accepted) > 1:
+            raise InputError(f"{row.place}: a question with options has one answer, and not {accepted}.")
+        answers.append(Answer(row.place, accepted[0], texts, labels, _holds_index(row, columns[0])))
+    indices = zip(table, right_options(answers), strict=True)
+    return [_Entry(row, _question(row, options.texts), index, []) for (row, options), index in indices]
+
+
+def _distinct(entries: Iterable[_Entry]) -> list[_Entry]:
+    """A question that stood twice would count twice in an interval."""
+    by_content = dict[str, _Entry]()
+    by_id = dict[str, _Entry]()
+    repeated = []
+    for entry in entries:
+        question = entry.question
+        first = by_content.setdefault(digest(question.text, sorted(question.options)), entry)
+        if first is not entry and _right(first) == _right(entry):
+            repeated.append(entry.row)
+            continue
+        earlier = by_id.setdefault(question.id, entry) if first is entry else first
+        if earlier is not entry:
+            same = "id" if first is entry else "question, with another answer,"
+            raise InputError(f"{entry.row.place}: the same {same} stands in {earlier.row.place}. Remove or change one.")
+    _left_out(repeated, "the same question stands above")
+    return list(by_id.values())
+
+
+def _right(entry: _Entry) -> str:
+    return entry.question.options[entry.answer] if entry.question.options else entry.answer
+
+
+def _left_out(table: list[Row], cause: str) -> None:
+    if table:
+        others = f" So are {len(table) - 1} more like it." if table[1:] else ""
+        notice(f"{table[0].place}: {cause}, so the row is left out.{others}")
 
 
 def _answer_column(row: Row) -> str:
@@ -103,183 +208,39 @@ def _answer_column(row: Row) -> str:
     raise InputError(f"{row.place}: {unknown('column', 'answer', list(row.cells)[:30])} Rename the answers' column.")
 
 
-def _holds_index(row: Row, column: str) -> bool:
+def _holds_index(row: Row, options_column: str) -> bool:
     """In JSON or Parquet, a number among options that are texts can only be an index. A CSV has lost that."""
-    listed = row.get("options") if row.has("options") else row.get("choices")
-    texts = pd.api.types.is_list_like(listed) and all(isinstance(option, str) for option in listed)
+    options = row.get(options_column)
+    texts = pd.api.types.is_list_like(options) and all(isinstance(option, str) for option in options)
+    column = _answer_column(row)
     return column == "answer index" or (texts and pd.api.types.is_integer(row.get(column)))
 
 
-def _text(row: Row) -> str:
-    question = _parsed(row.get("question"))
+def _question(row: Row, options: tuple[str, ...]) -> Question:
+    asked = parsed_cell(row.get("question"))
     # ARC's own files keep the text and the options together.
-    question = question["stem"] if isinstance(question, Mapping) and "stem" in question else row.get("question")
-    context = row.get("passage") if blank(row.get("context")) else row.get("context")
-    above = [as_text(part) for part in (context if _is_list(context) else [context])]
-    return "\n".join(filter(None, [*above, as_text(question)])) if as_text(question) else ""
+    asked = as_text(asked["stem"] if isinstance(asked, Mapping) and "stem" in asked else row.get("question"))
+    if not asked:
+        raise InputError(f"{row.place}: the question is empty.")
+    context: Any = next((cell for cell in map(row.get, _CONTEXTS) if not blank(cell)), None)
+    above = [as_text(part) for part in (context if is_list(context) else [context])]
+    text = "\n".join(filter(None, [*above, asked]))
+    return Question(as_name(row.get("id")) or digest(text, options)[:12], text, options)
 
 
-def _accepted(cell: Any) -> list[str]:
+def _accepted(row: Row) -> list[str]:
     """A list of texts holds the forms of one answer. A list of numbers, such as [0, 1], is itself the answer."""
-    parsed = _parsed(cell)
+    cell = row.get(_answer_column(row))
+    parsed = parsed_cell(cell)
     if isinstance(parsed, Mapping):  # as in SQuAD and TriviaQA
         if "text" in parsed:
             parsed = parsed["text"]
         elif "value" in parsed:
             parsed = [parsed["value"], *parsed.get("aliases", [])]
-    if _is_list(parsed) and all(isinstance(each, str) for each in parsed):
-        return list(dict.fromkeys(map(as_text, parsed)))
-    return [as_text(parsed if isinstance(parsed, str) else cell)]
-
-
-def _options(row: Row) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The labels that the table gives its options, if it does, and the options."""
-    question = _parsed(row.get("question"))
-    cells = [row.get("options"), row.get("choices"), question.get("choices") if isinstance(question, Mapping) else None]
-    pairs = next(filter(None, (_labelled(cell, row.place) for cell in cells)), None) or _in_columns(row)
-    while pairs and not pairs[-1][1]:
-        pairs.pop()
-    options = [option for _, option in pairs]
-    if options and not (all(options) and 2 <= len(set(options)) == len(options) <= 26):
-        raise InputError(f"{row.place}: a question needs 2 to 26 different options, with no gap, and not {options}.")
-    return tuple(label for label, _ in pairs if label), tuple(options)
-
-
-def _labelled(cell: Any, place: str) -> list[tuple[str, str]]:
-    parsed = _parsed(cell)
-    if isinstance(parsed, Mapping) and "text" in parsed:
-        texts = _listed(parsed["text"])
-        labels = _listed(parsed.get("label")) or [""] * len(texts)
-        if len(labels) != len(texts):
-            raise InputError(f"{place}: there are {len(labels)} labels for {len(texts)} options.")
-        return list(zip(labels, texts, strict=True))
-    if isinstance(parsed, Mapping):
-        return sorted(((as_name(label), as_text(text)) for label, text in parsed.items()), key=_by_label)
-    if _is_list(parsed) and all(isinstance(each, Mapping) and "text" in each for each in parsed):
-        return [(as_name(each.get("label")), as_text(each["text"])) for each in parsed]
-    if isinstance(parsed, str) and re.match(r"""\s*(?:\[['"].*['"]\]|\{['"].*\})\s*$""", parsed, re.DOTALL):
-        raise InputError(f"{place}: the options are not a valid list. Write them as JSON, or part them with |.")
-    return [("", option) for option in _listed(parsed)]
-
-
-def _in_columns(row: Row) -> list[tuple[str, str]]:
-    names = {key(name) for name in row.cells} - set(_ANSWERS)
-    for pattern in _OPTION_COLUMNS:
-        matches = [re.fullmatch(pattern, name) for name in names]
-        columns = {match[1]: match[0] for match in matches if match}
-        # A column called x is no option, unless there are columns from a to x.
-        labels = [label for label in columns if label.isdigit() or {"b", *_letters_before(label)} <= columns.keys()]
-        if len(labels) > 1:
-            return sorted(((label, as_text(row.get(columns[label]))) for label in labels), key=_by_label)
-    return []
-
-
-def _letters_before(letter: str) -> str:
-    return ascii_uppercase.lower().partition(letter)[0]
-
-
-def _by_label(pair: tuple[str, str]) -> tuple[int, str]:
-    return len(pair[0]), pair[0].upper()
-
-
-def _parsed(cell: Any) -> Any:
-    """A list or dictionary that a CSV holds as text: as JSON, or in Python's notation, which pandas writes."""
-    if isinstance(cell, str) and cell.strip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-        # Python would join NumPy's ['a' 'b'] into one text.
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            parsed = literal_eval(re.sub(r"""(?<=[^\s,:[{]['"])\s+(?=['"])""", ", ", cell.strip()))
-            if isinstance(parsed, list | dict):
-                return parsed
-    return cell
-
-
-def _is_list(cell: Any) -> bool:
-    return pd.api.types.is_list_like(cell) and not isinstance(cell, Mapping)
-
-
-def _listed(cell: Any) -> list[str]:
-    cell = _parsed(cell)
-    if pd.api.types.is_list_like(cell):
-        return [as_text(each) for each in (cell.values() if isinstance(cell, Mapping) else cell)]
-    return [part.strip() for part in as_text(cell).split("|")] if as_text(cell) else []
-
-
-class _Answer(NamedTuple):
-    """A row's answer to a question with options. It may be an option's text, its label or its index."""
-
-    place: str
-    text: str
-    options: tuple[str, ...]
-    labels: tuple[str, ...]
-    """Those that the table gives its options. Without them, the options are A, B, …."""
-    is_index: bool
-    """Whether the table's types, or the column's name, say that a whole number is an index."""
-
-
-def _right_options(answers: list[_Answer]) -> list[int]:
-    """The index of each right option. One row seldom shows what a number means, so all are read in one way."""
-    numbers = [answer for answer in answers if re.fullmatch(r"\d{1,9}", as_name(answer.text))]
-    by_number = dict(zip(numbers, _of_numbers(numbers), strict=True)) if numbers else {}
-    return [by_number[answer] if answer in by_number else _of_text_or_label(answer) for answer in answers]
-
-
-def _of_numbers(answers: list[_Answer]) -> list[int]:
-    indices = [int(as_name(answer.text)) for answer in answers]
-    in_range = all(index < len(answer.options) for answer, index in zip(answers, indices, strict=True))
-    readings = {}  # the ways of reading that give every row one option
-    for name, find in (("text", _with_text), ("label", _with_label)):
-        matches = [find(answer) for answer in answers]
-        if all(len(options) == 1 for options in matches):
-            readings[name] = [options[0] for options in matches]
-    if in_range and "label" not in readings:
-        if all(answer.is_index for answer in answers):
-            if 0 not in indices and len(answers) >= 10:
-                notice(f"{answers[0].place}: the answers are read as indices from 0, though none of them is 0.")
-            return indices
-        # Without a 0, the options may be counted from 1.
-        if 0 in indices or readings:
-            readings["index"] = indices
-    if not readings:
-        odd = next((answer for answer in answers if len(_with_text(answer)) != 1), answers[0])
-        raise _unclear(odd, "is not an option", ", or its index from 0 in a column called answer_index")
-    for answer, *found in zip(answers, *readings.values(), strict=True):
-        if len(set(found)) > 1:
-            raise InputError(
-                f"{answer.place}: the answer {answer.text!r} could be an option's {' or its '.join(readings)}. "
-                "Give the option's letter, or its index from 0 in a column called answer_index."
-            )
-    return next(iter(readings.values()))
-
-
-def _with_text(answer: _Answer) -> list[int]:
-    def loose(text: str) -> str:
-        return as_name(text).lower()
-
-    options = list(enumerate(answer.options))
-    given = loose(answer.text)
-    return (
-        [at for at, option in options if option == answer.text]
-        or [at for at, option in options if loose(option) == given]
-        or [at for at, option in options if loose(option) == _TRUTHS.get(given)]
-    )
-
-
-def _with_label(answer: _Answer) -> list[int]:
-    given = as_name(answer.text).upper().removeprefix("(").rstrip(").")
-    own = [at for at, label in enumerate(answer.labels) if label.upper() == given]
-    lettered = any(label.isalpha() and len(label) == 1 for label in answer.labels)
-    return own if own or lettered else [at for at in range(len(answer.options)) if ascii_uppercase[at] == given]
-
-
-def _of_text_or_label(answer: _Answer) -> int:
-    found = {*_with_text(answer), *_with_label(answer)}
-    if len(found) != 1:
-        raise _unclear(answer, "could mean two options" if found else "is not an option")
-    return found.pop()
-
-
-def _unclear(answer: _Answer, cause: str, more: str = "") -> InputError:
-    way_out = f"Give the text or the letter of one of {list(answer.options)}{more}."
-    return InputError(f"{answer.place}: the answer {answer.text!r} {cause}. {way_out}")
+    if is_list(parsed) and all(isinstance(each, str) for each in parsed):
+        accepted = list(dict.fromkeys(map(as_text, parsed)))
+    else:
+        accepted = [as_text(parsed if isinstance(parsed, str) else cell)]
+    if not accepted or not all(accepted):
+        raise InputError(f"{row.place}: the answer is empty.")
+    return accepted

@@ -142,9 +142,14 @@ def take_in_turn(groups: Iterable[list[Question]], n: int | None, seed: int) -> 
     ranked: list[tuple[int, Question]] = []
     for group in groups:
         ranked += enumerate(rng("questions", seed).sample(group, len(group)))
-    if n is not None and not 1 <= n <= len(ranked):
-        raise InputError(f"Asked for {n} questions, but there are {len(ranked)}.")
+    if n is not None:
+        check_count(n, len(ranked))
     return tuple(question for _, question in sorted(ranked, key=lambda pair: pair[0])[:n])
+
+
+def check_count(n: int, available: int) -> None:
+    if not 1 <= n <= available:
+        raise InputError(f"Asked for {n} questions, but there are {available}.")
 
 
 def in_split(questions: Iterable[Question], split: str) -> list[Question]:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import masresearch as mr
-from masresearch._retrieval.columns import column_of
+from masresearch._retrieval.columns import columns_of
 from masresearch._retrieval.reference import claims_in
 from masresearch.tasks import Fact
 
@@ -98,7 +98,7 @@ def test_a_lie_in_a_long_message_is_found_and_marked(catalogue, tiny_base):
     ],
 )
 def test_a_column_has_one_decimal_mark(cells, numbers):
-    column = column_of("distance km", cells)
+    (column,) = columns_of({"distance km": cells})
     assert [(column.values[cell].number, column.values[cell].unit) for cell in cells] == [
         (number, "kilometer") for number in numbers
     ]

@@ -188,6 +188,31 @@ def test_stray_quotes_join_no_rows():
     assert list(read_table(CASES / "stray_quotes.tsv").text) == ['"Hello there', "second row", 'he is 6 ft 2"', "last"]
 
 
+@pytest.mark.parametrize("name", ["stray_quotes_blank_line.tsv", "stray_quotes_short_row.tsv"])
+def test_stray_quotes_around_a_blank_line_or_a_short_row(name):
+    assert list(read_table(CASES.parent / "labelled" / name).label) == [1, 0, 0, 1]
+
+
+def test_stray_quotes_among_labels_that_are_words(tmp_path):
+    (tmp_path / "t.tsv").write_text('label\ttext\nham\tHi\nspam\tWin\nham\t"Oh\nspam\t5" nails\n')
+    assert list(read_table(tmp_path / "t.tsv", Columns(flag="spam")).label) == [0, 1, 0, 1]
+    (tmp_path / "t.tsv").write_text('label\ttext\nham\t"Oh\nspam\t5"\n')
+    with pytest.raises(InputError, match=r"line 2: .* Cannot tell if the quotes are stray"):
+        read_table(tmp_path / "t.tsv", Columns(flag="spam"))
+
+
+def test_a_quoted_cell_whose_lines_are_rows_is_announced(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text('text,label\n"Well, hello\nand goodbye",1\n"Dear Bo,\nsee you",0\n')
+    assert len(read_table(tmp_path / "t.csv")) == 2 and not caplog.text
+    assert len(read_table(CASES.parent / "labelled" / "stray_quotes.csv")) == 2
+    assert "line 2: a quoted cell runs over 3 lines" in caplog.text
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows():
+    table = read_table(CASES.parent / "labelled" / "merged_groups.xlsx", Columns(group="chat"))
+    assert list(table.group) == ["c1", "c1", "c2", "c2"]
+
+
 def test_bytes_in_a_cell_are_decoded_like_a_file():
     for encoding in ("utf-8", "gbk"):
         assert list(read_table([{"text": "今天天气很好".encode(encoding), "label": 1}]).text) == ["今天天气很好"]

@@ -10,6 +10,7 @@ import sys
 import zipfile
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -48,7 +49,8 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 300_000_000,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 readers = {".yaml": read_yaml} | dict.fromkeys([".json", ".gml", ".graphml"], graphs.read_graph)
 messages = {}
-for path in Path(sys.argv[1]).iterdir():
+# Arrow keeps the addresses that it has reserved, and the cap counts them.
+for path in sorted(Path(sys.argv[1]).iterdir(), key=lambda path: path.suffix == ".parquet"):
     try:
         readers.get(path.suffix, sources.read_table)(path)
     except InputError as error:
@@ -70,8 +72,23 @@ def test_files_past_a_limit_are_refused_under_a_cap(tmp_path):
     repeated = pa.DictionaryArray.from_arrays(np.zeros(400_000, np.int8), ["a" * 10_000])
     parquet.write_table(pa.table({"text": repeated}), tmp_path / "rows.parquet", store_schema=False)
     (tmp_path / "quote.csv").write_text('text,label\n"' + f"{'a' * 999}\n" * 33_000)
-    causes = {"quote.csv": "limit (32000000)"} | {name: cause for name, (_, cause) in TEXTS.items()}
-    causes |= dict.fromkeys(["rows.csv.gz", "line.csv.gz", "book.xlsx", "rows.parquet"], "100 times its size")
+    (tmp_path / "line.csv").write_text(f"text,label\n{'a' * 33_000_000},1\n")
+    (tmp_path / "record.jsonl").write_text(json.dumps({"text": "a", "label": 1, "note": "a" * 33_000_000}))
+    (tmp_path / "items.jsonl").write_text(json.dumps({"text": "a", "label": 1, "note": ["a" * 999] * 70_000}))
+    wide = pa.DictionaryArray.from_arrays(np.zeros(512, np.int8), ["a" * 4_000_000])
+    bombs = {"wide": wide, "list": pa.ListArray.from_arrays([0, 512], wide), "value": pa.array(["a" * 200_000_000])}
+    for name, column in bombs.items():
+        parquet.write_table(pa.table({"text": column}), tmp_path / f"{name}.parquet", compression="zstd")
+    parquet.write_table(pa.table({"text": wide}), tmp_path / "bare.parquet", compression="zstd", store_schema=False)
+    book = openpyxl.Workbook()
+    for row in [("text", "label"), *[("a", 1)] * 5000]:
+        book.active.append(row)
+    book.active.merged_cells.add("B2:XFD1048576")
+    book.save(tmp_path / "merged.xlsx")
+    causes = {name: cause for name, (_, cause) in TEXTS.items()}
+    causes |= dict.fromkeys(["quote.csv", "line.csv", "record.jsonl", "items.jsonl"], "32,000,000 characters")
+    packed = [path.name for path in tmp_path.iterdir() if path.suffix in (".gz", ".xlsx", ".parquet")]
+    causes |= dict.fromkeys(packed, "100 times its size")
     done = subprocess.run([sys.executable, "-c", CAPPED, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     messages = json.loads(done.stdout)
