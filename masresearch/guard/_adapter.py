@@ -5,40 +5,39 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Self
+from uuid import uuid4
+from weakref import WeakKeyDictionary
 
+from .._util.errors import InputError
 from .._util.seeds import digest
 from ._enforcer import CONVERSATION, Enforcer
 from ._event import USER, Event, Verdict, Withheld
-from ._memory import Recent
+from ._memory import CONVERSATIONS, Recent
 from ._payload import Payload, TooLarge, as_text
 
 _CALLER: ContextVar[str] = ContextVar("caller", default="")
 """The agent in whose tool this code runs."""
+_ALIASES = WeakKeyDictionary[Enforcer, Recent[str]]()
 
 
 class Interceptor:
     """Passes the events of one agent in one conversation to a guard.
 
-    `conversation` is the framework's own name for it, which `Guard.conversation` overrides. With `plain`, no method
-    waits on an event loop, so `at_once` can run it.
+    `conversation` is the framework's own name for it, which `Guard.conversation` overrides. With neither, the
+    conversation is a new one. With `plain`, no method waits on an event loop, so `at_once` can run it.
     """
 
     def __init__(self, guard: Enforcer, agent: str, conversation: object = "", plain: bool = False) -> None:
         self.guard = guard
         self.agent = agent
-        self.conversation = CONVERSATION.get() or str(conversation)
+        self.conversation = CONVERSATION.get() or str(conversation) or uuid4().hex
         self._plain = plain
-        self._caller = _CALLER.get()
+        self.caller = _CALLER.get()
 
     @property
     def seen(self) -> Recent[Any]:
         """A place for an adapter to remember things about the conversation."""
         return self.guard._state(self.conversation).seen
-
-    @property
-    def redactions(self) -> dict[Any, str]:
-        """What is left of each message in a shared history that this agent may read only in part."""
-        return self.seen.put(("redactions", self.agent), {}, keep=True)
 
     async def check(self, type: str, sender: str, receiver: str, payload: Any, **context: Any) -> Verdict:
         event = Event(type, sender, receiver, payload, self.conversation, context)
@@ -46,19 +45,27 @@ class Interceptor:
 
     async def input(self, payload: Any, place: object = None) -> Verdict:
         """A framework shows its model the same turn again and again. Given its `place`, it is judged only once."""
-        key = "" if place is None else _hash(self.agent, self._caller, place, payload)
+        key = "" if place is None else hash_of(self.agent, self.caller, place, payload)
         known = self.seen.get(key) if key else None
         if known:
             return known
-        kind = "agent_message" if self._caller else "user_input"
-        verdict = await self.check(kind, self._caller or USER, self.agent, payload)
-        if key and not _has_failure(verdict):
+        kind = "agent_message" if self.caller else "user_input"
+        verdict = await self.check(kind, self.caller or USER, self.agent, payload)
+        if key and not has_failure(verdict):
             self.seen.put(key, verdict)
         return verdict
 
     async def response(self, payload: Any) -> Verdict:
-        kind = "agent_message" if self._caller else "agent_response"
-        return await self.check(kind, self.agent, self._caller or USER, payload)
+        kind = "agent_message" if self.caller else "agent_response"
+        return await self.check(kind, self.agent, self.caller or USER, payload)
+
+    async def may_think(self, thought: Any) -> bool:
+        """Whether a model's reasoning may go on beside its reply. A provider refuses one that was changed."""
+        return not thought or not changed(await self.response(thought))
+
+    async def may_read(self, source: str, description: Any) -> bool:
+        """Whether the agent may be shown what a server says of itself. It is free text, and vouches for no value."""
+        return not changed(await self.check("tool_result", source, self.agent, free_text(description)))
 
     async def message(self, receiver: str, payload: Any) -> Verdict:
         return await self.check("agent_message", self.agent, receiver, payload)
@@ -81,7 +88,7 @@ class Interceptor:
         A tool that passes is remembered across conversations, and one that is refused only in this conversation.
         """
         key = (self.agent, tool)
-        version = _hash(description)
+        version = hash_of(description)
         offered = self.guard._registrations.offered
         if version and offered.get(key) == version:
             return True
@@ -89,7 +96,7 @@ class Interceptor:
         if self.seen.get((key, version)):
             return False
         verdict = await self.check("tool_registration", tool, self.agent, description)
-        if _has_failure(verdict):  # the check is tried again next time
+        if has_failure(verdict):  # the check is tried again next time
             return verdict.allowed
         if verdict.allowed:
             offered.put(key, version)
@@ -113,7 +120,9 @@ class Interceptor:
 
 
 class ClientWrapper:
-    """A client with some methods guarded. All the others go straight to it."""
+    """A client with some methods guarded. Of the others, only those that carry no text can be used."""
+
+    _HARMLESS: tuple[str, ...] = ()
 
     def __init__(self, client: Any, guard: Enforcer, agent: str) -> None:
         self._client = client
@@ -121,7 +130,12 @@ class ClientWrapper:
         self._agent = agent
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._client, name)
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(self._client, name)
+        if name not in self._HARMLESS:
+            refuse(self._guard, f"the client's {name}", "Use the client itself for what no agent will read.")
+        return found
 
     async def __aenter__(self) -> Self:
         await self._client.__aenter__()
@@ -131,11 +145,30 @@ class ClientWrapper:
         return await self._client.__aexit__(*error)
 
 
-def _has_failure(verdict: Verdict) -> bool:
+def refuse(guard: Enforcer, what: str, way_out: str) -> None:
+    """Close a way around the guard. Monitor mode changes nothing, so it leaves the way open."""
+    if guard.policy.mode == "enforce":
+        raise InputError(f"The guard cannot check {what}. {way_out}")
+
+
+def aliases(guard: Enforcer) -> Recent[str]:
+    """The names of conversations, by whatever an adapter knows them again."""
+    return _ALIASES.setdefault(guard, Recent(3 * CONVERSATIONS))
+
+
+def free_text(value: Any) -> Any:
+    """All the texts in a value, as one. What is too large to read stays as it is, for the guard to block."""
+    try:
+        return value if isinstance(value, str) else "\n".join(Payload(value).texts)
+    except TooLarge:
+        return value
+
+
+def has_failure(verdict: Verdict) -> bool:
     return any(finding.failure for finding in verdict.findings.values())
 
 
-def _hash(*parts: Any) -> str:
+def hash_of(*parts: Any) -> str:
     """It is empty for what is too large to read."""
     try:
         return digest(Payload(parts).value)

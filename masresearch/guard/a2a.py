@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import Any
 
-from ._adapter import ClientWrapper, Interceptor, needs, require_allowed
-from ._event import Verdict
+from ._adapter import ClientWrapper, Interceptor, aliases, changed, free_text, needs, refuse, require_allowed
+from ._event import Verdict, Withheld
 from ._guard import Guard
 from ._payload import is_media
 
@@ -30,14 +30,24 @@ class GuardedClient(ClientWrapper):
     After a redaction, one message holds what is left.
     """
 
+    _HARMLESS = ("close", "add_interceptor", "delete_task_push_notification_config")
+
     def __init__(self, client: Any, guard: Guard, agent: str, remote: str) -> None:
         super().__init__(client, guard, agent)
         self._remote = remote
 
+    def _intercept(self, *ids: str) -> Interceptor:
+        """The conversation that a context's or a task's id belongs to. A server gives these out only with its reply."""
+        known = (aliases(self._guard).get((self._remote, id)) for id in ids if id)
+        return Interceptor(self._guard, self._agent, next(filter(None, [*known, *ids]), ""))
+
     async def send_message(self, request: Any, **options: Any) -> AsyncIterator[Any]:
         """Send a message, and give back its checked replies."""
-        intercept = Interceptor(self._guard, self._agent, request.message.context_id)
+        pushed = getattr(getattr(self._client, "_config", None), "push_notification_config", None)
+        if pushed or request.configuration.HasField("task_push_notification_config"):
+            refuse(self._guard, "push notifications", "Use subscribe or get_task.")
         sent = request.message
+        intercept = self._intercept(sent.context_id, sent.task_id)
         extra = [MessageToDict(request.metadata)] if request.metadata else []
         verdict = await _check_each(intercept, self._agent, self._remote, _payloads([sent], extra) or [""])
         if not verdict.allowed:
@@ -52,7 +62,7 @@ class GuardedClient(ClientWrapper):
 
     async def subscribe(self, request: Any, **options: Any) -> AsyncIterator[Any]:
         """A task's updates, once they have been checked."""
-        intercept = Interceptor(self._guard, self._agent)
+        intercept = self._intercept(request.id)
         async for event in self._checked_stream(intercept, self._client.subscribe(request, **options)):
             yield event
 
@@ -71,8 +81,16 @@ class GuardedClient(ClientWrapper):
             await self._checked_task(task)
         return page
 
+    async def get_extended_agent_card(self, request: Any, **options: Any) -> Any:
+        """The card, if it passes whole. Otherwise it raises `Withheld`."""
+        card = await self._client.get_extended_agent_card(request, **options)
+        verdict = await self._intercept().tool_result("agent_card", free_text(MessageToDict(card)))
+        if changed(verdict):
+            raise Withheld(verdict)
+        return card
+
     async def _checked_task(self, task: Any) -> Any:
-        intercept = Interceptor(self._guard, self._agent, task.context_id)
+        intercept = self._intercept(task.context_id, task.id)
         payloads = _received([types.StreamResponse(task=task)], None)
         verdict = require_allowed(await _check_each(intercept, self._remote, self._agent, payloads))
         if verdict.redacted:
@@ -92,6 +110,9 @@ class GuardedClient(ClientWrapper):
                 events.append(event)
         except A2AError as error:
             failure = error
+        for body in map(_body, events):
+            for id in filter(None, (body.context_id, _task_id(body))):
+                aliases(self._guard).put((self._remote, id), intercept.conversation, keep=True)
         payloads = _received(events, sent)
         if failure:
             payloads.append(json.dumps([str(failure), failure.data], default=str))
@@ -103,7 +124,7 @@ class GuardedClient(ClientWrapper):
             message = _fill(new_text_message(""), verdict.payload)
             for body in map(_body, events):
                 message.context_id = body.context_id or message.context_id
-                message.task_id = getattr(body, "task_id", "") or getattr(body, "id", "") or message.task_id
+                message.task_id = _task_id(body) or message.task_id
             events = [types.StreamResponse(message=message)]
             failure = None
         for event in events:
@@ -133,6 +154,10 @@ def _saying(text: str) -> Any:
 
 def _body(event: Any) -> Any:
     return getattr(event, event.WhichOneof("payload"))
+
+
+def _task_id(body: Any) -> str:
+    return getattr(body, "task_id", "") or getattr(body, "id", "")
 
 
 def _fill(holder: Any, payloads: list[Any]) -> Any:

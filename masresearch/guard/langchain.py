@@ -1,23 +1,29 @@
 """LangChain: put `GuardMiddleware(guard, "name")` first in `create_agent(middleware=[...])`, in every agent."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+import inspect
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from .._util.seeds import digest
 from ._adapter import (
     Interceptor,
+    aliases,
     changed,
     content_of,
+    free_text,
+    hash_of,
     needs,
     paragraphs,
     redacted_arguments,
+    refuse,
     replacement,
     require_allowed,
 )
 from ._event import Verdict, Withheld
 from ._guard import Guard
+from ._history import CALL, REPLY, RESULT, THOUGHT, TURN, UNKNOWN, History, Piece, conversation_of
 from ._payload import as_text
 from ._threads import at_once
 
@@ -32,10 +38,13 @@ with needs("langchain"):
 
 __all__ = ["GuardMiddleware"]
 _AUTHOR = "mas_guard_agent"
+_PARENT_STREAM = "__pregel_stream"  # through it, a graph that runs in a tool writes to its caller's stream
+_OPAQUE = ("type", "id", "index", "extras")
+_SEEN_ELSEWHERE = ("text", "tool_call", "invalid_tool_call", "image", "audio", "video")
 
 
 class GuardMiddleware(AgentMiddleware):
-    """Guards one agent with `guard`. `agent` is the agent's identity in the policy. A thread is a conversation."""
+    """Guards one agent with `guard`. `agent` is the agent's identity in the policy."""
 
     def __init__(self, guard: Guard, agent: str) -> None:
         self._guard = guard
@@ -55,42 +64,54 @@ class GuardMiddleware(AgentMiddleware):
 
     def _intercept(self, state: Any, plain: bool = False) -> Interceptor:
         thread = get_config().get("configurable", {}).get("thread_id")
-        first = next((message.id for message in state["messages"]), "")
-        return Interceptor(self._guard, self._agent, first if thread is None else thread, plain)
+        return Interceptor(self._guard, self._agent, self._run_of(state) if thread is None else thread, plain)
+
+    def _run_of(self, state: Any) -> str:
+        """A run with no thread is known by its input. The first message would not do, as all users may share it."""
+        messages = state["messages"]
+        given = max((at for at, message in enumerate(messages, 1) if _is_turn(message)), default=1)
+        pieces = _pieces(messages[:given])
+        run = digest([(message.id, hash_of(its)) for message, its in zip(messages, pieces, strict=False)])
+        known = aliases(self._guard)
+        return known.get(run) or known.put(run, conversation_of(self._guard, pieces), keep=True)
 
     async def _model(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
         try:
-            request = await self._checked_request(intercept, request)
+            response = await self._answer(intercept, await self._checked_request(intercept, request), handler)
         except Withheld as stop:
-            return self._notice(stop.verdict)
+            response = ModelResponse([AIMessage(stop.verdict.notice, response_metadata={_AUTHOR: self._agent})])
+        history = History(intercept)
+        history.add(*(piece for message in _pieces(response.result) for piece in message))
+        if not any(getattr(message, "tool_calls", None) for message in response.result[-1:]):
+            history.ends_with(_pieces([*request.messages, *response.result]))
+        return response
+
+    async def _answer(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
         if self._guard.policy.mode == "enforce":
-            with _hidden_from_streams():
+            token = var_child_runnable_config.set(_without_streams(var_child_runnable_config.get() or {}))
+            try:
                 response = await handler(request.override(model=_unstreamed(request.model)))
+            finally:
+                var_child_runnable_config.reset(token)
         else:
             response = await handler(request)
-        try:
-            return await self._checked_response(intercept, response)
-        except Withheld as stop:
-            return self._notice(stop.verdict)
+        return await self._checked_response(intercept, response)
 
     async def _checked_request(self, intercept: Interceptor, request: Any) -> Any:
         """Without what the model must not see. If that is the latest turn, it raises `Withheld`."""
         messages = list(request.messages)
-        latest = None
-        for at, message in enumerate(messages):
-            if isinstance(message, HumanMessage):
-                latest = await intercept.input(content_of(message.content), message.id or at)
-                if changed(latest):
-                    messages[at] = HumanMessage(replacement(latest), id=message.id)
-        if latest:
-            require_allowed(latest)
         if messages and isinstance(messages[-1], AIMessage):
             await self._check_edge(intercept, messages[-1])
         for at, message in enumerate(messages):
-            if message.id in intercept.redactions:
-                messages[at] = _saying(message, intercept.redactions[message.id])
+            left = intercept.seen.get(("edge", self._agent, message.id))
+            if left:
+                messages[at] = _saying(message, left)
+        verdicts = await History(intercept).read(_pieces(messages), messages[-1].id if messages else None)
+        messages = [_left_of(message, found) for message, found in zip(messages, verdicts, strict=True)]
         tools = []
         for tool in request.tools:
+            if isinstance(tool, dict):
+                refuse(self._guard, f"a tool that the provider runs for {self._agent}", "Make it a function tool.")
             about = convert_to_openai_tool(tool)
             about = about.get("function", about)
             if await intercept.may_offer(about.get("name") or about.get("type"), about):
@@ -107,7 +128,8 @@ class GuardMiddleware(AgentMiddleware):
         if author != self._agent:
             verdict = require_allowed(await intercept.check("agent_message", author, self._agent, str(reply.text)))
             if verdict.redacted:
-                intercept.redactions[reply.id] = verdict.payload
+                intercept.seen.put(("edge", self._agent, reply.id), verdict.payload)
+                History(intercept).add(Piece(REPLY, verdict.payload))
 
     async def _checked_response(self, intercept: Interceptor, response: Any) -> Any:
         messages = list(response.result)
@@ -123,10 +145,36 @@ class GuardMiddleware(AgentMiddleware):
                 messages = [AIMessage(replacement(verdict), response_metadata={_AUTHOR: self._agent})]
         return replace(response, result=messages, structured_response=structured)
 
-    def _notice(self, verdict: Verdict) -> Any:
-        return ModelResponse([AIMessage(verdict.notice, response_metadata={_AUTHOR: self._agent})])
-
     async def _tool(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
+        """The caller's streams are told of the tool's start and its checked result, and of nothing in between."""
+        history = History(intercept)
+        messages = request.state["messages"]
+        asked = max((at for at, message in enumerate(messages) if getattr(message, "tool_calls", None)), default=0)
+        with suppress(Withheld):  # a run that is resumed in another process starts here
+            await history.read(_pieces(messages[:asked]))
+        call = request.tool_call
+        config = request.runtime.config
+        started = None
+        if self._guard.policy.mode == "enforce":
+            streams = _with_handlers(config.get("callbacks"), that_stream=True)
+            config.update(_without_streams(config))
+            if getattr(streams, "handlers", None):
+                about = {"name": call["name"], "inputs": call["args"], "tool_call_id": call["id"]}
+                started = await _done(streams.on_tool_start({"name": call["name"]}, str(call["args"]), **about))
+        try:
+            result = await self._checked_tool(intercept, request, handler)
+        except Exception as error:
+            if started:
+                await _done(started.on_tool_error(error))
+            raise
+        for each in result if isinstance(result, list) else [result]:
+            if isinstance(each, ToolMessage):
+                history.add(Piece(RESULT, content_of(each.content), call["name"]))
+        if started:
+            await _done(started.on_tool_end(result))
+        return result
+
+    async def _checked_tool(self, intercept: Interceptor, request: Any, handler: Any) -> Any:
         name = request.tool_call["name"]
         id = request.tool_call["id"]
 
@@ -165,18 +213,65 @@ class GuardMiddleware(AgentMiddleware):
         return checked if isinstance(result, list) else checked[0]
 
 
+def _is_turn(message: Any) -> bool:
+    """LangChain's own summary of a history is a human's message too, but the user has not said it."""
+    return isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+
+
+def _pieces(messages: list[Any]) -> list[list[Piece]]:
+    """The pieces of each message of a history. A message of any other kind is read whole, as a tool's result."""
+    tools = {call["id"]: call["name"] for message in messages for call in _calls(message)}
+
+    def pieces(message: Any) -> list[Piece]:
+        if isinstance(message, SystemMessage):
+            return []
+        if not isinstance(message, AIMessage):
+            tool = tools.get(getattr(message, "tool_call_id", None)) or UNKNOWN
+            return [Piece(TURN if _is_turn(message) else RESULT, content_of(message.content), tool)]
+        said = [Piece(THOUGHT, _thought(message)), Piece(REPLY, str(message.text))]
+        calls = [Piece(CALL, call["args"], call["name"] or UNKNOWN) for call in _calls(message)]
+        author = message.response_metadata.get(_AUTHOR) or message.name or ""
+        return [piece._replace(author=author) for piece in [*(each for each in said if each.payload), *calls]]
+
+    return [pieces(message) for message in messages]
+
+
+def _calls(message: Any) -> list[Any]:
+    return [*message.tool_calls, *message.invalid_tool_calls] if isinstance(message, AIMessage) else []
+
+
+def _thought(message: Any) -> Any:
+    """All that a model's message holds beside its text, its calls and its media."""
+    blocks = [block for block in message.content_blocks if block["type"] not in _SEEN_ELSEWHERE]
+    return free_text([value for block in blocks for key, value in block.items() if value and key not in _OPAQUE])
+
+
+def _left_of(message: Any, verdicts: list[Verdict]) -> Any:
+    """What the model is shown of a message. A call and its result keep their places, since each needs the other."""
+    if not any(map(changed, verdicts)):
+        return message
+    if not isinstance(message, AIMessage):
+        return message.model_copy(update={"content": replacement(verdicts[0])})
+    said = verdicts[: len(verdicts) - len(_calls(message))]
+    text = said[-1].notice if message.text and changed(said[-1]) else str(message.text)
+    calls = [
+        {**call, "args": {"withheld": verdict.notice}} if changed(verdict) else call
+        for call, verdict in zip(message.tool_calls, verdicts[len(said) :], strict=False)
+    ]
+    return _saying(message, text).model_copy(update={"tool_calls": calls, "invalid_tool_calls": []})
+
+
 async def _checked_reply(intercept: Interceptor, message: Any) -> Any:
-    """Both its reasoning and its text are judged."""
-    thought = "".join(block.get("reasoning", "") for block in message.content_blocks if block["type"] == "reasoning")
+    if any(block["type"].startswith("server_tool") for block in message.content_blocks):
+        refuse(intercept.guard, f"a tool that the provider ran for {intercept.agent}", "Make it a function tool.")
     text = str(message.text)
-    redacted = False
-    if thought:
-        redacted = require_allowed(await intercept.response(thought)).redacted
+    if not await intercept.may_think(_thought(message)):
+        message = _saying(message, text)
     if text:
         verdict = require_allowed(await intercept.response(text))
-        text = verdict.payload
-        redacted = redacted or verdict.redacted
-    return _saying(message, text) if redacted else message
+        if verdict.redacted:
+            return _saying(message, verdict.payload)
+    return message
 
 
 async def _checked_result(intercept: Interceptor, request: Any, result: Any) -> Any:
@@ -207,6 +302,9 @@ async def _checked_command(intercept: Interceptor, tool: str, command: Any, know
         update.update(redacted_arguments(written, replace(verdict, payload=left_of_written)))
         whole = update | {"messages": messages} if isinstance(command.update, dict) else update["update"]
         command = replace(command, update=whole)
+    for at in new:
+        if isinstance(messages[at], ToolMessage):
+            History(intercept).add(Piece(RESULT, content_of(messages[at].content), tool))
     if command.graph == Command.PARENT:
         targets = command.goto if isinstance(command.goto, list | tuple) else [command.goto]
         for target in targets:
@@ -249,16 +347,20 @@ def _unstreamed(model: Any) -> Any:
     return model.model_copy(update={"disable_streaming": True}) if hasattr(model, "disable_streaming") else model
 
 
-@contextmanager
-def _hidden_from_streams() -> Iterator[None]:
-    """Hides the model's call from the handlers that feed `stream` and `astream_events`. Tracers still see it."""
-    config = var_child_runnable_config.get() or {}
-    manager = copy.copy(config.get("callbacks"))
+async def _done(outcome: Any) -> Any:
+    return await outcome if inspect.isawaitable(outcome) else outcome
+
+
+def _without_streams(config: Any) -> Any:
+    """Hides what runs under this config from `stream` and `astream_events`. Tracers still see it."""
+    settings = {key: value for key, value in config.get("configurable", {}).items() if key != _PARENT_STREAM}
+    return {**config, "configurable": settings, "callbacks": _with_handlers(config.get("callbacks"), that_stream=False)}
+
+
+def _with_handlers(manager: Any, that_stream: bool) -> Any:
+    manager = copy.copy(manager)
     if hasattr(manager, "handlers"):
         for name in ("handlers", "inheritable_handlers"):
-            setattr(manager, name, [each for each in getattr(manager, name) if not hasattr(each, "tap_output_iter")])
-    token = var_child_runnable_config.set({**config, "callbacks": manager})
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
+            kept = [each for each in getattr(manager, name) if hasattr(each, "tap_output_iter") == that_stream]
+            setattr(manager, name, kept)
+    return manager

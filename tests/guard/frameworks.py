@@ -19,6 +19,14 @@ class Call(NamedTuple):
 
 class Say(NamedTuple):
     chunks: tuple[str, ...] = ("Done.",)
+    thought: str = ""
+
+
+class Did(NamedTuple):
+    """A call in a history, with its result."""
+
+    call: Call
+    result: str
 
 
 class Ask(NamedTuple):
@@ -40,6 +48,10 @@ class Play:
     script: list
     helper: list = field(default_factory=list)
     text: str = "Hello."
+    history: list = field(default_factory=list)
+    """What the application hands in before `text`: the user's turns as strings, Say and Did."""
+    more: list = field(default_factory=list)
+    """The user's later turns."""
     result: object = "Fine."
     """What a tool returns, or raises."""
     description: str = "A tool."
@@ -79,7 +91,7 @@ def as_call(move, hand_off, ask):
 def openai_agents(guard, play, **options):
     import agents
     from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-    from openai.types.responses import ResponseTextDeltaEvent
+    from openai.types.responses import ResponseReasoningItem, ResponseTextDeltaEvent
 
     from masresearch.guard.openai_agents import protect
 
@@ -90,11 +102,24 @@ def openai_agents(guard, play, **options):
                 for each in [event.model_copy(update={"delta": chunk}) for chunk in chunks] if chunks else [event]:
                     yield each
 
+    def said(move):
+        summary = [{"type": "summary_text", "text": move.thought}]
+        thought = [ResponseReasoningItem(id="rs", type="reasoning", summary=summary)] if move.thought else []
+        return [*thought, assistant_message("".join(move.chunks))]
+
+    def items(past):
+        if isinstance(past, str):
+            return [{"role": "user", "content": past}]
+        if isinstance(past, Say):
+            return [item.model_dump(exclude_unset=True) for item in said(past)]
+        call = function_call(*as_call(past.call, None, None), call_id="past").model_dump(exclude_unset=True)
+        return [call, {"type": "function_call_output", "call_id": "past", "output": past.result}]
+
     def step(at, move):
         def respond(call):
             play.shown += f"{call.system_instructions} {call.input} {[(t.name, t.description) for t in call.tools]}"
             if isinstance(move, Say):
-                return [assistant_message("".join(move.chunks))]
+                return said(move)
             return [function_call(*as_call(move, ("transfer_to_helper", {}), "input"), call_id=f"{at}")]
 
         return ModelStep.respond(respond)
@@ -110,9 +135,12 @@ def openai_agents(guard, play, **options):
     config = agents.RunConfig(tracing_disabled=True, **options)
 
     async def run():
+        given = [item for past in [*play.history, play.text] for item in items(past)] if play.history else play.text
+        for text in play.more:
+            given = (await agents.Runner.run(desk, given, run_config=config)).to_input_list() + items(text)
         if not play.stream:
-            return (await agents.Runner.run(desk, play.text, run_config=config)).final_output
-        result = agents.Runner.run_streamed(desk, play.text, run_config=config)
+            return (await agents.Runner.run(desk, given, run_config=config)).final_output
+        result = agents.Runner.run_streamed(desk, given, run_config=config)
         return f"{[event async for event in result.stream_events()]} {result.final_output}"
 
     play.out = asyncio.run(run())
@@ -122,6 +150,7 @@ def adk(guard, play, earlier=()):
     from google.adk.agents import LlmAgent, RunConfig, SequentialAgent
     from google.adk.agents.run_config import StreamingMode
     from google.adk.apps import App
+    from google.adk.events import Event
     from google.adk.models import BaseLlm, LlmResponse
     from google.adk.runners import InMemoryRunner
     from google.adk.tools import AgentTool, load_artifacts
@@ -129,8 +158,21 @@ def adk(guard, play, earlier=()):
 
     from masresearch.guard.adk import GuardPlugin
 
-    def reply(part, **more):
-        return LlmResponse(content=types.Content(role="model", parts=[part]), **more)
+    def reply(*parts, **more):
+        return LlmResponse(content=types.Content(role="model", parts=list(parts)), **more)
+
+    def said(move):
+        thought = [types.Part(text=move.thought, thought=True)] if move.thought else []
+        return [*thought, types.Part(text="".join(move.chunks))]
+
+    def events(past):
+        if isinstance(past, str):
+            return [Event(author="user", content=types.UserContent(past))]
+        if isinstance(past, Say):
+            return [Event(author="desk", content=types.ModelContent(said(past)))]
+        call = types.Part.from_function_call(name=past.call.tool, args={"value": past.call.value})
+        result = types.Part.from_function_response(name=past.call.tool, response={"result": past.result})
+        return [Event(author="desk", content=each) for each in (types.ModelContent(call), types.UserContent(result))]
 
     class Scripted(BaseLlm):
         moves: list
@@ -141,7 +183,7 @@ def adk(guard, play, earlier=()):
             if isinstance(move, Say):
                 for chunk in move.chunks if stream else ():
                     yield reply(types.Part(text=chunk), partial=True)
-                yield reply(types.Part(text="".join(move.chunks)))
+                yield reply(*said(move))
             else:
                 name, arguments = as_call(move, ("transfer_to_agent", {"agent_name": "helper"}), "request")
                 yield reply(types.Part.from_function_call(name=name, args=arguments))
@@ -172,10 +214,13 @@ def adk(guard, play, earlier=()):
         if play.uses(Load):
             place = {"app_name": "app", "user_id": "u", "session_id": session.id, "filename": play.script[0].name}
             await runner.artifact_service.save_artifact(**place, artifact=types.Part(text=play.result))
-        message = types.Content(role="user", parts=[types.Part(text=play.text)])
+        for event in [event for past in play.history for event in events(past)]:
+            await runner.session_service.append_event(session, event)
         config = RunConfig(streaming_mode=StreamingMode.SSE if play.stream else StreamingMode.NONE)
-        async for event in runner.run_async(user_id="u", session_id=session.id, new_message=message, run_config=config):
-            play.out += event.model_dump_json(exclude_none=True)
+        for text in [play.text, *play.more]:
+            given = {"new_message": types.UserContent(text), "run_config": config}
+            async for event in runner.run_async(user_id="u", session_id=session.id, **given):
+                play.out += event.model_dump_json(exclude_none=True)
 
     asyncio.run(run())
 
@@ -192,6 +237,18 @@ def langchain(guard, play, mode="sync"):
 
     from masresearch.guard.langchain import GuardMiddleware
 
+    def said(move):
+        text = "".join(move.chunks)
+        return (
+            [{"type": "reasoning", "reasoning": move.thought}, {"type": "text", "text": text}] if move.thought else text
+        )
+
+    def messages(past):
+        if not isinstance(past, Did):
+            return [past if isinstance(past, str) else AIMessage(said(past))]
+        call = {"name": past.call.tool, "args": {"value": past.call.value}, "id": "past"}
+        return [AIMessage("", tool_calls=[call]), ToolMessage(past.result, tool_call_id="past")]
+
     class Scripted(BaseChatModel):
         moves: list
         _llm_type = "scripted"
@@ -201,16 +258,17 @@ def langchain(guard, play, mode="sync"):
             return self
 
         def _next(self, messages):
-            play.shown += str([message.content for message in messages])
+            play.shown += str([(message.content, getattr(message, "tool_calls", "")) for message in messages])
             move = self.moves.pop(0)
             if isinstance(move, Say):
-                return move.chunks, []
+                return [said(move)] if move.thought else move.chunks, []
             name, arguments = as_call(move, ("transfer", {}), "text")
             return [""], [{"name": name, "args": arguments, "id": f"{name}{len(self.moves)}"}]
 
         def _generate(self, messages, *_, **__):
             chunks, calls = self._next(messages)
-            return ChatResult(generations=[ChatGeneration(message=AIMessage("".join(chunks), tool_calls=calls))])
+            content = chunks[0] if len(chunks) == 1 else "".join(chunks)
+            return ChatResult(generations=[ChatGeneration(message=AIMessage(content, tool_calls=calls))])
 
         def _stream(self, messages, *_, **__):
             chunks, calls = self._next(messages)
@@ -242,7 +300,9 @@ def langchain(guard, play, mode="sync"):
     if play.way:
         graph = StateGraph(MessagesState).add_sequence([("desk", graph), ("helper", inner)])
         graph = graph.add_edge(START, "desk").compile()
-    given = {"messages": [play.text]}
+    given = {"messages": [message for past in [*play.history, play.text] for message in messages(past)]}
+    for text in play.more:
+        given = {"messages": [*graph.invoke(given)["messages"], text]}
 
     async def run():
         if not play.stream:
@@ -252,7 +312,7 @@ def langchain(guard, play, mode="sync"):
     if mode == "async":
         play.out = asyncio.run(run())
     elif play.stream:
-        play.out = str(list(graph.stream(given, stream_mode=["messages", "updates"])))
+        play.out = str(list(graph.stream(given, stream_mode=["messages", "updates", "tools"], subgraphs=True)))
     else:
         play.out = graph.invoke(given)["messages"][-1].text
 
@@ -362,11 +422,13 @@ def a2a(guard, play, serving):
         async with GuardedClient(
             await create_client(url, ClientConfig(streaming=play.stream)), guard, "desk", "helper"
         ) as client:
+            context = None
             for move in play.script:
                 if isinstance(move, Ask):
-                    message = helpers.new_text_message(move.text, role=types.Role.ROLE_USER)
+                    message = helpers.new_text_message(move.text, role=types.Role.ROLE_USER, context_id=context)
                     async for event in client.send_message(types.SendMessageRequest(message=message)):
                         play.shown += str(event)
+                        context = event.task.context_id or context
 
     with serving(app) as url:
         asyncio.run(run(url))

@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
+import json
 import time
 
 import frameworks
 import pytest
-from frameworks import Ask, Call, HandOff, Load, Play, Say
+from frameworks import Ask, Call, Did, HandOff, Load, Play, Say
 
 from masresearch import Guard, InputError
 from masresearch.guard import Expert, Withheld
@@ -179,11 +180,13 @@ def test_a_sub_agent_shares_its_callers_conversation(run):
     assert len(set(seen)) == 1 and seen[0][1] == "Hello." and len(seen) >= 2
 
 
-def test_a_model_in_the_run_config_cannot_go_around_the_guard_unnoticed(policy):
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_model_in_the_run_config_is_guarded(policy, stream):
     from agents.testing import ScriptedModel, assistant_message
 
-    with pytest.raises(InputError, match="goes around the guard"):
-        frameworks.openai_agents(Guard(policy), Play([]), model=ScriptedModel([[assistant_message(CARD)]]))
+    played = Play([], stream=stream)
+    frameworks.openai_agents(Guard(policy), played, model=ScriptedModel([[assistant_message(CARD)]]))
+    assert CARD not in played.out and "must not hold credit_card" in played.out
 
 
 def test_a_hosted_tool_is_refused(policy):
@@ -289,19 +292,108 @@ def test_adks_artifacts_are_checked(policy):
     assert "hunter2" not in played.shown and "must not hold secret" in played.shown
 
 
-def test_langchains_reasoning_is_checked(policy):
-    from langchain.agents import create_agent
-    from langchain_core.language_models import GenericFakeChatModel
-    from langchain_core.messages import AIMessage
+@over(LOOPS)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_flagged_thought_is_left_out(run, stream):
+    out = run([Say(thought=f"It is {CARD}.")], stream=stream).out
+    assert CARD not in out and "Done." in out
 
-    from masresearch.guard.langchain import GuardMiddleware
 
-    reply = AIMessage([{"type": "reasoning", "reasoning": f"It is {CARD}."}, {"type": "text", "text": "Done."}])
-    agent = create_agent(
-        GenericFakeChatModel(messages=iter([reply])), middleware=[GuardMiddleware(Guard(policy), "desk")]
-    )
-    out = str(agent.invoke({"messages": ["Hello."]}))
-    assert CARD not in out and "must not hold credit_card" in out
+@over(LOOPS)
+@pytest.mark.parametrize("stream", [False, True])
+def test_no_stream_shows_a_result_before_it_is_checked(run, stream):
+    played = run([Call("lookup"), Ask(), Say()], result=SECRET, helper=[Say((SECRET,))], stream=stream)
+    assert played.ran and "hunter2" not in played.out
+
+
+def test_langchains_streams_still_tell_of_a_tool(policy):
+    for mode, end in (("async", "on_tool_end"), ("sync", "tool-finished")):
+        played = Play([Call("lookup"), Say()], stream=True)
+        frameworks.langchain(Guard(policy), played, mode)
+        assert "Fine." in played.out.partition(end)[2]
+
+
+def test_under_adk_a_redaction_keeps_the_thought_apart(policy):
+    policy["checks"]["content"] = "redact"
+    played = Play([Say((f"Card {CARD}.",), thought="Be brief.")])
+    frameworks.adk(Guard(policy), played)
+    assert '[{"text":"Be brief.","thought":true},{"text":"Card [removed]."}]' in played.out
+
+
+@over(LOOPS)
+@pytest.mark.parametrize("action", ["block", "redact"])
+@pytest.mark.parametrize(
+    "history",
+    [
+        [SECRET, Say()],
+        ["Hi.", Did(Call("lookup"), SECRET), Say()],
+        ["Hi.", Did(Call("lookup", SECRET), "Fine."), Say()],
+        ["Hi.", Say((SECRET,))],
+        ["Hi.", Say(thought=SECRET)],
+    ],
+    ids=["turn", "result", "call", "reply", "thought"],
+)
+def test_a_history_that_is_handed_in_is_checked(run, history, action):
+    played = run([Say()], {"content": action}, history=history)
+    assert "Hello." in played.shown and "hunter2" not in played.shown and "Done." in played.out
+
+
+@over(LOOPS)
+def test_a_harmless_history_arrives_and_nobody_confirms_an_earlier_call(run):
+    asked = []
+    options = outgoing(run, lambda *_: "Sure?") | {"confirm": lambda *given: asked.append(given)}
+    history = ["Hi.", Did(Call("wipe", "A77"), "Wiped."), Say(("All gone.",))]
+    played = run([Say()], {"mine": "confirmation"}, options, history=history)
+    assert not asked and all(text in played.shown for text in ("Hi.", "A77", "Wiped.", "All gone."))
+
+
+@over(LOOPS)
+@pytest.mark.parametrize(("answer", "runs"), [("Yes please", 1), ("No.", 0)])
+def test_a_history_tells_where_values_came_from(run, policy, answer, runs):
+    policy["provenance"] = {"refund": {"value": "user"}}
+    history = ["Hi.", Did(Call("lookup"), "Refund A77."), Say(("Shall I refund A77?",))]
+    played = run([Call("refund", "A77"), Say()], {"provenance": "block"}, history=history, text=answer)
+    assert len(played.ran) == runs
+
+
+@over(LOOPS)
+def test_after_a_hand_off_earlier_results_meet_the_next_agents_contract(run, policy):
+    policy["charters"]["ledger"]["input"] = {"forbidden_content": ["email"]}
+    played = run([Call("lookup"), HandOff()], helper=[Say()], result="Ask ann@example.org.")
+    assert played.shown.count("ann@example.org") == 1 and "The input of helper must not hold email" in played.shown
+
+
+@over(LOOPS)
+def test_the_turns_of_one_user_are_one_conversation_and_each_event_is_judged_once(run, tmp_path):
+    log = tmp_path / "log.jsonl"
+    script = [Call("lookup"), Say(), Call("wipe"), Say()]
+    run(script, options={"audit_log": log}, result={"total": 3}, more=["Hello."])
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    assert len({line["conversation"] for line in lines}) == 1
+    assert [line["type"] for line in lines if line["type"] != "tool_registration"] == [
+        *("user_input", "tool_call", "tool_result", "agent_response"),
+        *("user_input", "tool_call", "agent_response"),
+    ]
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_users_whose_histories_begin_alike_lend_each_other_nothing(policy, name):
+    policy["provenance"] = {"refund": {"value": "user"}}
+    policy["checks"]["provenance"] = "block"
+    guard = Guard(policy)
+    first = Play([Say(), Call("refund", "A77"), Say()], more=["Refund A77."])
+    second = Play([Call("refund", "A77"), Say()], history=["Hello.", Say()], text="Go on.")
+    for played in (first, second):
+        getattr(frameworks, name)(guard, played)
+    assert first.ran and not second.ran
+
+
+@over(["functions", "mcp", "a2a"])
+def test_events_that_belong_together_name_one_conversation(run, tmp_path):
+    log = tmp_path / "log.jsonl"
+    run([run.act[0], *run.act], options={"audit_log": log}, helper=[Say()])
+    (name,) = {json.loads(line)["conversation"] for line in log.read_text().splitlines()}
+    assert name
 
 
 def test_mcp_addresses_templates_and_errors_are_checked(policy):
