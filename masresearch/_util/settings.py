@@ -1,9 +1,10 @@
 """YAML files that users write, checked against a pydantic model."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -29,8 +30,42 @@ def short_for(key: str) -> BeforeValidator:
     return BeforeValidator(in_full)
 
 
+class _Spelt:
+    """A number that keeps its spelling, for a setting that takes it as text."""
+
+    spelling = ""
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+class _SpeltInt(_Spelt, int): ...
+
+
+class _SpeltFloat(_Spelt, float): ...
+
+
+def _number(loader: yaml.SafeLoader, node: Any) -> int | float:
+    text = loader.construct_scalar(node)
+    whole = node.tag.endswith(":int")
+    number = int(text) if whole else loader.construct_yaml_float(node)
+    if str(number) == text:
+        return number
+    spelt = _SpeltInt(number) if whole else _SpeltFloat(number)
+    spelt.spelling = text
+    return spelt
+
+
 class Loader(yaml.SafeLoader):
-    """Holds a file to the limits on nesting and on aliases, and refuses a key that is set twice."""
+    """Holds a file to the limits on nesting and on aliases, and refuses a key that is set twice.
+
+    Numbers are decimal. PyYAML by itself reads 050 as 40, 1:30 as 90 and 1e-3 as text, and makes dates.
+    """
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, rule) for tag, rule in rules if tag.endswith((":bool", ":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
@@ -82,6 +117,16 @@ class Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_DIGITS = r"[0-9]+(_[0-9]+)*"
+_NUMBERS = {
+    "tag:yaml.org,2002:int": rf"[-+]?{_DIGITS}$",
+    "tag:yaml.org,2002:float": rf"[-+]?(({_DIGITS}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|\.(?i:inf|nan))$",
+}
+for _tag, _pattern in _NUMBERS.items():
+    Loader.add_implicit_resolver(_tag, re.compile(_pattern), list("+-.0123456789"))
+    Loader.add_constructor(_tag, _number)
+
+
 def _text(path: Path) -> str:
     return read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
 
@@ -90,7 +135,7 @@ def read_yaml(path: Path, loader: type = Loader) -> dict[str, Any]:
     text = _text(path)
     try:
         values = yaml.load(text, loader)
-    except ValueError as error:  # such as the date 2024-13-01
+    except ValueError as error:  # such as a number of 5,000 digits
         raise InputError(f"{path}: {error}. If the value is a text, put quotes around it.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -139,7 +184,7 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     def replace(self, **changes: Any) -> Self:
         """Change some of the settings.
