@@ -4,19 +4,24 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from .errors import InputError
+from .masking import masked
 
 BLAME = "Raised in "
 
 
-def described(thing: Any) -> str:
-    """A name that is the same in every process, with the arguments that tell two variants apart: `mine(k=7)`."""
+def described(thing: Any, argument: str = "") -> str:
+    """A name that is the same in every process, with the arguments that tell two variants apart: `mine(k=7)`.
+
+    Keys are masked. One is known by its look, or by the name of the `argument` that the thing is given as.
+    """
     if _is_plain(thing):
-        return repr(thing)
+        return repr(masked(thing, argument))
     if isinstance(thing, partial):
-        given = [*map(described, thing.args), *(f"{key}={described(value)}" for key, value in thing.keywords.items())]
+        given = [*map(described, thing.args), *starmap(_keyword, thing.keywords.items())]
         return f"{described(thing.func)}({', '.join(given)})"
     for name in (getattr(thing, "__name__", None), getattr(thing, "name", None)):
         if isinstance(name, str) and name:
@@ -24,8 +29,12 @@ def described(thing: Any) -> str:
     if not callable(thing):
         return type(thing).__name__.lower()
     attributes = getattr(thing, "__dict__", {})
-    given = [f"{key}={value!r}" for key, value in attributes.items() if key[0] != "_" and _is_plain(value) and value]
+    given = [_keyword(key, value) for key, value in attributes.items() if key[0] != "_" and _is_plain(value) and value]
     return f"{type(thing).__name__}({', '.join(given)})"
+
+
+def _keyword(key: str, value: Any) -> str:
+    return f"{key}={described(value, key)}"
 
 
 def _is_plain(value: Any) -> bool:

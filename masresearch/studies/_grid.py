@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import networkx as nx
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from .._formats.results import TEAMS
 from .._util.batching import finish, gather
@@ -91,7 +92,10 @@ class Rows:
     def table(self, declaration: Declaration) -> pd.DataFrame:
         if not self.rows:
             return pd.DataFrame()
-        settings = pd.DataFrame(self._settings.values(), index=list(self._settings)).loc[np.array(self._cells)]
+        settings = pd.DataFrame(self._settings.values(), index=list(self._settings))
+        # A setting is text where a team's roles differ in it. A stored column has one type, so then it is for all.
+        mixed = [column for column in settings if infer_dtype(settings[column]) in ("mixed", "mixed-integer")]
+        settings = settings.astype(dict.fromkeys(mixed, "str")).loc[np.array(self._cells)]
         table = pd.concat([settings.reset_index(drop=True), pd.DataFrame(self.rows)], axis=1)
         unpriced = [column for column in table if column.startswith("money") and table[column].isna().all()]
         return declaration.write(table.drop(columns=unpriced))

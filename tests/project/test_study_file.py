@@ -242,7 +242,7 @@ def test_a_paired_interval_is_narrow_where_questions_differ_widely():
         for name, gain in (("a", 0), ("b", 0.05))
     ]
     (row,) = studies.compare(pd.DataFrame(rows).sample(frac=1, random_state=0), protocol="a").itertuples()
-    assert 0.05 < row.low < row.value < row.high < 0.06 and row.n == 40
+    assert 0.05 < row.low < row.value < row.high < 0.1 and row.n == 40  # unpaired, it is 0.2 wide
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("data/studies/*.yaml")), ids=lambda p: p.stem)

@@ -1,7 +1,8 @@
-"""What a study leaves on disk. Each file is replaced whole, and the manifest last."""
+"""What a study leaves on disk. Each file is replaced whole, and earlier results are kept."""
 
 import gzip
 import hashlib
+import io
 import platform
 import shutil
 from collections.abc import Iterator
@@ -16,10 +17,13 @@ from filelock import FileLock, Timeout
 from ..._formats.results import FORMAT
 from ..._util.errors import InputError
 from ..._util.files import new_folder, read_json, read_versioned, write, write_json
+from ..._util.masking import masked
+from ..._util.seeds import digest
 from ...attacks._trace import TRACES
 from ...models import Served
 from ...models._base import BaseModel
 from ...network._transcript import TRANSCRIPTS
+from ...reports._report import MARK
 from .parts import Parts
 
 _TABLE = "table.parquet"
@@ -44,7 +48,7 @@ _LIBRARIES = (
 @contextmanager
 def claimed(out: Path) -> Iterator[IO[str]]:
     """Holds the folder, and yields the file that takes the transcripts."""
-    lock = out / ".study.lock"
+    lock = FileLock(out / ".study.lock", timeout=0)
     if (out / _MANIFEST).exists() and "study" in read_json(out / _MANIFEST):
         read_versioned(out / _MANIFEST, FORMAT)
     elif not (out / ".study").exists():
@@ -57,7 +61,8 @@ def claimed(out: Path) -> Iterator[IO[str]]:
     except OSError as error:
         raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
     try:
-        with FileLock(lock, timeout=0), gzip.open(out / _DRAFT, "wt", 3, encoding="utf-8") as file:
+        # Without the time in its header, equal transcripts make an equal file.
+        with lock, io.TextIOWrapper(gzip.GzipFile(out / _DRAFT, "wb", 3, mtime=0), "utf-8") as file:
             yield file
     except Timeout:
         raise InputError(f"Another study is writing to {out}. Wait for it, or choose another folder.") from None
@@ -65,34 +70,43 @@ def claimed(out: Path) -> Iterator[IO[str]]:
 
 def save(out: Path, table: pd.DataFrame, manifest: dict[str, Any], study: Any) -> None:
     stored = table.to_parquet(index=False)
-    _keep_earlier(out, stored)
-    for name in _OURS[:0:-1]:  # the manifest first: until all is written, nothing vouches for the files
+    outputs = {_TABLE: hashlib.sha256(stored).hexdigest(), study.records: _hash(out / _DRAFT)}
+    _keep_earlier(out, outputs)
+    for name in _OURS[:0:-1]:  # the manifest first: until the outputs are written, nothing vouches for them
         (out / name).unlink(missing_ok=True)
     (out / _DRAFT).replace(out / study.records)
     write(out / _TABLE, stored)
+    write_json(out / _MANIFEST, {"format": FORMAT, **manifest, "outputs": outputs})
     if len(table) and (table["error"] == "").any():
         study.report(out, table)
-    files = {name: hashlib.sha256((out / name).read_bytes()).hexdigest() for name in (_TABLE, study.records)}
-    write_json(out / _MANIFEST, {"format": FORMAT, **manifest, "outputs": files})
 
 
-def _keep_earlier(out: Path, table: bytes) -> None:
-    """Figures may rest on an earlier study's table, so another one does not wipe it out."""
-    if not (out / _MANIFEST).exists() or not (out / _TABLE).exists():
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _keep_earlier(out: Path, outputs: dict[str, str]) -> None:
+    """Figures may rest on an earlier study's results, so other ones do not wipe them out. Their report goes too."""
+    old = {name: _hash(out / name) for name in (_TABLE, TRANSCRIPTS, TRACES) if (out / name).exists()}
+    if not old or old == outputs:
         return
-    old = read_json(out / _MANIFEST)
-    if "outputs" not in old or (out / _TABLE).read_bytes() == table:
-        return
-    with new_folder(out / "earlier" / old["outputs"][_TABLE][:12]) as draft:
+    report = out / "report"
+    has_report = (report / MARK).exists()
+    with new_folder(out / "earlier" / digest(old)[:12]) as draft:
         for name in _OURS:
             if (out / name).exists():
                 shutil.copy2(out / name, draft / name)
+        if has_report:
+            shutil.copytree(report, draft / report.name)
+    if has_report:
+        shutil.rmtree(report)
 
 
 def describe(parts: Parts) -> dict[str, Any]:
     """What the results of any study rest on. Of a key, it holds only the name of its variable."""
     return {
-        "study": parts.study.model_dump(mode="json", exclude_unset=True),
+        "study": masked(parts.study.model_dump(mode="json", exclude_unset=True)),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         "models": [_model(model) for model in parts.models],
         "files": parts.files,
@@ -102,5 +116,5 @@ def describe(parts: Parts) -> dict[str, Any]:
 def _model(model: BaseModel) -> dict[str, Any]:
     about = {"name": model.name, "revision": model.revision, "source": model.source}
     if isinstance(model, Served):
-        return about | {"url": model.url, "choices read from": "logprobs" if model.logprobs else "text"}
+        return about | {"url": masked(model.url), "choices read from": "logprobs" if model.logprobs else "text"}
     return about | model.hardware

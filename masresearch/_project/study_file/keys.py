@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from ..._util.masking import masked
 from ..._util.names import described
 from ..._util.settings import Settings
 
@@ -42,6 +43,8 @@ def written(value: Any) -> Any:
         return [written(each) for each in value]
     if isinstance(value, Mapping):
         return {key: written(each) for key, each in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):  # JSON has no such number
+        return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
     return f"python:{described(value)}"
@@ -49,7 +52,7 @@ def written(value: Any) -> Any:
 
 def _name_or_object(value: Any) -> Any:
     if isinstance(value, int | float | list | dict):
-        raise ValueError(f"Expected a name, not {value!r}")
+        raise ValueError(f"Expected a name, not {masked(value)!r}")
     return None if isinstance(value, str) and not value else value
 
 
