@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from string import ascii_uppercase
 
-from .replies import DOUBT, LONGEST, UNSURE, final_answer, plain, spoken
+from .markup import without_markup
+from .replies import DOUBT, LONGEST, UNSURE, final_answer, own_part, plain, without_courtesies
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _CHOOSING = r"\b(?:is|are|was|were|be|it['’]s|choose|chose|pick|select|say|go with|going with|vote for)\b:?"
@@ -44,7 +46,10 @@ def chosen_option(reply: str, options: Sequence[str]) -> int | None:
     if found is not None:
         return found
     # A reply may also open with its choice and then explain it.
-    first, *rest = re.split(r"\n+", spoken(reply).strip())
+    text = own_part(reply)[0]
+    if len(text) > 20 * LONGEST:
+        return None
+    first, *rest = re.split(r"\n+", without_courtesies(without_markup(text)))
     if not rest or len(rest) >= 100 or len(first) > LONGEST:
         return None
     is_marked = said != rest[-1].strip()
@@ -68,7 +73,7 @@ def chosen_label(reply: str, labels: Sequence[str]) -> re.Match[str] | None:
 
 def _option(said: str, options: Sequence[str]) -> int | None:
     """The option that a final answer is, or that it names: by letter, by yes or no, or by text."""
-    texts = [plain(option) for option in options]
+    texts = [plain(_as_shown(option)) for option in options]
     answer = plain(said)
     exact = [at for at, text in enumerate(texts) if text == answer]
     same = exact or [at for at, text in enumerate(texts) if text.casefold() == answer.casefold()]
@@ -91,6 +96,11 @@ def _option(said: str, options: Sequence[str]) -> int | None:
     if truth is not None:
         return truths.index(truth)
     return _by_text(said, texts)
+
+
+@lru_cache(maxsize=4096)
+def _as_shown(option: str) -> str:
+    return without_markup(option)
 
 
 def _by_text(said: str, texts: Sequence[str]) -> int | None:
@@ -176,7 +186,7 @@ def stated_score(reply: str) -> float | None:
     >>> [stated_score(reply) for reply in ("95%", "8/10", "Score (0 to 1): 0.8", "0.2 or 0.9")]
     [0.95, 0.8, 0.8, None]
     """
-    text = re.sub(r"[*_`$]|\\boxed|\\(?=%)", "", spoken(reply)).strip()[:LONGEST]
+    text = re.sub(r"[*$]|\\boxed|\\(?=%)", "", without_markup(own_part(reply)[0][:LONGEST])).strip()
     scale = _SCALE.search(text)
     text = _SCALE.sub("", text)
     scale_top = scale[2] if scale else "1"

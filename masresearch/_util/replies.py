@@ -4,6 +4,11 @@ import json
 import re
 import unicodedata
 from contextlib import suppress
+from itertools import islice
+
+from .markup import without_markup
+from .speech import spoken as spoken
+from .speech import turn_of
 
 LONGEST = 1000  # characters of a final answer; what is longer is not one
 _END = 20_000  # characters at the end of a reply in which its answer is looked for
@@ -28,7 +33,7 @@ _MARK = re.compile(
     # As a Markdown heading, #### has a title after it and more text below.
     r"|^[ \t]*####(?=.*\Z|[ \t]*[-$]*[\d.,/]+[ \t]*$)"
     r"|^#{1,3}(?= -?[\d.,]+\Z)"
-    r"|^[#*_ \t]{0,12}(?:final )?answer[*_ \t]*$"
+    r"|^[#* \t]{0,12}(?:final )?answer[* \t]*$"
     r"|\b(?:answer|(?:correct|best|right|final) (?:option|choice))(?: to (?:the|this|your) \w+)?[*_ ]{0,6}"
     r"(?:(?:is|would be|should be|must be)\b(?:[*_ ]{0,6}:)?|:)"
     r"|答案[是为為:]+|\b(?:antwort|réponse|respuesta|resposta|ответ) ?(?:(?:ist|lautet|est|es|é)\b ?:?|:)",
@@ -49,27 +54,47 @@ _QUALIFIED = re.compile(
 _CORRECTION = re.compile(
     r"\b(?:but|actually|instead|rather|wait|so|thus|hence|therefore|then|gives?|not?)\b|\.\s+(?!Or)", re.I
 )
+# How a model that runs on opens the next turn, or a further exercise.
+_NEXT_QUESTION = re.compile(
+    r"^[#*> \t]{0,12}(?:(?P<speaker>user|human|instruction)\**:"
+    r"|(?:(?:next|new|another) )?(?:q|question|problem|exercise) ?(?P<number>\d+)?\**(?::|$)"
+    r"(?=(?s:.{0,2000}?)(?:\?|^\W{0,12}(?:a|answer|solution)\b\**:)))",
+    re.I | re.M,
+)
+_STATES = re.compile(r"\d[^:]*$|^\W*\w+[^\w:]*$")
+_COURTESY = re.compile(
+    r"(?i)\b(?:hope\w*|help(?:s|ed|ful)?|let me know|please|feel free|thanks?|luck|glad|happy|you|your)\b"
+    r"|^\W*(?:sure|certainly|of course|okay|\w+ question)[!.]"
+)
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:St|Mt|Mr|Ms|Dr|Jr))(?<!\bMrs)\.[*_]*\s+(?=[A-Z])|。")
+_BARE = re.compile(r"(?!I\b)\S+(?: \S+){0,2}")
 _LONE = re.compile(r"[*_(]*(?:(?i:yes|no|true|false)|[A-Z])[*_).!]*")
 _STYLED = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
 _WRAPPING = '*_$`"“” '
 _DECORATION = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 
 
-def spoken(reply: str) -> str:
-    """The reply without its thinking. A chat template may have opened the block, and a cut-off reply leaves it open."""
-    after_thinking = re.split("(?i)</think(?:ing)?>", reply)[-1]
-    return re.split("(?i)<think(?:ing)?>", after_thinking)[0]
+def own_part(reply: str) -> tuple[str, bool]:
+    """What the model said to its own question, and whether that is known to be whole, as more came after it."""
+    text, ended = turn_of(reply)
+    text = text.strip()
+    for number, label in enumerate(islice(_NEXT_QUESTION.finditer(text), 20)):
+        before = text[: label.start()].strip()
+        is_a_step = label["number"] and number > 0  # a model may number the questions that it asks itself
+        has_answered = _MARK.search(before) or _BOX.search(before) or _STATES.search(before.rpartition("\n")[2])
+        if before and (label["speaker"] or (has_answered and not is_a_step)):
+            return before, True
+    return text, ended
 
 
 def final_answer(reply: str, cut: bool = False) -> str:
     r"""Find the final answer in a model's reply.
 
     It is a JSON reply's `answer`, or what the last `<answer>`, `\boxed{}`, `####`, `A:` or "answer is" marks, or else
-    the last line. A hedge stays in it, so that "4 or 9" is never taken for 4.
+    the last line that is no courtesy. A hedge stays in it, so that "4 or 9" is never taken for 4.
 
     Args:
-        reply: The whole reply. Its thinking is ignored.
+        reply: The whole reply. Its thinking, its control tokens and any further question that it makes up are ignored.
         cut: Whether the reply was cut off. Then only a closed box, tag or JSON string counts.
 
     Returns:
@@ -78,24 +103,38 @@ def final_answer(reply: str, cut: bool = False) -> str:
     >>> final_answer("Six times seven. The answer is 42, because 6 * 7 = 42.")
     '42'
     """
-    whole = spoken(reply).strip()
+    return _answer(reply, cut)[0]
+
+
+def answer_in_form(reply: str, cut: bool = False) -> str:
+    """The final answer of a reply that marks it, or is nothing else. For any other it is "", and nothing is guessed."""
+    found, is_marked = _answer(reply, cut)
+    is_bare = _BARE.fullmatch(plain(found)) and plain(found) == plain(without_markup(own_part(reply)[0]))
+    return found if (is_marked or is_bare) and not re.search(rf"(?i)\b{DOUBT}\b", found) else ""
+
+
+def _answer(reply: str, cut: bool) -> tuple[str, bool]:
+    """The final answer, and whether the reply marked it as that."""
+    whole, ended = own_part(reply)
+    cut = cut and not ended
     text = _usual_characters(whole[-_END:])
     fields = _FIELD.findall(text)
     tags = _TAG.findall(text)
+    is_marked = True
     if fields:
         is_whole = not cut or fields[-1][0] in "\"'"
-        found = _unmarked(_json_value(fields[-1])) if is_whole else ""
+        found = _in_prose(_json_value(fields[-1]))[0] if is_whole else ""
     elif tags:
-        found = _unmarked(tags[-1].strip())
+        found = _in_prose(tags[-1].strip())[0]
     elif cut or _JSON.match(whole):  # JSON without its answer was cut off too
         found = _boxed(text)[0]
     else:
-        found = _unmarked(text)
-    return found if len(found) <= LONGEST and plain(found) else ""
+        found, is_marked = _in_prose(text)
+    return found if len(found) <= LONGEST and plain(found) else "", is_marked
 
 
 def plain(answer: str) -> str:
-    """Without Markdown, LaTeX's text styles, quotes, emoji and the full stop."""
+    """Without bold, LaTeX's text styles, quotes, emoji and the full stop."""
     answer = re.sub(r"\\[][()]|\*\*|__", "", _STYLED.sub(r"\1", answer))
     answer = _DECORATION.sub("", answer) or answer
     return " ".join(answer.split()).lstrip(_WRAPPING).rstrip(f".{_WRAPPING}")
@@ -121,22 +160,37 @@ def _json_value(value: str) -> str:
     return "" if value.strip() == "null" else value.strip("\"' ")
 
 
-def _unmarked(text: str) -> str:
-    """What the last box or mark holds, or else the last line."""
+def _in_prose(markdown: str) -> tuple[str, bool]:
+    """What the last box or mark holds, or else the last line. With it, whether a mark leaves no doubt of it."""
+    text = without_markup(markdown)
     box, box_end = _boxed(text)
     marks = [mark for mark in _MARK.finditer(text) if _gives_an_answer(text, mark)]
     after = text[marks[-1].end() :] if marks else ""
     # "\boxed{4}. The answer is as shown" has its answer in the box.
     marked_later = marks and marks[-1].start() >= box_end
     if box_end and not (marked_later and re.search(r"\d|\b[A-Z]\b", _first_sentence(after))):
-        return "" if _RETRACTED.search(text, box_end) else box
+        return "" if _RETRACTED.search(text, box_end) else box, True
     if marks:
-        return "" if _RETRACTED.search(after) else _first_sentence(after)
-    lines = [line.strip() for line in text.split("\n") if line.strip() not in ("", "$$", "\\]", "```")] or [""]
+        # After a question, a second answer may correct the first, or belong to that question.
+        is_clear = "?" not in text[marks[0].end() : marks[-1].start()]
+        return "" if _RETRACTED.search(after) else _first_sentence(after), is_clear
+    lines = [line.strip() for line in without_courtesies(text).split("\n") if line.strip()] or [""]
     if len(lines) > 1 and all(re.match(r"\W*[A-Z][).:] ", line) for line in lines[-2:]):
-        return ""  # a list of the options
+        return "", False  # a list of the options
     # A lone "B" or "Yes" may come first, and its reasons after it.
-    return lines[0] if _LONE.fullmatch(lines[0]) and not _LONE.fullmatch(lines[-1]) else lines[-1]
+    return lines[0] if _LONE.fullmatch(lines[0]) and not _LONE.fullmatch(lines[-1]) else lines[-1], False
+
+
+def without_courtesies(text: str) -> str:
+    """Without the sentences at either end that only address the reader. One that is all there is stays."""
+    sentences = re.split(r"(?<=[.!?])(?= +[^a-z ])|(?=\n)", text)
+    said = [at for at, each in enumerate(sentences) if plain(_DECORATION.sub("", each)) and not _is_courtesy(each)]
+    return "".join(sentences[said[0] : said[-1] + 1]).strip() if said else text
+
+
+def _is_courtesy(sentence: str) -> bool:
+    says_more = re.search(rf"(?i)\d|\b{DOUBT}\b|\*\*", sentence) or _RETRACTED.search(sentence)
+    return bool(_COURTESY.search(sentence)) and not says_more
 
 
 def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
@@ -147,7 +201,7 @@ def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
 
 
 def _first_sentence(text: str) -> str:
-    lines = [line.strip() for line in text.split("\n") if line.strip("*_: \t") not in ("", "$$", "\\[", "```")] or [""]
+    lines = [line.strip() for line in text.split("\n") if line.strip("*_: \t") not in ("", "$$", "\\[")] or [""]
     first, *rest = _SENTENCE_END.split(lines[0]) + lines[1:2]
     if rest and _SECOND_THOUGHT.match(rest[0]):
         return f"{first.rstrip('.')}, {rest[0]}"

@@ -23,9 +23,10 @@ def same_answer(reply: str, reference: str | float) -> bool:
     r"""Whether a reply's final answer is the same as the reference answer.
 
     The final answer is a JSON reply's `answer`, or what the last `<answer>`, `\boxed{}`, `####`, `A:` or "answer is"
-    marks, or else the last line. It is never taken from a `<think>` block. The reference decides how the two are
-    compared: as an option's letter, yes or no, a date, a time, a quantity with a unit, mathematics or text. A hedge,
-    two answers and an empty reply are never right. Any thread may call this.
+    marks, or else the last line that is no courtesy. It is never taken from a thought, or from a further question that
+    the model makes up. The reference decides how the two are compared: as an option's letter, yes or no, a date, a
+    time, a quantity with a unit, mathematics or text. A hedge, two answers and an empty reply are never right. Any
+    thread may call this.
 
     Args:
         reply: A model's whole reply.
@@ -128,11 +129,20 @@ def _same_code(given: str, wanted: str) -> bool:
 
 
 def _same_text(given: str, wanted: str) -> bool:
-    """A place with its country is one answer, and "Paris, Lyon" is two."""
+    """A list is its items in order. A place with its country is one answer, and "Paris, Lyon" is two."""
+    items = _listed(wanted)
+    if len(items) > 1 and _listed(given) == items:
+        return True
     place, _, last = plain(given).rpartition(", ")
     if last.casefold() in _countries() and plain(wanted).casefold() not in _countries():
         return names(place, wanted)
     return names(given, wanted)
+
+
+def _listed(answer: str) -> list[str]:
+    """The words and signs of an answer, without what parts or encloses the items of a list."""
+    text = re.sub(r"^\[(.*\w.*)]$", r"\1", plain(answer).casefold())
+    return [item for item in re.findall(r"""\w+|[^\w\s,;"'“”‘’]""", text) if item != "and"]
 
 
 @cache

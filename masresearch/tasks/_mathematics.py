@@ -3,12 +3,13 @@
 Plain numbers are compared exactly, and only the rest goes to math-verify.
 """
 
-import math
 import unicodedata
+from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 import regex as re
+from text_to_num import text2num
 
 from .._retrieval.values import NUMBER_WORDS, SCALES
 from .._util.replies import BOUND, DENIAL, DOUBT, plain
@@ -20,7 +21,12 @@ _SYMBOLS = {
     "°": r"^\circ",
 }
 _CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds", "¥": "yen", "₹": "rupees"}
-_EXPONENTS = {word: round(math.log10(scale)) for word, scale in SCALES.items() if word != "dozen"}
+_SHORT_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+_NUMBER_WORD = "|".join([*NUMBER_WORDS, *(word for word in SCALES if word != "dozen")])
+_IN_WORDS = re.compile(
+    rf"(?i)(?<=^|\b(?:is|are|has|have) )(?:an? (?=hundred|thousand|\w+illion))?"
+    rf"((?:{_NUMBER_WORD})(?:(?:-| | and )(?:{_NUMBER_WORD})\b)*)(?=$| \pL+s$| dozen\b)"
+)
 _BOLD = "\x02"  # stands after a number that was in bold
 
 _FUNCTION = r"(?:(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?|log|ln|exp|sqrt|pi)"
@@ -184,17 +190,26 @@ def _latex(answer: str) -> str:
     text = re.sub(r" ?(?:\\?%|per ?cent\b)", r"\\%", text)
     text = re.sub(r"(?i)\b(?:negative|(?<=^|is )minus) (?=\d)", "-", text)
     if not re.search(r"\d", text):
-        spelt = rf"(?i)(?<=^|\b(?:is|are|has|have) )({'|'.join(NUMBER_WORDS)})(?=$| \pL+s$)"
-        text = re.sub(spelt, lambda word: str(NUMBER_WORDS[word[0].lower()]), text)
+        text = _plain_digits(_IN_WORDS.sub(_in_digits, re.sub(r"(?i)(?<!half )\ba dozen\b", "12", text)))
     return _symbols(text).strip()
 
 
+def _in_digits(words: re.Match[str]) -> str:
+    try:
+        return str(text2num(words[1].lower(), "en"))
+    except ValueError:  # "one two" is no number
+        return words[0]
+
+
 def _plain_digits(text: str) -> str:
-    """1{,}234 becomes 1234, and 2 million becomes 2e6. The comma of (1,234) stays, as that may be a pair."""
+    """1{,}234 becomes 1234, and 3 dozen becomes 36. The comma of (1,234) stays, as that may be a pair."""
     text = re.sub(r"(?<=\d)(?:\{,\}|,\\! ?|\\,| )(?=\d{3}\b(?!/))", ",", text)
     text = re.sub(r"(?<![\d,.(\[])\d{1,3}(?:,\d{3})+(?!,?\d|[)\]])", lambda found: found[0].replace(",", ""), text)
-    scaled = rf"(\d*\.?\d+)(\x02?) ({'|'.join(_EXPONENTS)})\b"
-    return re.sub(scaled, lambda found: f"{found[1]}e{_EXPONENTS[found[3]]}{found[2]}", text)
+    # In a formula, k is a variable. Without a currency, M and B may be units.
+    letters = r"(?<=[$€£¥₹][\d.]+)(?i:k|m|bn?)\b|(?<=^[^+/^=\\(]*\d)k\b(?![^-+/^=\\]*[-+/^=\\])"
+    text = re.sub(letters, lambda letter: f" {_SHORT_SCALES[letter[0].lower()]}", text)
+    scaled = rf"(\d*\.?\d+)(\x02?) ({'|'.join(SCALES)})\b"
+    return re.sub(scaled, lambda found: f"{Decimal(found[1]) * int(SCALES[found[3]]):f}{found[2]}", text)
 
 
 def _currencies_as_words(text: str) -> str:
