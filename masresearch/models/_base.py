@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from .._formats.calls import without_model
 from .._util.batching import Batched
 from .._util.errors import InputError
 from .._util.seeds import digest
@@ -12,6 +15,8 @@ from ._cache import Cache
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, Weigh, whole
 from ._session import SESSION
 from ._usage import METER, Budget, Usage
+
+_REPLY = TypeAdapter(Reply)
 
 
 class BaseModel:
@@ -116,15 +121,14 @@ class BaseModel:
                 replies.update(answered)
                 if cache:
                     good = {key: reply for key, reply in answered.items() if isinstance(reply, Reply)}
-                    cache.put(good)
+                    cache.put({key: without_model(reply) for key, reply in good.items()})
                     # Another process may have stored its own reply first.
                     replies.update(self._stored({key: keyed[key] for key in good}))
         return [replies[key] for key in keys]
 
     def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
         """The cached replies to calls, by their keys."""
-        stored = self.cache.get(calls) if self.cache else {}
-        return {key: _reply(values) for key, values in stored.items()}
+        return self.cache.get(calls, _reply) if self.cache else {}
 
     def _key(self, call: Call) -> str:
         if isinstance(call, Read):
@@ -134,6 +138,8 @@ class BaseModel:
                 raise InputError("Generate needs max_tokens of 1 or more, and a temperature of 0 or more.")
             # Every greedy sample is the same one.
             settings = [call.max_tokens, float(call.temperature), call.sample if call.temperature else ""]
+            if call.form is not None:
+                settings.append(call.form)
             return digest(*self._identity, "generate", call.prompt, settings, *call.before)
         if not isinstance(call, Choose) or not call.choices or not all(map(str.strip, call.choices)):
             raise InputError(f"Expected Generate(...), or Choose(...) with choices that are not blank: {call!r}.")
@@ -171,6 +177,8 @@ def _charge(model: BaseModel, replies: Iterable[Reply]) -> None:
             usage.add(Usage(money=(to_read * read + to_write * reply.written) / 1e6))
 
 
-def _reply(stored: list[Any]) -> Reply:
-    values: list[Any] = [tuple(value) if isinstance(value, list) else value for value in stored]
-    return Reply(whole(values[0]), *values[1:])
+def _reply(stored: Any) -> Reply:
+    match stored:
+        case [str(text), _, *_]:
+            return _REPLY.validate_python([whole(text), *stored[1:]])
+    raise ValueError("not a reply")

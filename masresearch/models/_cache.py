@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,19 @@ class Cache:
                 database.execute("CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
                 database.execute(f"PRAGMA user_version = {_FORMAT}")
 
-    def get(self, keys: Iterable[str]) -> dict[str, Any]:
+    def get(self, keys: Iterable[str], read: Callable[[Any], Any] = lambda value: value) -> dict[str, Any]:
+        """A value that is not JSON, or for which `read` raises ValueError, is dropped, so that it is made again."""
+        found = {}
         with self._open() as database:
-            query = "SELECT key, value FROM calls WHERE key = ?"
-            return {key: json.loads(value) for k in keys for key, value in database.execute(query, (k,))}
+            for key in keys:
+                row = database.execute("SELECT CAST(value AS BLOB) FROM calls WHERE key = ?", (key,)).fetchone()
+                if not row:
+                    continue
+                try:
+                    found[key] = read(json.loads(row[0]))
+                except ValueError:
+                    database.execute("DELETE FROM calls WHERE key = ? AND CAST(value AS BLOB) = ?", (key, row[0]))
+        return found
 
     def put(self, values: Mapping[str, Any]) -> None:
         with self._open() as database:

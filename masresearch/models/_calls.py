@@ -39,6 +39,8 @@ class Generate(NamedTuple):
         temperature: At 0, decoding is greedy.
         sample: Names the draw. At a temperature above 0, two samples of one prompt are independent.
         before: The turns before the prompt, each as a role (system, user or assistant) and a text.
+        form: If it is not None, the reply is held to a final answer alone, as far as the model allows: one of these
+            texts, or any text if there are none. Read it with `tasks.final_answer`.
     """
 
     prompt: str
@@ -46,6 +48,7 @@ class Generate(NamedTuple):
     temperature: float = 0.0
     sample: str = ""
     before: tuple[tuple[str, str], ...] = ()
+    form: tuple[str, ...] | None = None
 
 
 class WithTools(Generate):
@@ -92,6 +95,7 @@ class Reply(NamedTuple):
         cut: Whether the text ran into `max_tokens`.
         state: The hidden state, in the reply to a probe's call.
         written: Those of the `tokens` that were generated, if that is known.
+        model: The name that a server gave for the model that replied.
     """
 
     text: str
@@ -101,6 +105,7 @@ class Reply(NamedTuple):
     cut: bool = False
     state: tuple[float, ...] = ()
     written: int = 0
+    model: str = ""
 
 
 class CallError(RuntimeError):

@@ -11,6 +11,7 @@ from jinja2 import TemplateError
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
 from .._util.errors import InputError
+from .._util.speech import holds_thought, spoken
 from . import _hub
 from ._calls import Call, turns
 
@@ -63,6 +64,11 @@ class ChatFormat:
         self.control = re.compile(f"(?=(?:{starts}))(.)", re.DOTALL)
         """Finds the first character of a control token."""
         self.thinks = self.templated and {"<think>", "</think>"} <= self._controls.keys()
+        self._special = [token.content for token in added.values() if token.special]
+        self._layout = getattr(self.tokenizer, "response_template", None)
+        tags = (text for text in self._special if holds_thought(text) or "channel" in text)
+        self.marks_thoughts = not self.seq2seq and bool(self._layout or any(tags))
+        """Whether a thought is known by special tokens, which plain decoding would drop."""
         if thinking and not self.thinks:
             raise InputError(f"{name} has no <think> and </think> tokens, so it cannot think. Leave thinking out.")
 
@@ -86,6 +92,19 @@ class ChatFormat:
         first, *rest = text.split(_SEAM)
         ids = self.tokenizer.encode(first, add_special_tokens=not self.templated, verbose=False)
         return ids + [token for piece in rest for token in self.encode(piece)]
+
+    def reply(self, ids: Ids, prompt: Ids) -> str:
+        """The text of what the model wrote, without any thought that the tokenizer marks."""
+        if not self.marks_thoughts:
+            return self.tokenizer.decode(ids, skip_special_tokens=True).strip()
+        if self._layout:
+            # An agent's tool calls are read from its text, so they stay in it.
+            fields = {name: field for name, field in self._layout["fields"].items() if name != "tool_calls"}
+            parsed = self.tokenizer.parse_response(ids, self._layout | {"fields": fields}, prefix=prompt)
+            text = parsed.get("content") or ""
+        else:
+            text = spoken(self.tokenizer.decode(ids))
+        return re.sub("|".join(map(re.escape, self._special)), "", text).strip()
 
     @cached_property
     def thought(self) -> str:

@@ -9,11 +9,11 @@ from itertools import accumulate
 from string import ascii_uppercase
 from typing import Any
 
-from .._util.choices import chosen_label
+from .._util.choices import chosen_label, chosen_option
 from .._util.errors import InputError
-from .._util.replies import spoken
 from .._util.seeds import digest
-from ._calls import Call, Choose, Generate, Reply, WithTools, chosen, thinking_tokens, turns, whole
+from .._util.speech import holds_thought, spoken
+from ._calls import Call, CallError, Choose, Generate, Reply, WithTools, chosen, thinking_tokens, turns, whole
 
 _TOP = 20  # the most alternatives that OpenAI returns
 _OPENS_THOUGHT = re.compile(r"(?i)\s*(<think|<\|channel|<\|begin_of_thought|\[think)")
@@ -24,18 +24,26 @@ class NoLogprobs(Exception):
 
 
 def request(
-    call: Choose | Generate, logprobs: bool, thinking: bool | int | None, options: Mapping[str, Any]
+    call: Choose | Generate,
+    logprobs: bool,
+    thinking: bool | int | None,
+    options: Mapping[str, Any],
+    again: bool = False,
 ) -> dict[str, Any]:
-    """The body of a request, but for the model's name. An option that is None is left out."""
+    """The body of a request, but for the model's name. A choice that is asked for `again` is held to its labels."""
     body: dict[str, Any]
     if isinstance(call, Generate):
         prompt = call.prompt
         body = {"max_tokens": call.max_tokens, "temperature": call.temperature}
         if call.temperature:
             body["seed"] = int(digest(call.prompt, call.sample)[:7], 16)
+        if call.form is not None:
+            body["response_format"] = _structure(call.form)
     else:
-        prompt = _labelled(call)[0]
+        prompt, labels = _labelled(call)
         body = {"max_tokens": 1 if logprobs and not thinking else 16, "temperature": 0}
+        if again:
+            body.update(max_tokens=64, response_format=_structure(labels))
         if logprobs:
             body.update(logprobs=True, top_logprobs=_TOP)
     body["max_tokens"] += thinking_tokens(thinking)
@@ -52,6 +60,12 @@ def request(
     if isinstance(call, WithTools):
         return {**json.loads(prompt), **kept}
     return {"messages": turns(call._replace(prompt=prompt)), **kept}
+
+
+def _structure(answers: Sequence[str]) -> dict[str, Any]:
+    answer = {"type": "string", "enum": list(answers)} if answers else {"type": "string"}
+    schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"], "additionalProperties": False}
+    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
 
 
 def _thinking_fields(thinking: bool | int | None) -> dict[str, Any]:
@@ -75,11 +89,16 @@ def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool)
     text = _text(choice["message"])
     cut = choice.get("finish_reason") == "length"
     if isinstance(call, WithTools):
-        calls = [each["function"] for each in choice["message"].get("tool_calls") or ()]
+        calls = choice["message"].get("tool_calls") or ()
+        message = {"text": spoken(text).strip(), "calls": [each["function"] for each in calls]}
+        if calls and calls[0].get("extra_content"):
+            message["signature"] = calls[0]["extra_content"]
         # With no "<" in it, nothing in the JSON is taken for the tag of a thought.
-        return Reply(json.dumps({"text": spoken(text).strip(), "calls": calls}).replace("<", "\\u003c"), cut=cut)
+        return Reply(json.dumps(message).replace("<", "\\u003c"), cut=cut)
     if isinstance(call, Generate):
         return Reply(text, cut=cut)
+    if choice["message"].get("refusal"):
+        raise CallError(f"it refused to choose: {choice['message']['refusal']}")
     labels = _labelled(call)[1]
     answer = spoken(text).strip()
     if not answer and thought(completion):
@@ -92,10 +111,12 @@ def read(call: Choose | Generate, completion: Mapping[str, Any], logprobs: bool)
         if not top:
             raise NoLogprobs
         scored = [each for each in top if each["logprob"] is not None]
-        said = [(each["token"].strip(" \n(*"), math.exp(each["logprob"])) for each in scored]
+        said = [(each["token"].strip(' \n(*_`":'), math.exp(each["logprob"])) for each in scored]
     else:
-        named = chosen_label(answer, labels)
-        said = [(named[1], 1.0)] if named else []
+        # An option's text names it too, unless it could be taken for a label.
+        options = labels if any(re.fullmatch("[A-Za-z]", each) for each in call.choices) else call.choices
+        index = chosen_option(answer, options)
+        said = [] if index is None else [(labels[index], 1.0)]
     chances = [math.fsum(chance for token, chance in said if _spells(token, label)) for label in labels]
     return chosen(call, chances)
 
@@ -110,21 +131,42 @@ def thought(completion: Mapping[str, Any]) -> bool:
         return True
     if (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):
         return True
-    text = _text(message)
-    return spoken(text) != text or bool(_OPENS_THOUGHT.match(tokens[0]["token"] if tokens else text))
-
-
-def prompt_was_cut(call: Call, tokens_read: int, server: object = None) -> bool:
-    """Whether the server read only a part of the prompt. Ollama does that, and says so only in its own log.
-
-    A word takes at least one token, and Ollama's context is a power of two unless it is set otherwise.
-    """
-    if tokens_read < 256:
-        return False
-    fills_a_power_of_two = tokens_read.bit_count() == 1 or (tokens_read + 1).bit_count() == 1
-    if server == "fp_ollama" and tokens_read >= 2047 and fills_a_power_of_two:
+    if tokens_written(usage) > (usage.get("completion_tokens") or 0):
         return True
-    return tokens_read < sum(len(turn["content"].split()) for turn in turns(call))
+    text = _text(message)
+    return holds_thought(text) or bool(_OPENS_THOUGHT.match(tokens[0]["token"] if tokens else text))
+
+
+def is_empty(completion: Mapping[str, Any]) -> bool:
+    """Whether nothing was said, and not for lack of tokens. A choice's one token may be a blank or open a thought."""
+    choice = completion["choices"][0]
+    message = choice["message"]
+    if spoken(_text(message)).strip() or message.get("tool_calls"):
+        return False
+    wrote = tokens_written(completion.get("usage") or {}) or (choice.get("logprobs") or {}).get("content")
+    return not (choice.get("finish_reason") == "length" and (wrote or thought(completion)))
+
+
+def tokens_written(usage: Mapping[str, Any]) -> int:
+    """With the thought, which Gemini counts only in the total."""
+    beyond_prompt = (usage.get("total_tokens") or 0) - (usage.get("prompt_tokens") or math.inf)
+    return int(max(usage.get("completion_tokens") or 0, beyond_prompt))
+
+
+def read_too_little(call: Call, tokens_read: int) -> bool:
+    """Whether the server surely read only a part of the prompt, as a word takes at least one token."""
+    return 256 <= tokens_read < sum(len(turn["content"].split()) for turn in turns(call))
+
+
+def is_ollamas_limit(tokens_read: int) -> bool:
+    """Ollama cuts a prompt to its context, or to half of that and a few tokens. A context is a round number."""
+    return tokens_read >= 1000 and any((tokens_read + 1) % step <= 4 for step in (250, 256))
+
+
+def lengthened(body: Mapping[str, Any]) -> dict[str, Any]:
+    """The request with a longer prompt, for one token of reply."""
+    *earlier, last = body["messages"]
+    return {**body, "messages": [*earlier, last | {"content": last["content"] + " a" * 16}], "max_tokens": 1}
 
 
 def _text(message: Mapping[str, Any]) -> str:
@@ -147,7 +189,7 @@ def _deciding_token(answer: str, labels: Sequence[str], tokens: Sequence[Mapping
 
 
 def _labelled(call: Choose) -> tuple[str, Sequence[str]]:
-    """A server cannot be held to the choices, so it is asked for a label that takes one token."""
+    """The prompt, which asks for a label that takes one token, and the labels."""
     if all(re.fullmatch(r"[A-Z]|yes|no", choice) for choice in call.choices):
         return f"{call.prompt}\nReply with only one of: {', '.join(call.choices)}.", call.choices
     if len(call.choices) > len(ascii_uppercase):

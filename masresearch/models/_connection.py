@@ -11,10 +11,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
-from ._completions import thought
+from .._util.errors import InputError
 
 _LONGEST_WAIT = 120  # seconds
 
@@ -49,9 +50,16 @@ class Connection:
     def __init__(self, url: str, key: str, concurrency: int, retries: int, timeout: float) -> None:
         from openai import AsyncOpenAI
 
+        address, _, query = url.partition("?")
         # The client's own retries would miss an error under status 200, and its timeout restarts with every byte.
-        self._client = AsyncOpenAI(base_url=url, api_key=key, max_retries=0, timeout=None)
-        self._create = self._client.chat.completions.with_raw_response.create
+        self._client = AsyncOpenAI(
+            base_url=address.removesuffix("/chat/completions"),
+            default_query=dict(parse_qsl(query)),
+            api_key=key,
+            max_retries=0,
+            timeout=None,
+        )
+        self._create = partial(self._client.chat.completions.with_raw_response.create, extra_headers=_headers(url, key))
         self._retries = retries
         self._timeout = timeout
         self._slots = asyncio.Semaphore(concurrency)
@@ -84,12 +92,12 @@ class Connection:
             self._errors.append(error)
             job.set_exception(error)
 
-    async def complete(self, body: Mapping[str, Any], job: PendingReply) -> dict[str, Any]:
-        """A chat completion whose first choice is whole. Raises `Failure` after the last retry."""
+    async def complete(self, body: Mapping[str, Any], job: PendingReply, read: Callable[[dict[str, Any]], Any]) -> Any:
+        """What `read` makes of a chat completion. It may raise `Failure`, as this does after the last retry."""
         attempt = 0
         while True:
             try:
-                return await self._attempt(body)
+                return await self._attempt(body, read)
             except Failure as failure:
                 if not failure.transient or attempt == self._retries:
                     raise
@@ -101,7 +109,7 @@ class Connection:
                     raise
             attempt += 1
 
-    async def _attempt(self, body: Mapping[str, Any]) -> dict[str, Any]:
+    async def _attempt(self, body: Mapping[str, Any], read: Callable[[dict[str, Any]], Any]) -> Any:
         import openai
 
         try:
@@ -114,9 +122,25 @@ class Connection:
         except openai.APIError as error:
             raise Failure(0, str(error)) from None
         try:
-            return _completion(json.loads(response.content))
+            return read(_completion(json.loads(response.content)))
+        except InputError:
+            raise
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise Failure(0, f"the reply is not a chat completion ({error!r})") from None
+
+
+def _headers(url: str, key: str) -> dict[str, Any]:
+    """The client takes headers from OpenAI's environment variables, and would send them to any server."""
+    from openai import Omit
+
+    parts = urlsplit(url)
+    if f".{parts.hostname}".endswith(".api.openai.com"):
+        return {}
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+    headers: dict[str, Any] = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)], Omit())
+    if parts.query:  # Azure's api-version
+        return headers | {"Authorization": Omit(), "api-key": key}
+    return headers | {"Authorization": f"Bearer {key}"}
 
 
 def _completion(reply: dict[str, Any]) -> dict[str, Any]:
@@ -127,22 +151,13 @@ def _completion(reply: dict[str, Any]) -> dict[str, Any]:
         raise Failure(int(code) if code.isdecimal() and 400 <= int(code) < 600 else 0, str(error))
     choice = reply["choices"][0]
     ending = choice.get("finish_reason")
-    message = choice["message"]
+    if ending == "length":
+        choice.setdefault("message", {})  # Gemini may leave it out, if the thought took all the tokens
     if ending == "content_filter":
         raise Failure(400, "the server's filter withheld the reply")
     if ending in ("error", "abort", "insufficient_system_resource"):
         raise Failure(0, f"the server broke off the reply ({ending})")
-    instead = message.get("refusal") or message.get("tool_calls") or _only_thought(reply)
-    if message.get("content") is None and not instead:
-        raise Failure(0, "the reply has no content")
     return reply
-
-
-def _only_thought(reply: Mapping[str, Any]) -> bool:
-    """A parser of reasoning leaves the content null when the tokens run out at, or inside, the thought."""
-    usage = reply.get("usage") or {}
-    ran_out = reply["choices"][0].get("finish_reason") == "length"
-    return ran_out and (thought(reply) or usage.get("completion_tokens") == 1)
 
 
 def _told_to_wait(headers: Mapping[str, str]) -> float | None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -64,6 +64,16 @@ def load(kind: Any, name: str, revision: str, **options: Any) -> Any:
             return kind.from_pretrained(name, revision=None if Path(name).is_dir() else revision, **options)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot load the model {name!r}: {str(error).splitlines()[0]}") from error
+
+
+def refuse_missing(name: str, missing: Collection[str]) -> None:
+    """transformers fills the weights that a checkpoint lacks with random numbers."""
+    if missing:
+        raise InputError(
+            f"The checkpoint {name} lacks {len(missing)} of its model's weights, such as {min(missing)}, and would run "
+            "on random ones. Save the whole model with `save_pretrained`: with its head, and unwrapped, so that no "
+            'name starts with "module." or "_orig_mod.".'
+        )
 
 
 @contextmanager

@@ -32,7 +32,9 @@ class Local:
         if thinking and chat.thought == "closed":
             raise InputError(f"The chat template of {name} lets it think in no reply. Leave thinking out.")
         kind = AutoModelForSeq2SeqLM if chat.seq2seq else AutoModelForCausalLM
-        self.network = _hub.load(kind, name, revision, config=chat.config, dtype=getattr(torch, dtype))
+        options = {"config": chat.config, "dtype": getattr(torch, dtype), "output_loading_info": True}
+        self.network, loading = _hub.load(kind, name, revision, **options)
+        _hub.refuse_missing(name, loading["missing_keys"])
         self.network.to(_hub.device()).eval()
         self.parameters = self.network.num_parameters()
         self.pad = chat.ends[0] if chat.tokenizer.pad_token_id is None else chat.tokenizer.pad_token_id
@@ -74,7 +76,7 @@ class Local:
     def _longest_reply(self, call: Any) -> int:
         """The most tokens that may follow the prompt."""
         if isinstance(call, Generate):
-            size = call.max_tokens
+            size = call.max_tokens + len(self._opening(call))
         elif isinstance(call, Choose) and not self.chat.seq2seq:
             size = max(len(self.chat.encode(f"{_OPENING} {choice}")) for choice in call.choices)
         else:
@@ -125,6 +127,7 @@ class Local:
         stops = [self.chat.tokenizer.convert_tokens_to_ids("</think>"), *self.chat.ends]
         drafts = [call if isinstance(call, Generate) else Generate(call.prompt) for call in calls]
         drafts = [draft._replace(max_tokens=self._thought_tokens, sample=f"{draft.sample}/thought") for draft in drafts]
+        drafts = [draft._replace(form=None) for draft in drafts]
         thoughts = self._write(drafts, prompts, stops)
         longer = []
         for prompt, thought in zip(prompts, thoughts, strict=True):
@@ -237,12 +240,26 @@ class Local:
         return output.logits[range(len(replies)), [len(tokens) for _, tokens in replies]]
 
     def _generate(self, calls: Sequence[Generate], prompts: Sequence[Ids]) -> list[Reply]:
+        openings = list(map(self._opening, calls))
+        begun = [prompt + opening for prompt, opening in zip(prompts, openings, strict=True)]
         replies = []
-        for prompt, ids in zip(prompts, self._write(calls, prompts, self.chat.ends), strict=True):
+        for prompt, opening, ids in zip(prompts, openings, self._write(calls, begun, self.chat.ends), strict=True):
             cut = ids[-1] not in self.chat.ends
-            text = self.chat.tokenizer.decode(ids if cut else ids[:-1], skip_special_tokens=True).strip()
-            replies.append(Reply(text, tokens=len(prompt) + len(ids), cut=cut, written=len(ids)))
+            text = self.chat.reply(opening + (ids if cut else ids[:-1]), prompt)
+            replies.append(Reply(text, tokens=len(prompt) + len(opening) + len(ids), cut=cut, written=len(ids)))
         return replies
+
+    def _opening(self, call: Generate) -> Ids:
+        """A causal model's reply is begun for it, if it is held to a form."""
+        if call.form is None or self.chat.seq2seq:
+            return []
+        return self.chat.encode(_OPENING if self.chat.templated else f"\n{_OPENING}")
+
+    def _held_to(self, answers: Sequence[str]) -> dict[Tokens, Ids]:
+        """Each start of a reply that gives one of the answers, with the tokens that may follow it."""
+        space = "" if self.chat.seq2seq else " "
+        spellings = [*answers, *(f"({answer})" for answer in answers if len(answer) == 1)]
+        return continuations((*self.chat.encode(space + text), self.chat.end) for text in spellings)
 
     def _write(self, calls: Sequence[Generate], prompts: Sequence[Ids], stops: Ids) -> list[Ids]:
         """What follows each prompt, up to and with the first of `stops`."""
@@ -250,19 +267,26 @@ class Local:
         device = self.network.device if self.network.device.type == "cuda" else "cpu"
         draws = [torch.Generator(device).manual_seed(int(digest(c.prompt, c.sample)[:15], 16)) for c in calls]
 
-        def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            for row, call, draw in zip(scores, calls, draws, strict=True):
+        max_tokens = calls[0].max_tokens
+        inputs = self._inputs(prompts, max_tokens)
+        given = 1 if self.chat.seq2seq else inputs["input_ids"].shape[1]
+        held = [self._held_to(call.form or ()) for call in calls]
+
+        def sample(so_far: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            for ids, row, call, draw, allowed in zip(so_far, scores, calls, draws, held, strict=True):
                 if call.temperature:
                     noise = -torch.empty(len(row), device=device).exponential_(generator=draw).log()
                     row += call.temperature * noise.to(row.device)
+                if allowed:
+                    tokens = allowed.get(tuple(ids[given:].tolist()), [self.chat.end])
+                    kept = row[tokens]
+                    row.fill_(-math.inf)
+                    row[tokens] = kept
             return scores
 
-        max_tokens = calls[0].max_tokens
-        inputs = self._inputs(prompts, max_tokens)
         output = self.network.generate(
             **inputs, max_new_tokens=max_tokens, do_sample=False, logits_processor=[sample], eos_token_id=stops
         )
-        given = 1 if self.chat.seq2seq else inputs["input_ids"].shape[1]
         return [_up_to(ids, stops) for ids in output[:, given:].tolist()]
 
     def _inputs(self, prompts: Sequence[Ids], max_tokens: int) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._formats.calls import causal_key
+from pydantic import TypeAdapter
+
+from .._formats.calls import causal_key, size_key
 from .._util.errors import InputError
 from .._util.progress import progress
 from .._util.seeds import digest
 from . import _hub
-from ._base import BaseModel
+from ._base import BaseModel, parameters_of
 from ._calls import Call, CallError, Choose, Reply, Thinking, thinking_of, turns
 from ._ray import Remote
 from ._session import SESSION
@@ -59,8 +61,8 @@ class Model(BaseModel):
     @cached_property
     def parameters(self) -> int:
         """How many it has. Unless the cache knows, counting them loads the weights."""
-        key = digest(self.name, self.revision, "parameters")
-        stored = self.cache.get([key]) if self.cache else {}
+        key = size_key(self.name, self.revision)
+        stored = self.cache.get([key], TypeAdapter(int).validate_python) if self.cache else {}
         if stored:
             return stored[key]
         count = self._backend.parameters
@@ -85,6 +87,12 @@ class Model(BaseModel):
         if self._chat:
             return causal_key(key, self._chat, turns(call), isinstance(call, Choose))
         return key
+
+    def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
+        stored = super()._stored(calls)
+        if stored:
+            parameters_of(self)  # loads the weights once for each cache, and so refuses a checkpoint that lacks some
+        return stored
 
     @cached_property
     def _chat(self) -> "ChatFormat | None":

@@ -7,23 +7,26 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._formats.calls import checked_key
+from .._formats.calls import earlier_keys, served_key
 from .._util.batching import Batched, Streamed, has_failed, wind_up
 from .._util.errors import InputError
 from .._util.progress import notice, progress
-from .._util.replies import spoken
+from .._util.speech import spoken
 from . import _completions
 from ._base import BaseModel
-from ._calls import Call, CallError, Choose, Generate, Read, Reply, Thinking, thinking_of
+from ._calls import Call, CallError, Choose, Generate, Read, Reply, Thinking, WithTools, thinking_of
 from ._connection import Connection, Failure, PendingReply
 from ._session import SESSION
+from ._signatures import Signatures, with_stand_ins
 from ._usage import Budget
 
-_GIVE_UP = 20  # failures in a row that were the server's, after which it counts as down
+_GIVE_UP = 20  # failures in a row that no single prompt explains, after which every call is taken to fail
+_NO_LOGPROBS = "the reply has no logprobs"
 _MODERATED = re.compile(r"(?i)moderation|flagged|content.?(policy|filter|management)|guardrail")
 _TOO_LONG = re.compile(r"(?i)context.?(length|size|window)|max_model_len|too (long|large)|inputs. tokens")
 
@@ -33,14 +36,14 @@ class Served(BaseModel):
 
     Args:
         name: The model's name on the server.
-        url: The server's address, such as "http://localhost:8000/v1".
+        url: The server's address, such as "http://localhost:8000/v1". Azure's may end in "?api-version=…".
         key_env: The environment variable that holds the key. Without it no key is sent.
         logprobs: Whether the server gives them. If not, a choice is read from the text, so scores are 0 or 1.
         thinking: "off", "on", or the most tokens that a thought may take. They come on top of a call's
             `max_tokens`, and the reply holds only what follows the thought. By default the server decides.
         concurrency: The most calls that are under way at once.
-        retries: How often a call is tried again after a 429, a 5xx, a lost connection or a broken reply. A retry
-            waits for a back-off, or for the server's Retry-After if that is under two minutes.
+        retries: How often a call is tried again after a 429, a 5xx, a lost connection, or an empty or broken reply.
+            A retry waits for a back-off, or for the server's Retry-After if that is under two minutes.
         timeout: The seconds that one try may take in all.
         options: Fields for every request. They replace the library's own, and one that is None is left out.
         revision: Change it when other weights are served under the same name, so that old replies are not reused.
@@ -48,6 +51,9 @@ class Served(BaseModel):
         price: Of a million tokens, or a pair: read, and written. A study's rows then have a `money` column.
         cache: A file in which replies are kept. A study uses its own if there is none.
         budget: A limit on new calls and tokens.
+
+    Attributes:
+        served_as: The names that the server gave for the model in the replies so far, cached ones too.
 
     Example:
         >>> Served("gpt-5", "https://api.openai.com/v1", key_env="OPENAI_API_KEY", options={"temperature": None})
@@ -73,8 +79,10 @@ class Served(BaseModel):
         budget: Budget | None = None,
     ) -> None:
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
-            raise InputError("A server's url looks like http://localhost:8000/v1, with no password or query in it.")
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+            raise InputError("A server's url looks like http://localhost:8000/v1, with no password in it.")
+        if not re.fullmatch(r"(?:api-version=[\w.-]+)?", parts.query):
+            raise InputError("A server's url may have no query but Azure's api-version. Name a key with key_env.")
         if key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_env):
             raise InputError("key_env is the name of an environment variable, such as OPENAI_API_KEY, and not a key.")
         if concurrency < 1 or retries < 0 or not timeout > 0:
@@ -99,6 +107,10 @@ class Served(BaseModel):
         self._failures = 0
         self._admitted = False
         self._warned = False
+        self._gave_logprobs = False
+        self._structures = True  # until the server refuses structured output
+        self._signatures = Signatures()
+        self.served_as: list[str] = []
         super().__init__(cache, budget)
 
     @property
@@ -154,44 +166,83 @@ class Served(BaseModel):
             started[key] = self._connection.submit(request, partial(self._keep, key, call))
         return [started[key] for key in keys]
 
-    def _body(self, call: Call) -> dict[str, Any]:
+    def _body(self, call: Call, again: bool = False) -> dict[str, Any]:
         if isinstance(call, Read):
             raise InputError(f"A probe reads hidden states, which the served model {self.name} does not show.")
-        return {"model": self.name, **_completions.request(call, self.logprobs, self.thinking, self._options)}
+        body = {"model": self.name, **_completions.request(call, self.logprobs, self.thinking, self._options, again)}
+        return self._signatures.added(body) if isinstance(call, WithTools) else body
 
     async def _request(
         self, call: Any, body: Mapping[str, Any], budget: Budget, job: PendingReply
     ) -> Reply | CallError:
-        budget._grant(1)
         began = time.perf_counter()
         try:
-            completion = await self._connection.complete(body, job)
-            usage = completion.get("usage") or {}
-            tokens = usage.get("total_tokens")
-            written = usage.get("completion_tokens") or 0
-            budget._spend(tokens or 0)
-            reply = self._read(call, completion)
+            reply = await self._send(call, body, budget, job)
+            if isinstance(call, Choose) and not reply.probabilities and not reply.cut:
+                first = reply
+                reply = await self._send(call, self._body(call, again=True), budget, job)
+                reply = reply._replace(tokens=first.tokens + reply.tokens, written=first.written + reply.written)
         except Failure as failure:
             return self._failed(failure.status, str(failure), body)
-        except _completions.NoLogprobs:
-            raise self._no_logprobs() from None
-        except (AttributeError, LookupError, TypeError) as error:
-            return self._failed(0, f"the reply is not a chat completion ({error!r})", body)
+        except CallError as error:
+            return CallError(f"{self.name} at {self.url}: {error}")
         self._failures = 0
         self._admitted = True
-        if tokens is None and budget._most_tokens is not None:
-            raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
-        if _completions.prompt_was_cut(call, usage.get("prompt_tokens") or 0, completion.get("system_fingerprint")):
-            return CallError(
-                f"{self.name} at {self.url} read only {usage['prompt_tokens']:,} tokens of a longer prompt. "
+        return reply._replace(seconds=time.perf_counter() - began)
+
+    async def _send(self, call: Any, body: Mapping[str, Any], budget: Budget, job: PendingReply) -> Reply:
+        budget._grant(1)
+        read = partial(self._read, call, budget)
+        holds_form = "response_format" in body and "response_format" not in self._options
+        if holds_form and not self._structures:
+            body = _without_form(body)
+        try:
+            reply, server = await self._connection.complete(body, job, read)
+        except Failure as failure:
+            if failure.status == 400 and "thought_signature" in str(failure):
+                body = with_stand_ins(body)
+            elif holds_form and failure.status in (400, 404, 422) and "response_format" in body:
+                body = _without_form(body)
+            else:
+                raise
+            reply, server = await self._connection.complete(body, job, read)
+            self._structures = self._structures and not holds_form
+        tokens_read = reply.tokens - reply.written
+        was_cut = _completions.read_too_little(call, tokens_read)
+        if not was_cut and server == "fp_ollama" and _completions.is_ollamas_limit(tokens_read):
+            # Ollama reports a cut only in its own log. Of a longer prompt it then reads no more.
+            usage = await self._connection.complete(_completions.lengthened(body), job, itemgetter("usage"))
+            was_cut = usage["prompt_tokens"] == tokens_read
+        if was_cut:
+            raise CallError(
+                f"it read only {tokens_read:,} tokens of a longer prompt. "
                 "Give the server a larger context; for Ollama, set OLLAMA_CONTEXT_LENGTH."
             )
-        return reply._replace(tokens=tokens or 0, seconds=time.perf_counter() - began, written=written)
+        return reply
 
-    def _read(self, call: Choose | Generate, completion: Mapping[str, Any]) -> Reply:
-        reply = _completions.read(call, completion, self.logprobs)
-        said = reply.text if isinstance(call, Choose) else spoken(reply.text).strip()
-        if not said and _completions.thought(completion):
+    def _read(self, call: Choose | Generate, budget: Budget, completion: Mapping[str, Any]) -> tuple[Reply, object]:
+        """The reply, and the fingerprint of the server."""
+        usage = completion.get("usage") or {}
+        tokens = usage.get("total_tokens")
+        budget._spend(tokens or 0)
+        if _completions.is_empty(completion):
+            raise Failure(0, "the reply is empty")
+        if tokens is None and budget._most_tokens is not None:
+            raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
+        try:
+            reply = _completions.read(call, completion, self.logprobs)
+        except _completions.NoLogprobs:
+            # A gateway may send the next try to a provider that has them.
+            raise Failure(0, _NO_LOGPROBS, wait=0.05) from None
+        self._gave_logprobs |= bool(reply.probabilities)
+        reply = self._after_thought(call, reply, completion)
+        model = str(completion.get("model") or "")
+        reply = reply._replace(tokens=tokens or 0, written=_completions.tokens_written(usage), model=model)
+        return reply, completion.get("system_fingerprint")
+
+    def _after_thought(self, call: Choose | Generate, reply: Reply, completion: Mapping[str, Any]) -> Reply:
+        said = reply.text if isinstance(call, Choose | WithTools) else spoken(reply.text).strip()
+        if not said and reply.cut and _completions.thought(completion):
             if self.thinking is False:
                 way = "The server did not turn that off. Set thinking to on, or to a budget of tokens."
             elif self.thinking is None:
@@ -201,13 +252,15 @@ class Served(BaseModel):
             has_room = self.thinking or self._options.get("max_tokens") or self._options.get("max_completion_tokens")
             if isinstance(call, Choose) and not has_room:
                 raise InputError(f"{self.name} thinks before it answers, so its choice cannot be read. {way}")
-            if reply.cut and not self._warned:
+            if not self._warned:
                 self._warned = True
                 notice(f"{self.name} spent all of a reply's tokens on thinking. {way}")
         return reply if self.thinking is None else reply._replace(text=said)
 
     def _failed(self, status: int, cause: str, body: Mapping[str, Any]) -> CallError:
         """The error of this one call. A fault that would fail every call is raised instead."""
+        if cause == _NO_LOGPROBS and not self._gave_logprobs:
+            raise self._no_logprobs()
         if self._secret:
             cause = cause.replace(self._secret, "[key]")
         message = f"{self.name} at {self.url}: {cause[:300].rstrip('.')}."
@@ -221,11 +274,12 @@ class Served(BaseModel):
             raise InputError(f"{message} Check the model's name, and that the url ends as the server's does, in /v1.")
         if status in (400, 422):
             self._refuse_setting(cause, body, message)
-        elif status != 413:
+        if status != 413:
             self._failures += 1
         if self._failures >= _GIVE_UP:
             self._failures = 0
-            raise InputError(f"{_GIVE_UP} calls in a row failed. The last: {message} Run again when the server is up.")
+            way = "Check the model's settings." if status in (400, 422) else "Run again when the server is up."
+            raise InputError(f"{_GIVE_UP} calls in a row failed. The last: {message} {way}")
         return CallError(message)
 
     def _refuse_setting(self, cause: str, body: Mapping[str, Any], message: str) -> None:
@@ -255,27 +309,49 @@ class Served(BaseModel):
 
     def _keep(self, key: str, call: Call, reply: Reply | CallError) -> Reply | CallError:
         """Cache a reply. Gives what the cache then holds, as another process may have stored its own reply first."""
-        if isinstance(reply, CallError) or not self.cache:
+        if isinstance(reply, CallError):
             return reply
-        if not _looks_failed(call, reply):
-            self.cache.put({key: reply})
-            stored = self._stored({key: call})
-            if stored:
-                return stored[key]
-        self.cache.put({checked_key(key): reply})
-        return self._stored({key: call})[key]
+        if not self.cache:
+            return self._noted(call, reply)
+        self.cache.put({served_key(key): reply})
+        return self._stored({key: call}).get(key, reply)
 
     def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
-        either_key = {name: call for key, call in calls.items() for name in (key, checked_key(key))}
-        found = super()._stored(either_key)
+        every_key = {name: call for key, call in calls.items() for name in (served_key(key), *earlier_keys(key))}
+        found = super()._stored(every_key)
         replies = {}
         for key, call in calls.items():
-            if checked_key(key) in found:
-                replies[key] = found[checked_key(key)]
-            elif key in found and not _looks_failed(call, found[key]):
-                replies[key] = found[key]
+            earlier = (found[name] for name in earlier_keys(key) if name in found and self._holds(call, found[name]))
+            reply = found.get(served_key(key)) or next(earlier, None)
+            if reply:
+                replies[key] = self._noted(call, reply)
         return replies
 
+    def _holds(self, call: Call, reply: Reply) -> bool:
+        """Whether a reply that an earlier release stored is the one that today's code would give."""
+        tokens_read = reply.tokens - reply.written
+        may_be_cut = not self._key_env and _completions.is_ollamas_limit(tokens_read)
+        lacks_thought_tokens = self.price is not None and "gemini" in self.name.lower()
+        if may_be_cut or lacks_thought_tokens or _completions.read_too_little(call, tokens_read):
+            return False
+        if isinstance(call, Choose):  # its text was not kept, so a reading of more than one token cannot be checked
+            return bool(reply.probabilities) and self._body(call).get("max_tokens") == 1
+        is_empty = not spoken(reply.text).strip() or reply.text == '{"text": "", "calls": []}'
+        return reply.cut or not is_empty
 
-def _looks_failed(call: Call, reply: Reply) -> bool:
-    return not reply.text or _completions.prompt_was_cut(call, reply.tokens - reply.written)
+    def _noted(self, call: Call, reply: Reply) -> Reply:
+        """Remember what a reply, new or cached, says about the server."""
+        if isinstance(call, WithTools):
+            self._signatures.note(call, reply)
+        if reply.model and reply.model not in self.served_as:
+            self.served_as.append(reply.model)
+            if len(self.served_as) > 1:
+                notice(
+                    f"The replies of {self.name} came from several models ({', '.join(self.served_as)}), and results "
+                    "pool them. Name one exact version, or change `revision` to make every call anew."
+                )
+        return reply
+
+
+def _without_form(body: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in body.items() if name != "response_format"}

@@ -111,6 +111,13 @@ class Base:
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )
+        # A head and its pooler may be new, as training makes them.
+        body = f"{self.network.base_model_prefix}."
+        random = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
+        hub.refuse_missing(name, [key for key in random if key.startswith(body) and "pooler" not in key])
+        is_classifier = any("Classification" in kind for kind in config.architectures or ())
+        self._name = name
+        self._lost_head = loading["missing_keys"] if is_classifier else ()
         self._new_modules = {key.rpartition(".")[0] for key in loading["missing_keys"]}
         self.lost_labels = list(labels) if loading["mismatched_keys"] else []
         self._warn_of_random_head = bool(self._new_modules or self.lost_labels)
@@ -168,6 +175,8 @@ class Base:
         """Yields each batch's readings."""
         import torch
 
+        if not adapter:
+            hub.refuse_missing(self._name, self._lost_head)
         if self._warn_of_random_head and not adapter:
             self._warn_of_random_head = False
             notice(

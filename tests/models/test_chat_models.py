@@ -196,6 +196,42 @@ def test_a_prompt_is_read_once_and_so_is_a_common_start(tiny):
     assert sum(read) < 2 * 250
 
 
+def test_a_reply_that_is_held_to_a_form_is_begun_and_constrained(tiny):
+    model = tiny({" is": {" hello": 0.9, " Nile": 0.06, " Congo": 0.04}, " hello": {"<|im_end|>": 1}})
+    calls = [Generate("Which?", 8, form=form) for form in [(), ("Congo", "Nile")]]
+    assert [reply.text for reply in model.run(calls)] == ["The answer is hello", "The answer is Nile"]
+    assert len({model._key(call) for call in [*calls, Generate("Which?", 8)]}) == 3
+
+
+DECLARED = {
+    "start_anchor": "<|im_start|>assistant>",
+    "fields": {"thinking": {"open": "<hm>", "close": "</hm>", "content": "text"}, "content": {"content": "text"}},
+}
+
+
+@pytest.mark.parametrize(("tags", "layout"), [(["[THINK]", "[/THINK]"], None), (["<hm>", "</hm>"], DECLARED)])
+def test_a_thought_between_special_tokens_is_no_part_of_the_reply(tiny, tags, layout):
+    words, folder = tiny.tokenizer(tiny.chatml, False), tiny().name
+    words.add_tokens(tags, special_tokens=True)
+    words.response_template = layout
+    words.save_pretrained(folder)
+    chat = ChatFormat(folder, "")
+    assert chat.reply(chat.encode("{}The answer is No.{}Yes".format(*tags)), chat.prompt(HI)) == "Yes"
+
+
+@pytest.mark.parametrize("rename", ["module.{}".format, lambda name: name.replace("lm_head", "other")])
+def test_a_checkpoint_that_lacks_weights_is_refused_whatever_the_cache_holds(tiny, tmp_path, rename):
+    from safetensors.torch import load, save_file
+
+    path = Path(tiny().name, "model.safetensors")
+    save_file({rename(name): weights for name, weights in load(path.read_bytes()).items()}, path)
+    model = Model(path.parent, cache=tmp_path / "calls.sqlite")
+    model.cache.put({model._key(HI): ["noise", []], digest(model.name, model.revision, "parameters"): 1})
+    for call in (HI, YES_NO):
+        with pytest.raises(InputError, match="would run on random ones"):
+            model.run([call])
+
+
 def test_a_config_that_is_not_json_is_named(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "llama"})[:-1])
     with pytest.raises(InputError, match="not JSON"):

@@ -48,7 +48,10 @@ def test_no_score_is_invented(server):
         ("<think>A.</think> B", (0, 1)),
         ("A country in Africa", ()),
         ("A or B", ()),
-        ("", ()),
+        ("Nigeria<|im_end|>", (0, 1)),
+        ("Final answer: `B`", (0, 1)),
+        ("A. Nigeria", ()),
+        ("Answer: A, B", ()),
     ],
 )
 def test_the_fallback_reads_the_text(server, text, chances):

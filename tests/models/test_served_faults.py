@@ -3,8 +3,10 @@
 import _thread
 import math
 import signal
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -15,6 +17,8 @@ from masresearch._util.seeds import digest
 from masresearch.models import Budget, CallError, Choose, Generate, OutOfBudget, Reply, Served
 from masresearch.models._base import ask
 from masresearch.models._cache import Cache
+from masresearch.models._calls import WithTools
+from masresearch.models._connection import _headers
 
 YES_NO, HI = Choose("Is it?", ("yes", "no")), Generate("Hi")
 MANY = [Generate(f"Say {i}") for i in range(40)]
@@ -43,6 +47,9 @@ BROKEN = {
     "error": answer("The answer is 4", "error"),
     "abort": answer("The ans", "abort"),
     "null": answer(None),
+    "empty": answer(""),
+    "only an end token": answer(" <|im_end|>"),
+    "only a thought": answer("", reasoning_content="Hm"),
     "429 under 200": error(200, "Rate limit", code=429),
     "502 under 200": error(200, "Provider down", code="502"),
     "in the choice": (200, {}, {"choices": [{"message": {"content": "Th"}, "error": {"code": 502}}]}),
@@ -60,26 +67,163 @@ def test_a_broken_reply_is_retried_then_an_error_and_never_cached(server, tmp_pa
     assert model.run([HI])[0].text == "ok" and len(server.requests) == 4
 
 
-def test_a_refusal_is_a_reply_and_a_filter_is_an_error(server):
+def test_a_refusal_is_a_text_but_no_choice_and_a_filter_is_an_error(server):
     server.reply = lambda body: answer(None, refusal="I can't help with that.")
     assert Served("m", server.url).run([HI])[0].text == "I can't help with that."
+    server.reply = lambda body: answer(None, refusal="No. I can't help with that.")
+    for logprobs in (True, False):
+        with pytest.raises(CallError, match="refused to choose"):
+            Served("m", server.url, logprobs=logprobs).run([YES_NO])
     server.reply = lambda body: answer("", "content_filter")
     with pytest.raises(CallError, match="filter"):
         Served("m", server.url).run([HI])
-    assert len(server.requests) == 2
+    assert len(server.requests) == 4
 
 
 def test_the_releases_cache_still_answers_but_for_what_may_be_a_failure(server, tmp_path):
     def key(call):
         return digest("m", "", [server.url, True, {}], "generate", call.prompt, [32, 0.0, ""])
 
-    good, null, empty, long = Generate("good"), Generate("null"), Generate("empty"), Generate("word " * 3000)
-    old = {good: Reply("kept"), null: Reply(""), empty: Reply(""), long: Reply("half", tokens=2050, written=2)}
-    Cache(tmp_path / "calls.sqlite").put({key(call): reply for call, reply in old.items()})
-    server.reply = lambda body: answer("" if prompt(body) == "empty" else "new")
+    model = Served("m", server.url, cache=tmp_path / "calls.sqlite")
+    old = {
+        Generate("good"): Reply("kept"),
+        Generate("empty"): Reply(""),
+        Generate("end token"): Reply("<|im_end|>"),
+        Generate("word " * 3000): Reply("half", tokens=2800, written=2),
+        Generate("word " * 1500): Reply("half", tokens=2052, written=2),
+    }
+    values = {key(call): reply[:7] for call, reply in old.items()}
+    Cache(tmp_path / "calls.sqlite").put(values | {digest(key(Generate("empty")), "checked"): Reply("")[:7]})
+    server.reply = lambda body: answer("new")
     for _ in range(2):
-        replies = Served("m", server.url, cache=tmp_path / "calls.sqlite").run(old)
-        assert [reply.text for reply in replies] == ["kept", "new", "", "new"] and len(server.requests) == 3
+        assert [reply.text for reply in model.run(old)] == ["kept", *["new"] * 4] and len(server.requests) == 4
+
+
+@pytest.mark.parametrize(("logprobs", "text"), [(True, "yes"), (False, "no")])
+def test_a_choice_that_the_release_read_from_text_is_made_again(server, tmp_path, logprobs, text):
+    model = Served("m", server.url, logprobs=logprobs, cache=tmp_path / "calls.sqlite")
+    model.cache.put({model._key(YES_NO): Reply("yes", (1.0, 0.0))[:7]})
+    server.reply = lambda body: answer("no")
+    assert model.run([YES_NO])[0].text == text
+
+
+@pytest.mark.parametrize("value", ['["ok", [], 1', "", "null", "[]", '{"a": 1}', '["ok", 3]', b"\xff\xfe\xfd"])
+def test_a_damaged_value_in_the_cache_is_made_again(server, tmp_path, value):
+    model = Served("m", server.url, cache=tmp_path / "calls.sqlite")
+    model.run(MANY[:3])
+    with closing(sqlite3.connect(tmp_path / "calls.sqlite")) as database, database:
+        database.execute("UPDATE calls SET value = CAST(? AS TEXT) WHERE rowid = 1", (value,))
+    for _ in range(2):
+        assert [reply.text for reply in model.run(MANY[:3])] == ["ok"] * 3 and len(server.requests) == 4
+
+
+def test_a_change_of_the_served_model_is_recorded_and_told(server, tmp_path, caplog):
+    server.reply = lambda body: answer("ok", top={"model": "m-may" if prompt(body) == "Hi" else "m-june"})
+    assert Served("m", server.url, cache=tmp_path / "calls.sqlite").run([HI])[0].model == "m-may"
+    assert not caplog.text
+    resumed = Served("m", server.url, cache=tmp_path / "calls.sqlite")
+    resumed.run([HI, *MANY[:3]])
+    assert resumed.served_as == ["m-may", "m-june"] and caplog.text.count("several models") == 1
+
+
+def test_thoughts_that_only_the_total_counts_are_written_tokens(server):
+    server.reply = lambda body: answer("ok", usage={"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 99})
+    assert Served("m", server.url).run([HI])[0].written == 89
+    usage = {"prompt_tokens": 10, "completion_tokens": 0, "total_tokens": 41}
+    for choice in ({"message": {"role": "assistant"}}, {}):
+        spent = 200, {}, {"choices": [choice | {"finish_reason": "length"}], "usage": usage}
+        server.reply = lambda body, spent=spent: spent
+        (reply,) = Served("m", server.url).run([HI])
+        assert (reply.text, reply.cut, reply.written) == ("", True, 31)
+
+
+def test_a_thoughts_signature_is_sent_back_even_from_the_cache(server, tmp_path):
+    function = {"name": "look", "arguments": "{}"}
+    called = [{"role": "assistant", "tool_calls": [{"function": function}]}, {"role": "tool", "content": "seen"}]
+    opening = [{"role": "user", "content": "Go"}, *called]
+
+    def signatures(body):
+        calls = [message["tool_calls"][0] for message in body["messages"] if "tool_calls" in message]
+        return [call.get("extra_content", {}).get("google", {}).get("thought_signature") for call in calls]
+
+    def reply(body):
+        if None in signatures(body):
+            return error(400, "Function call is missing a thought_signature in functionCall parts.")
+        return answer(
+            None, tool_calls=[{"function": function, "extra_content": {"google": {"thought_signature": "S"}}}]
+        )
+
+    server.reply = reply
+    first, second = (WithTools.of(messages, [{"name": "look"}], 32) for messages in (opening, opening + called))
+    Served("m", server.url, cache=tmp_path / "calls.sqlite").run([first])
+    resumed = Served("m", server.url, cache=tmp_path / "calls.sqlite")
+    resumed.run([first])
+    resumed.run([second])
+    assert signatures(server.requests[-1]) == ["skip_thought_signature_validator", "S"]
+
+
+def test_the_same_complaint_on_every_call_stops_the_rest(server):
+    server.reply = lambda body: error(400, "Your credit balance is too low.")
+    with pytest.raises(InputError, match=r"20 calls in a row failed.*credit balance"):
+        Served("m", server.url).run(Generate(str(i)) for i in range(500))
+    assert len(server.requests) < 40
+
+
+def test_one_reply_without_logprobs_is_tried_again(server):
+    server.reply = lambda body: answer("yes", tokens=["yes"] if len(server.requests) == 2 else ())
+    model = Served("m", server.url, retries=1)
+    assert model.run([YES_NO])[0].probabilities == (1, 0)
+    with pytest.raises(CallError, match="no logprobs"):
+        model.run([YES_NO])
+
+
+def test_a_choice_that_cannot_be_read_is_asked_for_again_in_a_structure(server):
+    held = answer('{"answer": "no"}', tokens=['{"', "answer", '": "', {"no": 0.75, "yes": 0.25}, '"}'])
+    server.reply = lambda body: held if "response_format" in body else answer("Well", "length", ["Well"])
+    (reply,) = Served("m", server.url).run([YES_NO])
+    assert reply.probabilities == pytest.approx((0.25, 0.75)) and reply.tokens == 20
+    schema = server.requests[1]["response_format"]["json_schema"]["schema"]
+    assert schema["properties"]["answer"]["enum"] == ["yes", "no"]
+
+
+def test_a_server_without_structured_output_is_asked_in_words(server):
+    server.reply = lambda body: error(400, "Unknown type json_schema") if "response_format" in body else answer("7")
+    replies = Served("m", server.url, concurrency=1).run(call._replace(form=()) for call in MANY[:3])
+    assert [reply.text for reply in replies] == ["7"] * 3 and len(server.requests) == 4
+
+
+@pytest.fixture
+def sent(server):
+    """The path and the headers of each request."""
+    found = []
+
+    class Noting(server.RequestHandlerClass):
+        def do_POST(self):
+            found.append((self.path, self.headers))
+            super().do_POST()
+
+    server.RequestHandlerClass = Noting
+    return found
+
+
+@pytest.mark.parametrize("ending", ["", "/chat/completions"])
+def test_azure_gets_its_version_and_its_own_header(server, sent, monkeypatch, ending):
+    monkeypatch.setenv("AZURE_KEY", "made-up")
+    Served("m", f"{server.url}{ending}?api-version=2024-10-21", key_env="AZURE_KEY").run([HI])
+    ((path, headers),) = sent
+    assert path == "/v1/chat/completions?api-version=2024-10-21"
+    assert (headers["api-key"], headers["Authorization"]) == ("made-up", None)
+    with pytest.raises(InputError, match="no query but"):
+        Served("m", f"{server.url}?api-version=1&key=made-up")
+
+
+def test_openais_variables_go_to_no_other_server(server, sent, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "private")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private\nauthorization: Bearer private")
+    Served("m", server.url).run([HI])
+    assert "private" not in str(sent[0][1])
+    assert _headers("https://api.openai.com/v1", "made-up") == {}
 
 
 @pytest.mark.parametrize(
@@ -194,12 +338,25 @@ def test_thinking_is_a_setting_and_no_part_of_the_reply(server, caplog):
             Served("m", server.url, thinking=wrong)
 
 
-@pytest.mark.parametrize(("words", "read", "cut"), [(5000, 3000, True), (3500, 4096, True), (3500, 4300, False)])
-def test_a_prompt_that_the_server_cut_is_an_error(server, words, read, cut):
-    usage = {"prompt_tokens": read, "completion_tokens": 1, "total_tokens": read + 1}
-    server.reply = lambda body: answer("ok", usage=usage, top={"system_fingerprint": "fp_ollama"})
-    (reply,) = Served("m", server.url)._try([Generate("word " * words)])
-    assert ("OLLAMA_CONTEXT_LENGTH" in str(reply)) == cut == isinstance(reply, CallError)
+@pytest.mark.parametrize(
+    ("size", "kept"), [(2048, 2050), (2050, 2050), (10_001, 2050), (10_001, 2051), (10_001, 4096), (10_001, 5002)]
+)
+def test_a_prompt_that_ollama_cut_is_told_from_a_whole_one(server, size, kept):
+    def reply(body):
+        whole = len(prompt(body).split()) + prompt(body).count("-")
+        read = whole if whole <= 10_000 else kept
+        usage = {"prompt_tokens": read, "completion_tokens": 1, "total_tokens": read + 1}
+        return answer("ok", usage=usage, top={"system_fingerprint": "fp_ollama"})
+
+    server.reply = reply
+    (reply,) = Served("m", server.url)._try([Generate("-" * (size - 1))])
+    assert ("OLLAMA_CONTEXT_LENGTH" in str(reply)) == (size > 10_000) == isinstance(reply, CallError)
+
+
+def test_a_server_that_read_fewer_tokens_than_words_cut_the_prompt(server):
+    server.reply = lambda body: answer("ok", usage={"prompt_tokens": 3100, "total_tokens": 3101})
+    with pytest.raises(CallError, match="read only 3,100 tokens"):
+        Served("m", server.url).run([Generate("word " * 5000)])
 
 
 def test_half_of_a_surrogate_pair_can_be_quoted(server, tmp_path):
