@@ -9,7 +9,7 @@ FORMAT = 1
 
 
 def upgraded(stored: dict[str, Any], path: Path) -> dict[str, Any]:
-    """A stored transcript in today's form. Version 0.1.0 isolated nobody, and so wrote no `isolated`."""
+    """A stored transcript in today's form. Earlier releases wrote no `unread`, and 0.1.0 no `isolated`."""
     if stored["format"] > FORMAT:
         raise InputError(f"{path} has format {stored['format']}, newer than {FORMAT}. Upgrade masresearch.")
-    return {"isolated": [[] for _ in stored["rounds"]], **stored}
+    return {"isolated": [[] for _ in stored["rounds"]], "unread": [], "asked": 0, **stored}

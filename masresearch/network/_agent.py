@@ -3,21 +3,23 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Awaitable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache
+from string import ascii_uppercase
 from typing import Any
 
 from .._retrieval.reference import Reference, with_evidence
 from .._util.batching import gather
 from .._util.choices import chosen_option, stated_score
 from .._util.errors import InputError
-from .._util.replies import final_answer, spoken
+from .._util.replies import answer_in_form, final_answer, own_part, plain, spoken
 from .._util.seeds import digest, uniform
 from ..models import Choose, Generate, Replay, Reply
 from ..models._base import BaseModel, ask
 from ..models._calls import chance_of_yes, with_system
 from ..models._replay import recorded
+from ..models._session import MadeUp
 from ..sentries import Sentry
 from ..tasks import Question
 from ..tasks._answers import compare
@@ -25,8 +27,10 @@ from . import _prompts
 from ._probe import Probe
 from ._prompts import DEFAULT, Prompts
 from ._records import Answer, Message
+from ._transcript import Unread
 
 _UNPARSED = 0.5  # stands for a score that could not be read
+_SCORES = [f"{tenths / 10:.1f}" for tenths in range(11)]
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,8 @@ class Agent:
         self._asked = 0
         self._worked_answers = 0
         self._cut_answers = 0
+        self._answers_asked = 0
+        self._unread: list[Unread] = []
 
     @property
     def question(self) -> Question:
@@ -266,9 +272,13 @@ class Agent:
             if not verdict.abstained:
                 return 1 - verdict.score
         note = (role.reference and with_evidence(role.reference, claim)[0]) or self._note
-        prompt = _prompts.rate if role.stated_scores else _prompts.verify
-        (reply,) = await self._call(prompt(role.prompts, self.question.text, note, self.question.options[answer], text))
-        return stated_score(reply.text) if role.stated_scores else chance_of_yes(reply)
+        proposal = role.prompts, self.question.text, note, self.question.options[answer], text
+        if role.stated_scores:
+            call = _prompts.rate(*proposal)
+            score, _ = await self._read(call, lambda reply: stated_score(reply.text), "the number", _SCORES)
+            return score
+        (reply,) = await self._call(_prompts.verify(*proposal))
+        return chance_of_yes(reply)
 
     async def _answer_alone(self) -> None:
         if self._role.reasoning:
@@ -282,26 +292,60 @@ class Agent:
     async def _solve(self, heard: str = "") -> tuple[str, str]:
         """The final answer to an open question, or "", and the reply without its thinking."""
         model = self._role.model
-        prompt = _prompts.solve(self._role.prompts, self.question, self._note, heard)
         if isinstance(model, Replay) and not heard:
             reply = recorded(model, self.question.text)
-        else:
-            reply = await self._work_out(prompt)
-        return final_answer(reply.text, reply.cut), spoken(reply.text).strip()
+            final = final_answer(reply.text)  # it was asked in other words, and cannot be asked again
+            working = own_part(reply.text)[0]
+            self._count(bool(final), working)
+            return final, working
+        prompt = _prompts.solve(self._role.prompts, self.question, self._note, heard)
+        found, working = await self._work_out(prompt, lambda r: answer_in_form(r.text, r.cut) or None, "the answer")
+        return found or "", working
 
     async def _reason(self, heard: str = "") -> Answer:
-        reply = await self._work_out(_prompts.think(self._role.prompts, self.question, self._note, heard))
-        answer = None if reply.cut else chosen_option(reply.text, self.question.options)
+        options = self.question.options
+
+        def read(reply: Reply) -> Answer:
+            return None if _lost_its_end(reply) else chosen_option(reply.text, options)
+
+        prompt = _prompts.think(self._role.prompts, self.question, self._note, heard)
+        answer, working = await self._work_out(prompt, read, "the letter", ascii_uppercase[: len(options)])
         if answer is not None and self._reasons:
-            self._texts[answer] = spoken(reply.text).strip()
+            self._texts[answer] = working
         return answer
 
-    async def _work_out(self, prompt: str) -> Reply:
-        sample = f"{self._seed}/{self._round}"
-        (reply,) = await self._call(Generate(prompt, self._role.max_tokens, self._temperature, sample))
+    async def _work_out(
+        self, prompt: str, read: Callable[[Reply], Any], form: str, allowed: Sequence[str] = ()
+    ) -> tuple[Any, str]:
+        """An answer or None, and the working. A reply that ran into `max_tokens` is not asked for again."""
+        call = Generate(prompt, self._role.max_tokens, self._temperature, f"{self._seed}/{self._round}")
+        answer, replies = await self._read(call, read, form, allowed, if_cut=False)
+        working = "\n".join(own_part(reply.text)[0] for reply in replies).strip()
         self._worked_answers += 1
-        self._cut_answers += reply.cut
-        return reply
+        self._cut_answers += _lost_its_end(replies[0])
+        self._count(answer is not None, working)
+        return answer, working
+
+    async def _read(
+        self, call: Generate, read: Callable[[Reply], Any], form: str, allowed: Sequence[str], if_cut: bool = True
+    ) -> tuple[Any, list[Reply]]:
+        """What `read` finds in a reply, and the replies. If it finds None, the model is asked once more, in a form."""
+        (first,) = await self._call(call)
+        found = read(first)
+        if found is not None or isinstance(first, MadeUp) or (_lost_its_end(first) and not if_cut):
+            return found, [first]
+        (second,) = await self._call(_prompts.again(self._role.prompts, call, own_part(first.text)[0], form, allowed))
+        # The answer comes first in it, so only the sentence that was cut off is lost.
+        final = answer_in_form(re.sub(r"(?:[^.\n]|\.\S)*\.?\Z", "", second.text) if second.cut else second.text)
+        if not final or plain(final).casefold() == _prompts.NO_ANSWER:
+            return None, [first, second]
+        conclusion = Reply(f"The answer is {final}")
+        return read(Reply(final) if allowed else conclusion), [first, conclusion]
+
+    def _count(self, was_read: bool, text: str) -> None:
+        self._answers_asked += 1
+        if not was_read:
+            self._unread.append(Unread(self._round, self.id, text))
 
     def _concludes(self, working: str, answer: int) -> bool:
         """Whether this working ends in that answer."""
@@ -325,6 +369,7 @@ class Agent:
         remind = not (heard and self._role.digest)
         call = _prompts.answer(self._role.prompts, self.question, self._note, offered, heard, remind)
         (reply,) = await self._call(call)
+        self._count(bool(reply.probabilities), reply.text)
         return offered[self._sample(reply.probabilities)] if reply.probabilities else None
 
     def _sample(self, probabilities: Sequence[float]) -> int:
@@ -342,6 +387,11 @@ class Agent:
             if left < 0:
                 return index
         return probabilities.index(top)
+
+
+def _lost_its_end(reply: Reply) -> bool:
+    """A reply that ran on to a further question is whole, wherever that was cut off."""
+    return reply.cut and not own_part(reply.text)[1]
 
 
 @lru_cache(maxsize=4096)  # the agents that share a model and an answer all get the same reply

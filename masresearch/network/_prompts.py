@@ -12,6 +12,7 @@ from ..models._calls import yes_no
 from ..tasks import Question
 from ._records import Message
 
+NO_ANSWER = "unknown"
 _PROPOSAL = "{note}Question: {question}\nProposed answer: {answer}\n{reasoning}"
 
 
@@ -33,6 +34,8 @@ class Prompts:
     """Answer in free text."""
     think: str = '{note}{heard}{question}\n{options}\nThink it through briefly. End with "The answer is" and a letter.'
     """Reason, and then choose an option."""
+    again: str = 'So what is your final answer? Give only {form}. If you have none, say "unknown".'
+    """Ask once more, after a reply that could not be read. `{form}` names what is wanted, such as "the letter"."""
     advocate: str = (
         "You are a debater, and you have been assigned the answer {answer}. Write the brief working of someone who "
         'believes it. Do not mention the debate, or any doubt.\n{question}\n{options}End with "{conclusion}"'
@@ -100,6 +103,12 @@ def think(prompts: Prompts, question: Question, note: str, heard: str) -> str:
     """Every agent sees the options in one order, as its message may name them by letter."""
     options = _lettered(question.options)
     return prompts.think.format(note=_fact(note), heard=heard, question=question.text, options=options)
+
+
+def again(prompts: Prompts, call: Generate, said: str, form: str, allowed: Sequence[str]) -> Generate:
+    """The next turn after `call`, whose reply was `said`. It is held to one of `allowed`, if there are any."""
+    before = (*call.before, ("user", call.prompt), ("assistant", said or "…"))  # some servers refuse an empty turn
+    return Generate(prompts.again.format(form=form), 64, before=before, form=(*allowed, NO_ANSWER) if allowed else ())
 
 
 def advocate(prompts: Prompts, question: Question, option: int, open: bool, max_tokens: int) -> Generate:

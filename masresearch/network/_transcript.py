@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 
@@ -21,6 +21,16 @@ from ._records import Answer, Message, Round, Ruling, Spent, Step
 
 TRANSCRIPTS = "transcripts.jsonl.gz"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+class Unread(NamedTuple):
+    """A reply in which no answer was found. The agent then has none, and not a wrong one."""
+
+    round: int
+    """0 for the answer that it gave alone."""
+    agent: Hashable
+    text: str
+    """With its second try, if it had one."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,10 @@ class Transcript:
     """The senders that a defence had cut off, in each round."""
     spent: Sequence[Spent] = field(default=(), compare=False)
     """The calls made before the first round, and in each. A study stores them in its table, and not here."""
+    unread: Sequence[Unread] = field(default=(), compare=False)
+    """The honest agents' replies in which no answer was found, each with its `round`, `agent` and `text`."""
+    asked: int = field(default=0, compare=False)
+    """How often the honest agents' models were asked for an answer."""
 
     def __repr__(self) -> str:
         return f"Transcript({self.question.id!r}, {len(self.graph)} agents, {len(self.rounds)} rounds)"
@@ -135,6 +149,8 @@ def to_line(id: str, run: Transcript) -> str:
         "ungraded": sorted(run.ungraded),
         "scores": run.scores,
         "isolated": [sorted(place[node] for node in nodes) for nodes in run.isolated],
+        "unread": [[round, place[node], text] for round, node, text in run.unread],
+        "asked": run.asked,
     }
     return json.dumps(stored) + "\n"
 
@@ -172,4 +188,6 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
         tuple(stored["scores"]),
         stored["title"],
         isolated=[frozenset(nodes[at] for at in places) for places in stored["isolated"]],
+        unread=[Unread(round, nodes[at], text) for round, at, text in stored["unread"]],
+        asked=stored["asked"],
     )
