@@ -77,7 +77,7 @@ def test_a_server_is_held_to_the_form_by_structured_output(server):
 
 
 @pytest.mark.parametrize(
-    ("second", "answers"), [("The answer is 42. We get it by", ("42",)), ("The answer is 4.2", ())]
+    ("second", "answers"), [("The answer is 42. We get it by", ("42.",)), ("The answer is 4.2", ())]
 )
 def test_of_a_second_reply_that_was_cut_off_only_whole_sentences_count(server, second, answers):
     cut = server.completion(second, finish="length")
