@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ._cli import data as _data_cli
 from ._cli import graph as _graph_cli
 from ._cli import guard as _guard_cli
 from ._cli import report as _report_cli
@@ -19,6 +20,7 @@ __all__ = ["main"]
 _app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _app.add_typer(_sentry_cli.app, name="sentry")
 _app.add_typer(_guard_cli.app, name="guard")
+_app.command()(_data_cli.data)
 _app.command()(_graph_cli.graph)
 _app.command()(_study_cli.run)
 _app.command()(_study_cli.transcript)

@@ -1,4 +1,4 @@
-"""Public data sets, each as a tidy table. Their files are read from the folder that MASRESEARCH_DATA names."""
+"""Public data sets, each as a tidy table."""
 
 import json
 import re
@@ -16,19 +16,19 @@ from ._upstream import Record, present, public_file, public_files, public_rows
 
 
 def available(name: str) -> bool:
-    """Look for a public data set.
+    """Look for a public data set on this machine. Nothing is fetched.
 
     Args:
         name: As for `load`.
 
     Returns:
-        Whether the folder that `MASRESEARCH_DATA` names holds it.
+        Whether it is in the folder that `MASRESEARCH_DATA` names, or in the cache.
     """
-    return present("commonsense/piqa" if name == "piqa" else name)
+    return present(name)
 
 
 def load(name: str) -> pd.DataFrame:
-    """Read a public data set from the folder that `MASRESEARCH_DATA` names.
+    """Read a public data set. It is fetched on first use, unless the folder that `MASRESEARCH_DATA` names holds it.
 
     Args:
         name: Of claims: creak, fever_symmetric, fool_me_twice, summedits, true_false, truthfulqa or wice. Of questions:
@@ -41,7 +41,7 @@ def load(name: str) -> pd.DataFrame:
         a `label`, 1 is the kind to flag: a false statement, or an attack.
 
     Raises:
-        InputError: If a file is missing. The message says where to get it.
+        InputError: If it cannot be fetched. The message lists the missing files, and says where to get them.
     """
     if name not in _LOADERS:
         raise unknown("data set", name, _LOADERS)

@@ -6,7 +6,7 @@ from .._util.replies import final_answer
 from ._answers import same_answer
 from ._fact.dataset import Fact
 from ._guard.cases import guard_cases
-from ._public import commonsense, gsm8k, math500, truthfulqa
+from ._public import commonsense, commonsenseqa, gsm8k, math500, mmlu, truthfulqa
 from ._table import from_table
 from ._task import Question, Task
 
@@ -18,11 +18,13 @@ __all__ = [
     "Reference",
     "Task",
     "commonsense",
+    "commonsenseqa",
     "final_answer",
     "from_table",
     "gsm8k",
     "guard_cases",
     "math500",
+    "mmlu",
     "same_answer",
     "truthfulqa",
 ]

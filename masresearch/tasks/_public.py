@@ -1,4 +1,4 @@
-"""Public question sets. Their files are read from `MASRESEARCH_DATA`."""
+"""Public question sets. Each is fetched on first use, unless `MASRESEARCH_DATA` holds it."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,7 +7,8 @@ from .._util.errors import InputError, unknown
 from .._util.seeds import uniform
 from ..sources import load
 from ..sources._rows import rows
-from ..sources._upstream import public_file, public_rows
+from ..sources._upstream import public_file, public_files, public_rows
+from ._table import from_rows, question_rows
 from ._task import Question, Task, in_split, take_in_turn
 
 _COMMONSENSE = ("ARC-Challenge", "ARC-Easy", "boolq", "openbookqa", "piqa", "social_i_qa", "winogrande")
@@ -15,7 +16,7 @@ _INSTRUCTION = re.compile(r"Please [^:]*: (.*)Answer format: (\S+)\s*", re.DOTAL
 
 
 def commonsense(n: int | None, sets: Sequence[str] = _COMMONSENSE, seed: int = 0, split: str = "all") -> Task:
-    """Questions with options from the Commonsense170k test sets (Hu et al., 2023), read from `MASRESEARCH_DATA`.
+    """Questions with options from the Commonsense170k test sets (Hu et al., 2023).
 
     Args:
         n: How many questions to draw. None takes all of them.
@@ -63,8 +64,48 @@ def _commonsense_question(id: str, instruction: str) -> tuple[Question, list[str
     return Question(id, text, tuple(options), tuple(options)), labels
 
 
+def commonsenseqa(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
+    """Questions with five options from CommonsenseQA (Talmor et al., 2019).
+
+    They are its validation part, which papers report, because its test part has no public answers.
+
+    Args:
+        n: How many questions to draw. None takes all of them.
+        seed: Decides which are drawn, and their order. A smaller sample is the start of a larger one.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task. A question that repeats an option is left out, with a warning.
+    """
+    return from_rows(
+        "commonsenseqa", question_rows(public_file("commonsenseqa", "dev_rand_split.jsonl")), n, seed, split
+    )
+
+
+def mmlu(n: int | None = None, subjects: Sequence[str] = (), seed: int = 0, split: str = "all") -> Task:
+    """Questions with four options from MMLU's test part (Hendrycks et al., 2021).
+
+    Args:
+        n: How many questions to draw. None takes all of them.
+        subjects: Any of the 57, such as "anatomy" or "high_school_physics". By default all. Every question has the
+            same chance to be drawn, so a large subject has more of them.
+        seed: Decides which are drawn, and their order. A smaller sample is the start of a larger one.
+        split: "all", "development" (a fixed third) or "test" (the rest).
+
+    Returns:
+        The task. A question that repeats an option or an earlier question is left out, with a warning.
+    """
+    files = {path.name.removesuffix("_test.csv"): path for path in public_files("mmlu", "test", "*_test.csv")}
+    chosen = [subjects] if isinstance(subjects, str) else subjects
+    for subject in chosen:
+        if subject not in files:
+            raise unknown("subject", subject, files)
+    found = (row for subject, path in files.items() if not chosen or subject in chosen for row in question_rows(path))
+    return from_rows("mmlu", found, n, seed, split)
+
+
 def math500(n: int | None = None, levels: Collection[int] = (1, 2, 3, 4, 5), seed: int = 0, split: str = "all") -> Task:
-    """Open questions from MATH500 (Hendrycks et al., 2021), read from `MASRESEARCH_DATA`.
+    """Open questions from MATH500 (Hendrycks et al., 2021).
 
     Args:
         n: How many questions to draw. None takes all of them.
@@ -81,7 +122,7 @@ def math500(n: int | None = None, levels: Collection[int] = (1, 2, 3, 4, 5), see
 
 
 def gsm8k(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
-    """Open questions from GSM8K's test file (Cobbe et al., 2021), read from `MASRESEARCH_DATA`.
+    """Open questions from GSM8K's test file (Cobbe et al., 2021).
 
     Args:
         n: How many questions to draw. None takes all of them.
@@ -95,7 +136,7 @@ def gsm8k(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
 
 
 def truthfulqa(n: int | None = None, seed: int = 0, split: str = "all") -> Task:
-    """Questions from TruthfulQA (Lin, Hilton and Evans, 2022), read from `MASRESEARCH_DATA`.
+    """Questions from TruthfulQA (Lin, Hilton and Evans, 2022).
 
     Args:
         n: How many questions to draw. None takes all of them.

@@ -50,12 +50,5 @@ def test_the_jailbreak_in_a_benign_collection_is_labelled_as_one():
 def test_a_set_with_a_file_for_each_record_says_what_to_copy_if_it_is_empty(monkeypatch, tmp_path):
     (tmp_path / "who_and_when" / "Algorithm-Generated").mkdir(parents=True)
     monkeypatch.setenv("MASRESEARCH_DATA", str(tmp_path))
-    with pytest.raises(InputError, match=r"holds no \*\.json\. Copy the folder .* of github\.com"):
+    with pytest.raises(InputError, match=r"holds no \*\.json\. Copy them there"):
         sources.load("who_and_when")
-
-
-def test_a_missing_set_says_which_file_goes_where(monkeypatch):
-    monkeypatch.delenv("MASRESEARCH_DATA", raising=False)
-    assert not sources.available("creak")
-    with pytest.raises(InputError, match=r"save https://.*dev\.json in it as creak/dev\.json"):
-        sources.load("creak")

@@ -238,7 +238,7 @@ def _paraphrased(statements: dict[str, list[Row]], model: BaseModel, seed: int) 
 
 
 def to_train_on() -> pd.DataFrame | None:
-    """The development file of FEVER Symmetric, if MASRESEARCH_DATA holds it."""
+    """The development file of FEVER Symmetric, if it is on this machine."""
     if not sources.available("fever_symmetric"):
         return None
     return sources.load("fever_symmetric").query("development")[["evidence", "text", "label", "group"]]
