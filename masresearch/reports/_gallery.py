@@ -13,7 +13,7 @@ from .. import plots
 from .._util.errors import InputError
 from .._util.files import read_versioned, write, write_csv, write_json
 from ._latex import latex
-from ._tables import figure_note, for_print
+from ._tables import figure_note, flat, for_print
 
 GALLERY = "figures/README.md"
 TABLE_WIDTH = 5.5  # inches
@@ -48,7 +48,7 @@ def save_figure(folder: Path, name: str, figure: Figure, table: pd.DataFrame | N
 def save_table(folder: Path, name: str, table: pd.DataFrame, caption: str, source: str) -> None:
     """Write figures/`name` as CSV and LaTeX. With a caption, the LaTeX is a whole table with the label tab:`name`."""
     label = f"tab:{slug(name)}" if caption else None
-    write_csv(folder / "figures" / f"{name}.csv", table)
+    write_csv(folder / "figures" / f"{name}.csv", flat(table))
     write(folder / "figures" / f"{name}.tex", latex(table, caption=caption or None, label=label, width=TABLE_WIDTH))
     _, note = for_print(table, bold=False)
     _record(folder, Entry(name, source, caption, note))

@@ -5,6 +5,8 @@ import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import pandas as pd
 
@@ -22,7 +24,9 @@ def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None 
     """A table in LaTeX that fits `width` at `\\small` (9 points), with its digits aligned. It needs booktabs.
 
     Every cell is set as plain text. In a table that is too wide, intervals go under their values, long names are
-    wrapped, and then the columns are divided among parts that stand one above the other.
+    wrapped, and then the columns are divided among parts that stand one above the other. A table with grouped
+    heads, from `pivot(columns=...)`, first leaves out its intervals, and its note says how far they reach.
+    It then turns its heads upright, which needs graphicx.
 
     A best value, by its metric's declaration, is bold only if its interval is clear of all its rivals': the rows that
     differ from it only in protocol, defence or detector.
@@ -44,10 +48,13 @@ def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None 
     if table.size > _MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells, and the most for LaTeX is {_MOST_CELLS:,}.")
     columns, note = for_print(table)
-    if any(len(text) > _MOST_LETTERS for column in columns for text in (column.name, *column.cells)):
+    if any(len(text) > _MOST_LETTERS for column in columns for text in (column.name, *column.groups, *column.cells)):
         raise InputError(f"A cell of the table has over {_MOST_LETTERS:,} characters. Cut it short first.")
 
     room = width * _LETTERS_PER_INCH
+    has_intervals = any(any(column.intervals) for column in columns)
+    if has_intervals and table.columns.nlevels > 1 and _narrower(columns, room).letters(columns) > room:
+        columns, note = for_print(table, intervals=False)
     layout = _Layout(stacked=False, wrap=int(room / 2))
     if layout.letters(columns) > room:
         constant = [column for column in columns[:-1] if column.is_key and column.is_constant]
@@ -64,7 +71,8 @@ def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None 
     else:
         bodies = [_tabular(part, layout) for part in parts]
     note_width = min(width, max(2.8, max(map(layout.letters, parts)) / _LETTERS_PER_INCH))
-    return render("table.tex", bodies=bodies, long=long, caption=caption, label=label, note=note, note_width=note_width)
+    sizes = {"note_width": note_width, "gap": 2 if layout.tight else 4}
+    return render("table.tex", bodies=bodies, long=long, caption=caption, label=label, note=note, **sizes)
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,12 @@ class _Layout:
     """Intervals stand under their values."""
     wrap: int
     """Text is wrapped to this many letters."""
+    tight: bool = False
+    """The heads of numbers are turned upright, and the columns stand closer."""
+
+    def is_beside(self, column: PrintedColumn) -> bool:
+        """Whether its intervals stand beside their values."""
+        return any(column.intervals) and not self.stacked
 
     def body_letters(self, column: PrintedColumn) -> float:
         if not column.is_number:
@@ -83,12 +97,16 @@ class _Layout:
         return max(value, interval) if self.stacked else value + interval
 
     def head(self, column: PrintedColumn) -> list[str]:
+        if self.tight and not column.is_number:
+            return textwrap.wrap(column.name, max(2, int(self.body_letters(column)))) or [""]
         longest_word = max(map(len, column.name.split()), default=1)
         room = max(self.body_letters(column), min(longest_word, self.wrap), min(len(column.name) / 2.5, 13), 8)
         return textwrap.wrap(column.name, math.ceil(room)) or [""]
 
     def letters(self, columns: Sequence[PrintedColumn]) -> float:
         """About how wide the columns are, with the gaps between them."""
+        if self.tight:
+            return sum(1 / 3 + max(self.body_letters(column), 2) for column in columns)
         return sum(2 + max(self.body_letters(column), *map(_length, self.head(column))) for column in columns)
 
     def cell_lines(self, column: PrintedColumn, row: int) -> list[str]:
@@ -102,7 +120,8 @@ class _Layout:
     def lines(self, columns: Sequence[PrintedColumn]) -> int:
         """About how high the columns are, with their head."""
         rows = range(len(columns[0].cells))
-        return 4 + sum(max(len(self.cell_lines(column, row)) for column in columns) for row in rows)
+        heads = 4 + max(len(column.groups) for column in columns)
+        return heads + sum(max(len(self.cell_lines(column, row)) for column in columns) for row in rows)
 
 
 def _length(text: str) -> int:
@@ -111,9 +130,12 @@ def _length(text: str) -> int:
 
 
 def _narrower(columns: Sequence[PrintedColumn], room: float) -> _Layout:
-    """The roomiest layout that fits, or else the narrowest."""
-    for stacked, share in ((False, 2), (False, 4), (True, 2), (True, 4), (True, 5)):
-        layout = _Layout(stacked, max(12, int(room / share)))
+    """The roomiest layout that fits, or else the narrowest. Only values under grouped heads are set tight."""
+    choices = [(False, 2, False), (False, 4, False), (True, 2, False), (True, 4, False), (True, 5, False)]
+    if any(column.groups for column in columns) and not any(any(column.intervals) for column in columns):
+        choices += [(False, share, True) for share in (2, 3, 4)]
+    for stacked, share, tight in choices:
+        layout = _Layout(stacked, max(12, int(room / share)), tight)
         if layout.letters(columns) <= room:
             break
     return layout
@@ -140,8 +162,10 @@ def _tabular(columns: Sequence[PrintedColumn], layout: _Layout, **options: str |
     formats = []
     for at, column in enumerate(columns):
         side = "r" if column.is_number else "l"
-        beside = any(column.intervals) and not layout.stacked
+        beside = layout.is_beside(column)
         head = _stack([escape(line) for line in layout.head(column)], "b", "c" if beside else side)
+        if layout.tight and column.is_number:
+            head = rf"\rotatebox{{90}}{{{escape(column.name)}}}"
         if not column.is_number:
             wrapped = (layout.cell_lines(column, row) for row in range(len(column.cells)))
             values = [_stack([escape(line) for line in lines], "t", side) for lines in wrapped]
@@ -156,7 +180,28 @@ def _tabular(columns: Sequence[PrintedColumn], layout: _Layout, **options: str |
             cells[at, head, "value"] = [_stack([value, under], "t", side) if under else value for value, under in pairs]
         formats.append(r"r@{\,}l" if beside else side)
     styler = pd.DataFrame(cells, dtype=object).style.hide().hide(axis="columns", level=[0, 2])
-    return styler.to_latex(column_format="".join(formats), hrules=True, multicol_align="c", **options).strip()
+    source = styler.to_latex(column_format="".join(formats), hrules=True, multicol_align="c", **options)
+    return source.strip().replace("\\toprule\n", f"\\toprule\n{_group_heads(columns, layout)}")
+
+
+def _group_heads(columns: Sequence[PrintedColumn], layout: _Layout) -> str:
+    """The rows above the columns' own heads. A rule under each group shows its columns."""
+    source = ""
+    for depth in range(1, max(len(column.groups) for column in columns) + 1):
+        heads = []
+        rules = []
+        start = 1
+        for groups, members in groupby([(column.groups[:depth], column) for column in columns], itemgetter(0)):
+            spanned = [column for _, column in members]
+            span = sum(1 + layout.is_beside(column) for column in spanned)
+            text = groups[-1] if len(groups) == depth else ""
+            lines = textwrap.wrap(text, int(layout.letters(spanned)), break_long_words=False) or [""]
+            heads.append(rf"\multicolumn{{{span}}}{{c}}{{{_stack([escape(line) for line in lines], 'b', 'c')}}}")
+            if text:
+                rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
+            start += span
+        source += f"{' & '.join(heads)} \\\\\n{''.join(rules)}\n"
+    return source
 
 
 def _aligned(column: PrintedColumn) -> list[str]:

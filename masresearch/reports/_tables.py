@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -13,7 +14,8 @@ from .._formats.results import DETECTION, EPISODES
 from .._util.errors import InputError, unknown
 from ..plots._style import label
 from ..studies._episodes import NOT_APPLICABLE
-from ..studies._table import NAMES, read
+from ..studies._summary import listed
+from ..studies._table import NAMES, check_columns, read
 
 _TESTS = ("p", "p (Holm)")
 _COMPARED = ("protocol", "defence", "detector")
@@ -62,7 +64,9 @@ def _without_estimate(text: str, metric: studies.Metric | None = None) -> Printe
     return cell
 
 
-def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+def pivot(
+    summary: pd.DataFrame, rows: str | Sequence[str], metrics: str | Sequence[str], columns: str | Sequence[str] = ()
+) -> pd.DataFrame:
     """A summary as a table to read: a column for each metric, with cells such as "93.1 [90.2, 95.4]".
 
     Args:
@@ -70,6 +74,8 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
         rows: The columns that tell the table's rows apart.
         metrics: The metrics to show, each in the unit that the summary declares. For a comparison, "p" and "p (Holm)"
             add its p-values.
+        columns: Settings whose values stand side by side, such as "adversary". The table then has grouped heads, as a
+            MultiIndex: the metrics under each value, or a single metric above all values.
 
     Returns:
         The table, with `n` last (a range if it varies). `attrs["interval"]` names the kind of interval, for `latex`.
@@ -77,31 +83,60 @@ def pivot(summary: pd.DataFrame, rows: Sequence[str], metrics: Sequence[str]) ->
     if not studies.is_summary(summary):
         raise InputError("`pivot` takes a summary. Make one with studies.summarise(table).")
     declared = studies.metrics(summary)
-    tests = [name for name in metrics if name in _TESTS and name in summary]
-    metrics = [name for name in metrics if name not in tests]
-    for name in rows:
-        if name not in summary:
-            raise unknown("column", name, summary.columns)
+    rows = listed(rows)
+    columns = listed(columns)
+    tests = [name for name in listed(metrics) if name in _TESTS and name in summary]
+    metrics = [name for name in listed(metrics) if name not in tests]
+    check_columns(summary, [*rows, *columns])
+    if not rows or set(rows) & set(columns):
+        raise InputError("Name at least one setting for the rows, and none for both the rows and the columns.")
     for name in metrics:
         if name not in declared:
             raise unknown("metric", name, declared)
     chosen = summary[summary["metric"].isin([*metrics, NOT_APPLICABLE])]
-    if chosen.duplicated([*rows, "metric"]).any():
-        raise InputError(f"Several rows share one {', '.join(rows)}. Filter the summary, or name more columns.")
+    if chosen.duplicated([*rows, *columns, "metric"]).any():
+        shared = ", ".join([*rows, *columns])
+        raise InputError(f"Several rows share one {shared}. Filter the summary, or name more columns.")
 
+    across = chosen.groupby(columns, sort=False, dropna=False).ngroup() if columns else pd.Series(0, chosen.index)
+    chosen = chosen.assign(_across=across.to_numpy())
+    sides = chosen.drop_duplicates("_across")[columns].to_dict("records") or [{}]
     keys = []
     results = []
-    for key, group in chosen.groupby(list(rows), sort=False, dropna=False):
-        cells = [_of_metric(group, declared[name]) for name in metrics]
-        cells += [_p_value(group[name].max()) for name in tests]
+    for key, group in chosen.groupby(rows, sort=False, dropna=False):
+        cells = []
+        for side in range(len(sides)):
+            found = group[group["_across"] == side]
+            cells += [_of_metric(found, declared[name]) for name in metrics]
+            cells += [_p_value(found[name].max()) if len(found) else _without_estimate("") for name in tests]
         keys.append(key)
         results.append([*cells, _without_estimate(_span(group["n"]))])
-    names = [declared[name].label for name in metrics]
+    names = [*(declared[name].label for name in metrics), *tests]
     # As objects, the cells keep their numbers. pandas would turn them into plain strings.
-    estimates = pd.DataFrame(results, columns=[*names, *tests, "n"], dtype=object)
-    shown = pd.concat([pd.DataFrame(keys, columns=list(rows)), estimates], axis="columns")
+    estimates = pd.DataFrame(results, columns=range(len(sides) * len(names) + 1), dtype=object)
+    shown = pd.concat([pd.DataFrame(keys, columns=rows), estimates], axis="columns")
+    shown.columns = _grouped_heads(rows, sides, names) if columns else pd.Index([*rows, *names, "n"])
     shown.attrs["interval"] = summary.attrs.get("interval", "")
     return shown
+
+
+def _grouped_heads(rows: list[str], sides: list[dict[Any, Any]], names: list[str]) -> pd.MultiIndex:
+    heads: list[tuple[str, ...]] = []
+    for side in sides:
+        values = [value if isinstance(value, str) else f"{key} = {label(value)}" for key, value in side.items()]
+        heads += [(*values, name) for name in names] if len(names) > 1 else [(*names, *values)]
+    blanks = [""] * (len(heads[0]) - 1)
+    return pd.MultiIndex.from_tuples([*((name, *blanks) for name in rows), *heads, ("n", *blanks)])
+
+
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """With one row of heads, for a CSV file."""
+    return table.set_axis([": ".join(map(str, _levels(head))) for head in table.columns], axis="columns")
+
+
+def _levels(head: object) -> list[object]:
+    """A column's groups, from the top, and then its own name."""
+    return [level for level in head if level != ""] or [""] if isinstance(head, tuple) else [head]
 
 
 def _span(sizes: pd.Series) -> str:
@@ -205,6 +240,8 @@ class PrintedColumn:
     name: str
     cells: list[str]
     is_number: bool
+    groups: tuple[str, ...] = ()
+    """The heads above its own, from the top."""
     is_key: bool = False
     """It says what a row is, and so stands in every part of a divided table."""
     bold: frozenset[int] = frozenset()
@@ -226,8 +263,11 @@ class PrintedColumn:
         return len(self.cells) > 1 and len(set(self.cells)) == 1
 
 
-def for_print(table: pd.DataFrame, bold: bool = True) -> tuple[list[PrintedColumn], str]:
-    """The columns to print with their best values marked, and the note that explains them."""
+def for_print(table: pd.DataFrame, bold: bool = True, intervals: bool = True) -> tuple[list[PrintedColumn], str]:
+    """The columns to print with their best values marked, and the note that explains them.
+
+    Without `intervals` in the cells, the note says how far they reach.
+    """
     if not table.shape[1]:
         raise InputError("The table has no columns.")
     columns = [_column(name, cells) for name, cells in table.items()]
@@ -243,10 +283,27 @@ def for_print(table: pd.DataFrame, bold: bool = True) -> tuple[list[PrintedColum
         elif sizes:
             note.append("Each row gives its n.")
         kind = table.attrs.get("interval")
-        note.append(f"Brackets hold 95% intervals ({kind})." if kind else "Brackets hold 95% intervals.")
+        named = f"95% intervals ({kind})" if kind else "95% intervals"
+        note.append(f"Brackets hold {named}." if intervals else f"The {named} reach at most {_reach(columns)}.")
     if bold:
         note.append(_mark_best(columns))
+    if not intervals:
+        for column in columns:
+            column.cells = column.values
+            column.intervals = [""] * len(column.cells)
     return columns, " ".join(note).strip()
+
+
+def _reach(columns: list[PrintedColumn]) -> str:
+    """For each metric, the greatest distance from a value to an end of its interval."""
+    furthest: dict[studies.Metric, float] = {}
+    for cell in (cell for column in columns for cell in column.cells):
+        if isinstance(cell, Printed) and cell.metric and cell.interval:
+            furthest[cell.metric] = max(furthest.get(cell.metric, 0), cell.value - cell.low, cell.high - cell.value)
+    distances = {metric.name: f"{metric.scale * distance:{metric.format}}" for metric, distance in furthest.items()}
+    if len(distances) == 1:
+        return f"{distances.popitem()[1]} from a value"
+    return ", and ".join(f"{distance} from a value of {name}" for name, distance in distances.items())
 
 
 def figure_note(rows: pd.DataFrame) -> str:
@@ -259,15 +316,16 @@ def figure_note(rows: pd.DataFrame) -> str:
     return f"{note} n = {_span(sizes)}." if len(sizes) else note
 
 
-def _column(name: object, cells: pd.Series) -> PrintedColumn:
+def _column(head: object, cells: pd.Series) -> PrintedColumn:
+    *groups, name = map(label, _levels(head))
     if any(isinstance(cell, Printed) for cell in cells):
         texts = [cell if isinstance(cell, Printed) else _as_text(cell) for cell in cells]
-        return PrintedColumn(label(name), texts, is_number=True)
+        return PrintedColumn(name, texts, is_number=True, groups=tuple(groups))
     is_number = pd.api.types.is_any_real_numeric_dtype(cells)
     texts = [_as_text(cell) for cell in cells]
     if is_number:
         texts = [re.sub("^-", "−", text) for text in texts]
-    return PrintedColumn(label(name), texts, is_number)
+    return PrintedColumn(name, texts, is_number, tuple(groups))
 
 
 def _count_keys(columns: list[PrintedColumn]) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from masresearch import InputError, reports
+from masresearch import InputError, Workspace, reports
 
 FIGURES = Path(__file__).parents[2] / "figures"
 
@@ -95,3 +95,41 @@ def test_a_long_and_wide_table_runs_over_pages_under_one_number(tmp_path):
     lines += [r"\begin{document}", reports.latex(large(rows=60, metrics=9), caption="5% & more", label="tab:a")]
     log = pdflatex([*lines, r"\typeout{TABLES \thetable}"], tmp_path)
     assert "TABLES 1" in log and "Overfull" not in log
+
+
+def grid(defences, adversaries):
+    cells = [
+        (f"defence {row}", f"attack {column}", metric, 0.9 - row / 10, 0.88 - row / 10, 0.91 - row / 10, 48)
+        for row in range(defences)
+        for column in range(adversaries)
+        for metric in ("FAA", "ASR")
+    ]
+    return pd.DataFrame(cells, columns=["defence", "adversary", "metric", "value", "low", "high", "n"])
+
+
+def test_a_wide_table_has_its_metrics_under_each_value_and_a_gap_where_nothing_ran():
+    wide = reports.pivot(grid(2, 2).iloc[:-2], "defence", ["FAA", "ASR"], columns="adversary")
+    assert list(wide["attack 1", "FAA (%)"]) == ["90.0 [88.0, 91.0]", ""] and list(wide["n"]) == ["48", "48"]
+    source = reports.latex(wide, width=7)
+    assert r"\multicolumn{4}{c}{attack 1}" in source and r"\cmidrule(lr){2-5}\cmidrule(lr){6-9}" in source
+    assert re.findall(r"textbf{(.*?)}", source) == ["90.0", "80.0"]
+
+
+def test_a_wide_table_is_saved_with_one_row_of_heads(tmp_path):
+    summary = grid(1, 2).assign(adversary=[1, 1, 2, 2]).rename(columns={"adversary": "attackers"})
+    Workspace(out=tmp_path).table("wide", reports.pivot(summary, "defence", "FAA", columns="attackers"))
+    heads = ["defence", "FAA (%): attackers = 1", "FAA (%): attackers = 2", "n"]
+    assert list(pd.read_csv(tmp_path / "figures" / "wide.csv")) == heads
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_defences_against_attacks_fit_in_one_float_of_a_column(tmp_path):
+    summary = grid(8, 8).replace({"attack 0": r"50% & \toprule"})
+    source = reports.latex(reports.pivot(summary, "defence", "FAA", columns="adversary"), caption="A.", width=3.25)
+    assert source.count(r"\bottomrule") == 1 and "reach at most 2.0 from a value" in source
+    page = r"\usepackage[textwidth=6.75in,columnsep=0.25in,textheight=9in]{geometry}"
+    log = pdflatex(
+        [r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}", page, r"\begin{document}", source],
+        tmp_path,
+    )
+    assert "Overfull" not in log and "too large" not in log
