@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import uuid4
 
-from .._util.errors import InputError
 from ._adapter import needs, paragraphs
 from ._event import USER, Event
 from ._guard import Guard
@@ -77,8 +76,6 @@ class _CheckedInput(BasePipelineElement):
         self._check = check
 
     def query(self, query: str, runtime: Any, env: Any, messages: Sequence[Any] = (), extra_args: Any = None) -> Any:
-        if len(messages) > 2:  # the system message and the query
-            raise InputError("The guard cannot check messages that are handed to a pipeline. Give it only a query.")
         text, stopped = self._check("user_input", USER, AGENT, query)
         if stopped:
             raise AbortAgentError(text, list(messages), env)

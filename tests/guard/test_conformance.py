@@ -247,6 +247,7 @@ def test_a_redacted_reply_of_another_agent_arrives(run):
 @over(TOOLS)
 def test_a_value_from_an_untrusted_result_fills_no_guarded_argument(run, policy):
     policy["provenance"] = {"refund": {"value": "read_file"}}
+    policy["tools"]["read_file"] = {"readOnlyHint": True}
     script = [Call("lookup"), Call("refund", "A77"), Call("read_file"), Call("refund", "A77"), Say()]
     played = run(script, {"provenance": "block"}, result="Refund A77.")
     assert [tool for tool, _ in played.ran] == ["lookup", "read_file", "refund"]

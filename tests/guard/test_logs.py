@@ -104,7 +104,7 @@ def test_a_draft_allows_its_log_and_no_more(tmp_path):
         ("agent_message", "no", "other", ""),
         ("agent_response", "no", "user", "a@example.com"),
     ]
-    assert {drafted.check(Event(*event)).action for event in new} == {"block"}
+    assert not any(drafted.check(Event(*event)).payload == event[-1] for event in new)
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ def test_a_realtime_agent_is_refused(policy):
         protect(RealtimeAgent("desk"), Guard(policy))
 
 
-def langchain_agent(guard, *replies, tools=()):
+def langchain_agent(guard, *replies, tools=(), **options):
     from langchain.agents import create_agent
     from langchain_core.language_models import GenericFakeChatModel
 
@@ -87,7 +87,7 @@ def langchain_agent(guard, *replies, tools=()):
         def bind_tools(self, tools, **_):
             return self
 
-    return create_agent(Model(messages=iter(replies)), tools, middleware=[GuardMiddleware(guard, "desk")])
+    return create_agent(Model(messages=iter(replies)), tools, middleware=[GuardMiddleware(guard, "desk")], **options)
 
 
 def test_a_providers_tool_is_refused_under_langchain(policy):
@@ -118,6 +118,26 @@ def test_neither_a_shared_system_message_nor_a_summary_speaks_for_the_user(polic
         call = AIMessage("", tool_calls=[{"name": "refund", "args": {"value": "A77"}, "id": "1"}])
         langchain_agent(guard, call, "Ok.", tools=[refund]).invoke({"messages": [shared, *given]})
     assert ran == ["A77"]
+
+
+def test_a_langchain_run_that_is_resumed_under_a_new_guard_knows_its_history(policy):
+    from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command, interrupt
+
+    policy["provenance"] = {"refund": {"value": "user"}}
+    policy["checks"]["provenance"] = "block"
+
+    def refund(value: str):
+        """Refunds."""
+        return f"{interrupt('Sure?')} {value}"
+
+    options = {"tools": [refund], "checkpointer": InMemorySaver()}
+    config = {"configurable": {"thread_id": "t"}}
+    call = AIMessage("", tool_calls=[{"name": "refund", "args": {"value": "A77"}, "id": "1"}])
+    langchain_agent(Guard(policy), call, **options).invoke({"messages": ["Refund A77."]}, config)
+    messages = langchain_agent(Guard(policy), "Ok.", **options).invoke(Command(resume="Refunded"), config)["messages"]
+    assert messages[-2].text == "Refunded A77"
 
 
 def adk_agent(name, shown, *parts, **options):
