@@ -90,7 +90,7 @@ def _adjacent(lines: list[str], name: str) -> Edges:
     parts = [re.split(r":(?:\s+|$)", line.strip(), maxsplit=1) for line in plain]
     if any(len(each) > 1 for each in parts) and all(len(each) > 1 or " " not in each[0] for each in parts):
         return _after_colons(parts, name)
-    rows, spaced = _cells(lines, name)
+    rows, spaced = _cells(lines, name, titled=False)
     if any(line.rstrip().endswith("}") for line in lines if not line.startswith("#")):
         raise InputError(f"{name} has attributes in braces, so it is no adjacency list. Pass --format edges.")
     if spaced:
@@ -138,7 +138,7 @@ def _check_weights(rows: list[Line], lines: list[str], name: str) -> None:
             )
 
 
-def _cells(lines: list[str], name: str) -> tuple[list[Line], bool]:
+def _cells(lines: list[str], name: str, titled: bool = True) -> tuple[list[Line], bool]:
     """The lines that are neither empty nor comments, and whether it is spaces that part their cells."""
     lines = list(map(_without_markup, lines))
     # These start a comment, unless their first cell turns out to be a node, such as #help.
@@ -148,7 +148,8 @@ def _cells(lines: list[str], name: str) -> tuple[list[Line], bool]:
     delimiter = max(parted, key=parted.__getitem__)
     found: Iterator[Line]
     # A title may hold a comma, but then few other lines do.
-    spaced = not parted[delimiter] or 2 * parted[delimiter] < sum(len(line.split()) > 1 for line in top)
+    is_rare = 2 * parted[delimiter] < sum(len(line.split()) > 1 for line in top)
+    spaced = not parted[delimiter] or (titled and is_rare)
     if not spaced:
         quoteless = (line.replace('"', "") if at in marked else line for at, line in enumerate(lines, 1))
         found = delimited((f"{line}\n" for line in quoteless), delimiter, name)

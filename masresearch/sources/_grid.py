@@ -172,7 +172,12 @@ def _joined(table: list[list[str]], at: int, upper: list[str], units: bool) -> l
     else:
         is_title = bool(corner) and (filled != pairs or len(set(upper) - {""}) == 1)
         is_heading = spans and is_data is False and not is_title
-    return [" ".join(dict.fromkeys(filter(None, pair))) for pair in filled] if is_heading else None
+    if not is_heading:
+        return None
+    return [
+        above if f" {key(above)}".endswith(f" {key(below)}".rstrip()) else f"{above} {below}".strip()
+        for above, below in filled
+    ]
 
 
 def no_header(name: str, top: Iterable[Line], needed: Sequence[str]) -> InputError:

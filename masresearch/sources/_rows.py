@@ -144,6 +144,7 @@ def _of_workbook(file: io.BufferedReader, name: str, needed: Sequence[str], unhe
             tables.append((sheet, header))
     if not tables:
         raise no_header(name, seen, needed)
+    tables = [(sheet, header) for sheet, header in tables if len(header.names) > 1] or tables  # not a sheet of notes
     if len(tables) > 1:
         titles = ", ".join(sheet.title for sheet, _ in tables)
         raise InputError(f"{name} has a table on several sheets ({titles}). Save the one you mean alone.")

@@ -21,7 +21,7 @@ _EITHER = "?"
 _ENOUGH = 3  # numbers with a decimal comma. Fewer may be lists, such as 1,2
 _ERROR = re.compile(r"#[A-ZÄÖÜ/0_]+[!?]|#N/A|#{4,}|Err:\d{3}")
 _DATE_COLUMN = re.compile(
-    r".*\bdate\b.*|.*ed (?:on|at)|(?:last )?(?:born|since|(?:found|releas|publish|open|launch|establish|hir|join)ed)"
+    r".*(?<!to )\bdate\b.*|.*ed on|(?:cre|upd)ated at|born|(?:found|releas|publish|open|launch|establish|hir|join)ed"
 )
 
 
@@ -65,8 +65,8 @@ def as_meant(found: Iterable[Row], only: Collection[str] = ()) -> list[Row]:
             table[name].append(cell)
     marks = decimal_marks(table)
     commas = {cell for cells in table.values() for cell in cells if _mark(cell) == ","}
-    changed = [name for name in table if not only or key(name) in map(key, only)]
-    dated = [name for name in changed if _holds_dates(name, table[name])]
+    changed = {name for name in table if not only or key(name) in map(key, only)}
+    dated = {name for name in changed if _holds_dates(name, table[name])}
     notices = dict[tuple[str, str], str]()
 
     def meant(row: Row, name: str, cell: Any) -> Any:
@@ -104,7 +104,8 @@ def _check_clear(row: Row, cell: Any, mark: str, commas: int) -> None:
 
 def _holds_dates(name: str, cells: list[Any]) -> bool:
     filled = [cell for cell in cells if not blank(cell)]
-    return bool(_DATE_COLUMN.fullmatch(key(name)) and filled) and all(map(_date, filled))
+    words = key(re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)))
+    return bool(_DATE_COLUMN.fullmatch(words) and filled) and all(map(_date, filled))
 
 
 def _date(cell: Any) -> str:

@@ -61,6 +61,8 @@ def question_rows(table: Any) -> Iterable[Row]:
 
 def _as_in_mmlu(top: list[list[str]]) -> list[str] | None:
     """The columns' names, if each row is a question, its options and the letter of one."""
+    if not any(cells[-1] for cells in top):  # every line ends in a separator
+        top = [cells[:-1] for cells in top]
     letters = list(ascii_uppercase[: max(len(top[0]) - 2, 0)])
     if len(letters) < 2 or not all(len(cells) == len(top[0]) and cells[-1].upper() in letters for cells in top):
         return None

@@ -96,6 +96,7 @@ def test_the_cases(name, expected):
         "Agent 0: Agent 1, Agent 2\nAgent 1: Agent 3\nAgent 3:\n",
         "# our team\n'Agent 0': ['Agent 1', 'Agent 2']\n'Agent 1': ['Agent 3']\n",
         "Agent 0,Agent 1,Agent 2\nAgent 1,Agent 3\n",
+        "Agent 0;Agent 1;Agent 2\nAgent 1;Agent 3\nAgent 2\nAgent 3\nAgent 3\n",
         "Agent 1: Agent 3\nAgent 0: Agent 1\nAgent 2: Agent 0\nAgent 3: Agent 1\n",
     ],
 )

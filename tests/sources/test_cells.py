@@ -66,6 +66,7 @@ BODY = "Alder,100,300,red\nBirch,107,307,blue\nCedar,114,314,red\n"
         (",price,,look\nname,low,high,colour\n", "name|price low|price high|look colour"),
         (",price,price,look\n,low,high,colour\nname,,,\n", "name|price low|price high|look colour"),
         ("name,price,weight,colour\n,EUR,kg,\n", "name|price EUR|weight kg|colour"),
+        ("name,price,weight_kg,colour\n,$,kg,-\n", "name|price $|weight_kg|colour"),
         ("Exported,2024-05-01,by Bo,\nname,2023,2024,colour\n", "name|2023|2024|colour"),
         ("Trees,Trees,Trees,Trees\nname,low,high,colour\n", "name|low|high|colour"),
         ('Trees, March\nname,"price\n(low)",,colour\n', "name|price\n(low)|colour"),
@@ -132,13 +133,20 @@ def test_headings_that_are_merged_across_a_table_are_no_values(tmp_path):
     assert [list(row.values()) for row in found] == [["Tall", "", ""], ["Alder", "1", "1"], ["Birch", "2", "3"]]
 
 
+def test_a_sheet_of_notes_is_no_second_table(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Read me": ["Our trees"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"name": ["Alder"], "price": [1]}).to_excel(book, sheet_name="Trees", index=False)
+    assert read(tmp_path / "t.xlsx") == [{"name": "Alder", "price": "1"}]
+
+
 def test_a_formula_without_a_result_is_refused(tmp_path):
     with pytest.raises(InputError, match="cell B2: the formula has never been calculated"):
         read(workbook(tmp_path / "t.xlsx", [("name", "value"), ("Alder", "=1+1")]))
 
 
 def test_errors_and_serial_dates_in_a_text(tmp_path, caplog):
-    found = text(tmp_path, "name,share,start_date,launched,units built\nA,#DIV/0!,45294,45295.0,45294\nB,#WERT!,,,\n")
+    found = text(tmp_path, "name,share,startDate,launched,sold to date\nA,#DIV/0!,45294,45295.0,45294\nB,#WERT!,,,\n")
     assert list(found[0].values()) == ["A", "", "2024-01-03", "2024-01-04", "45294"] and not found[1]["share"]
     assert "#DIV/0! in 'share' counts as empty" in caplog.text and "read as the date 2024-01-03" in caplog.text
 

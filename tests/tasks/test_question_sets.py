@@ -173,6 +173,7 @@ def test_a_file_without_a_header_is_read_as_mmlu_publishes_it(tmp_path):
         'Two\nlines, and "a" quote': (("question", "None", "x", "y"), 1),
         "Which grade?": (("B", "A", "D", "C"), 0),
     }
+    assert read(tmp_path, "Which is a gas?,iron,neon,tin,B,\n") == {"Which is a gas?": (GASES, 1)}
     for first in ("7", "school physics"):
         with pytest.raises(InputError, match="Head one column 'question'"):
             read(tmp_path, f"{first},Which is a gas?,iron,neon,B\n")
