@@ -76,7 +76,7 @@ def _scan(sheet: Any) -> tuple[list[str], str]:
         for _, element in iterparse(source):
             tag = element.tag.rpartition("}")[2]
             if tag == "mergeCell":
-                merged.append(element.get("ref"))
+                merged.append(element.attrib["ref"])
             elif tag == "c" and element.find("{*}f") is not None:
                 if not element.findtext("{*}v") and element.get("t") != "str":
                     uncalculated = uncalculated or element.get("r", "?")
