@@ -16,6 +16,7 @@ __all__ = ["Estimate", "certified_threshold", "mean", "rate", "wilson"]
 TAIL = 0.025
 """The chance that the truth lies beyond one end of an interval."""
 _QUESTIONS_PER_RUN = 2.5  # what a run is worth as evidence that nothing rare was missed; set by simulation
+_WIDELY = 4  # runs differ widely if their variance is this many times the questions'
 
 
 class Estimate(NamedTuple):
@@ -177,7 +178,7 @@ class Clustered:
         self.n = len(set(question))
         self.value = float(top.sum() / bottom.sum()) if bottom.sum() else math.nan
         self.variance = self._freedom = self._slope = math.nan
-        self._gaps: list[_Gap] = []  # among the questions, and then among the runs
+        self._gaps: list[_Gap] = []  # among the questions, among the runs, and among the runs' denominators
         self._binary = self.n == len(top) and per is None and bool(np.isin(top, (0, 1)).all())
         if math.isnan(self.value) or self.n < 2:
             return
@@ -191,15 +192,19 @@ class Clustered:
             totals = _totals_by_run(residuals, run, stratum)
             if len(totals[0]) > 1:
                 ways.append(totals)
-        variances = np.array([sum(len(t) * t.var(ddof=1) for t in way) for way in ways])
+        variances = np.array([_variance(way) for way in ways])
+        if len(ways) > 1:
+            seen = _QUESTIONS_PER_RUN * _kish(np.concatenate(_totals_by_run(bottom, run, stratum)))
+            self._gaps.append(_Gap.of(top, bottom, seen, _excess(variances[1], variances[0])))
+            uneven = bottom - bottom.mean()
+            by_run = _variance(_totals_by_run(uneven, run, stratum))
+            by_question = _variance([np.bincount(question, uneven)])
+            self._gaps.append(_Gap.of(top, bottom, seen, _excess(by_run, _WIDELY * by_question)))
         freedoms = np.array([sum(len(t) - 1 for t in way) for way in ways])
         self.variance = float(variances.sum())
         if math.sqrt(self.variance) <= 1e-12 * max(1, abs(self.value)):  # rounding, not variation
             self.variance = 0
             return
-        if len(ways) > 1 and variances[1] > variances[0]:  # the runs differ more than the questions do
-            seen = _QUESTIONS_PER_RUN * _kish(np.concatenate(_totals_by_run(bottom, run, stratum)))
-            self._gaps.append(_Gap.of(top, bottom, seen, weight=1 - variances[0] / variances[1]))
         self._freedom = self.variance**2 / float(np.sum(variances**2 / freedoms))
         self._slope = sum(float(np.sum((t - t.mean()) ** 3)) for way in ways for t in way) / self.variance
 
@@ -243,11 +248,15 @@ class Clustered:
         return Estimate(value, float(np.clip(low, -1, 1)), float(np.clip(high, -1, 1)), n)
 
     def recovery(self, tail: float = TAIL) -> Estimate:
-        """For a ratio of what was regained to what was lost. In a run that was not seen, a defence may add harm."""
-        return self._with_unseen(self.mean(tail), tail, leasts=(0, -1))
+        """For a ratio of what was regained to what was lost.
 
-    def _with_unseen(self, estimate: Estimate, tail: float, leasts: tuple[float, float]) -> Estimate:
-        """At least as wide as if what the sample may have missed had the value 1, or the least of a question or run."""
+        In a run that was not seen, a defence may add harm. And where the runs' losses differ widely, it may fail in
+        such a run although it held alike in all that were seen.
+        """
+        return self._with_unseen(self.mean(tail), tail, leasts=(0, -1, 0))
+
+    def _with_unseen(self, estimate: Estimate, tail: float, leasts: tuple[float, ...]) -> Estimate:
+        """At least as wide as if what the sample may have missed had the value 1, or each gap's least value."""
         value, low, high, n = estimate
         for gap, least in zip(self._gaps, leasts, strict=False):
             missed = _unseen(gap.seen, tail)
@@ -287,6 +296,15 @@ class _Gap(NamedTuple):
         alike = weight * (np.sum(departures == 0) - 1) / (len(departures) - 1)
         odds = (np.sum(departures > 0) + 1) / (np.sum(departures < 0) + 1)
         return cls(seen, float(alike * min(1, 1 / odds)), float(alike * min(1, odds)))
+
+
+def _variance(totals: list[np.ndarray]) -> float:
+    return float(sum(len(each) * each.var(ddof=1) for each in totals))
+
+
+def _excess(variance: float, other: float) -> float:
+    """The share of a variance that lies beyond another."""
+    return 1 - other / variance if variance > max(other, 1e-20) else 0
 
 
 def _kish(weights: np.ndarray) -> float:
