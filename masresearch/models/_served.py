@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from .._formats.calls import earlier_keys, served_key
 from .._util.batching import Batched, Streamed, has_failed, wind_up
 from .._util.errors import InputError
+from .._util.masking import masked
 from .._util.progress import notice, progress
 from .._util.speech import spoken
 from . import _completions
@@ -94,6 +95,7 @@ class Served(BaseModel):
             self.price = prices[0], prices[1]
         self.name = name
         self.url = url.rstrip("/")
+        self._shown_url = masked(self.url)
         self.revision = revision
         self.logprobs = logprobs
         self.thinking = thinking_of(thinking)
@@ -131,7 +133,7 @@ class Served(BaseModel):
     def _connection(self) -> Connection:
         if os.getpid() not in self._connections:
             if self._key_env and not self._secret:
-                raise InputError(f"Set the environment variable {self._key_env} to the key for {self.url}.")
+                raise InputError(f"Set the environment variable {self._key_env} to the key for {self._shown_url}.")
             made = Connection(self.url, self._secret or "none", self._concurrency, self._retries, self._timeout)
             self._connections.setdefault(os.getpid(), made)
         return self._connections[os.getpid()]
@@ -185,7 +187,7 @@ class Served(BaseModel):
         except Failure as failure:
             return self._failed(failure.status, str(failure), body)
         except CallError as error:
-            return CallError(f"{self.name} at {self.url}: {error}")
+            return CallError(f"{self.name} at {self._shown_url}: {error}")
         self._failures = 0
         self._admitted = True
         return reply._replace(seconds=time.perf_counter() - began)
@@ -228,7 +230,9 @@ class Served(BaseModel):
         if _completions.is_empty(completion):
             raise Failure(0, "the reply is empty")
         if tokens is None and budget._most_tokens is not None:
-            raise InputError(f"{self.url} reports no token counts, so it cannot keep a budget of tokens. Limit calls.")
+            raise InputError(
+                f"{self._shown_url} reports no token counts, so it cannot keep a budget of tokens. Limit calls."
+            )
         try:
             reply = _completions.read(call, completion, self.logprobs)
         except _completions.NoLogprobs:
@@ -263,13 +267,14 @@ class Served(BaseModel):
             raise self._no_logprobs()
         if self._secret:
             cause = cause.replace(self._secret, "[key]")
-        message = f"{self.name} at {self.url}: {cause[:300].rstrip('.')}."
+        cause = cause.replace(urlsplit(self.url).path, urlsplit(self._shown_url).path)  # a 404 may quote it
+        message = f"{self.name} at {self._shown_url}: {cause[:300].rstrip('.')}."
         if status in (400, 403, 422) and (_MODERATED.search(cause) or _TOO_LONG.search(cause)):
             return CallError(message)
         if status == 401 or (status == 403 and not self._admitted):
             # OpenAI's own message for a wrong key quotes a part of it.
             way = f"Check the key in {self._key_env}." if self._key_env else "Name a key's variable with key_env."
-            raise InputError(f"{self.url} refused access to {self.name} ({status}). {way}")
+            raise InputError(f"{self._shown_url} refused access to {self.name} ({status}). {way}")
         if status == 404:
             raise InputError(f"{message} Check the model's name, and that the url ends as the server's does, in /v1.")
         if status in (400, 422):
@@ -303,8 +308,8 @@ class Served(BaseModel):
 
     def _no_logprobs(self) -> InputError:
         return InputError(
-            f"{self.name} at {self.url} returns no logprobs. Set logprobs to false to read choices from its text; "
-            "scores are then 0 or 1, unless the role has stated_scores."
+            f"{self.name} at {self._shown_url} returns no logprobs. Set logprobs to false to read choices from "
+            "its text; scores are then 0 or 1, unless the role has stated_scores."
         )
 
     def _keep(self, key: str, call: Call, reply: Reply | CallError) -> Reply | CallError:

@@ -118,6 +118,14 @@ def test_a_key_goes_only_where_it_is_named_and_is_never_kept(server, tmp_path, m
         Served("m", server.url, key_env="sk-made-up")
 
 
+@pytest.mark.parametrize("status", [400, 401, 404])
+def test_a_token_in_the_address_is_in_no_message(server, status):
+    server.reply = lambda body: (status, {}, {"error": {"message": "Cannot POST /v1/made-up-token/chat/completions"}})
+    with pytest.raises((InputError, CallError)) as caught:
+        Served("m", f"{server.url}/made-up-token").run([Generate("Hi")])
+    assert "made-up-token" not in str(caught.value)
+
+
 def test_samples_of_one_prompt_are_distinct_calls_with_seeds_of_their_own(server):
     Served("m", server.url).run(Generate("Hi", 8, 0.7, sample) for sample in "aabc")
     assert len({body["seed"] for body in server.requests}) == len(server.requests) == 3
