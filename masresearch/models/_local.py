@@ -117,7 +117,7 @@ class Local:
             return opening
         if opening:  # many models have the token, and never write it
             with torch.inference_mode():
-                (logits,) = self._next_token([chat.prompt(Generate("What is 17 times 23?"))])
+                (logits,) = self._next_token([chat.prompt(Generate("What is 17 times 23?"))], [[()]])
             if logits.argmax() != chat.tokenizer.convert_tokens_to_ids("<think>"):
                 return []
         return opening + self._closing
@@ -174,15 +174,11 @@ class Local:
         """Each choice's probability as the start of the reply, over all its spellings."""
         stops = [token for mark in ".,\n" for token in self.chat.encode(f"a{mark}")[1:2]]  # as they follow a word
         spelled = [Spellings(call.choices, self.chat.encode, space, (self.chat.end, *stops)) for call in calls]
-        texts: list[Ids] = []
-        rows = []
-        columns = []
-        for prompt, spellings in zip(prompts, spelled, strict=True):
-            for begun, tokens in spellings.reads.items():
-                rows += [len(texts)] * len(tokens)
-                columns += tokens
-                texts.append(prompt + list(begun))
-        logprobs = iter(self._next_token(texts).float().log_softmax(-1)[rows, columns].tolist())
+        reads = [tokens for spellings in spelled for tokens in spellings.reads.values()]
+        rows = [row for row, tokens in enumerate(reads) for _ in tokens]
+        columns = [token for tokens in reads for token in tokens]
+        logits = self._next_token(prompts, [list(spellings.reads) for spellings in spelled])
+        logprobs = iter(logits.float().log_softmax(-1)[rows, columns].tolist())
         replies = []
         for call, prompt, spellings in zip(calls, prompts, spelled, strict=True):
             read = {}
@@ -193,17 +189,13 @@ class Local:
             replies.append(reply._replace(tokens=len(prompt) + size))
         return replies
 
-    def _next_token(self, texts: Sequence[Ids]) -> torch.Tensor:
-        """A causal model's logits for the token that follows each text."""
+    def _next_token(self, prompts: Sequence[Ids], endings: Sequence[Sequence[Tokens]]) -> torch.Tensor:
+        """A causal model's logits for the token that follows each prompt with each of its endings."""
+        branches = [(row, *ending) for row, its_endings in enumerate(endings) for ending in its_endings]
+        texts = [prompts[row] + ending for row, *ending in branches]
         if max(map(len, texts)) <= self._reach:
             return _prefixes.next_token(self.network, texts)
-        found: dict[int, torch.Tensor] = {}
-        for batch in _hub.batches(list(map(len, texts))):
-            inputs = self._padded([texts[at] for at in batch], left=True)
-            positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)
-            logits = self.network(**inputs, position_ids=positions, logits_to_keep=1, use_cache=False).logits
-            found.update(zip(batch, logits[:, -1], strict=True))
-        return torch.stack([found[at] for at in range(len(texts))])
+        return _prefixes.after_prompts(self.network, prompts, branches)
 
     def _choose_seq2seq(self, calls: Sequence[Choose], prompts: Sequence[Ids]) -> list[Reply]:
         """Decoding is held to the choices, as they are written and with the end token."""

@@ -1,5 +1,6 @@
 """Reading once what the prompts of a causal model have in common."""
 
+import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
+Branch = tuple[int, ...]  # the place of a prompt in its batch, and then the tokens that follow it
 _LONGEST = 4096  # tokens. A mask grows with the square.
+_CACHED_TOKENS = 16_384  # over all the copies of a prompt's cache that are held at once
 _PLAIN_LAYERS = {"full_attention", "sliding_attention", "attention"}
 
 
@@ -76,10 +79,57 @@ def next_token(network: Any, texts: Sequence[Sequence[int]]) -> torch.Tensor:
     ).logits[0]
 
 
+def after_prompts(network: Any, prompts: Sequence[list[int]], branches: Sequence[Branch]) -> torch.Tensor:
+    """Logits for the token after each branch, for any causal model. Each prompt is read once.
+
+    Only prompts of one length share a pass, since models with a recurrent state differ in how they take padding.
+    """
+    found: dict[Branch, torch.Tensor] = {}
+    for length in set(map(len, prompts)):
+        alike = {row: prompt for row, prompt in enumerate(prompts) if len(prompt) == length}
+        start = _forward(network, list(alike.values()), 0)
+        found.update(zip([(row,) for row in alike], start.logits[:, -1], strict=True))
+        longer = sorted(branch for branch in branches if branch[0] in alike and len(branch) > 1)
+        width = max(1, _CACHED_TOKENS // length)
+        for at in range(0, len(longer), width):
+            found.update(_branched(network, alike, start, longer[at : at + width]))
+    return torch.stack([found[branch] for branch in branches])
+
+
+def _branched(
+    network: Any, prompts: dict[int, list[int]], start: Any, branches: Sequence[Branch]
+) -> Iterator[tuple[Branch, torch.Tensor]]:
+    """The branches grow from a copy of the prompts' cache a token at a time, as in a beam search."""
+    name = _cache_name(start)
+    cache: Any = copy.deepcopy(start.get(name))
+    parents: list[Branch] = [(row,) for row in prompts]
+    for size in range(2, max(map(len, branches)) + 1):
+        begun = sorted({branch[:size] for branch in branches if len(branch) >= size})
+        texts = [prompts[row] + tokens for row, *tokens in begun]
+        if name:
+            cache.reorder_cache(torch.tensor([parents.index(each[:-1]) for each in begun], device=network.device))
+            output = _forward(network, texts, len(texts[0]) - 1, **{name: cache})
+        else:
+            output = _forward(network, texts, 0)
+        yield from zip(begun, output.logits[:, -1], strict=True)
+        parents = begun
+
+
+def _forward(network: Any, texts: Sequence[list[int]], cached: int, **cache: Any) -> Any:
+    ids = torch.tensor([text[cached:] for text in texts], device=network.device)
+    positions = torch.arange(cached, len(texts[0]), device=network.device).expand_as(ids)
+    return network(input_ids=ids, position_ids=positions, use_cache=True, logits_to_keep=1, **cache)
+
+
+def _cache_name(output: Any) -> str:
+    """It differs by the model, and by the version of transformers. It is empty if there is no cache that can branch."""
+    return next((name for name, value in output.items() if hasattr(value, "reorder_cache")), "")
+
+
 def read_once(network: Any, start: Sequence[int], rows: int) -> dict[str, Any]:
     """For `generate`, the attention cache of a batch whose rows all begin with `start`."""
     ids = torch.tensor([start], device=network.device)
     output = network.base_model(input_ids=ids, use_cache=True)
-    name = "cache" if "cache" in output else "past_key_values"  # by the version of transformers
+    name = _cache_name(output)
     output[name].batch_repeat_interleave(rows)
     return {name: output[name]}

@@ -172,6 +172,10 @@ GRANITE_4 = {"num_local_experts": 0, "position_embedding_type": "rope", "mamba_n
         ("granitemoehybrid", GRANITE_4 | {"layer_types": ["mamba", "attention"]}, False),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
         ("bloom", {}, False),
+        ("mamba", {}, False),
+        ("mpt", {}, False),
+        ("openai-gpt", {}, False),  # it keeps no cache
+        ("mamba2", {"num_heads": 4, "n_groups": 1, "state_size": 4, "chunk_size": 8}, False),
     ],
 )
 def test_sharing_the_start_of_prompts_changes_no_reply(tiny, kind, config, shares, monkeypatch):
@@ -182,6 +186,15 @@ def test_sharing_the_start_of_prompts_changes_no_reply(tiny, kind, config, share
     together = model.run(calls)
     assert bool(model._local._reach) == shares
     model._local._reach = 0
+    prompts, endings = (
+        list(map(model._local._prompt, [*calls[:2], Generate("The Congo is")])),
+        [(), (5,), (5, 6), (7, 8, 9), (7, 6)],
+    )
+    monkeypatch.setattr("masresearch.models._prefixes._CACHED_TOKENS", 3 * len(prompts[1]))
+    with torch.inference_mode():
+        texts = [torch.tensor([[*prompt, *ending]]) for prompt in prompts for ending in endings]
+        whole = torch.stack([model._local.network(text).logits[0, -1] for text in texts])
+        assert torch.allclose(model._local._next_token(prompts, [endings] * 3), whole, atol=1e-3)
     for call, reply in zip(calls, together, strict=True):
         (alone,) = model.run([call])
         assert alone.text == reply.text and alone.probabilities == pytest.approx(reply.probabilities, abs=1e-4)
@@ -194,6 +207,15 @@ def test_a_prompt_is_read_once_and_so_is_a_common_start(tiny):
     model.run(Choose(f"{start}{end}", ("1", "12", "123", "20", "21")) for end in "abcd")
     model.run(Generate(f"{start}{end}", 1) for end in "abcd")
     assert sum(read) < 2 * 250
+
+
+def test_a_model_with_a_recurrent_state_reads_a_prompt_once_too(tiny):
+    model, read = tiny(kind="lfm2", config={"layer_types": ["conv", "full_attention"]}), []
+    model._local.network.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
+    call = Choose("hello " * 100, ("1", "12", "123", "20", "21"))
+    with torch.inference_mode():
+        model._local._weigh([call], [model._local._prompt(call)], "")
+    assert sum(read) < 200
 
 
 def test_a_reply_that_is_held_to_a_form_is_begun_and_constrained(tiny):
@@ -240,7 +262,7 @@ def test_a_config_that_is_not_json_is_named(tmp_path):
 
 def test_a_draw_is_the_one_that_the_release_made(tiny):
     model, call = tiny({">": {"Yes": 0.5, "No": 0.3, "Hm": 0.2}}), Generate("Hi", 1, 1.0)
-    (logits,) = model._local._next_token([model._local._prompt(call)])
+    (logits,) = model._local._next_token([model._local._prompt(call)], [[()]])
     for sample in "abcdef":
         draw = torch.Generator().manual_seed(int(digest("Hi", sample)[:15], 16))
         token = (logits - torch.empty(len(logits)).exponential_(generator=draw).log()).argmax()
