@@ -44,7 +44,7 @@ def holds_thought(reply: str) -> bool:
 
 def _without_thoughts(reply: str) -> str:
     """A chat template may have opened the thought, and a reply that was cut off leaves it open."""
-    kept = []
+    kept: list[str] = []
     start = 0
     inside = ""
     for tag in _THOUGHT_TAG.finditer(reply):
