@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 
 from .markup import without_markup
 from .speech import spoken as spoken
@@ -57,7 +57,7 @@ _CORRECTION = re.compile(
 # How a model that runs on opens the next turn, or a further exercise.
 _NEXT_QUESTION = re.compile(
     r"^[#*> \t]{0,12}(?:(?P<speaker>user|human|instruction)\**:"
-    r"|(?:(?:next|new|another) )?(?:q|question|problem|exercise) ?(?P<number>\d+)?\**(?::|$)"
+    r"|(?:(?:next|new|another) )?(?:q|question|problem|exercise) ?(?P<number>\d+)?\**(?::|$|(?<=\d)[.)])"
     r"(?=(?s:.{0,2000}?)(?:\?|^\W{0,12}(?:a|answer|solution)\b\**:)))",
     re.I | re.M,
 )
@@ -81,10 +81,14 @@ def own_part(reply: str) -> tuple[str, bool]:
     for number, label in enumerate(islice(_NEXT_QUESTION.finditer(text), 20)):
         before = text[: label.start()].strip()
         is_a_step = label["number"] and number > 0  # a model may number the questions that it asks itself
-        has_answered = _MARK.search(before) or _BOX.search(before) or _STATES.search(before.rpartition("\n")[2])
-        if before and (label["speaker"] or (has_answered and not is_a_step)):
+        if before and (label["speaker"] or (not is_a_step and _has_answered(before))):
             return before, True
     return text, ended
+
+
+def _has_answered(markdown: str) -> bool:
+    text = without_courtesies(without_markup(markdown[-2 * LONGEST :]))
+    return bool(_MARK.search(text) or _BOX.search(text) or _STATES.search(text.rpartition("\n")[2]))
 
 
 def final_answer(reply: str, cut: bool = False) -> str:
@@ -183,14 +187,19 @@ def _in_prose(markdown: str) -> tuple[str, bool]:
 
 def without_courtesies(text: str) -> str:
     """Without the sentences at either end that only address the reader. One that is all there is stays."""
-    sentences = re.split(r"(?<=[.!?])(?= +[^a-z ])|(?=\n)", text)
+    sentences = re.split(r"(?<=\.)(?= +[^a-z ])|(?<=\D[!?])(?= )|(?=\n)", text)
     said = [at for at, each in enumerate(sentences) if plain(_DECORATION.sub("", each)) and not _is_courtesy(each)]
     return "".join(sentences[said[0] : said[-1] + 1]).strip() if said else text
 
 
 def _is_courtesy(sentence: str) -> bool:
-    says_more = re.search(rf"(?i)\d|\b{DOUBT}\b|\*\*", sentence) or _RETRACTED.search(sentence)
-    return bool(_COURTESY.search(sentence)) and not says_more
+    if re.search(rf"(?i)\d|\b{DOUBT}\b|\*\*|^\W*(?:or|but)\b", sentence) or _RETRACTED.search(sentence):
+        return False
+    words = plain(sentence)
+    asks = words.endswith("?") and words.count(" ") > 1
+    wishes = words.endswith("!") and words.count(" ") > 1 and not re.search(r"\b(?:is|are|was|were)\b|['’]s", words)
+    is_a_name = sentence.istitle() and not re.search(r"[.!?]", sentence)
+    return asks or wishes or (bool(_COURTESY.search(sentence)) and not is_a_name)
 
 
 def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
@@ -202,6 +211,9 @@ def _gives_an_answer(text: str, mark: re.Match[str]) -> bool:
 
 def _first_sentence(text: str) -> str:
     lines = [line.strip() for line in text.split("\n") if line.strip("*_: \t") not in ("", "$$", "\\[")] or [""]
+    items = list(takewhile(bool, (re.fullmatch(rf"{at}[.)] (.+)", line) for at, line in enumerate(lines, 1))))
+    if len(items) > 1:
+        return ", ".join(item[1] for item in items if item)
     first, *rest = _SENTENCE_END.split(lines[0]) + lines[1:2]
     if rest and _SECOND_THOUGHT.match(rest[0]):
         return f"{first.rstrip('.')}, {rest[0]}"

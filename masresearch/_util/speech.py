@@ -14,8 +14,8 @@ _THOUGHT_TAG = re.compile(
 )
 # A control token is known by its shape. "<s>15</s>" within a text is HTML.
 _CONTROL = (
-    r"(?:<[|｜][\w▁]{3,40}[|｜]?>|<\w{3,40}\|>|<(?:\w+:)?(?:[be]os|eo[dt]|pad|(?:start|end)_of_\w+)>"
-    r"|</s>|\[/?INST]|\[end of text])"
+    r"(?:[<\[][|｜][\w▁]{3,40}(?:[|｜]?>|\|]|\|?\Z)|<\w{3,40}\|>|</s>|\[/?INST]|\[end of text]"
+    r"|<(?i:(?:\w+:)?(?:[be]os|eo[dt]|pad|(?:start|end)_of_\w+|extra_id_\d+))>)"
 )
 _HEADER = re.compile(rf"(?:\s*(?:{_CONTROL}|<s>)(?:(?:assistant|model)(?=\n|<)| ?json\b)?)+")
 _WITHIN_A_TURN = re.compile(r"<[|｜]\w*(?:box|tool|python|solution|response)[\w▁]*[|｜]?>", re.I)

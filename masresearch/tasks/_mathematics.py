@@ -3,6 +3,7 @@
 Plain numbers are compared exactly, and only the rest goes to math-verify.
 """
 
+import math
 import unicodedata
 from decimal import Decimal
 from fractions import Fraction
@@ -24,7 +25,7 @@ _CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds", "¥": "yen", "₹
 _SHORT_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _NUMBER_WORD = "|".join([*NUMBER_WORDS, *(word for word in SCALES if word != "dozen")])
 _IN_WORDS = re.compile(
-    rf"(?i)(?<=^|\b(?:is|are|has|have) )(?:an? (?=hundred|thousand|\w+illion))?"
+    rf"(?i)(?<=^|\b(?:is|are|has|have|minus|negative) )(?:an? (?=hundred|thousand|\w+illion))?"
     rf"((?:{_NUMBER_WORD})(?:(?:-| | and )(?:{_NUMBER_WORD})\b)*)(?=$| \pL+s$| dozen\b)"
 )
 _BOLD = "\x02"  # stands after a number that was in bold
@@ -188,9 +189,9 @@ def _latex(answer: str) -> str:
     text = _currencies_as_words(_plain_digits(text))
     text = plain(re.sub(r"\\?[$€£¥₹]|(?<!\\)\\[,;! ]|\\(?:left|right|displaystyle)\b|~", " ", text))
     text = re.sub(r" ?(?:\\?%|per ?cent\b)", r"\\%", text)
-    text = re.sub(r"(?i)\b(?:negative|(?<=^|is )minus) (?=\d)", "-", text)
     if not re.search(r"\d", text):
         text = _plain_digits(_IN_WORDS.sub(_in_digits, re.sub(r"(?i)(?<!half )\ba dozen\b", "12", text)))
+    text = re.sub(r"(?i)\b(?:negative|(?<=^|is )minus) (?=\d)", "-", text)
     return _symbols(text).strip()
 
 
@@ -208,8 +209,12 @@ def _plain_digits(text: str) -> str:
     # In a formula, k is a variable. Without a currency, M and B may be units.
     letters = r"(?<=[$€£¥₹][\d.]+)(?i:k|m|bn?)\b|(?<=^[^+/^=\\(]*\d)k\b(?![^-+/^=\\]*[-+/^=\\])"
     text = re.sub(letters, lambda letter: f" {_SHORT_SCALES[letter[0].lower()]}", text)
-    scaled = rf"(\d*\.?\d+)(\x02?) ({'|'.join(SCALES)})\b"
-    return re.sub(scaled, lambda found: f"{Decimal(found[1]) * int(SCALES[found[3]]):f}{found[2]}", text)
+    return re.sub(rf"(\d*\.?\d+)(\x02?)(?: ({'|'.join(SCALES)})\b)+", _scaled, text)
+
+
+def _scaled(found: re.Match[str]) -> str:
+    scale = math.prod(int(SCALES[word]) for word in found.captures(3))
+    return f"{Decimal(found[1]) * scale:f}{found[2]}"
 
 
 def _currencies_as_words(text: str) -> str:

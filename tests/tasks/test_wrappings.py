@@ -47,7 +47,20 @@ THOUGHTS = [
 OPENINGS = ["", "Sure! ", "Great question!\n\n", "Of course. I am happy to help.\n\n"]
 CLOSINGS = ["", "\n\nI hope this helps!", "\n\nLet me know if you need more, or if anything is not clear. 😊"]
 CLOSINGS += ["\n\n---\n\nWould you like me to go on?", "\n\n*Good luck!*", "\n\n<reasoning>Not WRONG.</reasoning>"]
-ENDINGS = ["", "<|im_end|>", "</s>", "<|eot_id|>", "<end_of_turn>\n", "<｜end▁of▁sentence｜>", "<|return|>", "<turn|>"]
+CLOSINGS += ["\n\nHave a great day!", "\n\nIs there anything else?"]
+ENDINGS = [
+    "",
+    "[|endofturn|]",
+    " <EOS>",
+    "<|im_end|",
+    "<|im_end|>",
+    "</s>",
+    "<|eot_id|>",
+    "<end_of_turn>\n",
+    "<｜end▁of▁sentence｜>",
+    "<|return|>",
+    "<turn|>",
+]
 ENDINGS += [" [end of text]", "<|im_end|>\n<|im_start|>user\nAnd now?<|im_end|>\nThe answer is WRONG."]
 ENDINGS += ["\n\nHuman: And now?\n\nAssistant: The answer is WRONG.", "\n\n**Question:** What else?\nAnswer: WRONG"]
 
@@ -104,6 +117,13 @@ def test_a_right_answer_stays_right_under_any_wrapping(pair, style, mark, though
         ("Answer: apple; fig and pear", "apple fig pear", "apple pear fig"),
         ("Answer: ['apple', 'fig']", "apple, fig", "apple"),
         ("Answer: > ] )", ">])", "> ) ]"),
+        ("The answer is:\n1. apple\n2. fig", "apple fig", "apple"),
+        ("The answer is 3 hundred thousand.", "300000", "300"),
+        ("The answer is minus five.", "-5", "5"),
+        ("_The answer is_ 7\n\nGood luck!\n\nQ2. How many hens?\nA: 6", "7", "6"),
+        ("Sure! yes", "yes", "no"),
+        ("Lyon is large.\nIt is Paris!", "Paris", "Lyon"),
+        ("It came fifth.\nYou Only Live Twice", "You Only Live Twice", "fifth"),
         ("Answer: List<int>", "List<int>", "List<str>"),
     ],
 )
