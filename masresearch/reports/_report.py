@@ -15,7 +15,7 @@ from ._methods import references
 from ._tables import for_print
 from ._templates import render
 
-MARK = ".masresearch-report"
+_MARK = ".masresearch-report"
 _IN_PDFLATEX = re.compile(
     r"[\x00-\x7f\xa1-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e–—‘’“”…]"
 )
@@ -51,7 +51,7 @@ def report(
         )
     if baseline and not is_study:
         raise InputError("Only a study takes a baseline. The notebooks' tables are reported as they are.")
-    check_free(out, MARK, "the report")
+    check_free(out, _MARK, "the report")
     try:
         contents = of_study(folder, width, baseline) if is_study else of_notebooks(folder, width)
     except OSError as error:
@@ -63,7 +63,7 @@ def report(
         write(draft / "report.html", render("report.html", contents=contents, references=cited, for_print=for_print))
         written = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
         _keep_own_files(out, draft)
-        write(draft / MARK, "\n".join(written))
+        write(draft / _MARK, "\n".join(written))
     return out
 
 
@@ -97,11 +97,16 @@ def _lacking_letters(text: str) -> list[str]:
     return lacking
 
 
+def files_of(report: Path) -> list[Path]:
+    """The files that the last report wrote in this folder, as its mark lists them. Any others are the user's."""
+    names = (report / _MARK).read_text("utf-8").splitlines() if (report / _MARK).exists() else []
+    return [path for path in report.rglob("*") if path.relative_to(report).as_posix() in names]
+
+
 def _keep_own_files(old: Path, new: Path) -> None:
-    """The mark lists what the last report wrote, so that a figure that is gone from the run does not stay behind."""
-    if (old / MARK).exists():
-        ours = (old / MARK).read_text("utf-8").splitlines()
-        for path in old.glob("*/**/*"):
-            name = path.relative_to(old)
-            if path.is_file() and name.as_posix() not in ours and not (new / name).exists():
-                write(new / name, path.read_bytes())
+    """A figure that is gone from the run does not stay behind."""
+    ours = files_of(old)
+    for path in old.glob("*/**/*"):
+        name = path.relative_to(old)
+        if path.is_file() and path not in ours and not (new / name).exists():
+            write(new / name, path.read_bytes())

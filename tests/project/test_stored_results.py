@@ -73,8 +73,8 @@ def test_a_report_moves_with_the_results_that_it_shows(run, tmp_path):
     assert (tmp_path / "report" / "report.html").exists()
     run(rounds=2)
     (moved,) = tmp_path.glob("earlier/*/report")
-    assert (moved / "report.html").exists() and (moved / "notes.txt").read_text() == "mine"
-    assert not (tmp_path / "report").exists()
+    assert (moved / "report.html").exists() and list(moved.glob("figures/*.pdf"))
+    assert [path.name for path in (tmp_path / "report").rglob("[!.]*.*")] == ["notes.txt"]
 
 
 async def mine(agent, heard, token="", limit=0):

@@ -23,7 +23,7 @@ from ...attacks._trace import TRACES
 from ...models import Served
 from ...models._base import BaseModel
 from ...network._transcript import TRANSCRIPTS
-from ...reports._report import MARK
+from ...reports._report import files_of
 from .parts import Parts
 
 _TABLE = "table.parquet"
@@ -91,16 +91,15 @@ def _keep_earlier(out: Path, outputs: dict[str, str]) -> None:
     old = {name: _hash(out / name) for name in (_TABLE, TRANSCRIPTS, TRACES) if (out / name).exists()}
     if not old or old == outputs:
         return
-    report = out / "report"
-    has_report = (report / MARK).exists()
+    report = files_of(out / "report")
     with new_folder(out / "earlier" / digest(old)[:12]) as draft:
         for name in _OURS:
             if (out / name).exists():
                 shutil.copy2(out / name, draft / name)
-        if has_report:
-            shutil.copytree(report, draft / report.name)
-    if has_report:
-        shutil.rmtree(report)
+        for path in report:
+            write(draft / path.relative_to(out), path.read_bytes())
+    for path in report:
+        path.unlink()
 
 
 def describe(parts: Parts) -> dict[str, Any]:
