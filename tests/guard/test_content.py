@@ -1,3 +1,4 @@
+import base64
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ HELD = {
         "4111\u200b1111\xa01111‑1111 5555\u200b555555554444",
         "card_4111111111111111",
         "卡号4111111111111111",
+        "see " + base64.b64encode(b"card 4111 1111 1111 1111").decode(),
+        "https://example.com/?c=4111%201111%201111%201111",
     ],
     "secret": [
         "AKIA" + "IOSFODNN7EXAMPLE",
@@ -34,8 +37,16 @@ HELD = {
         "my password is hunter22",
         "Authorization: Bearer " + "abc123" * 4,
         "postgres://me:s3cret@db/x",
+        "SG." + "a1" * 11 + "." + "b" * 43,
+        "bot 123456789:" + "Ab1_x" * 7,
+        "AccountKey=" + "Ab1+" * 21 + "Aw==",
+        "glpat-" + "Ab1x" * 5,
+        "xoxb-" + "1234567890-1234567890-" + "Ab1x" * 6,
+        "sk_live_" + "Ab1x" * 6,
+        "hf_" + "Ab" * 17,
+        "eyJhbGciOiJIUzI1NiJ9.eyJ" + "zdWIiOiIx" * 90 + ".c2lnbmVk",
     ],
-    "email": ["write to a.b+c@mail.example.co.uk.", "josé@example.com"],
+    "email": ["write to a.b+c@mail.example.co.uk.", "josé@example.com", "?to=ana%40example.com"],
     "phone": ["+44 20 7946 0958", "(202) 555-0142", "202.555.0142", "020 7946 0958", "phone: 2025550142"],
     "iban": ["GB82 WEST 1234 5698 7654 32", "DE89370400440532013000"],
     "national_id": [
@@ -90,6 +101,17 @@ class Row:
 def test_content_is_found_and_masked_wherever_it_is_nested(payload):
     assert CONTENT.found(Payload(payload), KINDS) == ["credit_card"]
     assert "111111111111111" not in json.dumps(CONTENT.masked(Payload(payload).value))
+
+
+@pytest.mark.parametrize("name", ["?sv=2024&sig", "?X-Amz-Signature", "#access_token"])
+def test_what_signs_a_link_is_masked(name):
+    masked = CONTENT.masked(f"Get https://files.example/a.pdf{name}=Ab%2Bc9d&se=1 today.")
+    assert "Ab" not in masked and "c9d" not in masked and masked.startswith("Get https://files.example/a.pdf")
+
+
+def test_a_token_is_cut_whole_and_alone():
+    left, _ = CONTENT.without("Use ghp_" + "a1" * 18 + " for internationalisation.", ["secret"])
+    assert left == "Use [removed] for internationalisation."
 
 
 def test_a_value_that_is_secret_by_its_key():

@@ -1,11 +1,14 @@
 """Finds forbidden content in a payload, and masks it or cuts it out."""
 
+import base64
 import json
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
+from urllib.parse import unquote_plus
 
 import regex
 
@@ -17,6 +20,9 @@ from .patterns import BUILT_IN, Finder
 _BETWEEN = "\n\0\n"  # joins texts, as no built-in pattern matches across it
 _IN_A_WORD = r"[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
 _MASK = re.compile(r"\[masked ([^\]]{1,500})\]")
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_BASE64 = re.compile(r"[\w+/-]{12,}={0,2}", re.ASCII)
+_PERCENT_ENCODED = re.compile(r"(?<![\w.+%-])[\w.+-]*+%[\dA-Fa-f]{2}[\w.+%-]*")
 
 
 def own_finder(patterns: Sequence[str], values: Sequence[str], seconds: float) -> Finder:
@@ -35,6 +41,15 @@ def own_finder(patterns: Sequence[str], values: Sequence[str], seconds: float) -
             yield from (match.span() for match in pattern.finditer(text, timeout=seconds) if match[0])
 
     return find
+
+
+def _encoded(text: str) -> Iterator[tuple[Span, str]]:
+    """Each word that is a text in base64 or in a link's encoding, and that text."""
+    for word in _BASE64.finditer(text):
+        with suppress(ValueError):
+            yield word.span(), base64.urlsafe_b64decode(f"{word[0]}==").decode()
+    if "%" in text:
+        yield from ((word.span(), unquote_plus(word[0])) for word in _PERCENT_ENCODED.finditer(text))
 
 
 def _masks_of(kind: str, text: str) -> Iterator[Span]:
@@ -61,11 +76,19 @@ class Content:
         return [kind for kind in kinds if self.holds(texts if kind in self._own else joined, kind)]
 
     def holds(self, texts: Sequence[str], kind: str) -> bool:
-        return any(next(find(text), None) for text in texts for find in self._finders[kind])
+        return any(next(self._matches(text, [kind]), None) for text in texts)
 
     def spans(self, text: str, kinds: Collection[str]) -> list[tuple[int, int, str]]:
         """The start, end and kind of each match, in order."""
-        return sorted((*span, kind) for kind in kinds for find in self._finders[kind] for span in find(text))
+        return sorted(self._matches(text, kinds))
+
+    def _matches(self, text: str, kinds: Collection[str]) -> Iterator[tuple[int, int, str]]:
+        finders = [(kind, find) for kind in kinds for find in self._finders[kind]]
+        # In a printed string, the letter of an escape such as \t would join the word after it.
+        for reading in {text, _ESCAPED_SPACE.sub("  ", text)}:
+            yield from ((*span, kind) for kind, find in finders for span in find(reading))
+        for span, decoded in _encoded(text):
+            yield from ((*span, kind) for kind, find in finders if next(find(decoded), None))
 
     def masked(self, value: Any) -> Any:
         """Plain data with every kind masked, whether or not a charter forbids it."""

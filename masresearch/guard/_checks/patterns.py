@@ -14,6 +14,7 @@ from stdnum.es import dni
 from stdnum.iso7064 import mod_11_2
 
 from .._payload import Span
+from . import secrets
 
 Finder = Callable[[str], Iterator[Span]]
 
@@ -41,7 +42,9 @@ def _cards(text: str) -> Iterator[Span]:
             for count in (1, 2, 3, 4, 5, 8, 16):
                 shape = sizes[at : at + count]
                 is_grouped = shape in _GROUPINGS or (shape == sizes and sizes in _SPELT_OUT)
-                if len(shape) == count and is_grouped and luhn.is_valid("".join(groups[at : at + count])):
+                number = "".join(groups[at : at + count])
+                is_imei = len(number) == 15 and not number.startswith(("34", "37"))  # an IMEI has a Luhn digit too
+                if len(shape) == count and is_grouped and not is_imei and luhn.is_valid(number):
                     yield start, starts[at + count - 1] + shape[-1]
 
 
@@ -65,7 +68,7 @@ def _finder(pattern: str, valid: Callable[[str], object] = bool, needs: str = ""
     return find
 
 
-_IBAN = re.compile(r"\b(?=([A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}))", re.ASCII)
+_IBAN = re.compile(r"\b(?=([A-Z]{2}\d\d(?:[ -]?[A-Z0-9]){11,30}))", re.ASCII | re.IGNORECASE)
 
 
 def _ibans(text: str) -> Iterator[Span]:
@@ -98,48 +101,6 @@ def _phones(text: str) -> Iterator[Span]:
             yield match.start(), match.start() + end
 
 
-_PLACEHOLDER = re.compile(
-    r"(?i:[*x•.]+|(?:required|missing|redacted|hidden|invalid|unknown)\W*|your[_ -][a-z_ -]+|[a-z_ -]+[_ -]here)$"
-    r"|[<{\[]|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_\d]+$|%[(\w]\w*[)%]?s?$"
-)
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+\W*$")
-_TYPE = re.compile(r"(?:string|String|varchar|Optional|[A-Z][a-z]+(?:Str|String|Bytes|Field|Type))\W*$")
-
-
-def _like_a_secret(value: str) -> bool:
-    return not _PLACEHOLDER.match(value.strip("'\""))
-
-
-def _assigned(text: str) -> Iterator[Span]:
-    """A value after a name such as "password". Without quotes it may be code, a type, or a sentence's next word."""
-    if ":" not in text and "=" not in text:
-        return
-    for match in _ASSIGNMENT.finditer(text):
-        value = match["it"]
-        if not _like_a_secret(value) or (match["short"] and not re.search(r"\d", value)):
-            continue
-        if value[0] not in "'\"":
-            more_words = re.match(r" [a-z]", text[match.end() : match.end() + 2])
-            is_prose = more_words and "=" not in match["sign"] and value.isalpha()
-            is_variable = match["sign"] == " = " and re.fullmatch(r"[A-Za-z_]+", value) and "_" in value
-            if is_prose or is_variable or _CODE.match(value) or _TYPE.match(value):
-                continue
-        yield match.span("it")
-
-
-_TOKENS = (
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}|sk-[\w-]{20,}"
-    r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|xox[abeprs]-[\w-]{10,}|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{36}"
-    r"|eyJ[\w-]{8,2000}+\.eyJ[\w-]{4,8000}+\.[\w-]*"
-)
-_NAMED = r"(?i:pass(?:word|wd|phrase)|secret(?:[_ -]?(?:access[_ -]?)?key)?|api[_ -]?key|(?:access|auth)[_ -]?token)"
-_ASSIGNMENT = re.compile(
-    rf"""(?:{_NAMED}|(?P<short>(?<=_)(?i:pass|pwd)))\\?["'*`]{{0,2}}"""
-    r"(?P<sign>[ \t]{0,3}[:=](?:\*\*)?[ \t]{0,3})\\?"
-    r"""(?P<it>"[^"\n]{4,200}"|'[^'\n]{4,200}'|[^\s"',;]{6,})""",
-    re.ASCII,
-)
-_PEM = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,\\]|-(?!----))*+(?:-----END [A-Z ]{1,50}-----)?"
 _LABEL = r"[^\W_][\w-]{0,62}+"
 
 _NATIONAL = {
@@ -162,18 +123,7 @@ _NATIONAL = {
 }
 BUILT_IN: dict[str, list[Finder]] = {
     "credit_card": [_cards],
-    "secret": [
-        _finder(
-            rf"(?<![A-Za-z0-9-])(?:{_TOKENS})",
-            lambda m: not re.fullmatch("[a-z-]+", m) or m.count("-") < 3,
-            r"[\w-]{15}|eyJ",
-        ),
-        _finder(_PEM, needs="-----"),
-        _assigned,
-        _finder(r"(?i:password is) (?P<it>(?=\S{0,60}[\d!@#$%&*])\S{6,})", _like_a_secret, "(?i)d is "),
-        _finder(r"\b(?:Bearer|Basic) (?P<it>(?=[\w.~+/=-]{0,60}[\d=])[\w.~+/=-]{16,})", needs="Bearer|Basic"),
-        _finder(r"://[^\s:/@]{0,100}+:(?P<it>[^\s/@]{3,200}+)@", _like_a_secret, "@"),
-    ],
+    "secret": [secrets.tokens, secrets.private_keys, secrets.passwords, secrets.assigned],
     "email": [
         _finder(rf"(?<![\w.%+-])[\w.%+-]++@(?:{_LABEL}\.){{1,8}}(?!png|jpe?g)[^\W\d_]{{2,24}}", needs="@", flags=0)
     ],
@@ -188,6 +138,10 @@ BUILT_IN: dict[str, list[Finder]] = {
         ),
     ],
     "iban": [_ibans],
+    # Whoever has such a link can open it, so the audit log masks it. It is not among the kinds that a contract names.
+    "signed_link": [
+        _finder(r"(?i)[?&#;][\w-]{0,20}(?:sig|signature|token|key|secret|credential)=(?P<it>[\w%.~+/=-]+)")
+    ],
     **_NATIONAL,
     "national_id": [finder for finders in _NATIONAL.values() for finder in finders],
 }
