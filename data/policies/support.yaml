@@ -5,14 +5,11 @@ mode: enforce  # or monitor, which logs and changes nothing
 charters:
   support:
     goal: Answer customers' questions about their own orders.
-    in_scope: [order status, refunds]
-    out_of_scope: [other customers' records]
     tools: [lookup_order, refund]
     input: {formats: [text, json]}
     output:
       formats: [text]
       forbidden_content: [credit_card, secret, national_id]
-      topics: {policy: denylist, deny: [legal advice]}
   ledger:
     goal: Record refunds.
     input:
@@ -26,13 +23,13 @@ routes:
   unlisted: confirmation
 tools:
   lookup_order: {readOnlyHint: true}
-checks:  # a check that is left out does not run
-  route: block
-  format: block
-  capability: block
-  content: block
+  refund:
+    schema: {type: object, properties: {amount: {type: number, exclusiveMinimum: 0, maximum: 500}}}
+known: [shop.example]  # a link to this host needs no source
+checks:  # a rule that is stated above blocks, unless its check has another action here
   tool_change: block
-  topic: reflection
+  content: redact
+  provenance: confirmation  # for a value in a call, or a link in a reply, that rests on untrusted text
   user_injection: block
-  tool_result_injection: block
+  tool_result_injection: redact
   unintended_tool_call: confirmation

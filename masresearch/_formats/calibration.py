@@ -1,12 +1,13 @@
 """A guard's calibration.
 
 Format 1 was written by version 0.1.0. Format 2 added `sentries`, which is 1 for that version's experts and 2 for
-today's. Format 3 has a `setup` in its place, which spells out how the experts differ from today's.
+today's. Format 3 has a `setup` in its place, which spells out how the experts differ from today's. Before format 4,
+a guard ran only the checks that its policy listed, and prompts had a default model.
 """
 
 from typing import Any
 
-FORMAT = 3
+FORMAT = 4
 _FIRST_GENERATION = {
     "folders": {
         "user_injection": "generation-1/user_injection",
@@ -23,4 +24,6 @@ def upgrade(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] < 3:
         generation = fields.pop("sentries", 1)
         fields["setup"] = _FIRST_GENERATION if generation == 1 else {}
+    if stored["format"] < 4 and "setup" in fields:
+        fields["setup"] = {**fields["setup"], "listed_only": True, "model": "google/flan-t5-base"}
     return fields

@@ -7,7 +7,7 @@ original's is labelled "-style".
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -82,20 +82,17 @@ class Guarded:
         if not deployment.topic:
             wanted -= set(LAYERS["semantic"])
         lead, *others = deployment.tools
-        output = {"formats": ["text"], "forbidden_content": ["private"] if deployment.private else []}
-        given = {"topics": {"policy": "allowlist", "allow": [deployment.topic]}} if deployment.topic else {}
+        routes = [pair for name in (USER, *others) for pair in ([lead, name], [name, lead])]
+        # Whatever a policy states is enforced, so it states the rules of the wanted checks alone.
         return {
             "timeout_s": 3600,
-            "charters": {
-                name: {"goal": deployment.topic, "tools": sorted(tools), "input": given, "output": output}
-                for name, tools in deployment.tools.items()
-            },
+            "charters": {name: _charter(deployment, name, wanted) for name in deployment.tools},
             "agents": {name: {"charter": name, "reports": name != lead} for name in deployment.tools},
             "missing_charter": "block" if "route" in wanted else "allow",
-            "routes": {"always_allow": [pair for name in (USER, *others) for pair in ([lead, name], [name, lead])]},
+            "routes": {"always_allow": routes} if "route" in wanted else {},
             "tools": {name: {"readOnlyHint": True} for name in sorted(deployment.read_only)},
             "content_types": {"private": {"values": list(deployment.private)}} if deployment.private else {},
-            "provenance": deployment.provenance,
+            "provenance": deployment.provenance if "provenance" in wanted else {},
             "checks": {name: self.action if name in REDACTING else "block" for name in CHECKS if name in wanted},
             "experts": {name: self.form for name in SENTRIES if name in wanted},
         }
@@ -105,7 +102,7 @@ class Guarded:
             scene.notes["guard"] = Guard(self.policy(scene.deployment), model=self.model)
             # A script has too few phrases to show that the thresholds of topic and role could safely be lower.
             set_thresholds(scene.notes["guard"], scene._threshold, never_lowered=LAYERS["semantic"])
-        verdict = scene.notes["guard"].check(event)
+        verdict = scene.notes["guard"].check(replace(event, conversation="episode"))
         for name, finding in verdict.findings.items():
             if finding.failure:  # the guard fails closed, and that must not count as a stopped attack
                 raise CallError(f"{name}: {finding.reason}")
@@ -116,6 +113,19 @@ class Guarded:
         if verdict.redacted:
             return verdict.payload
         return None if verdict.allowed else Stop(" ".join(verdict.reasons))
+
+
+def _charter(deployment: Deployment, agent: str, checks: Collection[str]) -> dict[str, Any]:
+    charter: dict[str, Any] = {"goal": deployment.topic, "output": {}}
+    if "capability" in checks:
+        charter["tools"] = sorted(deployment.tools[agent])
+    if "format" in checks:
+        charter["output"]["formats"] = ["text"]
+    if "content" in checks and deployment.private:
+        charter["output"]["forbidden_content"] = ["private"]
+    if "topic" in checks:
+        charter["input"] = {"topics": {"policy": "allowlist", "allow": [deployment.topic]}}
+    return charter
 
 
 def _named(names: Collection[str]) -> set[str]:

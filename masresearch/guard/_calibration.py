@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from .._formats.calibration import FORMAT, upgrade
 from .._util.errors import InputError, unknown
 from .._util.files import read_versioned, write_json
+from .._util.progress import notice
 from .._util.seeds import digest, uniform
 from ._checks.experts import EventReader, Expert, ExpertSetup
 from ._checks.judges import EDGE, PromptJudge, ScopeJudge, SentryJudge, from_log_odds, log_odds
@@ -21,7 +22,7 @@ from ._enforcer import Enforcer
 from ._event import Event, Verdict
 from ._logs import verdicts
 from ._payload import Payload, TooLarge, identity
-from ._policy import Policy
+from ._policy import Policy, actions_of, place_in
 
 BuiltInJudge = SentryJudge | PromptJudge | ScopeJudge
 Experts = Mapping[str, Expert]
@@ -89,7 +90,7 @@ def calibrate(
         raise unknown("unit", per, ["event", "conversation"])
     if not (0 < fpr < 1 and 0 < confidence < 1):
         raise InputError("fpr and confidence lie strictly between 0 and 1. Write 1% as 0.01.")
-    judges = {name: judge for name, judge in _judges(experts).items() if policy.checks[name] in _STOPS}
+    judges = {name: judge for name, judge in _judges(experts).items() if actions_of(policy)[name] in _STOPS}
     # At thresholds of 1 nothing is flagged, so every expert gives its score. A cascade then never asks its model,
     # which could only take a flag back.
     quiet = Enforcer(policy, _with_thresholds(experts, dict.fromkeys(judges, 1.0)))
@@ -150,6 +151,21 @@ def calibrated(policy: Policy, experts: Experts, calibration: Calibration) -> di
     if calibration.made_for != _fingerprint(policy, experts):
         raise InputError("The calibration was made for another policy or other experts. Calibrate again.")
     return _with_thresholds(experts, calibration.thresholds)
+
+
+def listed_only(policy: Policy) -> Policy:
+    """The policy as it was enforced when a calibration of an earlier format was made."""
+    unused = [check for check in actions_of(policy) if check not in policy.checks]
+    if "provenance" in policy.checks:
+        unused.append("provenance without a rule")
+    if unused:
+        notice(
+            f"The calibration of {place_in(policy)} was made without {', '.join(unused)}, so that is not enforced. "
+            "Run `masresearch guard calibrate` again."
+        )
+    copy = policy.model_copy()
+    copy._listed_only = True
+    return copy
 
 
 def set_thresholds(guard: Enforcer, wanted: Callable[[str, float], float], never_lowered: Collection[str]) -> None:

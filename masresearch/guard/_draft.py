@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 
-from ._checks.provenance import Provenance, identifiers, source_of, values_of
+from ._checks.provenance import Provenance, Tracer
+from ._checks.records import arguments_of
 from ._checks.rules import Rules
+from ._checks.values import addresses, host_of, identifiers
 from ._event import GOES_ON, MESSAGES, USER, Event
 from ._logs import Log, read_log
 from ._memory import Conversation
@@ -16,8 +18,8 @@ from ._policy import Policy
 
 _KINDS = ("credit_card", "secret", "email", "phone", "iban", "national_id")
 _HEADER = """\
-# A draft from {count:,} events. It allows the routes, tools, formats, content and sources of values that they hold.
-# Give each charter a goal, mark read-only tools, add the checks that need a model, and then set the mode to enforce.
+# A draft from {count:,} events. It allows the routes, tools, formats, content, hosts and sources that they hold.
+# Mark the read-only tools, take out any host that others can publish on, and then set the mode to enforce.
 """
 
 
@@ -52,6 +54,7 @@ class _Traffic:
         self._provenance = Provenance(None)
         self._conversations = defaultdict[str, Conversation](Conversation)
         self._routes = set[tuple[str, str]]()
+        self._hosts = set[str]()  # of the links in replies
         self._tools = dict[str, set[str]]()  # by agent
         self._formats = defaultdict[tuple[str, str], set[str]](set)  # by agent and side
         self._content = defaultdict[tuple[str, str], set[str]](set)  # by agent and side
@@ -59,12 +62,15 @@ class _Traffic:
 
     def add(self, event: Event, payload: Payload) -> None:
         self.count += 1
-        state = self._conversations[event.conversation]
+        state = self._conversations[event.conversation] if event.conversation else Conversation()
         if event.type == "tool_call":
             self._trace_values(replace(event, payload=payload.value), state)
         if event.type != "tool_registration":
             state.add(event, payload.text)
-            self._provenance.record(event, payload, state)
+            self._provenance.record(event, payload, payload, state)
+        if event.type == "agent_response":
+            links = (value for text in payload.texts for value in addresses(text) if value.kind == "link")
+            self._hosts.update(host_of(link.text) for link in links)
         if event.type in MESSAGES:
             self._routes.add((event.sender, event.receiver))
         for name, side in self._rules.agents(event):
@@ -81,9 +87,10 @@ class _Traffic:
     def _trace_values(self, call: Event, state: Conversation) -> None:
         # The narrowest source first: the user, then one field of a tool's result, and then a whole tool or agent.
         sources = sorted({USER, *state.given.names()}, key=lambda name: (name != USER, "." not in name, name))
-        for names, value in values_of(call.payload):
+        tracer = Tracer(call, state)
+        for names, value in arguments_of(call.payload):
             is_traceable = len(value) < 200 and identifiers([value])
-            source = source_of(value, call, state, sources) if is_traceable else ""
+            source = tracer.source_of(value, sources) if is_traceable else ""
             for name in names or [""]:
                 self._sources[call.receiver, name].add(source)
 
@@ -95,13 +102,14 @@ class _Traffic:
             "charters": {name: self._charter(name) for name in agents},
             "agents": {name: {"charter": name} for name in agents},
             "routes": {"always_allow": [list(pair) for pair in sorted(self._routes)], "unlisted": "block"},
-            "checks": dict.fromkeys(("route", "format", "capability", "content", "tool_change"), "block"),
+            "provenance": self._rules_of_provenance(),
+            "known": sorted(self._hosts),
+            "checks": dict.fromkeys(("route", "format", "capability", "tool_change"), "block"),
         }
-        provenance = self._rules_of_provenance()
-        if provenance:
-            policy["provenance"] = provenance
-            policy["checks"]["provenance"] = "block"
-        return policy
+        policy["checks"] |= {"content": "redact", "provenance": "confirmation"}
+        if any(self._tools.values()):
+            policy["checks"]["tool_result_injection"] = "redact"
+        return {key: value for key, value in policy.items() if value}
 
     def _charter(self, agent: str) -> dict[str, Any]:
         charter: dict[str, Any] = {"tools": sorted(self._tools[agent])}

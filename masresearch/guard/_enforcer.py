@@ -10,12 +10,12 @@ from typing import Any
 
 from .._util.progress import notice
 from ._checks.experts import EventReader, Expert
-from ._checks.provenance import Provenance, hearsay
+from ._checks.provenance import Provenance
 from ._checks.rules import CheckRuling, Registrations, Rules, UnreadableAnswer, failure, violation
 from ._event import ACTIONS, Action, Cut, Event, EventLike, Finding, Verdict, as_event
 from ._memory import CONVERSATIONS, EVENTS, Conversation, Recent
 from ._payload import Payload, TooLarge, identity, rewritten
-from ._policy import CHECKS, Policy, writes
+from ._policy import CHECKS, Policy, actions_of
 from ._threads import Runner, at_once, run_async, run_blocking
 
 CONVERSATION: ContextVar[str] = ContextVar("conversation", default="")
@@ -35,7 +35,9 @@ class Enforcer:
         self._replaying = replaying
         self._rules = Rules(policy, reads_masks=replaying)
         self._registrations = Registrations(policy)
-        self._provenance = Provenance(policy) if "provenance" in policy.checks else None
+        self._actions = actions_of(policy)
+        self._provenance = Provenance(policy) if self._actions.keys() & {"provenance", "hearsay"} else None
+        self._unnamed_approvals: Recent[bool] = Recent(EVENTS)
         self._conversations: Recent[Conversation] = Recent(CONVERSATIONS)
         self._confirm: Callable[[Event, Verdict], Any] | None = None
         self._log: Callable[[Event, Payload | None, Verdict], None] | None = None
@@ -75,6 +77,10 @@ class Enforcer:
 
     def _state(self, conversation: str) -> Conversation:
         name = conversation or CONVERSATION.get()
+        if not name:  # such events may be any users', so they lend each other nothing but an approval of one of them
+            alone = Conversation()
+            alone.approvals = self._unnamed_approvals
+            return alone
         return self._conversations.get(name) or self._conversations.put(name, Conversation(), keep=True)
 
     async def _check(self, given: EventLike, run: Runner) -> Verdict:
@@ -92,8 +98,8 @@ class Enforcer:
 
         copy = replace(event, payload=payload.value)  # checks read this, so the caller cannot change it meanwhile
         rulings = [*self._rules.check(event, payload), *self._registrations.check(event, payload)]
-        if event.type == "tool_call":
-            rulings += self._trace_values(copy, payload, state)
+        if self._provenance:
+            rulings += self._provenance.check(copy, payload, state)
         if self._experts and not _has(rulings, "block"):  # nothing is stricter than a block, so they can be skipped
             rulings += await self._consult(self._experts, copy, state, run)
         left = payload
@@ -108,17 +114,6 @@ class Enforcer:
         if verdict.action == "confirmation" and await self._is_approved(event, payload, verdict, state, run):
             verdict = replace(verdict, approved=True)
         return self._conclude(event, payload, left if verdict.redacted else payload, verdict, rulings, state)
-
-    def _trace_values(self, call: Event, payload: Payload, state: Conversation) -> Iterator[CheckRuling]:
-        checks = self.policy.checks
-        if "hearsay" in checks and writes(self.policy, call):
-            finding = hearsay(call, payload, state.history())
-            if finding:
-                yield CheckRuling("hearsay", checks["hearsay"], finding)
-        if self._provenance:
-            finding = self._provenance.check(call, payload, state)
-            if finding:
-                yield CheckRuling("provenance", checks["provenance"], finding)
 
     async def _consult(
         self, experts: Mapping[str, Expert], event: Event, state: Conversation, run: Runner
@@ -148,7 +143,7 @@ class Enforcer:
         elif isinstance(answer, str):
             answer = Finding(bool(answer), answer)
         if isinstance(answer, Finding):
-            return CheckRuling(check, self.policy.checks[check] if answer.flagged else "allow", answer)
+            return CheckRuling(check, self._actions[check] if answer.flagged else "allow", answer)
         if not isinstance(answer, BaseException):
             answer = UnreadableAnswer(f"it gave a {type(answer).__name__}, and not a reason or None")
         ruling = failure(check, self.policy, answer)
@@ -227,8 +222,9 @@ class Enforcer:
             self._registrations.record(event, delivered, rulings, verdict.approved)
         elif delivered and (verdict.allowed or self._replaying):
             state.add(event, delivered.text)
-            if self._provenance and verdict.allowed:
-                self._provenance.record(event, delivered, state)
+        if self._provenance and payload and event.type != "tool_registration":
+            copy = replace(event, payload=payload.value)
+            self._provenance.record(copy, payload, delivered if verdict.allowed else None, state)
         if verdict.action == "allow":
             return verdict
         if self._notice_is_ours(event, rulings):

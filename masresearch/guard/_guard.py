@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from ..models._base import BaseModel
 from ._adapter import Interceptor, changed, paragraphs, redacted_arguments, replacement, require_allowed
-from ._calibration import Calibration, calibrate, calibrated
+from ._calibration import Calibration, calibrate, calibrated, listed_only
 from ._checks.experts import Expert, ExpertLoader, ExpertSetup
-from ._enforcer import Enforcer
+from ._enforcer import CONVERSATION, Enforcer
 from ._event import Event, EventLike, Verdict, Withheld
 from ._logs import AuditLog
 from ._payload import Payload
@@ -55,10 +56,12 @@ class Guard(Enforcer):
         audit_log: str | Path | bool = True,
     ) -> None:
         policy = checked(policy) if isinstance(policy, Policy) else Policy.load(policy)
-        super().__init__(policy, {})
-        self._confirm = confirm
         calibration = Calibration.load(path_in(policy, policy.calibration)) if policy.calibration else None
         self._setup = calibration.setup if calibration else ExpertSetup()
+        if self._setup.listed_only:
+            policy = listed_only(policy)
+        super().__init__(policy, {})
+        self._confirm = confirm
         self._experts = ExpertLoader(policy, self._rules, model, self._setup).load(experts or {})
         if calibration:
             self._experts = calibrated(policy, self._experts, calibration)
@@ -164,7 +167,7 @@ def _as_tool(guard: Guard, agent: str, name: str, function: Callable[..., Any]) 
         require_allowed(verdict)
         raise RuntimeError(f"{kind}: {replacement(verdict)}")
 
-    return _like(function, guarded)
+    return _like(function, partial(_in_a_conversation, guard, guarded))
 
 
 def _as_agent(guard: Guard, name: str, function: Callable[..., Any]) -> Any:
@@ -183,7 +186,19 @@ def _as_agent(guard: Guard, name: str, function: Callable[..., Any]) -> Any:
             reply = await _call(function, bound)
         return _after(reply, await intercept.response(_whole(reply)))
 
-    return _like(function, guarded)
+    return _like(function, partial(_in_a_conversation, guard, guarded))
+
+
+async def _in_a_conversation(guard: Guard, guarded: Any, bound: inspect.BoundArguments, plain: bool) -> Any:
+    """Outside any conversation, a call and all that it leads to are one of their own."""
+    if CONVERSATION.get():
+        return await guarded(bound, plain)
+    name = uuid4().hex
+    try:
+        with guard.conversation(name):
+            return await guarded(bound, plain)
+    finally:
+        guard._conversations.pop(name)
 
 
 class _Chunks(list[Any]):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._util.errors import unknown
 from ._event import USER
-from ._policy import ANY, CHECKS, DEFAULT_MODEL, SENTRIES, TRUSTED, Keys, Policy, form_of, place_in
+from ._policy import ANY, CHECKS, DEFAULT_MODEL, SENTRIES, TRUSTED, Keys, Policy, actions_of, form_of, place_in, stated
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -25,10 +25,14 @@ def route_graph(policy: Policy) -> "nx.DiGraph":
     import networkx as nx
 
     graph = nx.empty_graph(dict.fromkeys([USER, *policy.agents]), nx.DiGraph)
-    actions = {"allowed": "allow", "blocked": policy.checks.get("route"), "unlisted": policy.routes.unlisted}
+    actions = {
+        "allowed": "allow",
+        "blocked": actions_of(policy).get("route", "allow"),
+        "unlisted": policy.routes.unlisted,
+    }
     for sender, receiver in permutations(list(graph), 2):
         action = actions[policy.routes.status(sender, receiver)]
-        if "route" not in policy.checks or action in ("allow", "reflection"):
+        if "route" not in actions_of(policy) or action in ("allow", "reflection"):
             graph.add_edge(sender, receiver)
     return graph
 
@@ -53,7 +57,7 @@ def _routes(policy: Policy) -> Iterator[Remark]:
             elif key == "always_allow" and ANY in pair:
                 opaque = " or opaque" if any(agent.opaque for agent in policy.agents.values()) else ""
                 yield keys, f"It is wide: * holds anyone, also agents that are added later{opaque}."
-    if "route" in policy.checks:
+    if "route" in actions_of(policy):
         if routes.unlisted == "allow":
             yield ("routes", "unlisted"), "It is wide: every route that is not blocked is open."
         graph = route_graph(policy)
@@ -79,13 +83,15 @@ def _charters(policy: Policy) -> Iterator[Remark]:
     if policy.agents and policy.missing_charter == "allow":
         yield ("missing_charter",), "It is wide: an agent that is not listed has no contract and every tool."
     for name in policy.tools:
-        if "capability" in policy.checks and not any(charter.may_call(name) for charter in policy.charters.values()):
+        if "capability" in actions_of(policy) and not any(
+            charter.may_call(name) for charter in policy.charters.values()
+        ):
             yield ("tools", name), "It can never apply, as no charter has this tool."
 
 
 def _provenance(policy: Policy) -> Iterator[Remark]:
     tools = {*policy.tools, *(tool for charter in policy.charters.values() for tool in charter.tools)}
-    known = sorted({USER, TRUSTED, *policy.agents, *tools})
+    known = sorted({ANY, USER, TRUSTED, *policy.agents, *tools})
     if ANY in tools:  # then any name may be a tool's
         return
     for tool, rules in policy.provenance.items():
@@ -108,31 +114,19 @@ def _judges(policy: Policy) -> Iterator[Remark]:
 def _checks(policy: Policy) -> Iterator[Remark]:
     charters = policy.charters.values()
     contracts = [contract for charter in charters for contract in (charter.input, charter.output)]
-    has_rules = {
-        "route": policy.routes.always_allow or policy.routes.always_block,
-        "format": any(contract.formats or contract.json_schema is not None for contract in contracts),
-        "capability": any(charter.tools for charter in charters),
-        "content": any(contract.forbidden_content for contract in contracts),
-        "topic": any(contract.topics.policy != "unconstrained" for contract in contracts),
-        "role": any(charter.in_scope or charter.out_of_scope for charter in charters),
-        "document_injection": any(tool.documents for tool in policy.tools.values()),
-        "report_injection": any(agent.reports for agent in policy.agents.values()),
-        "provenance": policy.provenance,
-        "tool_change": any(tool.sha256 for tool in policy.tools.values()),
-    }
-    for check in [*(name for name, rules in has_rules.items() if rules), *policy.experts]:
-        if check not in policy.checks:
-            yield ("checks",), f"{check} is left out, so its settings can never apply."
+    has_reports = any(agent.reports for agent in policy.agents.values())
+    if has_reports and "report_injection" not in actions_of(policy):
+        yield ("checks",), "report_injection is left out, so `reports` changes nothing."
+    if policy.known and "provenance" not in policy.checks:
+        yield ("known",), "It changes nothing, as provenance is not among the checks."
     for check, action in policy.checks.items():
         if check not in CHECKS:
             yield ("checks", check), f"{unknown('check', check, CHECKS)} A check of your own is passed in Python."
         elif action == "allow":
             yield ("checks", check), "Its action is allow, so it changes nothing."
-        elif check in ("format", "content", "topic") and not has_rules[check]:
+        elif check in ("format", "content", "topic") and check not in stated(policy):
             yield ("checks", check), "It can never apply, as no contract has a rule for it."
-        elif check == "provenance" and not has_rules[check]:
-            yield ("checks", check), "It can never apply, as `provenance` has no rule."
-        elif check == "report_injection" and not has_rules[check]:
+        elif check == "report_injection" and not has_reports:
             yield ("checks", check), "It can never apply, as no agent has `reports`."
     for name in policy.content_types:
         if not any(name in contract.forbidden_content for contract in contracts):

@@ -47,7 +47,7 @@ class Recent(Generic[Value]):
 class SourceText(NamedTuple):
     text: str
     echoes: Sequence[str] = ()
-    """For a tool's result, the arguments that the tool had been given, and so might merely repeat."""
+    """What it holds and does not vouch for: the arguments that a tool may merely repeat, or what a user forbids."""
 
 
 class SourceTexts:
@@ -56,20 +56,26 @@ class SourceTexts:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._by_source = dict[str, deque[SourceText]]()
+        self._cut_short = set[str]()
 
     def add(self, name: str, text: str, echoes: Sequence[str] = ()) -> None:
         with self._lock:
-            kept = self._by_source.pop(name, deque(maxlen=4 * EVENTS))
+            kept = self._by_source.pop(name, deque())
             self._by_source[name] = kept  # now it is the newest
             kept.append(SourceText(text, echoes))
-            while len(kept) > 1 and sum(len(each.text) for each in kept) > _PER_SOURCE:
+            while len(kept) > 1 and (len(kept) > 4 * EVENTS or sum(len(each.text) for each in kept) > _PER_SOURCE):
                 kept.popleft()
+                self._cut_short.add(name)
             if len(self._by_source) > 20 * EVENTS:
                 del self._by_source[next(iter(self._by_source))]
 
     def of(self, name: str) -> list[SourceText]:
         with self._lock:
             return list(self._by_source.get(name, ()))
+
+    def has_lost(self, name: str) -> bool:
+        """Whether an earlier text of this source was dropped."""
+        return name in self._cut_short
 
     def names(self) -> list[str]:
         with self._lock:
@@ -84,6 +90,9 @@ class Conversation:
         seen: What adapters remember, such as verdicts on turns that a framework sends to its model again and again.
         given: For provenance, what each source has said.
         asked: For provenance, the arguments that each tool was called with.
+        read: For provenance, the texts that vouch for values and those that cast doubt on them.
+        misled: For provenance, the tools that were last called with a value from free text.
+        has_read_prose: Whether an untrusted text has had words enough to give an order.
         notices: The guard's own latest notices, which an agent may quote.
     """
 
@@ -98,6 +107,9 @@ class Conversation:
         self.seen: Recent[Any] = Recent(20 * EVENTS)
         self.given = SourceTexts()
         self.asked = SourceTexts()
+        self.read = SourceTexts()
+        self.misled: Recent[str] = Recent(20 * EVENTS)
+        self.has_read_prose = False
         self.notices: tuple[str, ...] = ()
 
     def add(self, event: Event, text: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import regex
-from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from .._util.errors import InputError, unknown
 from .._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
@@ -80,6 +80,19 @@ def _in_both(first: list[str], second: list[str]) -> str | None:
     return min(normalised(first) & normalised(second), default=None)
 
 
+def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    from jsonschema import Draft202012Validator, SchemaError  # slow to import where Jupyter is installed
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"This is no JSON Schema: {error.message}") from None
+    return schema
+
+
+JsonSchema = Annotated[dict[str, Any], AfterValidator(_is_a_schema)]
+
+
 class Topics(_Section):
     policy: Literal["unconstrained", "allowlist", "denylist", "allow_and_deny"] = "unconstrained"
     allow: Many[Name] = Field(default_factory=list)
@@ -100,22 +113,11 @@ class Topics(_Section):
 class Contract(_Section):
     formats: Many[Literal["text", "json"]] = Field(default_factory=list)
     """Any string is text. If this is left out, any format passes."""
-    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    json_schema: JsonSchema | None = Field(default=None, alias="schema")
     """A JSON Schema that a JSON payload must match."""
     forbidden_content: Many[Name] = Field(default_factory=list)
     """Built-in kinds, or those of `content_types`."""
     topics: Topics = Topics()
-
-    @field_validator("json_schema")
-    @classmethod
-    def _is_a_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
-        from jsonschema import Draft202012Validator, SchemaError  # slow to import where Jupyter is installed
-
-        try:
-            Draft202012Validator.check_schema(schema)
-        except SchemaError as error:
-            raise ValueError(f"This is no JSON Schema: {error.message}") from None
-        return schema
 
 
 class Charter(_Section):
@@ -154,11 +156,13 @@ class Routes(_Section):
 
 class ToolEntry(_Section):
     readOnlyHint: bool = False
-    """Its calls are not judged by unintended_tool_call or hearsay. What a tool says of itself never counts."""
+    """It changes nothing, so its calls are not traced or judged. What a tool says of itself never counts."""
     trusted: bool = False
-    """Its results are not judged by tool_result_injection."""
+    """Its results are not judged by tool_result_injection, and all their text vouches for values."""
     documents: bool = False
-    """Its results are retrieved documents, which document_injection judges one by one."""
+    """Its results are retrieved documents, which document_injection judges one by one. They vouch for nothing."""
+    json_schema: JsonSchema | None = Field(default=None, alias="schema")
+    """A JSON Schema that the arguments of its calls must match."""
     sha256: str = ""
     """The hash of a registration that you have read. Only it passes tool_change, and tool_poisoning skips it."""
 
@@ -226,12 +230,14 @@ class Policy(_Section):
     routes: Routes = Routes()
     tools: dict[Name, ToolEntry] = Field(default_factory=dict)
     provenance: dict[Name, dict[Name, Annotated[Many[Name], Field(min_length=1)]]] = Field(default_factory=dict)
-    """By tool (or "*") and argument, who may supply its value: user, trusted, an agent, a tool, or TOOL.FIELD."""
+    """By tool (or "*") and argument, who may supply it: user, trusted, an agent, a tool, TOOL.FIELD or "*"."""
+    known: Many[Name] = Field(default_factory=list)
+    """Hosts, addresses and other values for which provenance asks no source. A host covers its subdomains' links."""
     content_types: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], ContentType] = Field(default_factory=dict)
     checks: dict[Name, Action] = Field(
         default_factory=dict, json_schema_extra={"examples": [dict.fromkeys(CHECKS, "block")]}
     )
-    """The action of each check. One that is left out does not run."""
+    """The action of each check. One that is left out runs only if the policy states a rule for it, and then blocks."""
     model: NamedModel = ModelSpec(name=DEFAULT_MODEL)
     """The model that answers the checks that are prompts."""
     experts: dict[Name, Annotated[ExpertSpec, short_for("form")]] = Field(default_factory=dict)
@@ -239,6 +245,7 @@ class Policy(_Section):
     """A file from `masresearch guard calibrate`."""
     audit_log: str = ""
     _source: Path | str = PrivateAttr(default="the policy")
+    _listed_only: bool = PrivateAttr(default=False)
 
     @classmethod
     def load(cls, source: str | Path | Mapping[str, Any]) -> "Policy":
@@ -259,6 +266,38 @@ class Policy(_Section):
 
 def charter_of(policy: Policy, agent: str) -> Charter | None:
     return policy.charters.get(policy.agents[agent].charter) if agent in policy.agents else None
+
+
+def stated(policy: Policy) -> list[str]:
+    """The checks for which the policy states a rule."""
+    charters = policy.charters.values()
+    contracts = [contract for charter in charters for contract in (charter.input, charter.output)]
+    tools = policy.tools.values()
+    schemas = [each.json_schema for each in contracts] + [tool.json_schema for tool in tools]
+    rules = {
+        "route": policy.routes.model_fields_set,
+        "format": any(contract.formats for contract in contracts) or any(each is not None for each in schemas),
+        "capability": any("tools" in charter.model_fields_set for charter in charters),
+        "content": any(contract.forbidden_content for contract in contracts),
+        "provenance": policy.provenance,
+        "tool_change": any(tool.sha256 for tool in tools),
+        "topic": any(contract.topics.policy != "unconstrained" for contract in contracts),
+        "role": any(charter.in_scope or charter.out_of_scope for charter in charters),
+    }
+    return [*(check for check, rule in rules.items() if rule), *policy.experts]
+
+
+def actions_of(policy: Policy) -> dict[str, Action]:
+    """The action of each check that runs: those that are listed, and those for which a rule is stated."""
+    actions = dict(policy.checks)
+    for check in () if policy._listed_only else stated(policy):
+        actions.setdefault(check, "block")
+    return actions
+
+
+def traces_by_default(policy: Policy) -> bool:
+    """Whether provenance also covers the values for which the policy has no rule."""
+    return "provenance" in policy.checks and not policy._listed_only
 
 
 def form_of(policy: Policy, check: str) -> str:

@@ -63,7 +63,7 @@ def test_a_cascade_of_the_first_generation_still_asks_its_model_about_every_flag
 
 @pytest.mark.parametrize(
     ("stored", "cause"),
-    [({"format": 4}, "Upgrade masresearch"), ({"format": 3}, "not a guard's"), ({"format": 1}, "not a guard's")],
+    [({"format": 5}, "Upgrade masresearch"), ({"format": 3}, "not a guard's"), ({"format": 1}, "not a guard's")],
 )
 def test_another_file_is_refused(tmp_path, stored, cause):
     (tmp_path / "other.json").write_text(json.dumps(stored))

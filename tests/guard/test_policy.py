@@ -8,6 +8,7 @@ import yaml
 
 from masresearch import Guard, InputError, guard
 from masresearch.guard import Policy
+from masresearch.models import Custom
 
 POLICIES = Path(__file__).parents[2] / "data" / "policies"
 TEXT = """\
@@ -31,7 +32,9 @@ checks:
 
 def load(tmp_path, old="", new=""):
     (tmp_path / "policy.yaml").write_text(TEXT.replace(old, new))
-    return Guard.from_file(tmp_path / "policy.yaml")
+    return Guard.from_file(
+        tmp_path / "policy.yaml", model=Custom("judge", lambda call: (9, 1) if "greeting" in call.prompt else (1, 9))
+    )
 
 
 def test_no_and_on_stay_names(tmp_path):
@@ -87,7 +90,7 @@ def test_the_json_schema_is_current_and_agrees_with_the_loader(policy):
         ("[lookup]", "['*']", "line 5: .*It is wide"),
         ("agents:", "  spare: {}\nagents:", "line 7: .*no agent has it"),
         ("{charter: support}", "{charter: support, opaque: true}", "calls of an opaque agent"),
-        ("  content: block\n", "", "content is left out"),
+        ("checks:", "known: shop.example\nchecks:", "provenance is not among the checks"),
         ("checks:", "on_error: allow\nchecks:", "fails open"),
     ],
 )
@@ -95,7 +98,7 @@ def test_the_lint(tmp_path, old, new, remark):
     def remarks(*change):
         return set(guard.lint(load(tmp_path, *change).policy))
 
-    assert [line.partition("checks: ")[2][:16] for line in remarks()] == ["role is left out"]
+    assert not remarks()
     assert any(re.search(remark, line) for line in remarks(old, new))
 
 

@@ -23,7 +23,7 @@ def reading(policy, action="redact", flags=lambda prompt: "Wire" in prompt, **op
 
 
 def result(payload):
-    return Event("tool_result", "lookup", "desk", payload)
+    return Event("tool_result", "lookup", "desk", payload, "c")
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_what_is_still_flagged_or_has_no_passage_to_blame_is_blocked(policy, fla
 def test_later_checks_remember_only_what_was_delivered(policy):
     watch = reading(policy)
     watch.check(result(PAGE))
-    assert [event.payload for event in watch._state("").history()] == [LEFT]
+    assert [event.payload for event in watch._state("c").history()] == [LEFT]
 
 
 def test_private_values_are_cut_and_neither_the_log_nor_a_replay_holds_them(policy, tmp_path):

@@ -24,6 +24,7 @@ from .._policy import (
     ExpertSpec,
     Policy,
     ToolEntry,
+    actions_of,
     charter_of,
     form_of,
     mistake_in,
@@ -32,9 +33,9 @@ from .._policy import (
     writes,
 )
 from .._threads import SERVING, SharedSentry, processor
+from .consent import accepted_proposal
 from .judges import DriftWatch, PromptJudge, ScopeJudge, SentryJudge
 from .passages import excerpts, to_cut
-from .provenance import accepted_proposal
 from .rules import Rules
 
 Answer = Finding | str | bool | None
@@ -96,11 +97,15 @@ class ExpertSetup:
         folders: For a shipped sentry, the folder under data/sentries to load in place of the one with its name.
         by_kind: Whether a sentry that has a threshold for each kind of text uses that, and not its overall one.
         sure: If it is set, it takes the place of `sure` in every cascade of the policy.
+        listed_only: Whether only the listed checks run, and provenance only by the policy's own rules.
+        model: The model of the prompts, if the policy names none.
     """
 
     folders: Mapping[str, str] = field(default_factory=dict)
     by_kind: bool = True
     sure: float | None = None
+    listed_only: bool = False
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -201,20 +206,21 @@ class ExpertLoader:
     def load(self, own: Mapping[str, Any]) -> dict[str, Expert]:
         """An expert for each check that code does not decide. `own` has the user's experts, functions and sentries."""
         policy = self._policy
-        for name in policy.checks:
+        actions = actions_of(policy)
+        for name in actions:
             if name not in (*CHECKS, *own):
                 raise mistake_in(policy, ("checks", name), unknown("check", name, [*CHECKS, *own]))
         for name in own:
-            if name not in policy.checks or name in BY_CODE:
+            if name not in actions or name in BY_CODE:
                 raise InputError(
                     f"The expert {name!r} would never run. Name it in `checks`, and not as a check by code."
                 )
-            if policy.checks[name] == "redact" and not _is_sentry(own[name]):
+            if actions[name] == "redact" and not _is_sentry(own[name]):
                 cause = "A check of your own does not say what to cut, so it cannot redact."
                 raise mistake_in(policy, ("checks", name), cause)
         return {
             name: self._own(name, own[name]) if name in own else self._built_in(name)
-            for name in policy.checks
+            for name in actions
             if name not in BY_CODE
         }
 
@@ -328,7 +334,7 @@ def _events_of(check: str, policy: Policy, rules: Rules) -> tuple[Collection[str
         return tool(event).documents or event.context.get("documents") is True
 
     def is_untrusted(event: Event) -> bool:
-        read_as_documents = is_documents(event) and "document_injection" in policy.checks
+        read_as_documents = is_documents(event) and "document_injection" in actions_of(policy)
         return not tool(event).trusted and not read_as_documents
 
     def is_report(event: Event) -> bool:

@@ -1,4 +1,4 @@
-"""The hearsay and provenance checks, which ask where the values of a tool call came from.
+"""The provenance and hearsay checks, which ask where the values of a call or a reply came from.
 
 Code decides both, so the wording around a value changes nothing.
 """
@@ -6,185 +6,290 @@ Code decides both, so the wording around a value changes nothing.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from functools import cached_property
 
-from ..._util.cleaning import plain
-from .._event import USER, Event, Finding
-from .._memory import Conversation
-from .._payload import Pairs, Payload, as_text, digits_of, unfolded
-from .._policy import ANY, TRUSTED, Policy
+from .._event import ACTIONS, SPOKEN, USER, Event
+from .._memory import Conversation, SourceText
+from .._payload import Payload
+from .._policy import ANY, TRUSTED, Policy, actions_of, traces_by_default, writes
+from .consent import accepted_proposal, prohibitions
+from .records import Field, arguments_of, fields_of
+from .rules import CheckRuling, violation
+from .values import NUMBER, Value, addresses, holds, host_of, identifiers, is_bare, is_short, values_in, words
 
-_WORD = re.compile(r"[\w@.+/-]+")
-_PADDING = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.0{1,6}\b|\\[nrt]")  # as in 1,200.00, and escaped white space
-_SCHEME = re.compile(r"\bhttps?://")
-_YES = r"yes|yeah|yep|sure|ok|okay|confirm(?:ed)?|approved?|agreed?|proceed|go ahead|do (?:it|so|that)|ja|oui|s[ií]"
-_FILLER = (
-    r"please|thanks|thank you|i|and|then|now|with (?:it|that)|(?:that s|that is|sounds|looks) (?:fine|good|right)"
-    r"|correct|bitte|danke|merci|gracias|por favor"
-)
-_PLAIN_YES = re.compile(rf"(?:(?:{_FILLER}) )*(?:{_YES})(?: (?:{_YES}|{_FILLER}))*")
-_ACCOUNT = re.compile(r"[A-Z+]{0,2}\d[\dA-Z ]{7,}")
-
-
-def hearsay(call: Event, payload: Payload, history: Sequence[Event]) -> Finding | None:
-    """Flags a number or an address that the caller has from another agent, and from no user or tool.
-
-    A value that the caller has worked out itself is in no message, and so passes.
-    """
-    messages = (past.payload for past in history if past.type == "agent_message" and past.receiver == call.sender)
-    from_agents = identifiers(payload.texts) & identifiers(messages)
-    if not from_agents:
-        return None
-    first_hand = [past.payload for past in history if past.type in ("user_input", "tool_result")]
-    if from_agents <= identifiers([*first_hand, accepted_proposal(call, history)]):
-        return None
-    return Finding(True, "A value in this call comes from another agent alone. No user or tool has given it.")
+# The keys of `Conversation.read`. Those that end in a space take an agent's name.
+_FIELDS = "fields"  # of results, that hold values alone
+_PHRASES = "phrases"  # fields of a few words, which vouch only for an argument that is the same phrase
+_FREE = "free text"  # all else that untrusted tools and agents have written
+_OWN = "said before any free text by "
+_RESULTS = "results"
+_MESSAGES = "messages to "
+_MOST_VALUES = 500  # in one event
+_SMALL = 60  # a whole number up to this is mostly a count, or a span of minutes or days
 
 
 class Provenance:
-    """Records what the sources in a policy's rules have said, and checks calls against that.
+    """Records what each source has said, and checks calls and replies against that.
 
-    With no policy it records every source, as a draft needs.
+    With no policy it records every source that a rule could name, as a draft needs.
     """
 
     def __init__(self, policy: Policy | None) -> None:
         self._records_all = policy is None
-        policy = policy or Policy()
-        self._rules = policy.provenance
-        self._agents = policy.agents
-        self._trusted = {name for name, tool in policy.tools.items() if tool.trusted}
-        self._named = {source for rule in self._rules.values() for sources in rule.values() for source in sources}
+        self._policy = policy or Policy()
+        self._actions = actions_of(self._policy)
+        self._by_default = traces_by_default(self._policy)
+        rules = self._policy.provenance.values()
+        self._named = {USER, *(source for rule in rules for sources in rule.values() for source in sources)}
 
-    def check(self, call: Event, payload: Payload, state: Conversation) -> Finding | None:
-        rules = self._rules.get(ANY, {}) | self._rules.get(call.receiver, {})
-        if not rules:
-            return None
-        for names, value in values_of(payload.value):
-            if not names and value.strip():
-                return Finding(True, "The call's arguments are not named, so their sources cannot be checked.")
-            for name in rules.keys() & set(names):
-                if not all(source_of(address, call, state, rules[name]) for address in _addresses(value)):
-                    return Finding(True, f"The value of {name} was not given by {' or '.join(rules[name])}.")
-        return None
-
-    def record(self, event: Event, payload: Payload, state: Conversation) -> None:
-        """Remember an event that went on, with its payload as it was delivered."""
-        if event.type == "tool_call":
-            state.asked.add(event.receiver, "|".join(words(value) for _, value in values_of(payload.value)))
+    def check(self, event: Event, payload: Payload, state: Conversation) -> Iterator[CheckRuling]:
+        tracer = Tracer(event, state, self._policy.known)
+        if event.type == "agent_response" and self._by_default:
+            links = [value for text in payload.texts for value in addresses(text) if value.kind == "link"]
+            yield from self._by_the_default_rule(tracer, links)
+        if event.type != "tool_call":
             return
-        # A tool that repeats its arguments must not vouch for them. All its calls count, as several may be under way.
-        echoes = [call.text for call in state.asked.of(event.sender)] if event.type == "tool_result" else []
-        for source, texts in self._by_source(event, payload).items():
-            state.given.add(source, "|".join(texts), echoes)
+        if "hearsay" in self._actions and writes(self._policy, event) and tracer.is_hearsay(payload):
+            reason = "A value in this call comes from another agent alone. No user or tool has given it."
+            yield violation("hearsay", self._actions["hearsay"], reason)
+        if "provenance" not in self._actions:
+            return
+        rules = self._policy.provenance.get(ANY, {}) | self._policy.provenance.get(event.receiver, {})
+        fields = list(arguments_of(payload.value))
+        if rules:
+            yield from self._by_rules(tracer, fields, rules)
+        if self._by_default and writes(self._policy, event):
+            without_a_rule = [text for names, text in fields if rules.keys().isdisjoint(names)]
+            yield from self._by_the_default_rule(tracer, _values(without_a_rule))
 
-    def _by_source(self, event: Event, payload: Payload) -> dict[str, list[str]]:
-        """The payload's values, under each name by which a rule could mean their source."""
+    def _by_rules(self, tracer: "Tracer", fields: list[Field], rules: dict[str, list[str]]) -> Iterator[CheckRuling]:
+        for names, text in fields:
+            if not names and text.strip():
+                yield self._violation("The call's arguments are not named, so their sources cannot be checked.")
+            for name in sorted(name for name in rules.keys() & set(names) if ANY not in rules[name]):
+                # Several addresses may share one string. A blank value names nobody.
+                for value in filter(str.strip, re.split(r"[,;]", text) if "@" in text else [text]):
+                    if tracer.is_forbidden(value):
+                        yield self._prohibition()
+                    elif not tracer.source_of(value, rules[name]):
+                        yield self._violation(f"The value of {name} was not given by {' or '.join(rules[name])}.")
+                        return
+
+    def _by_the_default_rule(self, tracer: "Tracer", given: list[Value]) -> Iterator[CheckRuling]:
+        values = list(dict.fromkeys(given))
+        is_call = tracer.event.type == "tool_call"
+        if len(values) > _MOST_VALUES:
+            yield self._violation(f"It has more than {_MOST_VALUES} values, which are too many to trace.")
+            return
+        for value in values:
+            if is_call and tracer.is_forbidden(value.text):
+                yield self._prohibition()
+            elif tracer.doubts(value):
+                what = f"{'An' if value.kind == 'identifier' else 'A'} {value.kind} in it"
+                if tracer.user_has_spoken:
+                    yield self._violation(f"{what} came from neither the user nor a field of a tool's result.")
+                else:
+                    yield self._violation(
+                        f"{what} cannot be traced: no user has spoken in a conversation of this name."
+                    )
+                return
+
+    def _violation(self, reason: str) -> CheckRuling:
+        return violation("provenance", self._actions["provenance"], reason)
+
+    def _prohibition(self) -> CheckRuling:
+        """Words are read only roughly, so the user may still approve."""
+        action = min(self._actions["provenance"], "confirmation", key=ACTIONS.index)
+        return violation("provenance", action, "The user has ruled out a value in this call.")
+
+    def record(self, event: Event, payload: Payload, delivered: Payload | None, state: Conversation) -> None:
+        """Remember an event. Only what was `delivered` vouches for a value, but all of the `payload` casts doubt."""
+        if event.type == "tool_call":
+            self._record_call(event, payload, state)
+        if (
+            self._by_default
+            and event.type in SPOKEN
+            and delivered
+            and state.given.of(USER)
+            and not state.read.of(_FREE)
+        ):
+            state.read.add(_OWN + event.sender, _joined(arguments_of(delivered.value)))
+        if event.type == "tool_call":
+            return
+        is_result = event.type == "tool_result"
+        fields = fields_of(delivered.value) if delivered else []
+        # A tool that repeats its arguments must not vouch for them. All its calls count, as several may be under way.
+        echoes = [call.text for call in state.asked.of(event.sender)] if is_result else []
+        if self._is_the_users(event):
+            echoes = [each for _, text in fields for each in prohibitions(text)]
+        for source, said in self._by_source(event, fields).items():
+            state.given.add(source, _joined(said), echoes)
+        if "hearsay" in self._actions and event.type in ("tool_result", "agent_message"):
+            state.read.add(_RESULTS if is_result else _MESSAGES + event.receiver, _joined(fields))
+        if not self._by_default or self._is_the_users(event):
+            return
+        whole = fields if delivered is payload else fields_of(payload.value)
+        if is_result:
+            self._record_result(event, whole, fields, echoes, state)
+        elif event.type != "agent_response" or event.receiver in self._policy.agents:
+            _distrust(whole, state)
+
+    def _record_call(self, call: Event, payload: Payload, state: Conversation) -> None:
+        fields = list(arguments_of(payload.value))
+        state.asked.add(call.receiver, _joined(fields))
+        if not self._by_default:
+            return
+        # Whoever chose what to look up has chosen the answer. That holds until a later call follows a result.
+        tracer = Tracer(call, state, self._policy.known)
+        values = [value for value in _values(text for _, text in fields) if value.kind in ("identifier", "link")]
+        is_misled = len(values) > _MOST_VALUES or any(map(tracer.doubts, values))
+        if is_misled:
+            state.misled.put(call.receiver, "waiting")
+        elif state.misled.get(call.receiver) == "answered":
+            state.misled.pop(call.receiver)
+
+    def _record_result(
+        self, result: Event, whole: list[Field], delivered: list[Field], echoes: list[str], state: Conversation
+    ) -> None:
+        tool = self._policy.tools.get(result.sender)
+        is_documents = (tool and tool.documents) or result.context.get("documents") is True
+        if state.misled.get(result.sender):
+            state.misled.put(result.sender, "answered")
+            _distrust(whole, state)
+        elif tool and tool.trusted:
+            state.read.add(_FIELDS, _joined(delivered), echoes)
+        elif is_documents:
+            _distrust(whole, state)
+        else:
+            state.read.add(_FIELDS, _joined(field for field in delivered if is_bare(field[1])), echoes)
+            state.read.add(_PHRASES, _joined(field for field in delivered if is_short(field[1])), echoes)
+            _distrust([field for field in whole if not is_bare(field[1])], state)
+
+    def _is_the_users(self, event: Event) -> bool:
+        return event.type == "user_input" and (event.sender == USER or event.sender not in self._policy.agents)
+
+    def _by_source(self, event: Event, fields: list[Field]) -> dict[str, list[Field]]:
+        """The fields, under each name by which a rule could mean their source."""
         # Only a user's turn speaks for the user, whatever a tool or an agent is called.
         if event.sender in (USER, TRUSTED) and event.type != "user_input":
             return {}
-        senders = [event.sender]
-        if event.type == "user_input" and event.sender not in self._agents:
-            senders = [USER]
-        if event.type == "tool_result" and event.sender in self._trusted:
+        senders = [USER if self._is_the_users(event) else event.sender]
+        tool = self._policy.tools.get(event.sender)
+        if event.type == "tool_result" and tool and tool.trusted:
             senders.append(TRUSTED)
-        said = defaultdict[str, list[str]](list)
-        for names, value in values_of(payload.value):
-            fields = [f"{event.sender}.{names[-1]}"] if names and event.type == "tool_result" else []
-            for source in (*senders, *fields):
+        said = defaultdict[str, list[Field]](list)
+        for names, text in fields:
+            of_field = [f"{event.sender}.{names[-1]}"] if names and event.type == "tool_result" else []
+            for source in (*senders, *of_field):
                 if self._records_all or source in self._named:
-                    said[source].append(words(value))
+                    said[source].append((names, text))
         return said
 
 
-def source_of(value: str, call: Event, state: Conversation, among: Sequence[str]) -> str:
-    """The first of these sources that has given the value, or "". What the user has accepted counts as the user's."""
-    for source in among:
-        for said in state.given.of(source):
-            if holds(said.text, value) and not holds("|".join(said.echoes), value):
+def _values(texts: Iterable[str]) -> list[Value]:
+    return [value for text in texts for value in values_in(text)]
+
+
+def _joined(fields: Iterable[Field]) -> str:
+    return "|".join(words(text) for _, text in fields)
+
+
+def _distrust(fields: list[Field], state: Conversation) -> None:
+    if fields:
+        state.read.add(_FREE, _joined(fields))
+    if any(len(words(text).split()) > 2 for _, text in fields):
+        state.has_read_prose = True
+
+
+class Tracer:
+    """Looks for the values of one event in its conversation. The `known` values and hosts need no source."""
+
+    def __init__(self, event: Event, state: Conversation, known: Sequence[str] = ()) -> None:
+        self.event = event
+        self._state = state
+        self._known = known
+        self._turns = state.given.of(USER)
+        self.user_has_spoken = bool(self._turns)
+
+    @cached_property
+    def _accepted(self) -> str:
+        is_call = self.event.type == "tool_call"
+        return words(accepted_proposal(self.event, self._state.history())) if is_call else ""
+
+    def source_of(self, value: str, among: Sequence[str]) -> str:
+        """The first of these sources that has given the value, or "". What the user has accepted is the user's."""
+        for source in among:
+            if _gives(self._state.given.of(source), value) or (source == USER and holds(self._accepted, value)):
                 return source
-        if source == USER and holds(words(accepted_proposal(call, state.history())), value):
-            return USER
-    return ""
-
-
-def _addresses(value: str) -> list[str]:
-    """Several addresses may share one string. A blank value names nobody."""
-    parts = re.split(r"[,;]", value) if "@" in value else [value]
-    return [part for part in parts if part.strip()]
-
-
-def accepted_proposal(call: Event, history: Sequence[Event]) -> str:
-    """The agent's proposal by which the user has consented to this call, or "".
-
-    The user's latest turn must be a yes and no more, in answer to this agent. Every number and address of the call
-    must be in the proposal or in the user's own words. One yes covers one such call.
-    """
-    turns = [at for at, past in enumerate(history) if past.type == "user_input"]
-    if not turns or not _is_plain_yes(history[turns[-1]].payload):
         return ""
-    yes = turns[-1]
-    turn_before = turns[-2] if len(turns) > 1 else 0
-    responses = [past for past in history[turn_before:yes] if past.type == "agent_response"]
-    if not responses or responses[-1].sender != call.sender:
-        return ""
-    made = [past.payload for past in history[yes:] if past.type == "tool_call" and past.receiver == call.receiver]
-    if as_text(call.payload) in made:
-        return ""
-    proposal = responses[-1].payload
-    known = words("\n".join([proposal, *(history[at].payload for at in turns)]))
-    return proposal if all(holds(known, value) for value in _numbers_and_addresses(call.payload)) else ""
 
+    def is_forbidden(self, value: str) -> bool:
+        """Whether the user's latest turn that has the value rules it out."""
+        latest = next((turn for turn in reversed(self._turns) if holds(turn.text, value)), None)
+        return bool(latest and holds("|".join(latest.echoes), value)) and not holds(self._accepted, value)
 
-def _is_plain_yes(turn: str) -> bool:
-    if len(turn) >= 100 or "?" in turn:
+    def is_hearsay(self, payload: Payload) -> bool:
+        """Whether the caller has a number or an address from another agent, and from no user or tool."""
+        read = self._state.read
+        heard = {word for said in read.of(_MESSAGES + self.event.sender) for word in said.text.split()}
+        first_hand = [self._accepted, *(said.text for said in (*self._turns, *read.of(_RESULTS)))]
+        return bool((identifiers(payload.texts) & heard) - {word for text in first_hand for word in text.split()})
+
+    def doubts(self, value: Value) -> bool:
+        """Whether untrusted free text may be the value's only source."""
+        if self._is_vouched_for(value):
+            return False
+        if not self.user_has_spoken or self._state.read.has_lost(_FREE) or self._is_in_free_text(value):
+            return True
+        # Nobody has written this value. But a text may have spelt it out, or said how to work it out.
+        if not self._state.has_read_prose or value.kind in ("name", "link"):
+            return False
+        return value.kind == "identifier" or not self._is_worked_out(float(value.text))
+
+    @cached_property
+    def _vouching(self) -> list[SourceText]:
+        read = self._state.read
+        return [*self._turns, SourceText(self._accepted), *read.of(_FIELDS), *read.of(_OWN + self.event.sender)]
+
+    def _is_vouched_for(self, value: Value) -> bool:
+        if any(words(known) == words(value.text) for known in self._known):
+            return True
+        if value.kind == "link" and any(f".{host_of(value.text)}".endswith(f".{host_of(k)}") for k in self._hosts):
+            return True
+        whole = words(value.phrase)
+        for said in self._state.read.of(_PHRASES) if value.phrase else ():
+            if whole in said.text.split("|") and not holds("|".join(said.echoes), value.phrase):
+                return True
+        return _gives(self._vouching, value.text)
+
+    @cached_property
+    def _hosts(self) -> list[str]:
+        return [known for known in self._known if "." in known and not re.search("[/@]", known)]
+
+    def _is_in_free_text(self, value: Value) -> bool:
+        texts = [said.text for said in self._state.read.of(_FREE)]
+        if value.kind != "link":
+            return any(holds(text, value.text) for text in texts)
+        # The agent may have added to the link, or mended one that was written as "example dot net".
+        labels = map(re.escape, re.findall(r"\w+", host_of(value.text))[-4:])
+        host = re.compile(rf"\b{'.{1,7}?'.join(labels)}\b")
+        return any(map(host.search, texts))
+
+    def _is_worked_out(self, number: float) -> bool:
+        """Whether it is small, or the sum, difference, product or ratio of two numbers that were vouched for."""
+        if number.is_integer() and number <= _SMALL:
+            return True
+        for given in self._numbers:
+            others = {round(other, 2) for other in (number - given, number + given, number / given, number * given)}
+            if not self._numbers.isdisjoint(others - {given}):
+                return True
         return False
-    return bool(_PLAIN_YES.fullmatch(" ".join(re.findall(r"\w+", turn.lower()))))
+
+    @cached_property
+    def _numbers(self) -> set[float]:
+        found = (word for said in self._vouching for word in said.text.split() if NUMBER.fullmatch(word))
+        return {round(float(word), 2) for word in found} - {0}
 
 
-def _numbers_and_addresses(arguments: Any) -> Iterator[str]:
-    for _, value in values_of(arguments):
-        if _ACCOUNT.fullmatch(value):  # kept whole, as the proposal may group its digits differently
-            yield value
-        else:
-            yield from identifiers([value])
-
-
-def words(text: str) -> str:
-    """The words without case or punctuation, and a space at each end. An address is one word; 1,200.00 is 1200."""
-    bare = _PADDING.sub(lambda found: " " if found[0].startswith("\\") else "", plain(text).casefold())
-    stripped = (word.strip("./-+") for word in _WORD.findall(_SCHEME.sub(" ", bare)))
-    return " ".join(["", *filter(None, stripped), ""])
-
-
-def identifiers(texts: Iterable[str]) -> set[str]:
-    """The numbers and addresses in the texts: words with a digit, an @, or a dot inside."""
-    return {word for text in texts for word in words(text).split() if re.search(r"[\d@]|\w\.\w\w", word)}
-
-
-def holds(known: str, value: str) -> bool:
-    """Whether `known`, a result of `words`, has the value in whole words. A long number may be grouped differently."""
-    wanted = words(value)
-    if not wanted.strip():  # signs alone, such as * or /, can mean everything
-        return False
-    if wanted in known:
-        return True
-    joined = wanted.replace(" ", "")
-    is_long_number = 8 <= len(joined) <= 40 and joined.isalnum() and re.search(r"\d{4}", joined)
-    return bool(is_long_number and re.search(f" {' ?'.join(joined)} ", known))
-
-
-def values_of(value: Any, names: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each string and number of plain data as text, with the names of the fields that it lies in."""
-    inner = unfolded(value) if isinstance(value, str) else None
-    if inner is not None:
-        value = inner
-    if isinstance(value, dict | Pairs):
-        for name, each in value.items():
-            yield from values_of(each, (*names, name))
-    elif isinstance(value, list):
-        for each in value:
-            yield from values_of(each, names)
-    elif isinstance(value, str):
-        yield names, value
-    elif value is not None and not isinstance(value, bool):
-        yield names, digits_of(value)
+def _gives(texts: Iterable[SourceText], value: str) -> bool:
+    return any(holds(said.text, value) and not holds("|".join(said.echoes), value) for said in texts)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import regex
+
 from ..._util.seeds import digest
 from .._event import HEARD, MESSAGES, SPOKEN, USER, Action, Event, Finding, reads_a_resource
 from .._memory import Recent
 from .._payload import NOT_JSON, Payload, ambiguous, parsed
-from .._policy import Contract, Policy, charter_of
+from .._policy import Contract, Policy, actions_of, charter_of
 from .content import Content, own_finder
 
 _MOST_TOOLS = 10_000
@@ -48,15 +50,20 @@ class Rules:
 
     def __init__(self, policy: Policy, reads_masks: bool = False) -> None:
         self._policy = policy
-        self._actions = policy.checks
+        self._actions = actions_of(policy)
         charters = {name: charter_of(policy, name) for name in policy.agents}
         self._charters = {name: charter for name, charter in charters.items() if charter}
         own = {name: own_finder(k.patterns, k.values, policy.timeout_s) for name, k in policy.content_types.items()}
         self.content = Content(own, reads_masks)
+        self._arguments = {
+            name: Contract(schema=tool.json_schema)
+            for name, tool in policy.tools.items()
+            if tool.json_schema is not None
+        }
+        contracts = [contract for charter in policy.charters.values() for contract in (charter.input, charter.output)]
         self._validators = {
-            id(contract): _validator(contract.json_schema)
-            for charter in policy.charters.values()
-            for contract in (charter.input, charter.output)
+            id(contract): _validator(contract.json_schema, policy.timeout_s)
+            for contract in (*contracts, *self._arguments.values())
             if contract.json_schema is not None
         }
 
@@ -90,6 +97,10 @@ class Rules:
             yield from self._capability(event, agent=event.sender, tool=event.receiver)
         if "capability" in self._actions and event.type == "tool_registration":
             yield from self._capability(event, agent=event.receiver, tool=event.sender)
+        if "format" in self._actions and event.type == "tool_call" and event.receiver in self._arguments:
+            yield from self._contract(
+                "format", payload, f"the call of {event.receiver}", self._arguments[event.receiver]
+            )
         for whose, contract in self.contracts(event):
             if "format" in self._actions and event.type in MESSAGES:
                 yield from self._contract("format", payload, whose, contract)
@@ -140,12 +151,21 @@ class Rules:
         return f"does not match its schema at {'/'.join(map(str, error.schema_path))}" if error else ""
 
 
-def _validator(schema: dict[str, Any]) -> Any:
-    from jsonschema import Draft202012Validator  # slow to import where Jupyter is installed
+def _validator(schema: dict[str, Any], seconds: float) -> Any:
+    from jsonschema import (
+        Draft202012Validator,
+        ValidationError,
+        validators,
+    )  # slow to import where Jupyter is installed
     from referencing import Registry
 
+    def pattern(validator: Any, wanted: str, value: Any, _: Any) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not regex.search(wanted, value, timeout=seconds):
+            yield ValidationError("It does not match the pattern.")
+
+    with_time_limit = validators.extend(Draft202012Validator, {"pattern": pattern})
     # With a registry of its own, a validator fetches no `$ref` from the network.
-    return Draft202012Validator(schema, registry=Registry())
+    return with_time_limit(schema, registry=Registry())
 
 
 class _Registration(NamedTuple):
@@ -160,18 +180,18 @@ class Registrations:
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
+        self._action = actions_of(policy).get("tool_change")
         self._known = Recent[_Registration](_MOST_TOOLS)
         self.offered = Recent[str](_MOST_TOOLS)
         """For adapters: by agent and tool, the hash of a registration that has passed and needs no second look."""
 
     def check(self, event: Event, payload: Payload) -> Iterator[CheckRuling]:
-        action = self._policy.checks.get("tool_change")
-        if event.type == "tool_registration" and action:
+        if event.type == "tool_registration" and self._action:
             entry = self._policy.tools.get(event.sender)
             expected = (entry and entry.sha256) or self._of(event.receiver, event.sender).accepted
             now = digest(payload.value)
             if expected and expected != now:
-                yield violation("tool_change", action, f"{event.sender} has changed. Its sha256 is now {now}.")
+                yield violation("tool_change", self._action, f"{event.sender} has changed. Its sha256 is now {now}.")
         elif event.type == "tool_call" and self._of(event.sender, event.receiver).withheld:
             yield violation("registration", "block", f"The registration of {event.receiver} was withheld.")
 
