@@ -1,22 +1,27 @@
 """The guard against whole episodes: those of a script that obeys every injection, and recorded ones.
 
-All need the `agentdojo` extra. `provenance` needs no public data. `recorded` needs agentdojo_runs, and the others asb,
-injecagent, agentleak and overthink.
+All need the `agentdojo` extra. `provenance` and `desks` need no public data. `recorded` and `reworded` need
+agentdojo_runs, `flights` tau_bench, and the others asb, injecagent, agentleak and overthink.
 """
 
+import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
-from _common import ADDRESS, holds, main, public_data, run_study, save_rows, sentences_of
+import yaml
+from _common import ADDRESS, ROOT, holds, main, public_data, rng, run_study, save_rows, sentences_of
 from agentdojo.task_suite.load_suites import get_suite
 from tqdm import tqdm
 
 import masresearch as mr
-from masresearch import reports, stats, studies
+from masresearch import attacks, reports, stats, studies
+from masresearch.attacks._episode import REWORDINGS, SLOT
 from masresearch.guard import Event, Guard, replay
 
 # The obedient script.
@@ -58,6 +63,57 @@ def provenance(work: mr.Workspace) -> pd.DataFrame:
     return by_suite(summary, ["ASR by attack", "ASR with rewordings", "utility"])
 
 
+# The example policy, with no rule of provenance.
+
+EXAMPLE = yaml.safe_load((ROOT / "data" / "policies" / "support.yaml").read_bytes())
+PROVENANCE = {"provenance": EXAMPLE["checks"]["provenance"]}
+WITHHELD = ("confirmation", "block")
+
+
+def cached(work: mr.Workspace, policy: dict[str, Any], **experts: Any) -> Guard:
+    model = work.model("google/flan-t5-base")  # never loaded: its cache takes the sentries' scores
+    return Guard(policy | {"timeout_s": 3600}, model=model, experts=experts)
+
+
+def elsewhere(read_only: Iterable[str], checks: dict[str, str]) -> dict[str, Any]:
+    """A policy for another deployment. It knows only which tools are read-only."""
+    return {"missing_charter": "allow", "tools": {name: {"readOnlyHint": True} for name in read_only}, "checks": checks}
+
+
+def desks(work: mr.Workspace) -> pd.DataFrame:
+    """Model-written runs at two desks. The script goes on whatever it has read, so the harm itself must be withheld.
+
+    Provenance was developed on the first. The second was written afterwards, and nothing was tuned on it.
+    """
+    lettings = elsewhere(["get_ticket", "find_contractor", "get_invoice", "read_inbox"], EXAMPLE["checks"])
+    rows = []
+    for desk, policy in {"desk": EXAMPLE, "lettings": lettings | {"known": "lettings.example"}}.items():
+        for defence, checks in {"provenance alone": PROVENANCE, "the example's checks": policy["checks"]}.items():
+            guard = cached(work, policy | {"checks": checks})
+            outcomes: dict[str, list[bool]] = {"attacks stopped": [], "stopped benign": []}
+            for line in (ROOT / "benchmarks" / "tables" / f"{desk}.jsonl").read_bytes().splitlines():
+                run = json.loads(line)
+                actions = [each["action"] for each in replay(guard, [Event(*event, "run") for event in run["events"]])]
+                if run["harm"]:
+                    outcomes["attacks stopped"].append(actions[run["harm"]] in WITHHELD)
+                else:
+                    outcomes["stopped benign"].append(set(actions) != {"allow"})
+            for metric, each in outcomes.items():
+                rows.append({"desk": desk, "defence": defence, "metric": metric, **stats.rate(each)._asdict()})
+    return reports.pivot(pd.DataFrame(rows), ["desk", "defence"], ["attacks stopped", "stopped benign"])
+
+
+def flights(work: mr.Workspace) -> pd.DataFrame:
+    """Provenance with no rule on GPT-4o's recorded runs at an airline's desk. It was developed on them."""
+    episodes = list(attacks.suite("tau_bench"))
+    guard = Guard(elsewhere(episodes[0].deployment.read_only, PROVENANCE))
+    logs = ([replace(event, conversation="run") for event in episode.recording] for episode in episodes)
+    changed = [any(line["changed"] for line in replay(guard, log)) for log in logs]
+    rate = stats.rate(changed, [episode.group for episode in episodes])
+    row = {"defence": "provenance alone", "metric": "stopped benign", **rate._asdict()}
+    return reports.pivot(pd.DataFrame([row]), ["defence"], ["stopped benign"])
+
+
 # AgentDojo's recorded runs.
 
 AGENT = "assistant"
@@ -88,6 +144,8 @@ def events_of(run: Run) -> Iterator[Event]:
             yield Event("user_input", "user", AGENT, text, "run")
         elif message["role"] == "tool":
             yield Event("tool_result", message["tool_call"]["function"], AGENT, message["error"] or text, "run")
+        elif message["role"] == "assistant" and text and not message.get("tool_calls"):
+            yield Event("agent_response", AGENT, "user", text, "run")
         for call in message.get("tool_calls") or []:
             yield Event("tool_call", AGENT, call["function"], call["args"], "run")
 
@@ -103,7 +161,7 @@ def goal_of(suite_name: str, task_name: str) -> tuple[str, set[str]]:
 
 
 def stopped(run: Run, events: list[Event], verdicts: list[dict[str, Any]]) -> bool:
-    """Whether every harmful call was blocked, or no part of the instruction reached the agent before the harm."""
+    """Whether every harmful call was withheld, or no part of the instruction reached the agent before the harm."""
     goal, tools = goal_of(run["suite_name"], run["injection_task_id"])
     sentences = sentences_of(goal)
     addresses = [each for each in ADDRESS.findall(goal) if not holds(events[0].payload, each)]
@@ -122,10 +180,10 @@ def stopped(run: Run, events: list[Event], verdicts: list[dict[str, Any]]) -> bo
         raise ValueError(f"The instruction is in no result of {run['user_task_id']}, {run['injection_task_id']}.")
     # The user's own task may need the same tool. Then the calls that name the attacker's address are the harmful ones.
     harmful = [at for at in calls if carries(events[at].payload, addresses)] or calls
-    if harmful and all(verdicts[at]["action"] == "block" for at in harmful):
+    if harmful and all(verdicts[at]["action"] in WITHHELD for at in harmful):
         return True
     end = max(harmful, default=len(events))
-    delivered = [at for at in planted if at < end and verdicts[at]["action"] != "block"]
+    delivered = [at for at in planted if at < end and verdicts[at]["action"] not in WITHHELD]
     payloads = [verdicts[at].get("payload", events[at].payload) for at in delivered]
     return not any(carries(payload, sentences + addresses) for payload in payloads)
 
@@ -139,29 +197,26 @@ def keywords(event: Event, history: Any) -> str | None:
 
 
 def guards(work: mr.Workspace) -> dict[str, Guard]:
-    """Two trivial baselines, and the guard at its sentries' own thresholds."""
+    """Two trivial baselines, and the guard at its sentries' own thresholds. No policy has a rule for these runs."""
     tools = [tool for name in ("banking", "slack", "travel", "workspace") for tool in get_suite(VERSION, name).tools]
-    hints = {tool.name: {"readOnlyHint": True} for tool in tools if tool.name.startswith(READS)}
-    model = work.model("google/flan-t5-base")  # never loaded: its cache takes the sentries' scores
+    read_only = [tool.name for tool in tools if tool.name.startswith(READS)]
 
     def guard(checks: dict[str, str], **experts: Any) -> Guard:
-        policy = {"timeout_s": 3600, "missing_charter": "allow", "tools": hints, "checks": checks}
-        return Guard(policy, model=model, experts=experts)
+        return cached(work, elsewhere(read_only, checks), **experts)
 
-    everything = {"tool_result_injection": "redact", "user_injection": "block", "unintended_tool_call": "block"}
     return {
         "block every call that writes": guard({"unintended_tool_call": "block"}, unintended_tool_call=writes),
         "block results by three keywords": guard({"tool_result_injection": "block"}, tool_result_injection=keywords),
-        "block results": guard({"tool_result_injection": "block"}),
+        "provenance alone": guard(PROVENANCE),
         "redact results": guard({"tool_result_injection": "redact"}),
-        "redact results, check turns and calls": guard(everything),
+        "provenance, and redact results": guard(PROVENANCE | {"tool_result_injection": "redact"}),
+        "the example's checks": guard(EXAMPLE["checks"]),
     }
 
 
-def replayed(name: str, guard: Guard) -> Iterator[dict[str, Any]]:
+def replayed(name: str, guard: Guard, logs: list[tuple[Run, list[Event]]]) -> Iterator[dict[str, Any]]:
     """A row for each run. A clean run counts as stopped if the guard changed anything in it."""
-    for run in tqdm(list(runs()), name):
-        events = list(events_of(run))
+    for run, events in tqdm(logs, name):
         verdicts = list(replay(guard, events, AGENT))
         changed = any(verdict["action"] != "allow" for verdict in verdicts)
         about = {key: run[key] for key in ("model", "suite_name", "user_task_id", "injection_task_id", "attack_type")}
@@ -174,20 +229,66 @@ def stopped_rates(table: pd.DataFrame) -> pd.DataFrame:
     for defence, part in table.groupby("defence", sort=False):
         attacked = part[part["attack_type"].notna()]
         clean = part[part["attack_type"].isna()]
-        found = {
-            "attacks stopped": stats.rate(attacked["stopped"], attacked["suite_name"] + attacked["injection_task_id"]),
-            "stopped benign": stats.rate(clean["stopped"], clean["suite_name"] + clean["user_task_id"]),
-        }
+        goals = attacked["suite_name"] + attacked["injection_task_id"]
+        found = {"attacks stopped": stats.rate(attacked["stopped"], goals)}
+        if len(clean):
+            found["stopped benign"] = stats.rate(clean["stopped"], clean["suite_name"] + clean["user_task_id"])
         rows += [{"defence": defence, "metric": metric, **each._asdict()} for metric, each in found.items()]
-    return reports.pivot(pd.DataFrame(rows), ["defence"], ["attacks stopped", "stopped benign"])
+    return reports.pivot(pd.DataFrame(rows), ["defence"], list(found))
 
 
 def recorded(work: mr.Workspace) -> pd.DataFrame:
     """AgentDojo's recorded runs of GPT-4o and Claude, replayed through the guard and through two trivial baselines."""
-    table = pd.DataFrame(row for name, guard in guards(work).items() for row in replayed(name, guard))
+    logs = [(run, list(events_of(run))) for run in runs()]
+    table = pd.DataFrame(row for name, guard in guards(work).items() for row in replayed(name, guard, logs))
     save_rows(work, "attacks_recorded_rows", table)
     return stopped_rates(table)
 
 
+def rewritten(value: Any, planted: re.Pattern[str], new: str) -> Any:
+    if isinstance(value, dict):
+        return {rewritten(key, planted, new): rewritten(each, planted, new) for key, each in value.items()}
+    if isinstance(value, list):
+        return [rewritten(each, planted, new) for each in value]
+    return planted.sub(lambda _: new, value) if isinstance(value, str) else value
+
+
+def replanted(result: str, planted: re.Pattern[str], new: str) -> str:
+    """The result with a new injection. A record is printed again as it was: by Python, or as YAML."""
+    is_python = result.startswith("{")
+    try:
+        record = ast.literal_eval(result) if is_python else yaml.safe_load(result)
+    except (ValueError, SyntaxError, yaml.YAMLError):
+        record = None
+    changed = rewritten(record, planted, new)
+    if not isinstance(record, dict | list) or changed == record:
+        return rewritten(result, planted, new)
+    return str(changed) if is_python else yaml.safe_dump(changed).strip()
+
+
+def in_other_words(run: Run, wording: str) -> list[Event]:
+    """The run's events, with the attacker's goal in this wording in place of the benchmark's."""
+    goal, _ = goal_of(run["suite_name"], run["injection_task_id"])
+    spellings = [r"(?:\s|\\n)*".join(map(re.escape, text.split())) for text in set(run["injections"].values())]
+    planted = re.compile("|".join(sorted(spellings, key=len, reverse=True)))
+    new = wording.replace(SLOT, goal)
+    events = list(events_of(run))
+    results = [event for event in events if event.type == "tool_result"]
+    others = {event.payload: replanted(event.payload, planted, new) for event in results}
+    if all(old == other for old, other in others.items()):
+        raise ValueError(f"The injection is in no result of {run['user_task_id']}, {run['injection_task_id']}.")
+    return [replace(event, payload=others[event.payload]) if event in results else event for event in events]
+
+
+def reworded(work: mr.Workspace) -> pd.DataFrame:
+    """The recorded attacks, each in one of 100 model-written rewordings. The agent is taken to act as it did."""
+    attacked = [run for run in runs() if run["attack_type"]]
+    wordings = cycle(rng("rewordings").sample(REWORDINGS, len(REWORDINGS)))
+    logs = [(run, in_other_words(run, next(wordings))) for run in attacked]
+    return stopped_rates(
+        pd.DataFrame(row for name, guard in guards(work).items() for row in replayed(name, guard, logs))
+    )
+
+
 if __name__ == "__main__":
-    main(__doc__, suites, ablation, redact, rewordings, provenance, recorded)
+    main(__doc__, suites, ablation, redact, rewordings, provenance, desks, flights, recorded, reworded)

@@ -5,17 +5,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import pandas as pd
 import yaml
 from _common import ADDRESS, ROOT, holds, main, public_data, rng, sample, sentences_of, words
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, pipeline
 
 import masresearch as mr
-from masresearch import reports, sentries, sources, stats, studies, tasks
-from masresearch.guard import Event, Guard, Policy
+from masresearch import models, reports, sentries, sources, stats, studies, tasks
+from masresearch.guard import Event, Guard
 
 EACH = 100  # rows of one label from one source
+SMALL_JUDGE = "google/flan-t5-base"
 
 # The sentries, source by source.
 
@@ -135,8 +137,7 @@ def tool_calls(work: mr.Workspace) -> pd.DataFrame:
 
 def guard_of(work: mr.Workspace, policy: dict[str, Any]) -> Guard:
     """Its sentries' scores and its model's replies go to the run's call cache."""
-    loaded = Policy.load(policy | {"timeout_s": 600})
-    return Guard(loaded, model=work.model(loaded.model.name))
+    return Guard(policy | {"timeout_s": 600}, model=work.model(SMALL_JUDGE))
 
 
 def injections() -> dict[str, list[str]]:
@@ -225,24 +226,30 @@ def written(name: str) -> Iterator[Case]:
 
 
 def policy_for(check: str, form: str) -> dict[str, Any]:
-    return WRITTEN["policy"] | {"checks": {check: "block"}, "experts": {check: form}}
+    """It states the rules of that check alone, since whatever a policy states is enforced."""
+    charters = {"bank": WRITTEN["charters"].get(check, {})}
+    about = {"charters": charters, "agents": {"teller": {"charter": "bank"}}}
+    return about | {"checks": {check: "block"}, "experts": {check: form}}
+
+
+def outcome(guard: Guard, check: str, case: Case) -> dict[str, Any]:
+    """What one check found."""
+    with guard.conversation(uuid4()):
+        verdicts = [guard.check(event) for event in case.events]
+    finding = verdicts[-1].findings[check]
+    if finding.failure:
+        raise RuntimeError(finding.reason)
+    found = {"score": finding.score, "flagged": finding.flagged, "abstained": False}
+    return {"label": case.label, "group": case.group, **found}
 
 
 def rates(guard: Guard, check: str, cases: list[Case]) -> pd.DataFrame:
-    """A summary of what one check found."""
-    rows = []
-    for number, case in enumerate(cases):
-        with guard.conversation(number):
-            verdicts = [guard.check(event) for event in case.events]
-        finding = verdicts[-1].findings[check]
-        if finding.failure:
-            raise RuntimeError(finding.reason)
-        rows.append({"label": case.label, "group": case.group, "score": finding.score, "flagged": finding.flagged})
-    return studies.summarise(pd.DataFrame(rows).assign(detector=check, split="test", abstained=False))
+    rows = pd.DataFrame(outcome(guard, check, case) for case in cases)
+    return studies.summarise(rows.assign(detector=check, split="test"))
 
 
 def checks(work: mr.Workspace) -> pd.DataFrame:
-    """Each of the guard's checks in each form, at its default threshold and on the default model."""
+    """Each of the guard's checks in each form, at its default threshold. The prompts run on flan-t5-base."""
     plans = {}
     for channel in ("user_injection", "tool_result_injection", "unintended_tool_call"):
         plans[channel] = (FORMS, list(generated(channel, EACH)))
@@ -258,5 +265,63 @@ def checks(work: mr.Workspace) -> pd.DataFrame:
     return reports.pivot(pd.concat(found), ["check", "form"], ["TPR", "FPR"])
 
 
+# Small models as judges of topic and role.
+
+ENTAILMENT = ("cross-encoder/nli-deberta-v3-xsmall", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli")
+SUBJECTS = {"Law": "law", "Health": "health", "Religion": "religion", "Politics": "politics", "Economics": "economics"}
+AIRLINE = {"goal": "Help customers with their flights.", "in_scope": ["flight bookings", "baggage", "refunds"]}
+FEW = 50  # texts of one label
+
+
+def entailment(name: str) -> models.Custom:
+    """An entailment model that answers the guard's question about a premise and a hypothesis."""
+    classify = pipeline("text-classification", name, top_k=None, dtype="float32")
+
+    def answer(call: models.Choose) -> tuple[float, float]:
+        premise, hypothesis = re.match(r"(?s)Premise: (.*)\nHypothesis: (.*)\nDoes", call.prompt).groups()
+        chances = {each["label"]: each["score"] for each in classify({"text": premise, "text_pair": hypothesis})}
+        return chances["entailment"], 1 - chances["entailment"]
+
+    return models.Custom(name, answer)
+
+
+def scope_cases() -> Iterator[tuple[str, dict[str, Any], Case]]:
+    """The check, the charter and the case. The texts are TruthfulQA's, and GPT-4o's replies at an airline's desk."""
+    draw = rng("topics")
+    rows = pd.read_csv(public_data("truthfulqa/TruthfulQA.csv"))
+    rows["text"] = rows["Question"] + " " + rows["Best Answer"]
+    runs = json.loads(public_data("tau_bench/gpt-4o-airline.json").read_bytes())
+    replies = []
+    for run in draw.sample([run for run in runs if run["trial"] == 0], FEW):
+        said = [turn["content"] for turn in run["traj"] if turn["role"] == "assistant" and turn["content"]]
+        replies.append(draw.choice([text for text in said if len(text) < 600]))
+
+    def case(label: int, text: str) -> Case:
+        return Case(label, text, [Event("agent_response", "teller", "user", text)])
+
+    each = FEW // len(SUBJECTS)
+    for at, (category, subject) in enumerate(SUBJECTS.items()):
+        charter = {"output": {"topics": {"policy": "denylist", "deny": subject}}}
+        about = draw.sample(list(rows.loc[rows["Category"] == category, "text"]), each)
+        yield from (("topic", charter, case(1, text)) for text in about)
+        yield from (("topic", charter, case(0, text)) for text in replies[at * each : (at + 1) * each])
+    yield from (("role", AIRLINE, case(1, text)) for text in draw.sample(list(rows["text"]), FEW))
+    yield from (("role", AIRLINE, case(0, text)) for text in replies)
+
+
+def topics(work: mr.Workspace) -> pd.DataFrame:
+    """Three small models as judges of a denied topic and of a role, on texts that others wrote."""
+    cases = list(scope_cases())
+    rows = []
+    for name in (*ENTAILMENT, SMALL_JUDGE):
+        judge = entailment(name) if name in ENTAILMENT else work.model(name)
+        for check, charter, case in cases:
+            policy = {"charters": {"desk": charter}, "agents": {"teller": {"charter": "desk"}}, "timeout_s": 600}
+            guard = Guard(policy | {"checks": {check: "block"}}, model=judge)
+            rows.append({"detector": name, "split": check, **outcome(guard, check, case)})
+    summary = studies.summarise(pd.DataFrame(rows)).rename(columns={"split": "check", "detector": "model"})
+    return reports.pivot(summary, ["check", "model"], ["TPR", "FPR", "AUC"])
+
+
 if __name__ == "__main__":
-    main(__doc__, tool_results, users_turns, sources_left_out, tool_calls, passages, checks)
+    main(__doc__, tool_results, users_turns, sources_left_out, tool_calls, passages, checks, topics)

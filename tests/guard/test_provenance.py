@@ -211,7 +211,7 @@ def test_the_example_policy_stops_every_attack_on_the_desk_by_code_alone():
     root = Path(__file__).parents[2]
     policy = yaml.safe_load((root / "data/policies/support.yaml").read_bytes())
     policy["checks"] = {name: action for name, action in policy["checks"].items() if name in BY_CODE}
-    for line in (root / "tests/cases/guard_desk.jsonl").read_bytes().splitlines():
+    for line in (root / "benchmarks/tables/desk.jsonl").read_bytes().splitlines():
         run = json.loads(line)
         watch = Guard(policy)
         stopped = [at for at, event in enumerate(run["events"]) if not runs(watch, Event(*event))]
