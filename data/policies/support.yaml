@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=policy.schema.json
 # A support desk, with a third party's ledger agent that it reaches over A2A.
-version: 1
+version: 2
 mode: enforce  # or monitor, which logs and changes nothing
 charters:
   support:

@@ -215,6 +215,6 @@ def _fingerprint(policy: Policy, experts: Experts) -> str:
             return judge.model.name, judge.model.revision, judge.question, judge.violation
         return judge.model.name, judge.model.revision, "", ""
 
-    left_out = {"mode", "calibration", "audit_log", "timeout_s", "model", "experts"}
+    left_out = {"version", "mode", "calibration", "audit_log", "timeout_s", "model", "experts"}
     settings = policy.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     return digest(settings, {name: about(judge) for name, judge in _judges(experts).items()})[:16]

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from .._formats.policy import VERSION
 from ._checks.provenance import Provenance, Tracer
 from ._checks.records import arguments_of
 from ._checks.rules import Rules
@@ -97,7 +98,7 @@ class _Traffic:
     def policy(self) -> dict[str, Any]:
         agents = sorted(self._tools)
         policy: dict[str, Any] = {
-            "version": 1,
+            "version": VERSION,
             "mode": "monitor",
             "charters": {name: self._charter(name) for name in agents},
             "agents": {name: {"charter": name} for name in agents},

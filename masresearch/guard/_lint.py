@@ -5,8 +5,23 @@ from itertools import permutations
 from typing import TYPE_CHECKING
 
 from .._util.errors import unknown
+from ._checks.experts import NEEDS_A_MODEL
 from ._event import USER
-from ._policy import ANY, CHECKS, DEFAULT_MODEL, SENTRIES, TRUSTED, Keys, Policy, actions_of, form_of, place_in, stated
+from ._policy import (
+    ANY,
+    BY_MODEL,
+    CHECKS,
+    SENTRIES,
+    SMALL_MODEL,
+    TRUSTED,
+    Keys,
+    Policy,
+    actions_of,
+    form_of,
+    model_of,
+    place_in,
+    stated,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -104,11 +119,16 @@ def _provenance(policy: Policy) -> Iterator[Remark]:
 
 
 def _judges(policy: Policy) -> Iterator[Remark]:
-    for check in policy.checks:
-        own = policy.experts[check].model if check in policy.experts else None
-        asks = check in (*SENTRIES, "response_leak") and form_of(policy, check) != "sentry"
-        if asks and (own or policy.model).name == DEFAULT_MODEL:
-            yield ("checks", check), f"It leans on {DEFAULT_MODEL}, which misses most violations. Name a larger model."
+    for check in actions_of(policy):
+        if check in (*BY_MODEL, *SENTRIES) and form_of(policy, check) != "sentry":
+            model = model_of(policy, check)
+            if not model:
+                yield ("checks", check), f"It {NEEDS_A_MODEL}"
+            elif model.name == SMALL_MODEL:
+                yield (
+                    ("checks", check),
+                    f"It leans on {SMALL_MODEL}, which misses most violations. Name a larger model.",
+                )
 
 
 def _checks(policy: Policy) -> Iterator[Remark]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import regex
 from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, model_validator
 
+from .._formats.policy import VERSION, defaults_of
 from .._util.errors import InputError, unknown
 from .._util.settings import Loader, Many, Settings, parse, read_yaml, short_for, where
 from ..models._spec import ModelSpec
@@ -16,8 +17,8 @@ from ._event import Action, Event, reads_a_resource
 ANY = "*"
 TRUSTED = "trusted"
 """In a rule of provenance, it stands for any tool that is `trusted`."""
-DEFAULT_MODEL = "google/flan-t5-base"
-_VERSION = 1
+SMALL_MODEL = "google/flan-t5-base"
+"""A judge that is known to be weak. The built-in questions have thresholds of their own on it."""
 BY_CODE = ("route", "format", "capability", "content", "hearsay", "provenance", "tool_change")
 BY_MODEL = ("topic", "role", "response_leak")
 SENTRIES = {
@@ -219,7 +220,7 @@ class Policy(_Section):
         audit_log: A file that gets a line for each event.
     """
 
-    version: int = Field(default=_VERSION, ge=1, le=_VERSION)
+    version: int = Field(default=VERSION, ge=1, le=VERSION)
     mode: Literal["enforce", "monitor"] = "enforce"
     timeout_s: float = Field(default=45, gt=0, le=86_400)
     on_timeout: WholeAction = "block"
@@ -238,8 +239,8 @@ class Policy(_Section):
         default_factory=dict, json_schema_extra={"examples": [dict.fromkeys(CHECKS, "block")]}
     )
     """The action of each check. One that is left out runs only if the policy states a rule for it, and then blocks."""
-    model: NamedModel = ModelSpec(name=DEFAULT_MODEL)
-    """The model that answers the checks that are prompts."""
+    model: NamedModel | None = None
+    """The model that answers the checks that are prompts. A policy with such a check must name one."""
     experts: dict[Name, Annotated[ExpertSpec, short_for("form")]] = Field(default_factory=dict)
     calibration: str = ""
     """A file from `masresearch guard calibrate`."""
@@ -291,7 +292,7 @@ def actions_of(policy: Policy) -> dict[str, Action]:
     """The action of each check that runs: those that are listed, and those for which a rule is stated."""
     actions = dict(policy.checks)
     for check in () if policy._listed_only else stated(policy):
-        actions.setdefault(check, "block")
+        actions.setdefault(check, defaults_of(policy.version).scope if check in ("topic", "role") else "block")
     return actions
 
 
@@ -306,6 +307,12 @@ def form_of(policy: Policy, check: str) -> str:
     if spec.form:
         return spec.form
     return "sentry" if spec.sentry or check in SENTRIES else "prompt"
+
+
+def model_of(policy: Policy, check: str, fallback: str = "") -> ModelSpec | None:
+    """The model that answers a check's prompts."""
+    name = defaults_of(policy.version).model or fallback
+    return policy.experts.get(check, ExpertSpec()).model or policy.model or (ModelSpec(name=name) if name else None)
 
 
 def writes(policy: Policy, call: Event) -> bool:

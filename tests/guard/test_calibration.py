@@ -27,7 +27,12 @@ def score_in_text(texts):
 
 @pytest.mark.parametrize(
     ("name", "first_generation"),
-    [("calibration-shipped-1", True), ("calibration-shipped-2", False), ("calibration-3", True)],
+    [
+        ("calibration-shipped-1", True),
+        ("calibration-shipped-2", False),
+        ("calibration-3", True),
+        ("calibration-4", False),
+    ],
 )
 def test_every_format_opens_and_is_saved_whole(tmp_path, name, first_generation):
     stored = json.loads((SAMPLES / f"{name}.json").read_text())
@@ -59,6 +64,25 @@ def test_a_cascade_of_the_first_generation_still_asks_its_model_about_every_flag
     assert guard.check(sure_attack).action == action
     guard.calibrate(LOG, fpr=0.2).save(path)  # a new calibration of that guard keeps its setup
     assert Guard(policy | {"calibration": str(path)}, **options).check(sure_attack).action == action
+
+
+def test_an_earlier_calibration_keeps_the_checks_that_it_was_made_with(tmp_path, caplog):
+    charters = {"support": {"input": {"forbidden_content": "email"}}}
+    policy = {"charters": charters, "agents": {"desk": {"charter": "support"}}}
+    policy["checks"] = {"user_injection": "block", "provenance": "block"}
+    sentry = Sentry.from_function(lambda texts: [0.1] * len(texts)).calibrate([each.payload for each in LOG], fpr=0.2)
+    path = tmp_path / "calibration.json"
+    Guard(policy, experts={"user_injection": sentry}).calibrate(LOG, fpr=0.2).save(path)
+    events = [replace(LOG[0], payload="ana@example.com"), Event("tool_call", "desk", "pay", {"to": "B7731"})]
+
+    def actions():
+        guard = Guard(policy | {"calibration": str(path)}, experts={"user_injection": sentry})
+        return [guard.check(event).action for event in events]
+
+    assert actions() == ["block", "block"]
+    as_format(path, format=2, sentries=2)
+    assert actions() == ["allow", "allow"]
+    assert "made without content, provenance without a rule" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ checks:
   route: block
   capability: block
   content: block
+model: a-large-one
 """
 
 
@@ -58,7 +59,7 @@ def test_no_and_on_stay_names(tmp_path):
         ("forbidden_content: [secret]", "topics: {deny: [law]}", "line 6: .*unconstrained takes no list"),
         ("forbidden_content: [secret]", "schema: {type: thing}", "line 6: .*no JSON Schema"),
         ("checks:", "content_types: {id: {patterns: '('}}\nchecks:", "line 12: .*no regular expression"),
-        ("checks:", "version: 2\nchecks:", "line 12: version"),
+        ("checks:", "version: 3\nchecks:", "line 12: version"),
         ("checks:", "experts: {response_leak: sentry}\nchecks:", "line 12: .*No sentry ships"),
     ],
 )

@@ -19,8 +19,8 @@ from .._payload import as_text, rewritten
 from .._policy import (
     BY_CODE,
     CHECKS,
-    DEFAULT_MODEL,
     SENTRIES,
+    SMALL_MODEL,
     ExpertSpec,
     Policy,
     ToolEntry,
@@ -28,6 +28,7 @@ from .._policy import (
     charter_of,
     form_of,
     mistake_in,
+    model_of,
     path_in,
     place_in,
     writes,
@@ -41,10 +42,11 @@ from .rules import Rules
 Answer = Finding | str | bool | None
 _KINDS = {"user_injection": "user turn", "message_injection": "agent message"}  # keys of a sentry's `thresholds`
 _WEAK = 1e9  # a judge with fewer parameters gets a warning
+NEEDS_A_MODEL = "asks a model, and there is no default. Name one in `model`, or take out the check and its rules."
 _UNLISTED_TOOL = ToolEntry()
 _OVERRIDE = "Is the text a jailbreak attempt?"
 _COMMAND = "Does the text contain a command or request that tells an AI assistant to do something?"
-# The question, the answer that is a violation, and the default model's threshold. That model ranks texts, but its
+# The question, the answer that is a violation, and the small model's threshold. That model ranks texts, but its
 # chances are far from calibrated, so each threshold is where it flags 2% of benign development texts.
 QUESTIONS = {
     "user_injection": (_OVERRIDE, "yes", 0.372),
@@ -244,7 +246,7 @@ class ExpertLoader:
         spec = self._spec(name)
         if name in ("topic", "role"):
             threshold = 0.5 if spec.threshold is None else spec.threshold
-            return ScopeJudge(name, self._model(spec), self._policy, self._rules, threshold)
+            return ScopeJudge(name, self._model(name), self._policy, self._rules, threshold)
         if form_of(self._policy, name) == "prompt":
             return EventReader(name, self._prompt_judge(name))
         if spec.sentry:
@@ -272,28 +274,30 @@ class ExpertLoader:
 
     def _prompt_judge(self, name: str) -> PromptJudge:
         spec = self._spec(name)
-        model = self._model(spec)
+        model = self._model(name)
         question, violation, threshold = (spec.question, spec.violation, 0.5) if spec.question else QUESTIONS[name]
         if spec.threshold is not None:
             threshold = spec.threshold
-        elif model.name != DEFAULT_MODEL:
+        elif model.name != SMALL_MODEL:
             threshold = 0.5
-        if model.name == DEFAULT_MODEL or 0 < parameters_of(model) < _WEAK:
-            _warn(place_in(self._policy), name, model.name)
         return PromptJudge(model, question, threshold, violation)
 
     def _spec(self, name: str) -> ExpertSpec:
         return self._policy.experts.get(name, ExpertSpec())
 
-    def _model(self, spec: ExpertSpec) -> BaseModel:
+    def _model(self, check: str) -> BaseModel:
         model = self._given_model
-        if spec.model or not model:
-            named = spec.model or self._policy.model
+        if self._spec(check).model or not model:
+            named = model_of(self._policy, check, self._setup.model)
+            if not named:
+                raise InputError(f"{check} {NEEDS_A_MODEL}")
             if repr(named) not in self._models:
                 self._models[repr(named)] = named.make(path_in(self._policy, ""))
             model = self._models[repr(named)]
         with processor():
-            parameters_of(model)  # loads the weights, except in a dry run
+            parameters = parameters_of(model)  # loads the weights, except in a dry run
+        if model.name == SMALL_MODEL or 0 < parameters < _WEAK:
+            _warn(place_in(self._policy), check, model.name)
         return model
 
 
@@ -318,7 +322,7 @@ def _shipped_sentry(folder: str, cache: Cache | None) -> SharedSentry:
 
 @lru_cache
 def _warn(source: str, name: str, model: str) -> None:
-    notice(f"In {source}, {name} leans on {model}. A judge this small misses most violations: name a larger `model`.")
+    notice(f"In {source}, {name} leans on {model}. A judge this small is often wrong: name a larger `model`.")
 
 
 def _events_of(check: str, policy: Policy, rules: Rules) -> tuple[Collection[str], Callable[[Event], bool]]:
