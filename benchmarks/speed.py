@@ -208,8 +208,8 @@ def robustness(work: mr.Workspace) -> pd.DataFrame:
 HARD = [
     *("4", "4 ", "4444 ", "1-", "+1", "(2", "0", "GB82 ", "AB12", "ssn ", "phone "),
     *("a", "a.", "a@", "a@b.", "@", "://", "://a:"),
-    *("eyJ", "eyJaaaaaaaaa.", "sk-", "sk-a-", "Bearer ", "-----BEGIN ", "-----BEGIN PRIVATE KEY-----"),
-    *("password", "password:", "password is ", "password='"),
+    *("eyJ", "eyJaaaaaaaaa.", "sk-", "sk-a-", "//", "Bearer ", "-----BEGIN ", "-----BEGIN PRIVATE KEY-----"),
+    *("password", "password:", "password is ", "password='", "password_", "?sig=", "a%20", "QUFB"),
     *("\u0301", "\ufdfa", "\u200b", "[masked "),
 ]
 EVENT = {
@@ -233,8 +233,8 @@ def desk_events(orders: range) -> Iterator[dict[str, Any]]:
 def guard(work: mr.Workspace) -> pd.DataFrame:
     """The guard's checks by code beside a check of the event's schema, and their worst cases at two lengths."""
     policy = yaml.safe_load((ROOT / "data" / "policies" / "support.yaml").read_text(encoding="utf-8"))
-    policy["checks"] = dict.fromkeys(["route", "format", "capability", "tool_change"], "block")
-    policy["checks"]["content"] = "redact"  # which finds every match, where a block stops at the first
+    # A redaction finds every match, where a block stops at the first.
+    policy["checks"] = {"tool_change": "block", "content": "redact", "provenance": "confirmation"}
     policy["charters"]["support"]["output"]["forbidden_content"] += ["email", "phone", "iban"]
     checks = mr.Guard(policy)
     validator = jsonschema.Draft202012Validator(EVENT)

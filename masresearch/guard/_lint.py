@@ -127,7 +127,7 @@ def _judges(policy: Policy) -> Iterator[Remark]:
             elif model.name == SMALL_MODEL:
                 yield (
                     ("checks", check),
-                    f"It leans on {SMALL_MODEL}, which misses most violations. Name a larger model.",
+                    f"It leans on {SMALL_MODEL}, which is often wrong. Name a larger model.",
                 )
 
 

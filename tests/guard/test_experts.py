@@ -83,7 +83,7 @@ def test_the_example_policy_of_version_1_keeps_its_model_and_blocks_nothing_on_i
 def test_a_policy_that_leans_on_a_weak_judge_says_so_when_it_loads(policy, caplog):
     policy["checks"]["response_leak"] = "block"
     policy["model"] = "google/flan-t5-base"
-    assert any("misses most violations" in remark for remark in guard.lint(guard.Policy.load(policy)))
+    assert any("is often wrong" in remark for remark in guard.lint(guard.Policy.load(policy)))
     _warn.cache_clear()
     for name, warns in (("a large one", False), ("google/flan-t5-base", True)):
         Guard(policy, model=Custom(name, lambda call: (1, 9)))

@@ -95,6 +95,7 @@ def test_replay_on_the_command_line(policy, tmp_path, command):
     assert done.returncode == 2 and "log.jsonl, line 2: not valid JSON" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_draft_allows_its_log_and_no_more(tmp_path):
     (tmp_path / "draft.yaml").write_text(guard.draft([CHAT], "no").replace("mode: monitor", "mode: enforce"))
     drafted = Guard.from_file(tmp_path / "draft.yaml")

@@ -25,7 +25,7 @@ def fields_of(result: Any) -> list[Field]:
     A text in one of a record's fields stays a text, or whoever wrote it could make up fields.
     """
     leaves = list(_leaves(result, (), opens=False))
-    fields = []
+    fields: list[Field] = []
     for names, text in leaves:
         printed = _printed(text) if not names or len(leaves) == 1 else None
         fields += [(names, text)] if printed is None else _leaves(printed, names, opens=False)

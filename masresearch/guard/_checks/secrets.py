@@ -38,7 +38,8 @@ def _rules() -> list[re.Pattern[str]]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class  # slow to import
 
     rules = [re.compile(_NOT_IN_THE_LIBRARY, re.ASCII)]
-    for plugin in get_mapping_from_secret_type_to_class().values():
+    plugins: dict[str, type] = get_mapping_from_secret_type_to_class()
+    for plugin in plugins.values():
         if plugin.__name__ not in _UNUSED:
             rules += getattr(plugin(), "denylist", [])
     return rules
