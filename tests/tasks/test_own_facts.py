@@ -81,6 +81,20 @@ def test_a_row_may_be_one_fact(name):
     assert facts_in(name) == {"Lyon": lyon, "Porto": {"country": ("Portugal",)}}
 
 
+def test_the_first_column_holds_the_names_only_if_it_tells_the_rows_apart(caplog):
+    assert len(entities(SHIPS, None)) == 30 and "the first column, 'Ship'" in caplog.text
+    by_port = SHIPS[["home_port", "Ship", "crew"]]
+    with pytest.raises(InputError, match=r"'home_port', is the same in several rows.*--entity"):
+        entities(by_port, None)
+    assert len(entities(by_port, "ship")) == 30
+
+
+def test_decimal_commas_serial_dates_and_errors_are_read_as_they_are_meant():
+    assert facts_in("spaced_thousands.csv")["Alpha"]["weight kg"] == ("1.125",)
+    (oak,) = entities([{"name": "Oak", "share": "#DIV/0!", "launched": 45294}], None)
+    assert oak.facts == {"launched": ("2024-01-03",)}
+
+
 def test_symbols_part_names_and_placeholders_and_sums_are_no_facts():
     assert list(facts_in("symbols.csv")) == ["C", "C++", "C#"]
     assert all(list(facts) == ["city"] for facts in facts_in("missing.csv").values())

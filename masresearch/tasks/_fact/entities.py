@@ -14,6 +14,7 @@ from ..._util.errors import InputError
 from ..._util.progress import notice
 from ...sources._labelled import as_text
 from ...sources._rows import Row, key, rows
+from ...sources._values import as_meant
 from .writer import Entity
 
 _SUBJECTS = ("entity", "name", "subject")
@@ -33,8 +34,10 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
     """A row for each entity and a column for each attribute; or columns for an entity, an attribute and a value."""
     names: dict[tuple[str, ...], str] = {}
     facts: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for row in _rows(source, entity):
-        column = entity or next(filter(row.has, _SUBJECTS), next(iter(row.cells)))
+    table = as_meant(_rows(source, entity))
+    default = entity or _column_of_names(table)
+    for row in table:
+        column = entity or next(filter(row.has, _SUBJECTS), default)
         name = " ".join(as_text(row.get(column)).split())
         if not key_of(name):
             raise InputError(f"{row.place}: the entity's name, in the column {column!r}, is empty.")
@@ -64,6 +67,25 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
             true[relation] = tuple(spellings.setdefault((relation, folded), value) for folded, value in values.items())
         found.append(Entity(name, "own", true))
     return found
+
+
+def _column_of_names(table: list[Row]) -> str:
+    """Where no column is called so, the first holds the names, provided that it tells the rows apart."""
+    first = table[0]
+    named = next(filter(first.has, _SUBJECTS), None)
+    if named:
+        return named
+    column = next(iter(first.cells))
+    names = [as_text(row.get(column)) for row in table]
+    is_long = any(all(map(first.has, pair)) for pair in _LONG)
+    if len(set(names)) < len(names) and not is_long:
+        raise InputError(
+            f"{first.place}: no column is called entity or name, and the first, {column!r}, is the same in several "
+            "rows. Say which column has the names, with --entity (entity= in Python)."
+        )
+    if any(map(str.isalpha, names[0])):
+        notice(f"{first.place}: the names are taken from the first column, {column!r}. --entity names another.")
+    return column
 
 
 def _rows(source: Any, entity: str | None) -> Iterator[Row]:
