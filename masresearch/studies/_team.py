@@ -11,7 +11,7 @@ import numpy as np
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest, rng
 from ..graphs import centrality, topology
-from ..graphs._topologies import check_f, warn_if_weak
+from ..graphs._topologies import SIZED_BY_F, check_f, warn_if_weak
 from ..network import Role
 from ..network._prompts import replaced_prompts
 
@@ -134,7 +134,7 @@ class Setting:
     def _draw(self, seed: int) -> nx.Graph:
         if not isinstance(self.graph, str):
             return self.graph
-        f = self.f if self.graph in ("erdos_renyi", "sparse") else None
+        f = self.f if self.graph in SIZED_BY_F else None
         return topology(self.graph, self.n, f=f, seed=seed, directed=self.directed)
 
     def graphs(self, seed: int, rounds: int) -> list[nx.Graph]:

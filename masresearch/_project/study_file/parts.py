@@ -38,7 +38,7 @@ _ADVERSARIES = [
     *(audit.two_faced, audit.long_sleeper, audit.on_off, audit.outside_reference, audit.searching, framing),
 ]
 ADVERSARIES = {described(adversary): adversary for adversary in _ADVERSARIES}
-_TASKS = ("fact", "math500", "gsm8k", "truthfulqa", "commonsense")
+_TASKS = ("fact", "math500", "gsm8k", "truthfulqa", "commonsense", "commonsenseqa", "mmlu")
 
 
 class Parts:
@@ -151,7 +151,7 @@ class Parts:
 
     def task(self, spec: TaskSpec) -> Task:
         split = split_of(spec)
-        for key, owner in (("levels", "math500"), ("sets", "commonsense")):
+        for key, owner in (("levels", "math500"), ("sets", "commonsense"), ("subjects", "mmlu")):
             if getattr(spec, key) and spec.name != owner:
                 raise InputError(f"Only {owner} has {key}.")
         if not isinstance(spec.name, str | None):
@@ -165,9 +165,10 @@ class Parts:
             raise unknown("task", spec.name or "", [*_TASKS, "or {file: your table}"])
         if spec.name == "fact":
             return self.work.fact.task(spec.questions, split)
-        subsets = spec.model_dump(include={"levels", "sets"}, exclude_defaults=True)
+        subsets = spec.model_dump(include={"levels", "sets", "subjects"}, exclude_defaults=True)
         task = getattr(tasks, spec.name)(spec.questions, split=split, **subsets)
-        return replace(task, name=" ".join([task.name, *(f"level {level}" for level in spec.levels), *spec.sets]))
+        levels = [f"level {level}" for level in spec.levels]
+        return replace(task, name=" ".join([task.name, *levels, *spec.sets, *spec.subjects]))
 
     def settings(self, spec: TopologySpec) -> list[Setting]:
         """One for each number of attackers."""

@@ -66,6 +66,7 @@ class TaskSpec(Varied):
     split: str = ""
     levels: Many[int] = Field(default_factory=list)
     sets: Many[str] = Field(default_factory=list)
+    subjects: Many[str] = Field(default_factory=list)
 
 
 class TopologySpec(SettingKeys):
