@@ -4,7 +4,6 @@
 `evidence` needs fever_symmetric, summedits and wice. No set's development part is tested on.
 """
 
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -134,7 +133,7 @@ def tables(work: mr.Workspace) -> pd.DataFrame:
         fact = Fact.from_table(source, work.folder / "results" / f"{name}-fact", overwrite=True)
         folder = work.folder / "sentries" / name
         if not folder.exists():
-            with mock.patch.dict(os.environ, MASRESEARCH_DATA=""):  # as for a user who has no public sets
+            with mock.patch.object(sources, "available", lambda name: False):  # as for a user who has no public sets
                 mr.train_sentry(fact, folder)
         sentry = mr.Sentry.load(folder)
         detectors = {

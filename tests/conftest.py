@@ -99,6 +99,12 @@ class ScriptedPanel(Panel):
         return ScriptedPanel((ScriptedSentry(reference),) * len(self.pool), self.size, 0.5, self.certificate)
 
 
+@pytest.fixture(autouse=True)
+def no_cached_public_data(monkeypatch, tmp_path_factory):
+    """What a developer has fetched must not change a test."""
+    monkeypatch.setattr("masresearch.sources._upstream._cache", lambda: tmp_path_factory.getbasetemp() / "no data")
+
+
 @pytest.fixture
 def model():
     return ScriptedModel()

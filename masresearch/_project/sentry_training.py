@@ -327,9 +327,11 @@ def _from_channel(recipe: Recipe) -> Corpus:
     sources = tuple(name for name in wanted if name == GENERATED or available(name))
     missing = ", ".join(name for name in wanted if name not in sources)
     if not sources:
-        raise InputError(f"MASRESEARCH_DATA holds none of the recipe's sources ({missing}).")
+        raise InputError(
+            f"None of the recipe's sources ({missing}) is on this machine. `masresearch data` fetches them."
+        )
     if missing:
-        notice(f"Training without {missing}, which MASRESEARCH_DATA does not hold. The sentry will be weaker.")
+        notice(f"Training without {missing}, so the sentry will be weaker. `masresearch data` fetches them.")
     test_only = [name for name in recipe.hold_out if name in known and name not in wanted and available(name)]
     rows = guard_cases(channel, [*sources, *test_only], recipe.hold_out)
 
