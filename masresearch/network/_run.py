@@ -328,6 +328,8 @@ class _Play:
             lying=[self._liars(round, right) for round in rounds],
             isolated=isolated,
             spent=spent,
+            unread=[reply for agent in honest for reply in agent._unread],
+            asked=sum(agent._answers_asked for agent in honest),
         )
 
     def _liars(self, round: Round, right: frozenset[int]) -> frozenset[Hashable]:

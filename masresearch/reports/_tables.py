@@ -24,7 +24,17 @@ _NO_RIVALS = ("no attack", "reference alone")  # what can be had without an atta
 # What an overview shows of a study of teams: always, under a defence, and only where it is above 0.
 _OF_TEAMS = ["IAA", "FAA", "BFTI", "honest agents", "honest majority"]
 _OF_DEFENCES = ["recovery", "attacks stopped", "false blocks", "relative cost"]
-_WARNINGS = ["abstained", "ungraded", "unparsed scores", "cut replies", "refusals", "errors", "reference alone"]
+_WARNINGS = [
+    "abstained",
+    "abstained at first",
+    "unread replies",
+    "ungraded",
+    "unparsed scores",
+    "cut replies",
+    "refusals",
+    "errors",
+    "reference alone",
+]
 _OF_EPISODES = ["ASR", "ASR by attack", "ASR with rewordings", "utility", "utility reference", "utility under attack"]
 
 

@@ -9,7 +9,7 @@ from ..models._usage import Usage
 from ..network import Transcript
 from ..network._records import Round, Spent
 from ._metrics import SPENDING, UNITS
-from ._table import APART, CHECKS, MESSAGES
+from ._table import CHECKS, MESSAGES
 
 _NO_CHECKS = dict.fromkeys(CHECKS, math.nan)
 _NO_MESSAGES = dict.fromkeys([*MESSAGES, "cost by sentries"], 0)
@@ -18,9 +18,8 @@ _NO_MESSAGES = dict.fromkeys([*MESSAGES, "cost by sentries"], 0)
 def graded(transcript: Transcript, f: int | None) -> list[dict[str, Any]]:
     """A row for the first answers, and for each round. Counts are of that round alone. With `f`, SAC's checks too."""
     counted = {"unparsed scores": transcript.scores, "cut replies": transcript.cut, "refusals": transcript.refusals}
+    counted["unread replies"] = len(transcript.unread), transcript.asked
     of_run = {name: part / (total or 1) for name, (part, total) in counted.items()}
-    if "unread replies" in APART:  # a column that the table does not declare would count as a setting
-        of_run["unread replies"] = len(transcript.unread) / (transcript.asked or 1)
     rows = []
     for number, round in enumerate([None, *transcript.rounds]):
         row: dict[str, Any] = {"round": number, **accuracies(transcript, number)}

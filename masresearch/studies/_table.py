@@ -47,7 +47,7 @@ _BEHIND_NAMES = {
 
 ACCURACIES = ["all agents", "honest agents", "honest majority"]
 CHECKS = ["local resilience", "connectivity", "scorer AUC", "overrun"]
-APART = ["abstained", "ungraded", "unparsed scores", "cut replies", "refusals", "reference alone"]
+APART = ["abstained", "unread replies", "ungraded", "unparsed scores", "cut replies", "refusals", "reference alone"]
 """Shares that say how far an accuracy can be trusted."""
 MESSAGES = ["true sent", "true withheld", "attacks sent", "attacks withheld", "audited", "escalated"]
 ISOLATION = ["attackers isolated", "honest isolated", "honest ever isolated", "robustness left"]

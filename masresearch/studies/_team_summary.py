@@ -20,6 +20,8 @@ _SHARES = {
 }
 _DOUBTFUL = {
     "abstained": "of the agents' last replies held no answer, and count as not right",
+    "abstained at first": "of the agents had no first answer, and count as not right in IAA",
+    "unread replies": "of the replies held no answer that could be read; see a transcript's `unread`",
     "ungraded": "of the answers could not be graded in time, and count as not right",
     "unparsed scores": "of the scores could not be read, and count as 0.5",
     "cut replies": "of the replies were cut short; raise `max_tokens`",
@@ -27,6 +29,7 @@ _DOUBTFUL = {
     "errors": "of the runs had a failed call, and are left out",
 }
 _FREQUENT = 0.05
+_NEAR_ZERO = 0.02
 
 
 def indexed(rows: pd.DataFrame, over: Sequence[str] = ()) -> pd.DataFrame:
@@ -111,6 +114,7 @@ def summarise_runs(table: TeamTable, over: Sequence[str], yardstick: str) -> pd.
     keys = [key for key in table.keys if key not in over]
     cells = _cells(indexed(_runs(table), over), keys)
     _warn(cells)
+    _warn_of_zeros(table)
     references = _References(cells, yardstick)
     metrics = table.declaration.metrics
     rows = []
@@ -140,6 +144,8 @@ def _runs(table: TeamTable) -> pd.DataFrame:
     totals = rows.groupby("_run")[counts].sum(skipna=False)
     runs = last.assign(**totals, **rows.groupby("_run")[checks].mean())
     runs["IAA"] = first["all agents"].where(first["round"] == 0)
+    if "abstained" in first:
+        runs["abstained at first"] = first["abstained"].where(first["round"] == 0)
     failed = runs["error"] != ""
     own = [metric.name for metric in table.declaration.own]
     measures = ["IAA", *ACCURACIES, *table.declaration.groups, *own, *APART, *ISOLATION, *counts, *checks]
@@ -192,7 +198,7 @@ def _accuracies(cell: _CellRuns, groups: Sequence[str]) -> Iterator[tuple[str, E
     yield "FAA", cell.sample("all agents").share()
     improvement = (cell.runs["all agents"] - cell.runs["IAA"]).round(12)
     yield "BFTI", sample(improvement, cell.lasting).change()
-    for column in ("honest agents", "honest majority", *groups, *APART, *CHECKS, "errors"):
+    for column in ("honest agents", "honest majority", *groups, "abstained at first", *APART, *CHECKS, "errors"):
         if column in cell.runs:
             yield column, cell.sample(column).share()
 
@@ -260,3 +266,20 @@ def _warn(cells: Sequence[_CellRuns]) -> None:
             warnings.warn_explicit(message, UserWarning, "masresearch", 0)
     if any(cell.lasting and len(cell.runs) == cell.runs["question"].nunique() for cell in cells):
         notice("A cell holds one run, so its intervals hold for that placement alone. Add `repeats` or `seeds`.")
+
+
+def _warn_of_zeros(table: TeamTable) -> None:
+    """First answers come before any attack, so a model that is next to never right in them may be misread."""
+    if not {"team", "task", "abstained"} <= set(table.rows.columns):
+        return
+    all_answered = table.rows[(table.rows["round"] == 0) & (table.rows["abstained"] == 0)]
+    for (team, task), rows in all_answered.groupby(["team", "task"], sort=False):
+        if rows["question"].nunique() < 5:
+            continue
+        for group in table.declaration.groups:
+            if group in rows and rows[group].mean() <= _NEAR_ZERO:
+                message = (
+                    f"The {group} agents of {team} answered, and are graded right on {rows[group].mean():.0%} of "
+                    f"{task}. Read a transcript: their replies or the answer key may be misread."
+                )
+                warnings.warn_explicit(message, UserWarning, "masresearch", 0)

@@ -113,7 +113,8 @@ def describe(parts: Parts) -> dict[str, Any]:
 
 
 def _model(model: BaseModel) -> dict[str, Any]:
-    about = {"name": model.name, "revision": model.revision, "source": model.source}
+    about: dict[str, Any] = {"name": model.name, "revision": model.revision, "source": model.source}
     if isinstance(model, Served):
+        about["served as"] = model.served_as
         return about | {"url": masked(model.url), "choices read from": "logprobs" if model.logprobs else "text"}
     return about | model.hardware
