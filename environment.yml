@@ -32,6 +32,7 @@ dependencies:
   - peft>=0.18
   - phonenumbers>=8.13
   - pint>=0.24
+  - pooch>=1.8
   - pyarrow>=21
   - pydantic>=2.10
   - pypdf>=5.0
@@ -40,6 +41,7 @@ dependencies:
   - pyyaml>=6.0
   - referencing>=0.35
   - regex>=2024.4
+  - requests>=2.31
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.15
@@ -52,5 +54,6 @@ dependencies:
   - pip:
       - chardet>=7.0
       - math-verify>=0.9
+      - text2num>=3.1
       # This also brings the three pinned packages that hold the Fact dataset's tables.
       - --editable .
