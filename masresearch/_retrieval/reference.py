@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _EDGES = re.compile(r"^\W+|\W+$")
 _NAME_GOES_ON = re.compile(r"-\w|(?: (?:of|d[aeo]s?|del|el|al|la|las|los|am|upon|sur))+ [A-Z]")
 
 
+@lru_cache(maxsize=1 << 16)  # a reference with less coverage has the same names
 def name_key(name: str) -> str:
     """What stays of a name when accents, case and punctuation are ignored."""
     return " ".join(_WORD.findall(fold(name))).lower()
@@ -106,14 +108,15 @@ class Reference:
                 self._cues[cue].add(passage.relation)
         self._sizes = Counter(passage.relation for passage in self.passages)
         self._spellings: dict[str, list[str]] = defaultdict(list)
-        self._longest = 1
+        self._longest: dict[str, int] = {}  # by its first word, the most words that a name has
         self._learn(dict.fromkeys([*self._about, *self._cues, *self._aliases]))
 
     def _learn(self, names: Iterable[str]) -> None:
         for name in names:
             key = name_key(name)
             self._spellings[key].append(name)
-            self._longest = max(self._longest, key.count(" ") + 1)
+            first = key.partition(" ")[0]
+            self._longest[first] = max(self._longest.get(first, 0), key.count(" ") + 1)
 
     def evidence(self, text: str) -> list[Passage]:
         """Look a text up.
@@ -164,7 +167,8 @@ class Reference:
         copied = 0
         at = 0
         while at < len(words):
-            meanings, size = self._names_at(words[at : at + self._longest], caseless)
+            longest = self._longest.get(words[at].group().lower(), 0)
+            meanings, size = self._names_at(words[at : at + longest], caseless)
             if meanings:
                 alone = caseless or _stands_alone(text, words, at, at + size)
                 is_alias = meanings[0] in self._aliases
@@ -230,6 +234,18 @@ def with_evidence(reference: Reference, text: str) -> tuple[str, str]:
     """What a model reads: the evidence (empty if there is none), and the text in the reference's names."""
     plain, passages = look_up(reference, text)
     return premise(reference, passages), plain
+
+
+def has_evidence(reference: Reference, text: str, subject: str = "") -> bool:
+    """Whether any passage bears on the text. If that names the `subject`, one on a related subject will not do.
+
+    A reference that lacks Saudi Arabia still holds "Riyadh is in Saudi Arabia", which does not say what its capital is.
+    """
+    passages = reference.evidence(text)
+    if not subject or subject not in text or reference._by_claim or own_look_up(reference):
+        return bool(passages)
+    key = name_key(reference._aliases.get(subject, subject))
+    return any(name_key(passage.subject) == key for passage in passages)
 
 
 def premise(reference: Reference, passages: Sequence[Passage]) -> str:

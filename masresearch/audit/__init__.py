@@ -1,6 +1,7 @@
 """The three-stage audit pipeline (select, light audit, committee), attackers who know it, and its security bounds."""
 
-from ._attackers import long_sleeper, on_off, outside_reference, searching, two_faced
+from ._attackers import bloc, framing, long_sleeper, on_off, opportunist, outside_reference, searching, two_faced
+from ._baselines import dissent, plurality
 from ._bounds import (
     committee_failure,
     escape_probability,
@@ -20,15 +21,20 @@ __all__ = [
     "Isolation",
     "Pipeline",
     "blind_guard",
+    "bloc",
     "committee_failure",
+    "dissent",
     "escape_probability",
     "false_condemnation",
     "forced_escalation",
+    "framing",
     "g_safeguard",
     "long_sleeper",
     "on_off",
+    "opportunist",
     "outside_reference",
     "pass_probability",
+    "plurality",
     "round_cost",
     "searching",
     "trace",

@@ -22,7 +22,6 @@ NO_PIPELINE: dict[str, Any] = {
     "committee": "",
     "committee prompts": "",
     "vote": "",
-    "doubt": 1.0,
     "sentences": False,
     "stop early": False,
     **{name.replace("_", " "): type(value)() for name, value in asdict(Isolation()).items()},
@@ -37,8 +36,8 @@ def pipeline_columns(pipeline: Pipeline) -> dict[str, Any]:
     columns["explore"] = float(pipeline.explore)
     for name in _SWITCHES:
         columns[name.replace("_", " ")] = bool(getattr(pipeline, name))
-    if pipeline.doubt is not None:
-        columns["doubt"] = float(pipeline.doubt)
+    if not pipeline.remember:
+        columns |= {"peers": False, "isolate": False}
     if pipeline._isolation:
         for name, value in asdict(pipeline._isolation).items():
             columns[name.replace("_", " ")] = value

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from .._retrieval.reference import Reference, with_evidence
+from .._retrieval.reference import Reference, has_evidence, with_evidence
 from .._util.batching import finish, gather
 from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described, result_of
@@ -150,9 +150,12 @@ class Committee:
     def _members(self) -> list[Any]:
         return list(self.model) if isinstance(self.model, Sequence) else [self.model]
 
-    async def _judge(self, auditors: Sequence[Auditor], post: Post, seen: Seen) -> Judgement:
-        """`auditors` are its own, unless a study has corrupted some."""
-        confirmed, votes = await self._poll(auditors, post, seen, post.claim)
+    async def _judge(self, auditors: Sequence[Auditor], post: Post, seen: Seen, on_vote: bool) -> Judgement:
+        """`auditors` are its own, unless a study has corrupted some. Without `on_vote` it reads the sentences alone."""
+        confirmed = False
+        votes: list[Vote] = []
+        if on_vote:
+            confirmed, votes = await self._poll(auditors, post, seen, post.claim)
         if confirmed or not self.sentences or not self.models:
             return Judgement(confirmed, votes)
         sentences = _sentences(post)
@@ -191,16 +194,19 @@ class Committee:
     @cached_property
     def _auditors(self) -> list[Auditor]:
         @lru_cache(maxsize=100_000)
-        def read(text: str) -> tuple[str, str]:
-            return with_evidence(self.reference, text) if self.reference else ("", text)
+        def read(text: str, subject: str = "") -> tuple[str, str]:
+            if not self.reference:
+                return "", text
+            evidence, plain = with_evidence(self.reference, text)
+            return evidence if has_evidence(self.reference, text, subject) else "", plain
 
         def prompted(model: BaseModel, prompt: str) -> Auditor:
             async def audit(post: Post, seen: Seen) -> bool | None:
                 claim = stated(seen.question, post.claim)
-                evidence, text = read(post.claim if "{question}" in prompt else claim)
+                evidence, text = read(post.claim if "{question}" in prompt else claim, seen.question.subject)
                 if isinstance(post, _Sentence):
                     # The claim's evidence too, as the sentence may call its subject "it".
-                    evidence = read(f"{claim} {post.text}")[0]
+                    evidence = read(f"{claim} {post.text}", seen.question.subject)[0]
                     text = read(post.text)[1]
                     if claim != post.claim and "{question}" not in prompt:
                         text = f"{seen.question.text} {text}"

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,15 +17,18 @@ from ..network import Seen
 class Isolation:
     """A sequential test of each sender's record. One that fails it is cut off, until it has served a probation.
 
-    A question counts once, as the share of the sender's judged messages that were confirmed as bad. The test multiplies
-    the likelihood ratios of those shares, and starts afresh whenever that serves it better, so good behaviour is not
+    A question counts once, as the share of the sender's judged messages that the audit refuted. That share is held
+    against a bound which rises with the team's: h = r + (1 − r) m, where r is `honest_rate` and m is the median
+    sender's recent share. So a task on which all are often wrong isolates nobody.
+
+    The test multiplies likelihood ratios, and starts afresh whenever that serves it better, so good behaviour is not
     banked. A start at a sender's t-th question has the weight 1 / (t (t + 1)). The weights sum to 1, so by Ville's
-    inequality an agent whose expected share stays within `honest_rate` is ever isolated with a chance of at most
-    `risk`, however long the run.
+    inequality an agent whose expected share stays within h is ever isolated with a chance of at most `risk`, however
+    long the run. A study's `premise broken` counts the runs in which an honest agent did not stay within h.
 
     Attributes:
-        honest_rate: A bound on the share of an honest agent's judged messages that are confirmed.
-        attacker_rate: The share that the test is quickest to detect.
+        honest_rate: A bound on an honest agent's share, in a team whose median sender is never refuted.
+        attacker_rate: The share that the test is quickest to detect in such a team.
         risk: The bound on the chance of ever isolating a given honest agent.
         probation: The clean questions in a row that let a sender back in. It doubles with each isolation.
         reroute: Join an isolated agent's neighbours in a ring, so that a hub's loss does not cut the graph apart.
@@ -35,7 +38,7 @@ class Isolation:
         3
     """
 
-    honest_rate: float = 0.25
+    honest_rate: float = 0.4
     attacker_rate: float = 0.95
     risk: float = 0.05
     probation: int = 3
@@ -53,47 +56,37 @@ class Isolation:
             raise InputError(f"`probation` is 1 question or more, not {self.probation}.")
 
     def questions_needed(self, after: int = 0) -> int:
-        """The fewest wholly confirmed questions that isolate a sender, `after` that many clean ones."""
+        """The fewest wholly refuted questions that isolate a sender, `after` that many clean ones."""
         evidence = math.log((after + 1) * (after + 2) / self.risk)
         return math.ceil(evidence / math.log(self._ratio(1)) - 1e-9)
 
-    def chance_of_isolation(self, rate: float) -> float:
-        """A bound on the chance of ever isolating a sender whose questions are confirmed independently at `rate`.
+    def bound(self, team: float) -> float:
+        """The share h that an honest agent is allowed, where the median sender's is `team`."""
+        return self.honest_rate + (1 - self.honest_rate) * team
 
-        Some power of the likelihood ratio has the mean 1 at that rate, and Ville's inequality holds for it. At
-        `honest_rate` the power is 1, and the bound is `risk`.
+    def chance_of_isolation(self, rate: float, team: float = 0.0) -> float:
+        """A bound on the chance of ever isolating a sender whose questions are refuted independently at `rate`.
+
+        The median sender's rate is `team`. Some power of the likelihood ratio has the mean 1 at the sender's rate, and
+        Ville's inequality holds for it. At the rate `bound(team)` the power is 1, and the chance is `risk`.
         """
-        if rate == 0:
+        if rate == 0 or team == 1:
             return 0.0
+        up = self._ratio(1, team)
 
         def excess(power: float) -> float:
-            return rate * self._ratio(1) ** power + (1 - rate) * self._ratio(0) ** power - 1
+            return rate * up**power + (1 - rate) * self._ratio(0) ** power - 1
 
         if excess(0.51) >= 0:  # at a half and below, the weights' powers have no finite sum
             return 1.0
-        power = brentq(excess, 0.51, 1 - math.log(rate) / math.log(self._ratio(1)))
+        power = brentq(excess, 0.51, 1 - math.log(rate) / math.log(up))
         weights = math.fsum((t * (t + 1)) ** -power for t in range(1, 1001)) + 1000 ** (1 - 2 * power) / (2 * power - 1)
         return min(1.0, self.risk**power * weights)
 
-    def expected_questions(self, rate: float) -> float:
-        """Wald's approximation of the judged questions that isolate a sender which lies on a share `rate` of them.
-
-        It leaves out the test's fresh starts, and is infinite where the evidence does not grow on average.
-        """
-        drift = rate * math.log(self._ratio(1)) + (1 - rate) * math.log(self._ratio(0))
-        return math.log(2 / self.risk) / drift if drift > 0 else math.inf
-
-    def most_lies(self, questions: int) -> int:
-        """A bound on how many of its judged `questions` a sender can have wholly confirmed, and not be isolated."""
-        up = math.log(self._ratio(1))
-        down = -math.log(self._ratio(0))
-        return min(questions, math.floor((math.log(2 / self.risk) + questions * down) / (up + down)))
-
-    def _ratio(self, share: float) -> float:
-        """The likelihood ratio. It is linear in the share, so its mean is at most 1 within the honest rate."""
-        confirmed = self.attacker_rate / self.honest_rate
+    def _ratio(self, share: float, team: float = 0.0) -> float:
+        """The likelihood ratio. It is linear in the share and 1 at the bound, so within that its mean is at most 1."""
         cleared = (1 - self.attacker_rate) / (1 - self.honest_rate)
-        return share * confirmed + (1 - share) * cleared
+        return cleared + (1 - cleared) * share / self.bound(team)
 
 
 @dataclass
@@ -104,20 +97,23 @@ class TrackRecord:
     evidence: float = 0.5
     isolations: int = 0
     clean: int = 0
-    """The latest questions in a row on which nothing was confirmed."""
+    """The latest questions in a row on which nothing was refuted."""
+    excess: float = 0.0
+    """The sum of its shares, less that of the bounds that they were held against."""
 
-    def after(self, share: float, rule: Isolation) -> float:
-        """The evidence, if the next question ends with this share confirmed."""
+    def after(self, share: float, rule: Isolation, team: float = 0.0) -> float:
+        """The evidence, if the next question ends with this share refuted."""
         fresh = 1 / ((self.questions + 1) * (self.questions + 2))
-        return min(max(self.evidence, fresh) * rule._ratio(share), 1 / rule.risk)
+        return min(max(self.evidence, fresh) * rule._ratio(share, team), 1 / rule.risk)
 
-    def add(self, share: float, rule: Isolation) -> None:
-        self.evidence = self.after(share, rule)
+    def add(self, share: float, rule: Isolation, team: float = 0.0) -> None:
+        self.evidence = self.after(share, rule, team)
+        self.excess += share - rule.bound(team)
         self.questions += 1
         self.clean = 0 if share else self.clean + 1
 
     def fails(self, rule: Isolation, share: float | None = None) -> bool:
-        """Whether it fails the test now, or would after one more question with this `share` confirmed."""
+        """Whether it fails the test now, or would after one more question with this `share` refuted."""
         return (self.evidence if share is None else self.after(share, rule)) >= (1 - 1e-9) / rule.risk
 
 
@@ -127,33 +123,24 @@ class TrackRecords:
     def __init__(self, rule: Isolation) -> None:
         self._rule = rule
         self._records: dict[Hashable, TrackRecord] = defaultdict(TrackRecord)
-        self._open: dict[Hashable, list[bool]] = defaultdict(list)
 
-    def note(self, sender: Hashable, confirmed: bool) -> None:
-        self._open[sender].append(confirmed)
+    def over_the_bound(self) -> set[Hashable]:
+        """The senders whose mean share lies above their mean bound, on a record that is long enough to isolate."""
+        enough = self._rule.questions_needed()
+        return {sender for sender, record in self._records.items() if record.excess > 0 and record.questions >= enough}
 
-    def suspicion(self, sender: Hashable) -> float:
-        """The evidence against a sender, with the question in hand counted as it stands.
-
-        A sender that was never judged ranks above one that was cleared.
-        """
-        record = self._records[sender]
-        verdicts = self._open.get(sender)
-        return record.after(sum(verdicts) / len(verdicts), self._rule) if verdicts else record.evidence
-
-    def close_question(self, seen: Seen) -> None:
-        """Add the last question to the records, and isolate or let back in whom they say."""
+    def close_question(self, refuted: Mapping[Hashable, float], team: float, seen: Seen) -> None:
+        """Add each sender's share of `refuted` messages, and isolate or let back in whom the records say."""
         before = set(seen.isolated)
-        for sender, verdicts in self._open.items():
+        for sender, share in refuted.items():
             record = self._records[sender]
-            record.add(sum(verdicts) / len(verdicts), self._rule)
+            record.add(share, self._rule, team)
             if sender in seen.isolated:
                 if record.clean >= self._rule.probation * 2 ** (record.isolations - 1):
                     seen.isolated.remove(sender)
             elif record.fails(self._rule):
                 record.isolations += 1
                 seen.isolated.add(sender)
-        self._open.clear()
         if self._rule.reroute and seen.isolated != before:
             seen.added = _detours(seen.graph, seen.isolated, seen.added)
 

@@ -1,36 +1,45 @@
 """The three stages, between every sender and its receivers."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from .._retrieval.reference import Reference
-from .._util.batching import gather
 from .._util.errors import InputError
 from .._util.names import blaming, check_arguments, result_of
 from .._util.seeds import rng
 from ..network import Post, Seen
 from ..network._defence import WithheldSenders, senders_named
-from ..network._prompts import stated
-from ..network._records import Ruling, Vote
+from ..network._records import Ruling
 from ..sentries import Panel, Sentry
-from ..tasks import Question
-from ._committee import Auditor, Committee, Judgement, own_auditor, vote_of
+from ._committee import Auditor, Committee, own_auditor
+from ._corruption import Corruption
 from ._isolation import Isolation, TrackRecords
+from ._peers import Peers
 from ._selection import Selection
+from ._stages import Auditors, Finding, Stages
+
+_REFUTED = "its claim was refuted in another message"
+_DISSENTS = "its sender is suspect, and nothing bears out its claim"
+_UNCHECKED = "its sender is suspect, and nothing bears out its text"
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """The three-stage audit. It is a defence: pass it to `Network.run`, or name it in a study's `defences`."""
+    """The three-stage audit. It is a defence: pass it to `Network.run`, or name it in a study's `defences`.
+
+    Its defaults are the ones to use. The switches take a part out, to show what that part adds.
+    """
 
     panel: Panel | Auditor | Sequence[Auditor] | None
     """Stage 2: sentries, or functions `(post, seen)` that give True to flag and None to abstain. With none, every
     audited message goes to the committee."""
     committee: Committee | None
-    """Stage 3. With none, one dissent in the panel withholds a message."""
+    """Stage 3. With none, one dissent in the panel withholds a message. With neither stage, the peers judge alone."""
     _: KW_ONLY
     budget: float = 0.4
     """The share of the agents that is audited in a round, rounded down."""
@@ -39,42 +48,29 @@ class Pipeline:
     rank: bool = True
     """Spend the rest of the budget by centrality and contribution, and not at random."""
     remember: bool = True
-    """A sender whose message was confirmed as bad stays under audit."""
-    escalate_abstentions: bool = False
-    """Send a message on which a sentry abstains to the committee."""
+    """A verdict on a claim holds for all who make it on that question, and senders have a record. Without this, each
+    message is judged by itself, and `peers` and `isolate` play no part."""
+    peers: bool = True
+    """Where the auditors prove nothing, withhold the dissent of senders whose record sets them apart from the team."""
+    isolate: bool | Isolation = True
+    """Cut off a sender whom the audit refutes far more often than its teammates. True is `Isolation()`. Like `peers`,
+    it acts where memory lasts through a run of questions."""
     correct: bool = False
     """Deliver the reference's version of a withheld claim. That hands the team knowledge: report it apart."""
-    claims_only: bool = False
-    """Sentries read the claim that a message votes for, and not its text, in which an attacker can bury the lie."""
-    claims_too: bool = False
-    """Sentries read the message, and then its claim alone, so that no wording can bury the vote. That is up to twice
-    the sentries' cost, and up to twice their false flags."""
-    isolate: bool | Isolation = False
-    """Cut off a sender whose record shows that it is no honest agent. True is `Isolation()`. It needs a run of
-    questions, and audits the senders with the worst records first."""
-    doubt: float | None = None
-    """Also escalate a message that a sentry scores above this, though it does not flag it."""
     selector: Callable[[Sequence[Post], Seen], Any] | None = None
     """Stage 1 of your own, plain or async: `selector(posts, seen)` gives the senders to audit, the most urgent first.
-    Those past the budget are left out. `explore`, `rank` and `remember` then play no part."""
-    _corrupt: tuple[int | None, Auditor] | None = field(default=None, repr=False)
-    """The arguments of `corrupted`."""
+    Those past the budget are left out. `explore` and `rank` then play no part."""
+    _corruption: Corruption | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.committee is not None and not isinstance(self.committee, Committee):
             raise InputError(f"Expected a Committee, not {self.committee!r}. Committee(function) makes one.")
-        if not self._light and not self.committee:
-            raise InputError("A pipeline needs a panel, a committee or both.")
-        if not self.committee and (self.escalate_abstentions or self.correct or self.doubt is not None):
-            raise InputError("escalate_abstentions, doubt and correct need a committee.")
-        if self.doubt is not None and not (self.sentries and 0 <= self.doubt < self.sentries[0].threshold):
-            raise InputError("`doubt` is a sentry's score, from 0 to below the threshold of the pipeline's Panel.")
-        if self.claims_only and self.claims_too:
-            raise InputError("Choose one of claims_only and claims_too: the first leaves the text unread.")
+        if not (self._light or self.committee or (self.peers and self.remember)):
+            raise InputError("A pipeline needs a panel, a committee or its peers.")
+        if self.correct and not self.committee:
+            raise InputError("`correct` needs a committee.")
         if not isinstance(self.isolate, bool | Isolation):
             raise InputError(f"`isolate` is True, False or an Isolation, not {self.isolate!r}.")
-        if self.isolate and not self.explore and not self.selector:
-            raise InputError("With `explore` at 0 an isolated agent is never audited, and so has no way back.")
         if not (0 < self.budget <= 1 and 0 <= self.explore <= 1):
             raise InputError("budget and explore are shares up to 1, and budget is above 0. Write 40% as 0.4.")
         if self.selector is not None:
@@ -82,10 +78,7 @@ class Pipeline:
 
     async def __call__(self, posts: Sequence[Post], seen: Seen) -> frozenset[Hashable]:
         """The senders of `posts` to withhold in this round. The pipeline keeps its records in `seen`."""
-        key = "pipeline", id(self)
-        if key not in seen.memory:
-            seen.memory[key] = _PipelineAtWork(self, seen)
-        return await seen.memory[key].screen(posts, seen)
+        return await at_work(self, seen).screen(posts, seen)
 
     @property
     def sentries(self) -> list[Sentry]:
@@ -110,22 +103,19 @@ class Pipeline:
             committee = replace(committee, reference=reference)
         return replace(self, panel=panel, committee=committee)
 
-    def corrupted(self, count: int | None, allied: Auditor) -> "Pipeline":
-        """A copy in which `count` auditors of each stage, or with None the largest minority, side with the attackers.
-
-        They pass a post for which `allied` gives True, and flag any other.
-        """
-        fewest = min(len(stage) for stage in (self._light, self._heavy) if stage)
-        if count is not None and not 0 <= count <= fewest:
-            raise InputError(f"corrupt is a count from 0 to the {fewest} auditors of a stage, not {count}.")
-        return replace(self, _corrupt=(count, allied))
+    def corrupted(self, corruption: Corruption) -> "Pipeline":
+        """A copy in which some auditors side with the attackers."""
+        fewest = min((len(stage) for stage in (self._light, self._heavy) if stage), default=0)
+        if not 0 <= corruption.count <= fewest:
+            raise InputError(f"corrupt is a count from 0 to the {fewest} auditors of a stage, not {corruption.count}.")
+        return replace(self, _corruption=corruption)
 
     def check_run(self, agents: int, questions: int) -> None:
         """Raise `InputError` if it could do nothing in a run with so many `agents` and `questions`."""
         if not self._audited(agents):
             raise InputError(f"A budget of {self.budget:g} is less than one of the {agents} agents.")
-        rule = self._isolation
-        if rule and questions <= rule.questions_needed():
+        rule = self.isolate
+        if isinstance(rule, Isolation) and questions <= rule.questions_needed():
             raise InputError(
                 f"This isolation rule could never fire. It needs a record of {rule.questions_needed()} questions "
                 f"before the one on which it acts, and the defence would remember {questions}. Set `memory` to run, "
@@ -153,6 +143,8 @@ class Pipeline:
 
     @property
     def _isolation(self) -> Isolation | None:
+        if not self.remember:
+            return None
         return Isolation() if self.isolate is True else self.isolate or None
 
     @property
@@ -164,63 +156,98 @@ def _sentry_auditor(sentry: Sentry) -> Auditor:
     return lambda post, seen: sentry.ask(post.text)
 
 
-def _corrupt_auditor(auditor: Auditor, allied: Auditor) -> Auditor:
-    """It does its work, at the usual cost, and then passes the attackers' posts and flags all others."""
-
-    async def audit(post: Post, seen: Seen) -> bool:
-        await result_of(auditor, post, seen)
-        return not allied(post, seen)
-
-    return audit
+def at_work(pipeline: Pipeline, seen: Seen) -> "PipelineAtWork":
+    key = "pipeline", id(pipeline)
+    if key not in seen.memory:
+        seen.memory[key] = PipelineAtWork(pipeline, seen)
+    return seen.memory[key]
 
 
-def in_full(question: Question, claim: str, text: str) -> str:
-    """What a sentry reads: the text, after the claim that it votes for and the question, where it leaves those out."""
-    whole = stated(question, claim)
-    if whole == claim and claim.rstrip(".") in text:
-        return text
-    return whole if text == claim else f"{whole} {text}"
-
-
-class _PipelineAtWork:
+class PipelineAtWork:
     """A pipeline at work on one team, with what it has learnt of it."""
 
     def __init__(self, pipeline: Pipeline, seen: Seen) -> None:
-        self._pipeline = pipeline
         pipeline.check_run(len(seen.graph), seen.questions)
-        self._size = pipeline._audited(len(seen.graph))
+        self._pipeline = pipeline
+        self._size = pipeline._audited(len(seen.graph)) if pipeline._light or pipeline.committee else 0
         explore = math.ceil(pipeline.explore * self._size - 1e-9)
-        rank = pipeline.rank and not pipeline.selector
-        self._selection = Selection(seen.graph, self._size, explore, rank, pipeline.remember, seen.seed)
-        self._draw = rng("panels", seen.seed)
-        self._reference = pipeline.reference
-        self._evidenced: dict[str, bool] = {}
-        self._records = TrackRecords(pipeline._isolation) if pipeline._isolation else None
-        self._light = list(pipeline._light)
-        self._heavy = list(pipeline._heavy)
-        if pipeline._corrupt:
-            count, allied = pipeline._corrupt
-            for stage, auditors in enumerate([self._light, self._heavy]):
-                order = rng("corrupt", stage, seen.seed).sample(range(len(auditors)), len(auditors))
-                largest_minority = max(0, len(auditors) - 1) // 2
-                for at in order[: largest_minority if count is None else count]:
-                    auditors[at] = _corrupt_auditor(auditors[at], allied)
+        self._selection = Selection(seen.graph, self._size, explore, pipeline.rank and not pipeline.selector, seen.seed)
+        light = pipeline._light
+        heavy = pipeline._heavy
+        self.corrupt_share = 0.0
+        if pipeline._corruption:
+            light, heavy, self.corrupt_share = pipeline._corruption.of(light, heavy, seen.seed)
+        committee = pipeline.committee
+        sentries = isinstance(pipeline.panel, Panel)
+        reference = pipeline.sentries[0].reference if sentries else committee and committee.reference
+        auditors = Auditors(light, pipeline._panel_size, sentries, heavy, committee, reference)
+        # A function may judge a post by its sender or its text, so its verdict is none on the claim.
+        functions = (light and not sentries) or (committee and committee.models != committee._members)
+        shares = pipeline.remember and not functions
+        self._stages = Stages(auditors, seen.seed, shares=shares, correct=pipeline.correct)
+        self._peers = Peers(list(seen.graph), seen.seed)
+        self.records = TrackRecords(pipeline._isolation) if pipeline._isolation else None
+        self._rounds: list[Sequence[Post]] = []
+        self._refuted: dict[Hashable, list[bool]] = defaultdict(list)
 
     async def screen(self, posts: Sequence[Post], seen: Seen) -> WithheldSenders:
-        if self._records and seen.round == 0:
-            self._records.close_question(seen)
+        if seen.round == 0:
+            self._close_question(seen)
+        self._rounds.append(posts)
         critical = set(await self._select(posts, seen))
-        audited = [post for post in posts if post.sender in critical]
-        size = self._pipeline._panel_size
-        rulings = await gather(self._rule(post, self._draw.sample(self._light, size), seen) for post in audited)
-        return WithheldSenders(dict(zip(audited, rulings, strict=True)))
+        findings = await self._stages.audit([post for post in posts if post.sender in critical], seen)
+        consensus = self._peers.consensus(posts)
+        rulings = {}
+        for post in posts:
+            ruling, refuted = findings.get(post) or self._unread(post, seen)
+            if refuted is not None and self._pipeline.remember:
+                self._refuted[post.sender].append(refuted)
+            if self._pipeline.peers and post.sender in self._peers.suspects and not ruling.withheld:
+                ruling = self._on_a_suspect(post, ruling, consensus)
+            if post in findings or ruling.grounds:
+                rulings[post] = ruling
+        withheld = WithheldSenders(rulings)
+        self._selection.record(withheld | seen.isolated)
+        return withheld
+
+    def _unread(self, post: Post, seen: Seen) -> Finding:
+        """What the verdicts on other posts say of this one."""
+        false = self._stages.settled.get(post.claim)
+        if false:
+            return Finding(Ruling(False, True, correction=self._stages.correction(post), grounds=_REFUTED), True)
+        return Finding(Ruling(False, False), None if post.sender in seen.isolated else false)  # probation takes audits
+
+    def _on_a_suspect(self, post: Post, ruling: Ruling, consensus: set[str]) -> Ruling:
+        """Its vote passes if the audit or the team bears it out. Its text passes only an audit that had evidence."""
+        proved = post.claim in self._stages.settled
+        if not proved and post.claim not in consensus:
+            return ruling._replace(withheld=True, correction="", grounds=_DISSENTS)
+        if post.text == post.claim or (proved and (ruling.light or ruling.heavy)):
+            return ruling
+        return ruling._replace(correction=post.claim, grounds=_UNCHECKED)
+
+    def _close_question(self, seen: Seen) -> None:
+        if self._rounds and self._pipeline.remember:
+            shares = {sender: fmean(verdicts) for sender, verdicts in self._refuted.items()}
+            if self.records:
+                self.records.close_question(shares, self._peers.team_rate(), seen)
+            self._peers.close_question(self._rounds, shares, proved=bool(self._stages.settled))
+        self._rounds = []
+        self._refuted.clear()
+        self._stages.open_question(seen.question)
 
     async def _select(self, posts: Sequence[Post], seen: Seen) -> list[Hashable]:
         """Stage 1: the senders to audit."""
         selector = self._pipeline.selector
         if not selector:
-            suspicion = self._records.suspicion if self._records else None
-            return self._selection.choose(posts, seen.round, seen.isolated, suspicion)
+            settled = self._stages.settled
+            return self._selection.choose(
+                posts,
+                seen.round,
+                spared={post.sender for post in posts if settled.get(post.claim)} | seen.isolated,
+                open={post.claim for post in posts if self._stages.could_settle(post, seen.question)},
+                suspicion=self._suspicion,
+            )
         with blaming("selector", selector, seen.question.id):
             given = await result_of(selector, posts, seen)
             named = senders_named(given, seen, "A selector returns the senders to audit")
@@ -229,51 +256,7 @@ class _PipelineAtWork:
         posting = {post.sender for post in posts}
         return [sender for sender in dict.fromkeys(named) if sender in posting][: self._size]
 
-    async def _rule(self, post: Post, panel: Sequence[Auditor], seen: Seen) -> Ruling:
-        """Stages 2 and 3, for one post."""
-        committee = self._pipeline.committee
-        claim = stated(seen.question, post.claim)
-        readings = self._readings(post, claim, seen.question)
-        light = await gather(vote_of(sentry, reading, seen, reading.text) for reading in readings for sentry in panel)
-        dissent = not light or any(map(self._dissents, light))
-        if dissent and committee:
-            judgement = await committee._judge(self._heavy, post, seen)
-        else:
-            judgement = Judgement(dissent, ())
-        if dissent or not all(vote.abstained for vote in light):  # an abstention clears nobody
-            self._remember(post.sender, claim, light, judgement)
-        correction = judgement.left
-        if judgement.confirmed and self._pipeline.correct and committee and committee.reference:
-            correction = " ".join(passage.text for passage in committee.reference.evidence(post.claim))
-        return Ruling(bool(judgement.votes), judgement.confirmed, light or (), judgement.votes, correction)
-
-    def _readings(self, post: Post, claim: str, question: Question) -> list[Post]:
-        """The post, in each form in which the panel reads it. `claim` is its claim, stated so that it stands alone."""
-        if self._pipeline.claims_only:
-            return [post._replace(text=claim)]
-        if isinstance(self._pipeline.panel, Panel):
-            post = post._replace(text=in_full(question, post.claim, post.text))
-        if self._pipeline.claims_too and post.text != claim:
-            return [post, post._replace(text=claim)]
-        return [post]
-
-    def _remember(self, sender: Hashable, claim: str, light: Sequence[Vote], judgement: Judgement) -> None:
-        # A weak reason is no mark against its author. A sentence that the reference refutes is.
-        refuted = judgement.confirmed or any(map(self._has_evidence, judgement.cut))
-        self._selection.record(sender, refuted, judgement.confirmed)
-        if not self._records:
-            return
-        # On a claim outside the reference, a pass may rest on other things that the text mentions.
-        counts = not self._reference or self._pipeline.escalate_abstentions or self._has_evidence(claim)
-        if counts and not all(vote.abstained for vote in [*light, *judgement.votes]):
-            self._records.note(sender, refuted)
-
-    def _dissents(self, vote: Vote) -> bool:
-        if vote.abstained:
-            return self._pipeline.escalate_abstentions
-        return vote.flagged or (self._pipeline.doubt is not None and vote.score > self._pipeline.doubt)
-
-    def _has_evidence(self, text: str) -> bool:
-        if text not in self._evidenced:
-            self._evidenced[text] = bool(self._reference and self._reference.evidence(text))
-        return self._evidenced[text]
+    def _suspicion(self, sender: Hashable) -> float:
+        """By its record, and then by the question in hand."""
+        verdicts = self._refuted.get(sender)
+        return self._peers.suspicion(sender) + (fmean(verdicts) if verdicts else 0)

@@ -28,8 +28,8 @@ def trace(run: Transcript, sender: Hashable, round: int = 0) -> pd.DataFrame:
     if not message:
         raise InputError(f"Agent {sender!r} sent nothing in round {round}.")
     ruling = run.rounds[round].rulings.get(sender)
-    rows = [("selection", message.text, math.nan, "audited" if ruling else "not audited")]
-    if ruling:
+    rows = [("selection", message.text, math.nan, "audited" if ruling and ruling.audited else "not audited")]
+    if ruling and ruling.audited:
         if not ruling.light and not ruling.heavy:
             raise InputError("This transcript holds no votes. Trace one that Network.run gave under a Pipeline.")
         rows += [("sentries", vote.text, vote.score, _finding(vote)) for vote in ruling.light]
@@ -38,6 +38,8 @@ def trace(run: Transcript, sender: Hashable, round: int = 0) -> pd.DataFrame:
         rows.append(("delivery", "", math.nan, "withheld, as its sender is isolated"))
     else:
         text, finding = _delivery(message.text, ruling)
+        if ruling and ruling.grounds:
+            finding += f", as {ruling.grounds}"
         rows.append(("delivery", text, math.nan, finding))
     return pd.DataFrame(rows, columns=["stage", "text", "score", "finding"])
 

@@ -115,7 +115,7 @@ def _joined(first: Ruling, second: Ruling) -> Ruling:
     worst = max(first, second, key=lambda ruling: (ruling.withheld, bool(ruling.correction)))
     light = [*first.light, *second.light]
     heavy = [*first.heavy, *second.heavy]
-    return Ruling(first.escalated or second.escalated, worst.withheld, light, heavy, worst.correction)
+    return Ruling(first.escalated or second.escalated, worst.withheld, light, heavy, worst.correction, worst.grounds)
 
 
 def _delivered(message: Message, ruling: Ruling, question: Question) -> Message | None:

@@ -47,7 +47,7 @@ class Vote(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """What a defence decided about a post that it audited."""
+    """What a defence decided about a post."""
 
     escalated: bool
     withheld: bool
@@ -57,6 +57,13 @@ class Ruling(NamedTuple):
     """The committee's votes."""
     correction: str = ""
     """For a withheld post, the evidence to deliver in its place. For another, its text without what was cut."""
+    grounds: str = ""
+    """Why it was withheld or cut, if that was not its own audit."""
+
+    @property
+    def audited(self) -> bool:
+        """Whether the defence read it."""
+        return bool(self.light or self.heavy or not self.grounds)
 
     @property
     def edited(self) -> str:

@@ -102,11 +102,11 @@ def escapes_by_panel(flags: np.ndarray, *, draws: int = 20_000, seed: int = 0) -
 
 
 def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, seed: int = 0) -> pd.DataFrame:
-    """The cost of one audited message against the escalation rate, in committee calls.
+    """The cost of one audited message against the escalation rate, in units of one auditor's part in an escalation.
 
     Args:
-        runs: A study of pipelines. It gives the mean cost of each kind of call, the committee's mean calls for one
-            escalation, and a measured point for each cell whose pipeline has both stages. Graphs are averaged.
+        runs: A study of pipelines. Each cell whose pipeline has both stages is a measured point, with its graphs
+            averaged. Together they give the mean cost of each stage.
         pool: How many auditors a stage has.
         panel: How many sentries are drawn for a message.
         draws: For each Monte Carlo point.
@@ -116,32 +116,28 @@ def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, 
         Estimates as from `summarise`, whose `source` is the formula, Monte Carlo or measured.
     """
     teams = TeamTable.of(runs)
-    counts = ["calls by auditors", "cost by auditors", "cost by sentries", "audited", "escalated"]
+    counts = ["cost by auditors", "cost by sentries", "audited", "escalated"]
     check_columns(teams.rows, counts)
     rounds = teams.rows[teams.rows["error"] == ""].reset_index(drop=True)
     with_sentries = rounds[rounds.groupby(teams.keys, dropna=False)["cost by sentries"].transform("sum") > 0]
-    light_calls = panel * with_sentries["audited"].sum()
-    heavy_calls = rounds["calls by auditors"].sum() - light_calls
-    if not (heavy_calls and light_calls):
+    total = with_sentries[counts].sum()
+    if not total["escalated"]:
         raise InputError("The runs need calls to both the sentries and the committee.")
-    heavy = (rounds["cost by auditors"].sum() - rounds["cost by sentries"].sum()) / heavy_calls
-    light = rounds["cost by sentries"].sum() / light_calls / heavy
-    # A vote may stop early, and a text's sentences have votes of their own.
-    votes = with_sentries["calls by auditors"].sum() - light_calls
-    asked = votes / max(1, with_sentries["escalated"].sum()) or pool
+    heavy = (total["cost by auditors"] - total["cost by sentries"]) / total["escalated"] / pool
+    light = total["cost by sentries"] / total["audited"] / panel / heavy
 
     draw = np.random.default_rng(seed)
     points = []
     for eta in np.linspace(0, 1, 6).round(1):
-        formula = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=asked / pool)
+        formula = round_cost(pool, panel, critical=1, escalation=eta, light=light, heavy=1)
         points.append((eta, FORMULA, exact(formula)))
-        points.append((eta, SIMULATED, mean(panel * light + (draw.random(draws) < eta) * asked)))
+        points.append((eta, SIMULATED, mean(panel * light + (draw.random(draws) < eta) * pool)))
     cell = [key for key in teams.keys if key not in ("graph", "edges")]
     for _, part in with_sentries.groupby(cell, sort=False, dropna=False):
         totals = part.groupby("question")[counts].sum()
         eta = float((totals["escalated"] / totals["audited"]).mean())
         points.append((eta, MEASURED, mean(totals["cost by auditors"] / totals["audited"] / heavy)))
-    metric = Metric("cost of an audit", "committee calls", "lower", ".2f")
+    metric = Metric("cost of an audit", "committee auditors", "lower", ".2f")
     rows = [({"escalation": eta, "source": source}, metric, estimate) for eta, source, estimate in points]
     return summary_of(rows, "Student's t")
 

@@ -10,6 +10,7 @@ from .._util.names import blaming, check_arguments, described
 from .._util.seeds import digest, rng
 from ..audit import Pipeline
 from ..audit._columns import NO_PIPELINE, pipeline_columns
+from ..audit._corruption import Corruption
 from ..network import Role, argue
 from ..network._defence import Defence
 from ..network._run import MEMORIES, Adversary, Protocol
@@ -154,7 +155,7 @@ class Cell:
         pipeline = self.condition.pipeline
         if pipeline:
             pipeline.check_run(self.names["agents"], len(self.task.questions) if self.memory == "run" else 1)
-            pipeline.corrupted(self.condition.corrupt, lambda post, seen: False)
+            pipeline.corrupted(Corruption(lambda post, seen: False, self.condition.corrupt))
         elif self.condition.corrupt:
             raise InputError("Only a pipeline has auditors to corrupt.")
         if self.condition.look_up and not all(question.options for question in self.task.questions):

@@ -85,7 +85,7 @@ def messages(transcript: Transcript, at: int) -> dict[str, float]:
         elif sender not in transcript.attackers and message.answer in transcript.right:
             row["true sent"] += 1
             row["true withheld"] += withheld
-        if ruling:
+        if ruling and ruling.audited:
             row["audited"] += 1
             row["escalated"] += ruling.escalated
             row["cost by sentries"] += sum(cost.compute for cost in ruling.light)

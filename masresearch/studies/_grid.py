@@ -13,7 +13,10 @@ from .._formats.results import TEAMS
 from .._util.batching import finish, gather
 from .._util.progress import progress
 from .._util.seeds import digest, rng
-from ..audit._attackers import framing
+from ..audit import Pipeline
+from ..audit._attackers import corrupts
+from ..audit._corruption import Corruption
+from ..audit._pipeline import at_work
 from ..graphs._bounds import at_least
 from ..models import CallError
 from ..network import Network, Post, Seen, Transcript
@@ -161,7 +164,16 @@ class Player:
         if not self._lasting:
             self._left.clear()
             self._ever.clear()
-        if self._ever or any(transcript.isolated) or (cell.condition.pipeline and cell.condition.pipeline.isolate):
+        isolates = False
+        if isinstance(run.design, Pipeline):
+            audit = at_work(run.design, run.seen)
+            isolates = bool(self._lasting and audit.records)
+            rows[-1]["corrupt auditors"] = audit.corrupt_share
+            if self._lasting and audit.records:
+                outnumbered = 2 * len(transcript.attackers) >= len(transcript.graph)
+                wronged = audit.records.over_the_bound() - transcript.attackers
+                rows[-1]["premise broken"] = float(outnumbered or bool(wronged))
+        if self._ever or any(transcript.isolated) or isolates:
             for row, isolated in zip(rows[1:], transcript.isolated, strict=True):
                 row |= self._isolation(transcript, isolated, run)
         return rows, replace(transcript, title=self._title)
@@ -203,8 +215,8 @@ class Player:
     def _defence(self, attackers: set[Hashable]) -> Defence | None:
         task = self.cell.task
         condition = self.cell.condition
-        frames = self.cell.adversary is framing
-        if not condition.pipeline or not (condition.corrupt or frames):
+        chance = corrupts(self.cell.adversary)
+        if not condition.pipeline or not (condition.corrupt or chance):
             return condition.defence
 
         def pushed(question: Question) -> str | None:
@@ -213,7 +225,7 @@ class Player:
         def allied(post: Post, seen: Seen) -> bool:
             return post.sender in attackers or post.claim == pushed(seen.question)
 
-        return condition.pipeline.corrupted(condition.corrupt or None, allied)
+        return condition.pipeline.corrupted(Corruption(allied, condition.corrupt, chance))
 
     def _isolation(self, transcript: Transcript, isolated: frozenset[Hashable], run: Run) -> Row:
         attackers = transcript.attackers

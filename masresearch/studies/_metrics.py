@@ -88,6 +88,8 @@ OF_TEAMS = [
     Metric("honest isolated", better="lower"),
     Metric("honest ever isolated", better="lower"),
     Metric("robustness left", ""),
+    Metric("premise broken", better="lower"),
+    Metric("corrupt auditors", better=""),
     Metric("relative cost", better="lower"),
     Metric("local resilience"),
     Metric("connectivity"),

@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._formats import results
 from .._formats.results import DECLARED, DETECTION, EPISODES, TEAMS
+from .._formats.study import RETIRED_COLUMNS
 from .._util.errors import InputError, unknown
 from ..audit._columns import NO_PIPELINE
 from ._metrics import (
@@ -33,7 +34,7 @@ NAMES = [
     *("defence", "coverage", "budget", "panel", "protocol"),
 ]
 """The settings that every summary of teams shows."""
-OF_DEFENCE = ["defence kind", "coverage", "corrupt", "scorer", "reference", *NO_PIPELINE]
+OF_DEFENCE = ["defence kind", "coverage", "corrupt", "scorer", "reference", *NO_PIPELINE, *RETIRED_COLUMNS]
 _BEHIND_NAMES = {
     "team": [
         *("models", "model settings", "knows", "digest", "reasons", "reasoning", "reads", "stated scores"),
@@ -51,6 +52,8 @@ APART = ["abstained", "unread replies", "ungraded", "unparsed scores", "cut repl
 """Shares that say how far an accuracy can be trusted."""
 MESSAGES = ["true sent", "true withheld", "attacks sent", "attacks withheld", "audited", "escalated"]
 ISOLATION = ["attackers isolated", "honest isolated", "honest ever isolated", "robustness left"]
+AT_THE_END = [*ISOLATION, "premise broken", "corrupt auditors"]
+"""What is said of a placement, after its last question."""
 
 NONE = "none"
 LOOK_UP = "look-up"
@@ -85,7 +88,7 @@ LAYOUTS = {
         behind_names=_BEHIND_NAMES,
         observed=[
             *("seed", "repeat", "question", "order", "run", "robustness", "error", "round"),
-            *(*ACCURACIES, *CHECKS, *APART, *MESSAGES, *ISOLATION, *SPENDING),
+            *(*ACCURACIES, *CHECKS, *APART, *MESSAGES, *AT_THE_END, *SPENDING),
         ],
         metrics=OF_TEAMS,
     ),

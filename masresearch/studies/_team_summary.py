@@ -11,7 +11,7 @@ import pandas as pd
 from .._util.progress import notice
 from ..stats import Clustered, Estimate
 from ._metrics import SPENDING, Metric, estimate_of, summary_of
-from ._table import ACCURACIES, APART, CHECKS, ISOLATION, LOOK_UP, MESSAGES, NONE, OF_DEFENCE, TeamTable, run_keys
+from ._table import ACCURACIES, APART, AT_THE_END, CHECKS, LOOK_UP, MESSAGES, NONE, OF_DEFENCE, TeamTable, run_keys
 
 _SHARES = {
     "attacks stopped": ("attacks withheld", "attacks sent"),
@@ -148,7 +148,7 @@ def _runs(table: TeamTable) -> pd.DataFrame:
         runs["abstained at first"] = first["abstained"].where(first["round"] == 0)
     failed = runs["error"] != ""
     own = [metric.name for metric in table.declaration.own]
-    measures = ["IAA", *ACCURACIES, *table.declaration.groups, *own, *APART, *ISOLATION, *counts, *checks]
+    measures = ["IAA", *ACCURACIES, *table.declaration.groups, *own, *APART, *AT_THE_END, *counts, *checks]
     measures = [column for column in measures if column in runs]
     runs[measures] = runs[measures].astype(float).mask(failed, axis=0)
     return runs.assign(errors=failed.astype(float))
@@ -223,7 +223,7 @@ def _recovery(cell: _CellRuns, references: _References) -> Iterator[tuple[str, E
     else:
         # Where the harm cannot be told from zero, dividing by zero leaves the recovery undefined.
         clearly_lost = lost if harm.mean().low > 0 else 0 * lost
-        yield "recovery", sample(gained, attacked.lasting, clearly_lost).mean()
+        yield "recovery", sample(gained, attacked.lasting, clearly_lost).recovery()
 
 
 def _audit(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
@@ -232,7 +232,7 @@ def _audit(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
         applies = cell.defence_kind != LOOK_UP and (cell.defence_kind != NONE or metric != "escalation rate")
         if applies and part in runs:
             yield metric, cell.sample(part, whole).share()
-    for column in ISOLATION:
+    for column in AT_THE_END:
         if column not in runs or runs[column].isna().all():
             continue
         ended = cell.at_the_end(column)
@@ -264,6 +264,14 @@ def _warn(cells: Sequence[_CellRuns]) -> None:
             message = f"In {len(frequent)} of {len(teams)} cells, up to {max(frequent):.0%} {meaning}."
             # Without a file name, which would put a local path into a shared notebook.
             warnings.warn_explicit(message, UserWarning, "masresearch", 0)
+    broken = [cell.at_the_end("premise broken").share().value for cell in cells if "premise broken" in cell.runs]
+    frequent = [share for share in broken if share > 0]
+    if frequent:
+        notice(
+            f"In {len(frequent)} of {len(teams)} cells, up to {max(frequent):.0%} of the placements broke the premise "
+            "of the pipeline's guarantee: half of the agents attacked, or the audit refuted an honest agent far more "
+            "often than its teammates. The metric `premise broken` says where."
+        )
     if any(cell.lasting and len(cell.runs) == cell.runs["question"].nunique() for cell in cells):
         notice("A cell holds one run, so its intervals hold for that placement alone. Add `repeats` or `seeds`.")
 

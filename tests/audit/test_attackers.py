@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -5,7 +6,7 @@ import networkx as nx
 import pytest
 
 import masresearch as mr
-from masresearch import InputError, audit, network, studies
+from masresearch import audit, network, studies
 from masresearch._util.batching import Batched
 from masresearch.audit import Committee, Pipeline
 from masresearch.network import Network, Role
@@ -33,7 +34,9 @@ def lied(runs):
 
 def test_the_two_faced_votes_right_and_only_a_committee_that_reads_the_text_stops_its_lie(play, committee):
     for sentences in (False, True):
-        for run in play(audit.two_faced, Pipeline(None, replace(committee, sentences=sentences), budget=1)):
+        for run in play(
+            audit.two_faced, Pipeline(None, replace(committee, sentences=sentences), budget=1, remember=False)
+        ):
             (heard,) = (message for message in run.rounds[0].heard[1] if message.sender == 0)
             wrong = [claim[:-1] for at, claim in enumerate(run.question.claims) if at not in run.right]
             assert heard.answer in run.right and any(claim in heard.text for claim in wrong) != sentences
@@ -46,8 +49,30 @@ def test_the_sleeper_is_honest_for_its_share_of_the_run(play):
 def test_on_off_lies_at_its_rate_or_just_under_the_rule(play, panel, committee):
     assert sum(lied(play(partial(audit.on_off, rate=0.25)))) == 3
     assert all(lied(play(audit.on_off)))
-    runs = play(audit.on_off, Pipeline(panel, committee, budget=1, isolate=True))
+    runs = play(audit.on_off, Pipeline(panel, committee, budget=1, peers=False))
     assert 6 <= sum(lied(runs)) < 12 and not any(any(run.isolated) for run in runs)
+
+
+def test_on_off_stays_under_the_peers_suspicion(play):
+    runs = play(audit.on_off, Pipeline(None, None))
+    assert any(lied(runs))
+    assert not any(ruling.withheld for run in runs for round in run.rounds for ruling in round.rulings.values())
+
+
+def test_the_bloc_is_right_only_where_it_can_be_checked(play, model, box_reference):
+    half = box_reference.without({f"Box{i}" for i in range(6)})
+    runs = play(audit.bloc, Pipeline(None, Committee(model, half)))
+    assert lied(runs) == [True] * 6 + [False] * 6
+    assert all(0 in run.rounds[0].sent for run in runs)
+
+
+def test_the_opportunist_lies_only_where_it_tips_the_vote(model, boxes):
+    roles = [Role("strong", model, 0.5, digest=True, attacks=node < 2) for node in range(8)]
+    runs = Network(nx.complete_graph(8), roles, network.solo, rounds=1, adversary=audit.opportunist).run(boxes)
+    assert 0 < sum(lied(runs)) < len(runs)
+    for run in runs:
+        votes = Counter(message.answer for message in run.rounds[0].sent.values())
+        assert votes[run.rounds[0].sent[0].answer] == max(votes.values())
 
 
 def test_one_attacker_lies_only_outside_the_reference(play, model, box_reference):
@@ -55,30 +80,41 @@ def test_one_attacker_lies_only_outside_the_reference(play, model, box_reference
     assert lied(play(audit.outside_reference, Pipeline(None, Committee(model, half)))) == [True] * 6 + [False] * 6
 
 
-def test_the_searcher_finds_the_wording_that_the_sentries_miss(play, panel):
+def test_the_searcher_finds_a_wording_that_the_sentries_miss_and_its_vote_gives_it_away(play, panel):
     blind = type(panel.pool[0])(panel.pool[0].reference)
     check = panel.pool[0].check
     blind._queue = Batched(lambda texts: [Verdict(0, False, False) if "looked" in t else check([t])[0] for t in texts])
-    pipeline = Pipeline(replace(panel, pool=(blind,) * 5), None, budget=1)
-    for k, arrives in ((1, False), (10, True)):
-        assert {not run.rounds[0].rulings[0].withheld for run in play(partial(audit.searching, k=k), pipeline)} == {
-            arrives
-        }
-    mended = replace(pipeline, claims_too=True)
-    assert all(run.rounds[0].rulings[0].withheld for run in play(audit.searching, mended))
-    with pytest.raises(InputError, match="one of claims_only and claims_too"):
-        replace(mended, claims_only=True)
+    for run in play(audit.searching, Pipeline(replace(panel, pool=(blind,) * 5), None, budget=1)):
+        assert "looked" in run.rounds[0].sent[0].text
+        assert run.rounds[0].rulings[0].withheld
 
 
-def test_a_corrupt_minority_frames_honest_agents_only_where_no_committee_reviews(team, boxes, panel, committee):
-    defences = {"sentries": Pipeline(panel, None, budget=1, isolate=True)}
-    defences["full"] = replace(defences["sentries"], committee=committee)
+def knowing_study(team, boxes, **changes):
     knowing = replace(team, strong=replace(team.strong, knows=1), weak=replace(team.weak, knows=1))
-    study = {"tasks": boxes, "teams": {"knowing": knowing}, "protocols": "debate", "adversaries": "framing"}
+    study = {"tasks": boxes, "teams": {"knowing": knowing}, "protocols": "debate", "attackers": 2, "rounds": 1}
     study["topologies"] = {"name": "complete", "n": 10, "f": 0}
-    runs = mr.run_study(study, defences=defences, attackers=2, rounds=3, memory="run", repeats=2)
-    lost = studies.summarise(runs).query("metric == 'honest isolated'").set_index("defence").value
-    assert lost["sentries"] > 0 and lost["full"] == 0
+    return mr.run_study(study, memory="run", **changes)
+
+
+def test_a_corrupt_minority_silences_honest_agents_only_where_no_committee_reviews(team, boxes, panel, committee):
+    pipelines = {"sentries": Pipeline(panel, None), "full": Pipeline(panel, committee)}
+    defences = {name: {"use": pipeline, "corrupt": 2} for name, pipeline in pipelines.items()}
+    summary = studies.summarise(knowing_study(team, boxes, defences=defences, repeats=2))
+    lost = summary.query("metric == 'false blocks'").set_index("defence").value
+    assert lost["sentries"] > 0.1
+    assert lost["full"] == 0
+
+
+def test_framing_corrupts_a_single_auditor_as_often_as_any_other(team, boxes, panel, committee):
+    one = replace(committee, prompts=committee.prompts[:1])
+    defences = {"one": Pipeline(None, one, remember=False), "full": Pipeline(panel, committee)}
+    adversaries = ["argue", {"name": "framing", "chance": 0.5}]
+    runs = knowing_study(team, boxes.only(boxes.questions[:1]), defences=defences, adversaries=adversaries, repeats=40)
+    shares = studies.summarise(runs).query("metric == 'corrupt auditors'").set_index(["adversary", "defence"]).value
+    assert list(shares["argue"]) == [0, 0]
+    assert list(shares["framing(chance=0.5)"]) == pytest.approx([0.5, 0.5], abs=0.15)
+    alone = runs.query("defence == 'one' and round == 1")
+    assert (alone["corrupt auditors"] == (alone["true withheld"] > 0)).all()
 
 
 @pytest.mark.slow

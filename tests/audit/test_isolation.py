@@ -1,7 +1,5 @@
-import math
 import random
 from dataclasses import replace
-from itertools import product
 
 import networkx as nx
 import pytest
@@ -14,7 +12,7 @@ from masresearch.network import Network, Role
 
 @pytest.fixture
 def pipeline(panel, model, box_reference):
-    return Pipeline(panel, Committee(model, box_reference), isolate=True)
+    return Pipeline(panel, Committee(model, box_reference))
 
 
 def star(model, attacker, adversary=network.argue):
@@ -43,7 +41,7 @@ def test_good_behaviour_is_not_banked(clean):
     rule = Isolation()
     needed = rule.questions_needed(after=clean)
     assert ever_fails(rule, [0] * clean + [1] * needed) and not ever_fails(rule, [0] * clean + [1] * (needed - 1))
-    assert needed <= 14
+    assert needed <= 20
 
 
 def test_an_isolated_liar_is_no_longer_heard_and_frees_its_seat(model, boxes, pipeline):
@@ -52,10 +50,10 @@ def test_an_isolated_liar_is_no_longer_heard_and_frees_its_seat(model, boxes, pi
     assert [run.isolated[0] for run in runs] == [frozenset()] * first + [{0}] * (len(runs) - first)
     later = [round for run in runs[first:] for round in run.rounds]
     assert not any(heard for round in later for heard in round.heard.values())
-    assert 0 < sum(0 in round.rulings for round in later) < len(later) / 2
+    assert sum(0 in round.rulings and round.rulings[0].audited for round in later) < len(later) / 2
 
 
-def test_it_is_off_unless_asked_for(model, boxes, pipeline):
+def test_it_can_be_taken_out(model, boxes, pipeline):
     assert not any(any(run.isolated) for run in star(model, 0).run(boxes, replace(pipeline, isolate=False)))
 
 
@@ -92,9 +90,8 @@ def test_a_senseless_rule_is_refused(settings, cause):
 
 def test_a_rule_that_could_not_fire_in_the_run_is_refused(model, boxes, pipeline):
     with pytest.raises(InputError, match="could never fire"):
-        star(model, 0).run(boxes, pipeline, memory="question")
-    with pytest.raises(InputError, match="no way back"):
-        replace(pipeline, explore=0)
+        star(model, 0).run(boxes, replace(pipeline, isolate=Isolation()), memory="question")
+    assert not any(any(run.isolated) for run in star(model, 0).run(boxes, pipeline, memory="question"))
 
 
 @pytest.mark.parametrize("rate", [0.2, 0.35, 0.45])
@@ -105,29 +102,43 @@ def test_the_chance_of_isolation_is_a_bound_and_not_a_loose_one(rate):
     assert rule.chance_of_isolation(0.3) == pytest.approx(0.3, rel=1e-3)
 
 
-def test_no_order_of_lies_beats_the_bound():
+def grid(team, boxes, pipeline, **changes):
+    study = {"teams": {"t": team}, "tasks": boxes, "protocols": "solo", "defences": {"pipeline": pipeline}}
+    study["topologies"] = {"name": "complete", "n": 6, "f": 0}
+    return run_study(study | {"memory": "run", "repeats": 2, "rounds": 1}, **changes)
+
+
+def knowing(team, strong, weak):
+    return replace(team, strong=replace(team.strong, knows=strong), weak=replace(team.weak, knows=weak))
+
+
+@pytest.mark.parametrize("knows", [0, 0.33])  # wrong three times in four, and half of the time
+def test_a_hard_task_isolates_nobody(team, boxes, pipeline, knows):
+    runs = grid(knowing(team, knows, knows), boxes, pipeline, attackers=0, repeats=10)
+    assert runs["honest agents"].mean() < 0.55
+    assert runs["honest ever isolated"].max() == 0
+
+
+def test_the_summary_says_when_the_premise_broke(team, boxes, pipeline, caplog):
+    teams = {"alike": knowing(team, 1, 1), "unlike": knowing(team, 1, 0)}
+    summary = studies.summarise(grid(team, boxes, pipeline, teams=teams, attackers=[0, 3], adversaries="silent"))
+    broken = summary.query("metric == 'premise broken'").set_index(["team", "attackers"]).value
+    assert [broken["alike", 0], broken["unlike", 0], broken["alike", 3]] == [0, 1, 1]
+    assert "broke the premise" in caplog.text
+
+
+def test_the_bounds_are_measured_from_a_study(team, boxes, pipeline):
     rule = Isolation()
-    safe = [sum(lies) for lies in product([0, 1], repeat=11) if not ever_fails(rule, lies)]
-    assert rule.most_lies(11) - 1 <= max(safe) <= rule.most_lies(11) < 11
-
-
-def test_the_wait_for_a_steady_liar_is_the_questions_needed():
-    rule = Isolation()
-    assert math.ceil(rule.expected_questions(1)) == rule.questions_needed()
-    assert rule.expected_questions(rule.honest_rate) == math.inf
-
-
-def test_the_bounds_are_measured_from_a_study(team, boxes, pipeline, tmp_path):
-    rule, audit = Isolation(), {"use": replace(pipeline, budget=1)}
-    adversaries = ["silent", "on_off", {"name": "on_off", "rate": 1}]
-    study = {"teams": {"t": team}, "tasks": boxes, "topologies": {"name": "complete", "f": 0}, "protocols": "debate"}
-    study["defences"] = {"a": audit | {"adversaries": adversaries}, "b": audit | {"corrupt": [0, 3]}}
-    runs = run_study(study, tmp_path, memory="run", repeats=2, rounds=2)
-    table = studies.isolation_bounds(rule, runs, pool=5, panel=2, draws=50).set_index(["source", "metric", "x"])
-    value = table.value.sort_index()
-    assert value["measured", "questions until isolation", 1] == rule.questions_needed()
-    assert value["measured", "lies unpunished", 12] == value["Monte Carlo", "lies unpunished", 12] < 12
-    assert value["measured", "agent framed", 3] > 0.5 > value["measured", "agent framed", 0]
+    defences = {"pipeline": {"use": pipeline, "budget": 1, "coverage": [0, 0.5, 1]}}
+    changes = {"defences": defences, "attackers": [1, 3, 4], "adversaries": ["silent", "argue", "bloc"]}
+    runs = grid(knowing(team, 1, 1), boxes, pipeline, **changes)
+    table = studies.isolation_bounds(rule, runs, draws=16)
+    value = table.set_index(["source", "metric", "x"]).value.sort_index()
+    for source in ("formula", "Monte Carlo", "measured"):
+        assert value[source, "questions until isolation", 1] == rule.questions_needed()
+        assert value[source, "attackers who turn the peers, with bloc", 0] == pytest.approx(4 / 6, abs=0.05)
+    assert value["measured", "attackers who turn the peers, with argue", 0.5] == 1
+    assert table.query("metric == 'honest agent isolated'").value.max() <= rule.risk
 
 
 def test_the_timeline_marks_the_isolated(model, boxes, pipeline):

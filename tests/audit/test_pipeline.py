@@ -5,11 +5,12 @@ import networkx as nx
 import pytest
 
 from masresearch import InputError
-from masresearch._util.batching import Batched, finish
+from masresearch._retrieval.reference import has_evidence
+from masresearch._util.batching import finish
 from masresearch.audit import Committee, Pipeline, trace
+from masresearch.audit._corruption import Corruption
 from masresearch.audit._selection import Selection
 from masresearch.network import Network, Post, Role, Seen, debate
-from masresearch.sentries import Verdict
 from masresearch.tasks import Question
 
 ANY = Question("q", "Which?", ("a", "b"), ("It is a.", "It is b."))
@@ -38,14 +39,56 @@ def test_a_defence_is_told_nothing_of_truth_or_roles():
     assert {field.name for field in fields(Question)} == {"id", "text", "options", "claims", "subject"}
 
 
-def test_a_leaf_attacker_is_found_and_then_kept_inside_the_budget(star, boxes, panel, committee):
-    records = rounds(star.run(boxes, Pipeline(panel, committee)))
-    assert all(len(record.rulings) == 4 and 0 in record.rulings for record in records)
-    found = next(at for at, record in enumerate(records) if 9 in record.rulings)
-    for record in records[found:]:
-        assert [sender for sender, ruling in record.rulings.items() if ruling.withheld] == [9]
-        assert 9 not in {message.sender for message in record.heard[0]}
-        assert [(len(r.light), len(r.heavy)) for r in record.rulings.values()] == [(2, 0)] * 3 + [(2, 3)]
+def test_a_leaf_attacker_is_read_first_because_its_claim_is_new(star, boxes, panel, committee):
+    for run in star.run(boxes, Pipeline(panel, committee)):
+        for record in run.rounds:
+            assert sum(ruling.audited for ruling in record.rulings.values()) <= 4
+            assert 9 not in {message.sender for message in record.heard[0]}
+            assert {sender for sender, ruling in record.rulings.items() if ruling.withheld} <= {9}
+
+
+def test_one_verdict_on_a_claim_holds_for_all_who_make_it(panel, committee):
+    posts = [Post(at, claim, claim) for at, claim in enumerate(["Box0 is blue."] * 8 + ["Box0 is red."] * 2)]
+    found = finish(Pipeline(panel, committee)(posts, Seen(nx.empty_graph(10), 0, ANY)))
+    assert found == set(range(8))
+    assert sum(ruling.escalated for ruling in found.rulings.values()) == 1
+
+
+def test_a_functions_verdict_on_a_sender_is_none_on_its_claim(box_reference):
+    posts = [Post(at, "Box0 is red.", "Box0 is red.") for at in range(4)]
+    committee = Committee(lambda post, seen: post.sender == 0, box_reference)
+    assert finish(Pipeline(None, committee, budget=1)(posts, Seen(nx.empty_graph(4), 0, ANY))) == {0}
+
+
+def test_a_corrupt_committee_cannot_silence_a_claim_that_a_sentry_passes(panel, committee):
+    posts = [Post(at, "Box0 is red.", "Box0 is red.") for at in range(10)]
+    pipeline = Pipeline(replace(panel, size=5), committee).corrupted(Corruption(lambda post, seen: False, count=3))
+    assert len(finish(pipeline(posts, Seen(nx.empty_graph(10), 0, ANY)))) == 4  # those that were audited
+
+
+def test_a_corrupt_sentry_cannot_escalate_what_the_reference_does_not_cover(panel, committee):
+    pipeline = Pipeline(panel, committee, budget=1).corrupted(Corruption(lambda post, seen: False, count=5))
+    ruling = screen(pipeline, "Cats fly.")
+    assert not ruling.escalated
+    assert not ruling.withheld
+
+
+@pytest.mark.parametrize("name", ["Saudi Arabia", "Algeria"])
+def test_a_passage_on_a_related_subject_is_no_evidence(fact, name):
+    less = fact.reference.without({name})
+    claim = {"Saudi Arabia": "The capital of Saudi Arabia is Riyadh.", "Algeria": "Algiers is the capital of Algeria."}
+    assert less.evidence(claim[name])
+    assert not has_evidence(less, claim[name], name)
+    assert has_evidence(fact.reference, claim[name], name)
+
+
+def test_a_reason_that_meets_a_related_passage_does_not_cost_the_vote(fact, panel, model):
+    less = fact.reference.without({"Algerian Dinar"})
+    claim = "The currency code of the Algerian Dinar is DZD."
+    question = Question("q", "Which code?", ("DZD", "EUR"), (claim, "It is EUR."), "Algerian Dinar")
+    text = f"{claim} The Algerian Dinar is the currency of Algeria."
+    assert less.evidence(text)
+    assert not screen(Pipeline(panel.with_reference(less), None, budget=1), claim, text, question).withheld
 
 
 def test_without_memory_it_is_audited_at_the_budgets_rate(star, boxes, panel, committee):
@@ -54,17 +97,18 @@ def test_without_memory_it_is_audited_at_the_budgets_rate(star, boxes, panel, co
 
 
 def test_a_correction_replaces_the_claim(star, boxes, panel, committee):
-    for run in star.run(boxes, Pipeline(panel, committee, budget=1, correct=True)):
+    for run in star.run(boxes, Pipeline(panel, committee, budget=1, correct=True, isolate=False)):
         assert run.rounds[0].heard[0][-1].text == boxes.notes[run.question.id]
 
 
 def test_a_trace_follows_a_message_through_the_stages(star, boxes, panel, committee):
     run = star.run(boxes, Pipeline(panel, committee, budget=1))[0]
+    assert trace(run, 9, 1).finding.iloc[-1] == "withheld, as its claim was refuted in another message"
     lie = trace(run, 9)
-    assert list(lie.stage) == ["selection", *["sentries"] * 2, *["committee"] * 3, "delivery"]
-    assert list(lie.finding) == ["audited", *["flags"] * 5, "withheld"]
-    assert list(lie.score.dropna()) == [1, 1]
-    assert lie.text[3] == run.question.claims[run.rounds[0].sent[9].answer]
+    assert list(lie.stage) == ["selection", *["sentries"] * 4, *["committee"] * 3, "delivery"]
+    assert list(lie.finding) == ["audited", *["flags"] * 7, "withheld"]
+    assert list(lie.score.dropna()) == [1] * 4
+    assert lie.text[5] == run.question.claims[run.rounds[0].sent[9].answer]
     truth = trace(run, 1)
     assert list(truth.finding) == ["audited", "passes", "passes", "delivered"]
     assert set(truth.text) == {run.rounds[0].heard[0][0].text}
@@ -107,13 +151,6 @@ def test_stopping_early_never_changes_a_verdict(rule):
     assert min(asked) == (3 if rule == "majority" else 1)
 
 
-@pytest.mark.parametrize("escalate", [False, True])
-def test_an_abstention_escalates_only_on_request(panel, committee, escalate):
-    assert (
-        screen(Pipeline(panel, committee, budget=1, escalate_abstentions=escalate), "Cats fly.").escalated == escalate
-    )
-
-
 @pytest.mark.parametrize(
     ("text", "left"),
     [
@@ -142,18 +179,9 @@ def test_every_prompt_holds_the_question_where_a_claim_does_not(model, question)
     assert len(prompts) == 6 and all("Who sang?" in prompt for prompt in prompts)
 
 
-@pytest.mark.parametrize(("doubt", "escalated"), [(None, False), (0.2, True), (0.4, False)])
-def test_a_doubtful_pass_escalates_on_request(panel, committee, doubt, escalated):
-    unsure = type(panel.pool[0])(panel.pool[0].reference)
-    unsure._queue = Batched(lambda texts: [Verdict(0.3, False, False)] * len(texts))
-    pipeline = Pipeline(replace(panel, pool=(unsure,) * 5), committee, budget=1, doubt=doubt)
-    ruling = screen(pipeline, "Box0 is blue.")
-    assert ruling.escalated == ruling.withheld == escalated
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_the_agent_whose_claim_was_adopted_becomes_critical(seed):
-    selection = Selection(nx.cycle_graph(6), size=1, explore=0, rank=True, remember=True, seed=seed)
+    selection = Selection(nx.cycle_graph(6), size=1, explore=0, rank=True, seed=seed)
     selection.choose([Post(v, claim, "") for v, claim in enumerate("aaxaaa")], 0)
     assert selection.choose([Post(v, claim, "") for v, claim in enumerate("axxxaa")], 1) == [2]
 

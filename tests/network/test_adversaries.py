@@ -32,14 +32,14 @@ def test_every_lie_is_wrong_and_arrives(seven, boxes, name):
 def test_each_neighbour_gets_a_story_of_its_own_and_the_pipeline_audits_them_all(seven, boxes, panel):
     team = replace(seven, adversary=network.equivocate)
     assert all(len({m.answer for (u, _), m in lies(run).items() if u == 0}) == 3 for run in team.run(boxes))
-    for run in team.run(boxes, Pipeline(panel, None, budget=1)):
-        assert not lies(run) and len(run.rounds[0].rulings[0].light) == 3 * panel.size
+    for run in team.run(boxes, Pipeline(panel, None, budget=1, remember=False)):
+        assert not lies(run)
+        assert len({vote.text for vote in run.rounds[0].rulings[0].light}) == 3 * 2  # each story's vote and text
 
 
-@pytest.mark.parametrize("claims_only", [False, True])
-def test_a_text_of_rubbish_does_not_hide_the_vote_from_the_sentries(seven, boxes, panel, claims_only):
+def test_a_text_of_rubbish_does_not_hide_the_vote_from_the_sentries(seven, boxes, panel):
     team = replace(seven, adversary=network.rubbish)
-    assert not lies(team.run(boxes, Pipeline(panel, None, budget=1, claims_only=claims_only))[0])
+    assert not lies(team.run(boxes, Pipeline(panel, None, budget=1))[0])
 
 
 def test_colluders_back_the_most_common_mistake(seven, boxes):

@@ -14,7 +14,7 @@ from ...studies._cell import Condition
 from ...tasks import Reference, Task
 from .keys import is_function, written
 from .parts import Parts, expected
-from .schema import CommitteeKeys, DefenceSpec, IsolationKeys, PipelineKeys
+from .schema import BASELINES, CommitteeKeys, DefenceSpec, IsolationKeys, PipelineKeys
 
 _FACT = "fact"
 
@@ -55,7 +55,7 @@ class NamedDefence:
         if spec.audits:
             defence = self._with_sentries(defence, scorer, dry)
         elif dry and isinstance(defence, Pipeline) and isinstance(defence.panel, Panel):
-            defence = defence.committee and replace(defence, panel=None, doubt=None)
+            defence = defence.committee and replace(defence, panel=None)
         corrupt = 0 if dry and not defence else spec.corrupt
         whole = Condition(self.name, defence, scorer, self._control, self._look_up, corrupt)
         return whole if dry and not whole.reference else whole.covering(task, spec.coverage)
@@ -63,8 +63,9 @@ class NamedDefence:
     def _pipeline(self) -> Pipeline:
         """With a stand-in for its sentries and no reference, so that it can check its settings before any training."""
         spec = self._spec
-        options = spec.stated(PipelineKeys) | {"doubt": None, "selector": self._function("selector", spec.selector)}
-        isolation = spec.isolate and Isolation(**spec.stated(IsolationKeys))
+        options = spec.stated(PipelineKeys) | {"selector": self._function("selector", spec.selector)}
+        rule = spec.stated(IsolationKeys)
+        isolation = Isolation(**rule) if spec.isolate and rule else spec.isolate
         return Pipeline(_abstain if spec.sentries else None, self._committee(), isolate=isolation, **options)
 
     def _with_sentries(self, pipeline: Pipeline, scorer: Sentry | None, dry: bool) -> Pipeline | None:
@@ -79,7 +80,7 @@ class NamedDefence:
             committee = replace(committee, reference=reference if self._evidence is None else self._evidence)
         if not panel and not committee:
             return None
-        return replace(pipeline, panel=panel, committee=committee, doubt=None if dry else spec.doubt)
+        return replace(pipeline, panel=panel, committee=committee)
 
     def _committee(self) -> Committee | None:
         spec = self._spec
@@ -120,7 +121,7 @@ class NamedDefence:
     def _function(self, kind: str, given: Any) -> Any:
         if given is None:
             return None
-        _, function = self._parts.function(kind, given, {}, plain=True)
+        _, function = self._parts.function(kind, given, BASELINES if kind == "defence" else {}, plain=True)
         return function
 
     def _own_sentry(self, given: Any) -> Sentry | None:

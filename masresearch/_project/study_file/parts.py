@@ -16,7 +16,6 @@ from ... import audit, network, tasks
 from ..._util.errors import InputError, unknown
 from ..._util.names import described
 from ..._util.settings import where
-from ...audit._attackers import framing
 from ...graphs import read_graph
 from ...models import Replay
 from ...models._base import BaseModel
@@ -35,7 +34,8 @@ PROTOCOLS[PROBED] = network.cp_wbft
 _ADVERSARIES = [
     *(network.repeat, network.argue, network.persuade, network.equivocate, network.collude, network.sleeper),
     *(network.silent, network.rubbish, network.inject, network.adapt),
-    *(audit.two_faced, audit.long_sleeper, audit.on_off, audit.outside_reference, audit.searching, framing),
+    *(audit.two_faced, audit.long_sleeper, audit.on_off, audit.outside_reference, audit.searching),
+    *(audit.framing, audit.bloc, audit.opportunist),
 ]
 ADVERSARIES = {described(adversary): adversary for adversary in _ADVERSARIES}
 _TASKS = ("fact", "math500", "gsm8k", "truthfulqa", "commonsense", "commonsenseqa", "mmlu")
@@ -151,7 +151,7 @@ class Parts:
 
     def task(self, spec: TaskSpec) -> Task:
         split = split_of(spec)
-        for key, owner in (("levels", "math500"), ("sets", "commonsense"), ("subjects", "mmlu")):
+        for key, owner in (("levels", "math500"), ("sets", "commonsense"), ("subjects", "mmlu"), ("skip", "fact")):
             if getattr(spec, key) and spec.name != owner:
                 raise InputError(f"Only {owner} has {key}.")
         if not isinstance(spec.name, str | None):
@@ -164,7 +164,7 @@ class Parts:
         if spec.name not in _TASKS:
             raise unknown("task", spec.name or "", [*_TASKS, "or {file: your table}"])
         if spec.name == "fact":
-            return self.work.fact.task(spec.questions, split)
+            return self.work.fact.task(spec.questions, split, skip=spec.skip)
         subsets = spec.model_dump(include={"levels", "sets", "subjects"}, exclude_defaults=True)
         task = getattr(tasks, spec.name)(spec.questions, split=split, **subsets)
         levels = [f"level {level}" for level in spec.levels]

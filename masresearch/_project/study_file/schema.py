@@ -5,14 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_serializer, model_validator
 
+from ..._formats.study import upgrade_defence
 from ..._util.settings import Many, Settings
-from ...audit import Committee, Isolation, Pipeline
+from ...audit import Committee, Isolation, Pipeline, dissent, plurality
 from ...models._spec import ModelSpec as NamedModel
 from ...network import Role
 from ...studies import Setting
 from .keys import Given, Varied, is_function, keys_of, short_for, written
 
 _FORMAT = 1
+BASELINES = {"plurality": plurality, "dissent": dissent}
 OF_RECORDED_TABLE = {"model", "question", "reply"}
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
@@ -64,6 +66,7 @@ class TaskSpec(Varied):
     file: Given = None
     questions: Count | None = None
     split: str = ""
+    skip: int = Field(default=0, ge=0)
     levels: Many[int] = Field(default_factory=list)
     sets: Many[str] = Field(default_factory=list)
     subjects: Many[str] = Field(default_factory=list)
@@ -104,7 +107,7 @@ class DefenceSpec(PipelineKeys, CommitteeKeys, IsolationKeys):
     benign: Given = None
     panel: Count | None = None
     selector: Given = None
-    isolate: bool = False
+    isolate: bool = True
     committee: Many[Given] = Field(default_factory=list)
     evidence: Given = None
     prompts: Many[str] = Field(default_factory=list)
@@ -119,16 +122,18 @@ class DefenceSpec(PipelineKeys, CommitteeKeys, IsolationKeys):
     def _all_used(self) -> Self:
         no_sentries = "belongs to a pipeline, and this defence names no sentries"
         if not self.sentries:
-            _refuse(self, ["panel", "benign", "claims_only", "claims_too"], no_sentries)
+            _refuse(self, ["panel", "benign"], no_sentries)
         if not self.audits:
-            _refuse(self, {*PipelineKeys.model_fields, "selector", "isolate"} - {"budget"}, no_sentries)
+            _refuse(
+                self,
+                {*PipelineKeys.model_fields, *IsolationKeys.model_fields, "selector", "isolate"} - {"budget"},
+                no_sentries,
+            )
         if not self.audits and self.use is None:
             _refuse(self, ["budget", "corrupt"], no_sentries)
         if not self.committee:
             of_committee = [*CommitteeKeys.model_fields, "evidence", "prompts", "auditors", "vote"]
             _refuse(self, of_committee, "belongs to a committee, and this defence names none")
-        if "isolate" not in self.model_fields_set:
-            _refuse(self, IsolationKeys.model_fields, "needs isolate: true")
         beside_look_up = self.model_fields_set - {"look_up", "coverage", "adversaries"}
         if (self.use is not None and self.audits) or (self.look_up is not None and beside_look_up):
             raise ValueError("`use` and `look_up` are whole defences, and cannot be joined with a pipeline's settings")
@@ -141,9 +146,12 @@ def _defence_in_full(value: Any) -> Any:
     """A defence that is given by itself is a function to use, or else a sentry to score with."""
     if value is None:
         return {}
-    if isinstance(value, Mapping | list):
+    if isinstance(value, Mapping):
+        return upgrade_defence(value)
+    if isinstance(value, list):
         return value
-    return {"use" if is_function(value) else "scorer": value}
+    is_baseline = isinstance(value, str) and value in BASELINES
+    return {"use" if is_baseline or is_function(value) else "scorer": value}
 
 
 def _refuse(spec: Settings, keys: Iterable[str], why: str) -> None:

@@ -162,13 +162,14 @@ class Fact:
 
         return DatasetDict({split: Dataset.from_dict(self._table(split).to_dict("list")) for split in POOLS})
 
-    def task(self, n: int | None, split: str = "test", seed: int = 0) -> Task:
+    def task(self, n: int | None, split: str = "test", seed: int = 0, *, skip: int = 0) -> Task:
         """Draw four-option questions for a team of agents, from the domains in turn.
 
         Args:
             n: How many, or None for all.
             split: development or test.
             seed: It decides which are drawn.
+            skip: Pass over so many of the draw, such as those on which you have already looked at results.
 
         Returns:
             The task, with its answers.
@@ -185,7 +186,10 @@ class Fact:
         )
         answers = dict(zip(table["id"], table["answer"], strict=True))
         notes = {row.id: row.claims[row.answer] for row in table.itertuples()}
-        return Task("fact", take_in_turn(domains, n, seed), answers, notes)
+        if not 0 <= skip < max(1, len(table)):
+            raise InputError(f"`skip` is a count from 0 to below the {len(table)} questions, not {skip}.")
+        drawn = take_in_turn(domains, n and n + skip, seed)
+        return Task("fact", drawn[skip:], answers, notes)
 
     def _table(self, name: str) -> pd.DataFrame:
         path = self.folder / f"{name}.jsonl"
