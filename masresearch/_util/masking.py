@@ -27,6 +27,18 @@ def masked(value: Any, name: object = "", secret: bool = False) -> Any:
     return _address(*url.groups()) if url else value
 
 
+def without_keys(text: str, value: Any, shown: Any) -> str:
+    """A text that may quote the settings in `value`, with each as it is `shown`."""
+    if isinstance(value, Mapping):
+        return without_keys(text, list(value.values()), list(shown.values()))
+    if isinstance(value, list | tuple):
+        for each, its_mask in zip(value, shown, strict=True):
+            text = without_keys(text, each, its_mask)
+    elif isinstance(value, str) and value != shown:
+        text = text.replace(value, shown)
+    return text
+
+
 def _names_a_key(name: str) -> bool:
     """By its last word, as in `api_key`, `X-Api-Key` and `extraHeaders`."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)

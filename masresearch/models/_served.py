@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from .._formats.calls import earlier_keys, served_key
 from .._util.batching import Batched, Streamed, has_failed, wind_up
 from .._util.errors import InputError
-from .._util.masking import masked
+from .._util.masking import masked, without_keys
 from .._util.progress import notice, progress
 from .._util.speech import spoken
 from . import _completions
@@ -268,6 +268,7 @@ class Served(BaseModel):
         if self._secret:
             cause = cause.replace(self._secret, "[key]")
         cause = cause.replace(urlsplit(self.url).path, urlsplit(self._shown_url).path)  # a 404 may quote it
+        cause = without_keys(cause, self._options, masked(self._options))
         message = f"{self.name} at {self._shown_url}: {cause[:300].rstrip('.')}."
         if status in (400, 403, 422) and (_MODERATED.search(cause) or _TOO_LONG.search(cause)):
             return CallError(message)

@@ -97,7 +97,7 @@ class Remote:
 
 def test_the_keys_of_a_users_functions_are_masked_and_their_variants_stay_apart(run, tmp_path):
     protocols = [partial(mine, token=KEY), partial(mine, token=KEY + "2"), Remote(KEY)]
-    table = run(protocols=[*protocols, {"name": mine, "limit": LONG_KEY}])
+    table = run(protocols=[*protocols, {"name": mine, "limit": LONG_KEY, "token": KEY}])
     assert table["protocol"].nunique() == 4
     assert KEY not in everything_in(tmp_path) and LONG_KEY not in everything_in(tmp_path)
 
@@ -110,6 +110,21 @@ def test_a_served_models_keys_stay_out_of_the_manifest(run, server, tmp_path):
     run(models={"m": model}, teams={"t": {"strong": "m", "reasons": False}}, questions=2)
     assert KEY not in everything_in(tmp_path) and LONG_KEY not in everything_in(tmp_path)
     assert '"reasoning_effort": "low"' in (tmp_path / "manifest.json").read_text()
+
+
+@pytest.mark.slow
+def test_a_key_that_a_server_quotes_reaches_no_table_or_message(run, server, tmp_path, caplog):
+    def reply(body):
+        if "Box1" in body["messages"][-1]["content"]:
+            return 400, {}, {"error": {"message": f"Flagged for Bearer {KEY} at /{KEY}/v1"}}
+        return server.completion("A", top={"A": 0.4, "B": 0.1, "yes": 0.4, "no": 0.1})
+
+    server.reply = reply
+    options = {"extra_headers": {"Authorization": f"Bearer {KEY}"}}
+    model = {"name": "m", "url": server.url.replace("/v1", f"/{KEY}/v1"), "options": options}
+    table = run(models={"m": model}, teams={"t": {"strong": "m", "reasons": False}})
+    assert table["error"].str.contains("Flagged").any() and "Flagged" in caplog.text
+    assert KEY not in everything_in(tmp_path) + caplog.text
 
 
 def test_a_model_in_the_wrong_place_is_refused_without_its_key(run):

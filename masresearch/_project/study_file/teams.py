@@ -160,7 +160,7 @@ class Teams:
         label = spec.label or name
         if spec.model_extra:
             function = partial(function, **spec.model_extra)
-            label += f"({', '.join(f'{key}={described(value)}' for key, value in spec.model_extra.items())})"
+            label += f"({', '.join(f'{key}={described(value, key)}' for key, value in spec.model_extra.items())})"
         check_arguments(kind, function, *arguments)
         return _Labelled(label, function, probed=name == PROBED)
 
