@@ -197,7 +197,9 @@ def _accuracies(cell: _CellRuns, groups: Sequence[str]) -> Iterator[tuple[str, E
     yield "IAA", cell.sample("IAA").share()
     yield "FAA", cell.sample("all agents").share()
     improvement = (cell.runs["all agents"] - cell.runs["IAA"]).round(12)
-    yield "BFTI", sample(improvement, cell.lasting).change()
+    change = sample(improvement, cell.lasting).change()
+    is_exact = cell.keys.get("protocol") == "solo" and change.value == 0  # it never changes an answer
+    yield "BFTI", change._replace(low=0.0, high=0.0) if is_exact else change
     for column in ("honest agents", "honest majority", *groups, "abstained at first", *APART, *CHECKS, "errors"):
         if column in cell.runs:
             yield column, cell.sample(column).share()
