@@ -104,7 +104,7 @@ class Pipeline:
         return replace(self, panel=panel, committee=committee)
 
     def corrupted(self, corruption: Corruption) -> "Pipeline":
-        """A copy in which some auditors side with the attackers."""
+        """A copy in which auditors side with the attackers, as `corruption` says. A study makes these."""
         fewest = min((len(stage) for stage in (self._light, self._heavy) if stage), default=0)
         if not 0 <= corruption.count <= fewest:
             raise InputError(f"corrupt is a count from 0 to the {fewest} auditors of a stage, not {corruption.count}.")

@@ -21,7 +21,7 @@ _CALLBACKS = ("sampling_callback", "elicitation_callback", "logging_callback", "
 
 
 class GuardedClient(ClientWrapper):
-    """Guards all that `agent` sends to a server and gets from it with `guard`. One client is one conversation.
+    """Guards all that `agent` sends to a server by `client`, and gets from it, with `guard`. It is one conversation.
 
     A tool's own annotations count for nothing: only the policy can say `readOnlyHint`.
     """

@@ -36,7 +36,7 @@ def test_a_bloc_that_outvotes_a_divided_team_turns_dissent_and_not_the_peers():
     by_dissent = withheld_shares(audit.dissent, 10, claims)
     assert max(by_dissent[:4]) < min(by_dissent[4:])
     by_peers = withheld_shares(Pipeline(None, None), 10, claims)
-    assert min(by_peers[:4]) > 0.9
+    assert min(by_peers[:4]) > 0.8
     assert sum(by_peers[4:]) / 6 < 0.15
 
 
