@@ -1,12 +1,19 @@
 """Sentries that check claims, on wordings that no generator of ours wrote.
 
 `wordings` and `implied` need true_false, and `outside` also creak. `look_up` and `documents` need fool_me_twice.
-`evidence` needs fever_symmetric, summedits and wice. No set's development part is tested on.
+`evidence` needs fever_symmetric, summedits and wice, and `reading` needs pdflatex.
+No set's development part is tested on.
 """
 
 import re
+import resource
+import subprocess
+import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from unittest import mock
 
 import pandas as pd
@@ -278,5 +285,108 @@ def evidence(work: mr.Workspace) -> pd.DataFrame:
     return reports.pivot(summary, ["set", "certified", "detector"], ["AUC", "FPR", "TPR"])
 
 
+# Reading long documents.
+
+PAGES = (200, 2000)
+TIMINGS = 3
+THINGS = ["warehouse", "laboratory", "harbour office", "observatory", "reservoir", "printing works"]
+PREAMBLE = r"\documentclass[11pt]{article}\usepackage{booktabs,mathptmx}\pagestyle{headings}\begin{document}"
+
+
+def write_handbook(sections: int, folder: Path) -> list[str]:
+    """A made-up handbook as a PDF and as HTML, and the passages that it holds. A section fills about a page."""
+    draw = rng("handbook")
+    latex = []
+    page = []
+    passages = []
+    for section in range(sections):
+        latex.append(rf"\section{{District {section}}}")
+        page.append(f"<h1>District {section}</h1><p>")
+        for at in range(27):
+            subject = f"The {draw.choice(THINGS)} of ward {section}-{at}"
+            number = draw.randrange(2, 2000)
+            sentence = f"{subject} was inspected on {number} occasions by an independent organisation."
+            in_latex = in_html = sentence
+            if at % 9 == 2:
+                note = f"The count for ward {section}-{at} is from the archive."
+                in_latex = sentence.replace(" occasions", rf"\footnote{{{note}}} occasions")
+                in_html = sentence.replace(" occasions", '<sup><a href="#note">1</a></sup> occasions') + f" {note}"
+                passages.append(note)
+            elif at % 9 == 5:
+                sentence = f"{subject} holds 10^{number % 8 + 2} records in its cellar."
+                in_latex = re.sub(r"10\^\d", r"$\g<0>$", sentence)
+                in_html = re.sub(r"\^(\d)", r"<sup>\1</sup>", sentence)
+            passages.append(sentence)
+            latex.append(in_latex)
+            page.append(in_html)
+        rows = [[name, *map(str, draw.sample(range(2, 900), 2))] for name in draw.sample(THINGS, 3)]
+        passages += [f"Site: {name}; Staff: {staff}; Rooms: {rooms}" for name, staff, rooms in rows]
+        latex.append(r"\begin{table}[htb]\centering\begin{tabular}{lrr}\toprule Site & Staff & Rooms \\ \midrule")
+        latex += [" & ".join(row) + r" \\" for row in rows] + [r"\bottomrule\end{tabular}\end{table}"]
+        page += ["<table><tr><th>Site<th>Staff<th>Rooms", *(f"<tr><td>{'<td>'.join(row)}" for row in rows), "</table>"]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "handbook.html").write_text("\n".join(page), encoding="utf-8")
+    (folder / "handbook.tex").write_text("\n".join([PREAMBLE, *latex, r"\end{document}"]), encoding="utf-8")
+    subprocess.run(["pdflatex", "-interaction=batchmode", "handbook"], cwd=folder, check=True, capture_output=True)
+    return passages
+
+
+def ours(path: Path) -> list[str]:
+    return [passage.text for passage in Documents.read(path).passages]
+
+
+def peer(path: Path) -> list[str]:
+    """The bare text from pypdf or Beautiful Soup, cut at full stops."""
+    from bs4 import BeautifulSoup
+    from pypdf import PdfReader
+
+    if path.suffix == ".pdf":
+        text = " ".join(page.extract_text() for page in PdfReader(path).pages)
+    else:
+        text = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser").get_text()
+    return re.split(r"(?<=\.) ", " ".join(text.split()))
+
+
+def timed(path: Path) -> tuple[list[str], dict[str, list[float]], float]:
+    """Our passages, each reader's CPU seconds, and the process's peak memory in MB before the peer has run."""
+    passages = ours(path)
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    seconds = defaultdict(list)
+    for reader in [ours, peer] * TIMINGS:
+        start = time.process_time()
+        reader(path)
+        seconds[reader.__name__].append(time.process_time() - start)
+    return passages, seconds, memory
+
+
+def reading(work: mr.Workspace) -> pd.DataFrame:
+    """Reading a made-up handbook, beside pypdf's or Beautiful Soup's bare text: the median [least, most] of 3 runs."""
+    from pypdf import PdfReader
+
+    rows = []
+    for sections in PAGES:
+        folder = work.folder / "results" / f"handbook-{sections}"
+        expected = write_handbook(sections, folder)
+        for kind in ("pdf", "html"):
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                passages, seconds, memory = fresh.submit(timed, folder / f"handbook.{kind}").result()
+            ratios = [own / other for own, other in zip(seconds["ours"], seconds["peer"], strict=True)]
+            rows.append(
+                {
+                    "format": kind.upper(),
+                    "pages": len(PdfReader(folder / "handbook.pdf").pages),
+                    "CPU seconds": spread(seconds["ours"]),
+                    "times the peer's": spread(ratios),
+                    "peak MB": round(memory),
+                    "passages read exactly": f"{len(set(expected) & set(passages)):,} of {len(set(expected)):,}",
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def spread(values: list[float]) -> str:
+    return f"{median(values):.2f} [{min(values):.2f}, {max(values):.2f}]"
+
+
 if __name__ == "__main__":
-    main(__doc__, wordings, outside, implied, tables, look_up, documents, evidence)
+    main(__doc__, wordings, outside, implied, tables, look_up, documents, evidence, reading)

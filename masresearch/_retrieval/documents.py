@@ -14,15 +14,14 @@ from ..models import _hub as hub
 from ..sources._rows import name_of
 from .agreement import restated
 from .embedding import ENCODER, embed
-from .files import blocks
+from .files import LEVELS, passages_in
 from .reference import Claim, Passage, Reference, by_claim
-from .sentences import Statement, sentence_spans, sentences, statements
+from .sentences import Statement, sentences, statements
 from .words import COMMON, content_words, fold, stems
 
 _CLAUSE = re.compile(r"; |,? (?:and|but|or|while|whereas|because) ")
 _PRONOUN = re.compile(r"(?:(It|He|She|They)|Its|His|Her|Their)\b(?! (?:is|was|seems) (?:\w+ ){0,2}(?:that|to) )")
 _NAME = re.compile(r"[A-Z][\w'-]*(?: (?:of |the )*[A-Z\d][\w'-]*)*")
-_LEVELS = " > "
 
 # Chosen on the development pages of Fool Me Twice.
 _WORDS = 0.2  # the weight of BM25, beside the cosine
@@ -69,13 +68,12 @@ class Documents(Reference):
             >>> Documents.read(["# Returns\\n\\nYou have 30 days. Keep the receipt."]).passages[0].relation
             'Returns'
         """
-        found: dict[tuple[str, str], str] = {}
-        for block in blocks(source):
-            for start, end in sentence_spans(block.text):
-                found.setdefault((_LEVELS.join(block.headings), block.text[start:end]), block.document)
+        found: dict[tuple[str, str], Passage] = {}
+        for passage in passages_in(source):
+            found.setdefault((passage.relation, passage.text), passage)
         if not found:
             raise InputError(f"{name_of(source)} holds no text to use as a reference.")
-        documents = cls(Passage(name, headings, "", text) for (headings, text), name in found.items())
+        documents = cls(found.values())
         if encoder != ENCODER:
             documents._encoder = str(encoder), hub.resolve(str(encoder))
         return documents
@@ -101,13 +99,13 @@ class Documents(Reference):
             return []
         encoder, vectors = self._embedded()
         if self._index is None:
-            titles = [passage.relation.partition(_LEVELS)[0] for passage in self.passages]
+            titles = [passage.relation.partition(LEVELS)[0] for passage in self.passages]
             self._index = _Index([_in_context(passage) for passage in self.passages], titles, vectors)
         distinct = list(dict.fromkeys(said for _, said in found))
         evidence = {}
         for said, vector in zip(distinct, embed(distinct, *encoder), strict=True):
             chosen = self._index.search(said, vector, _CLAUSE.split(said))
-            evidence[said] = tuple(self.passages[at] for at in chosen)
+            evidence[said] = _without_rival_rows(said, [self.passages[at] for at in chosen])
         claims = []
         for statement, said in found:
             passages = evidence[said]
@@ -120,7 +118,7 @@ class Documents(Reference):
         parts = []
         for headings, under in groupby(passages, lambda passage: passage.relation):
             text = " ".join(passage.text for passage in under)
-            parts.append(f"{headings.replace(_LEVELS, ', ')}: {text}" if headings and by_claim(self) else text)
+            parts.append(f"{headings.replace(LEVELS, ', ')}: {text}" if headings and by_claim(self) else text)
         return " ".join(parts)
 
 
@@ -145,8 +143,19 @@ def _asserted(text: str, clean: Callable[[str], str]) -> list[tuple[Statement, s
     return found
 
 
+def _without_rival_rows(said: str, passages: Sequence[Passage]) -> tuple[Passage, ...]:
+    """A row is no evidence if the claim names another by the same words and more.
+
+    Given the weekday's price beside the weekend's, a model takes either for true of both.
+    """
+    words = {word for word in stems(said) if not word.isdigit()}
+    named = {passage: words.intersection(stems(_in_context(passage))) for passage in passages if passage.value}
+    rivals = {passage for passage, shared in named.items() if any(shared < more for more in named.values())}
+    return tuple(passage for passage in passages if passage not in rivals)
+
+
 def _in_context(passage: Passage) -> str:
-    return f"{passage.relation.replace(_LEVELS, ', ')}: {passage.text}" if passage.relation else passage.text
+    return f"{passage.relation.replace(LEVELS, ', ')}: {passage.text}" if passage.relation else passage.text
 
 
 def _subject(sentence: str) -> str:

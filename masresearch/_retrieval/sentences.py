@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .questions import apart_from_question
+from .raised import lowered
+
 LONGEST = 600  # characters of a statement or a passage
 # A full stop ends a sentence unless it follows an initial or a title. Stored sentries rest on this pattern.
 _END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:St|Mr|Ms|Dr|No|vs)\.)(?<!\bMrs\.)\s+(?=[^a-z])|(?<=[。！？])")
@@ -57,8 +60,9 @@ def statements(text: str) -> Iterator[Statement]:
             marker = _MARKER.match(block)
             start += marker.end() if marker else 0
             for first, last in sentence_spans(text[start:end]):
-                said = text[start + first : start + last]
-                yield Statement(start + first, start + last, _plain(said), bool(marker or _FIELD.match(said)))
+                for span in apart_from_question(text, start + first, start + last):
+                    said = text[slice(*span)]
+                    yield Statement(*span, _plain(said), bool(marker or _FIELD.match(said)))
 
 
 def _blocks(text: str) -> Iterator[tuple[int, int]]:
@@ -98,4 +102,4 @@ def _row(header: list[str], cells: list[Statement]) -> Iterator[Statement]:
 
 
 def _plain(text: str) -> str:
-    return _EMPHASIS.sub("", _LINK.sub(r"\1", text)).strip()
+    return _EMPHASIS.sub("", _LINK.sub(r"\1", lowered(text))).strip()
