@@ -347,16 +347,16 @@ def peer(path: Path) -> list[str]:
     return re.split(r"(?<=\.) ", " ".join(text.split()))
 
 
-def timed(path: Path) -> tuple[list[str], dict[str, list[float]], float]:
-    """Our passages, each reader's CPU seconds, and the process's peak memory in MB before the peer has run."""
-    passages = ours(path)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def timed(path: Path) -> tuple[list[str], float, dict[str, list[float]]]:
+    """Our passages, the process's peak memory in MB before the peer has run, and each reader's CPU seconds."""
     seconds = defaultdict(list)
+    first = None
     for reader in [ours, peer] * TIMINGS:
         start = time.process_time()
-        reader(path)
+        passages = reader(path)
         seconds[reader.__name__].append(time.process_time() - start)
-    return passages, seconds, memory
+        first = first or (passages, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    return *first, seconds
 
 
 def reading(work: mr.Workspace) -> pd.DataFrame:
@@ -369,7 +369,7 @@ def reading(work: mr.Workspace) -> pd.DataFrame:
         expected = write_handbook(sections, folder)
         for kind in ("pdf", "html"):
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                passages, seconds, memory = fresh.submit(timed, folder / f"handbook.{kind}").result()
+                passages, memory, seconds = fresh.submit(timed, folder / f"handbook.{kind}").result()
             ratios = [own / other for own, other in zip(seconds["ours"], seconds["peer"], strict=True)]
             rows.append(
                 {

@@ -20,7 +20,7 @@ _UNREAD = (
 # What a style makes of an element.
 _STYLES = {"del": re.compile("line-through"), "sup": re.compile(r"vertical-align: *super")}
 _BREAK = "\u2028"  # of a line within a paragraph
-_LABELS = {"p#class=row": ["row"], **{f"h{level}": [str(level)] for level in range(1, 7)}}
+_LABELS = {"p#class=written-row": ["row"], **{f"h{level}": [str(level)] for level in range(1, 7)}}
 
 
 class Part(NamedTuple):
@@ -35,7 +35,7 @@ def parts_of(html: str) -> Iterator[Part]:
     above = {"0": _line(title.text)} if title and title.text.strip() and not page.select_one("h1") else {}
     _simplify(page)
     text, spans = page.to_annotated_text(_LABELS, turbohtml.PlainText(bullet="", layout="strict"))
-    labels = {end: label for _, end, label in spans}
+    labels = {end: label for start, end, label in spans if start < end}
     for found in re.finditer(r"\S.*", text):
         line = _line(found[0])
         label = labels.get(found.end(), "text")
@@ -95,7 +95,7 @@ def _write_out(table: Any) -> None:
         rows.append(Row(cells, not line.select("td"), is_spanning))
     caption = table.select_one("caption")
     lines = lines_of(rows, _line(caption.text) if caption else "")
-    table.replace_with(*(turbohtml.Element("p", {"class": "row"}, [turbohtml.Text(line)]) for line in lines))
+    table.replace_with(*(turbohtml.Element("p", {"class": "written-row"}, [turbohtml.Text(line)]) for line in lines))
 
 
 def _line(text: str) -> str:
