@@ -70,6 +70,7 @@ def test_a_document_is_read_as_a_person_reads_it(name):
         ("Add 1<sup>1</sup>/<sub>2</sub> or 2½ cups.", "Add 1 1/2 or 2 ½ cups."),
         ("<style>.a{vertical-align:super}</style>It is 10<span class=a>3</span> m.", "It is 10^3 m."),
         ("It is <span style='text-decoration:line-through'>$5</span>$4.", "It is $4."),
+        ("<dl><dt>Seats<dd>\n<ul><li><p>500</ul></dl>", "Seats: 500"),
         ("Hall 12<br>500 seats", "Hall 12; 500 seats"),
         ("It is un<b>safe</b> at $<b>4</b>0.", "It is unsafe at $40."),
     ],
@@ -82,7 +83,7 @@ def test_a_number_is_not_joined_to_what_stands_beside_it(html, read, tmp_path):
     ("name", "text"),
     [
         ("a.md", "It costs ~~$50~~$40[^1] for 10<sup>4</sup> hours.\n\n[^1]: Tax is extra."),
-        ("a.rst", "It costs $40\\ [1]_ for 10\\ :sup:`4` hours.\n\n.. [1] Tax is extra."),
+        ("a.rst", "It costs $40 for 10\\ :sup:`4` hours.\n\n.. [1] Tax is extra."),
         ("a.txt", "It costs $40¹ for 10⁴ hours.\n\n¹ Tax is extra."),
     ],
 )

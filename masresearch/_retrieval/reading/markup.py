@@ -14,8 +14,8 @@ from .grids import Row, lines_of
 _UNREAD = (
     "title, script, style, nav, template, noscript, span[hidden], del, s, strike, "
     # The marks of footnotes, and the links back from them.
-    "sup:has(a), a[href^='#'] > sup, [role=doc-noteref], [role=doc-backlink], [role=doc-footnote] > .label, "
-    "a[href^='#footnote-ref'], a[href^='#endnote-ref']"
+    "sup:has(a), a[href^='#'] > sup, [role=doc-noteref]:not(.brackets), [role=doc-backlink], "
+    "[role=doc-footnote] > :is(.label, .backrefs), a[href^='#footnote-ref'], a[href^='#endnote-ref']"
 )
 # What a style makes of an element.
 _STYLES = {"del": re.compile("line-through"), "sup": re.compile(r"vertical-align: *super")}
@@ -62,8 +62,10 @@ def _simplify(page: Any) -> None:
         element.tag = "ul"
     for meaning in page.select("dt + dd"):  # "178" says nothing without "Number of rows"
         term = next(each for each in meaning.previous_siblings if isinstance(each, turbohtml.Element))
-        (meaning.select_one(":scope > p") or meaning).insert(0, turbohtml.Text(f"{term.text.strip().rstrip(':')}: "))
-        term.clear()
+        first = meaning.xpath_one(".//text()[normalize-space()]/..")
+        if first is not None:
+            first.insert(0, turbohtml.Text(f"{term.text.strip().rstrip(':')}: "))
+            term.clear()
     for table in page.select("table:not([role=presentation]):not(:has(table, td h1, td h2, td h3))"):
         _write_out(table)
     for element in page.select("table, thead, tbody, tfoot, tr, td, th, caption"):  # these only lay the page out
