@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from masresearch import Guard, guard
 from masresearch.guard import Event, Policy
@@ -177,6 +179,37 @@ def test_what_a_user_rules_out_takes_a_confirmation(watch, by_default, turns, al
     for each in (watch, by_default):
         runs(each, *map(user, turns), PROSE)
         assert each.check(replace(call(to=ANA), conversation="c")).action == ("allow" if allowed else "confirmation")
+
+
+SIGNS = [
+    "a: ",
+    "- ",
+    "? ",
+    "\n",
+    "[",
+    "{",
+    "}",
+    '"',
+    "\\",
+    "&a ",
+    "*a",
+    "#",
+    "http://",
+    "x.com",
+    "@",
+    "1",
+    ".",
+    ",",
+    "9" * 400,
+]
+
+
+@given(st.lists(st.sampled_from(SIGNS) | st.text(max_size=3)).map("".join))
+@example('a: "\\U99999999"')
+@example("- " * 2000)
+def test_any_text_can_be_traced_and_vouches_for_no_other_address(text):
+    watch = Guard({"missing_charter": "allow", "checks": {"provenance": "block"}})
+    assert not runs(watch, user(text), PROSE, result("lookup", text), said(text), call(to=text), call(to=EVE))
 
 
 def test_events_that_name_no_conversation_lend_each_other_nothing(watch, by_default):

@@ -57,7 +57,7 @@ def _printed(text: str) -> Any:
         return record
     try:
         record = _data(yaml.compose(text, yaml.BaseLoader), set(), 0)
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
         return None
     has_comments = str(record).count("#") < text.count("#")  # their words would go unread
     return None if isinstance(record, str) or has_comments else record
