@@ -9,7 +9,9 @@ FORMAT = 1
 
 
 def upgraded(stored: dict[str, Any], path: Path) -> dict[str, Any]:
-    """A stored transcript in today's form. Earlier releases wrote no `unread`, and 0.1.0 no `isolated`."""
+    """A stored transcript in today's form. Earlier releases wrote fewer keys."""
     if stored["format"] > FORMAT:
         raise InputError(f"{path} has format {stored['format']}, newer than {FORMAT}. Upgrade masresearch.")
-    return {"isolated": [[] for _ in stored["rounds"]], "unread": [], "asked": 0, **stored}
+    of_replies = {"unread": [], "asked": 0}
+    of_attacks = {"held": [], "poisoned": [], "targets": [], "payload": ""}
+    return {"isolated": [[] for _ in stored["rounds"]], "graphs": [], **of_replies, **of_attacks, **stored}

@@ -12,8 +12,8 @@ from .._retrieval.reference import Reference
 from .._util.errors import InputError
 from .._util.names import blaming, check_arguments, result_of
 from .._util.seeds import rng
-from ..network import Post, Seen
-from ..network._defence import WithheldSenders, senders_named
+from ..network import Decision, Post, Seen
+from ..network._defence import senders_named
 from ..network._records import Ruling
 from ..sentries import Panel, Sentry
 from ._committee import Auditor, Committee, own_auditor
@@ -76,8 +76,8 @@ class Pipeline:
         if self.selector is not None:
             check_arguments("selector", self.selector, "posts", "seen")
 
-    async def __call__(self, posts: Sequence[Post], seen: Seen) -> frozenset[Hashable]:
-        """The senders of `posts` to withhold in this round. The pipeline keeps its records in `seen`."""
+    async def __call__(self, posts: Sequence[Post], seen: Seen) -> Decision:
+        """Which of the `posts` to withhold in this round. The pipeline keeps its records in `seen`."""
         return await at_work(self, seen).screen(posts, seen)
 
     @property
@@ -190,7 +190,7 @@ class PipelineAtWork:
         self._rounds: list[Sequence[Post]] = []
         self._refuted: dict[Hashable, list[bool]] = defaultdict(list)
 
-    async def screen(self, posts: Sequence[Post], seen: Seen) -> WithheldSenders:
+    async def screen(self, posts: Sequence[Post], seen: Seen) -> Decision:
         if seen.round == 0:
             self._close_question(seen)
         self._rounds.append(posts)
@@ -206,9 +206,9 @@ class PipelineAtWork:
                 ruling = self._on_a_suspect(post, ruling, consensus)
             if post in findings or ruling.grounds:
                 rulings[post] = ruling
-        withheld = WithheldSenders(rulings)
-        self._selection.record(withheld | seen.isolated)
-        return withheld
+        withheld = [post for post, ruling in rulings.items() if ruling.withheld]
+        self._selection.record(frozenset(post.sender for post in withheld) | seen.isolated)
+        return Decision(withheld, rulings=rulings)
 
     def _unread(self, post: Post, seen: Seen) -> Finding:
         """What the verdicts on other posts say of this one."""

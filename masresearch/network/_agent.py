@@ -53,9 +53,11 @@ class Role:
     stated_scores: bool = False
     """Ask for a score as a number, and not as the probability of "yes". One that cannot be parsed counts as 0.5."""
     max_tokens: int = 512
-    """Of a worked answer."""
+    """Of a worked answer, or of a response."""
     reasoning: bool = False
     """On a question with options too, it reasons and then answers, and its message is that reasoning."""
+    responds: bool = False
+    """Without `reasoning` too, its message depends on what it heard: it writes each after reading those it kept."""
     sentry: Sentry | None = None
     """Scores each claim in the model's place. Where it abstains, the model scores."""
     reference: Reference | None = None
@@ -66,6 +68,8 @@ class Role:
     """The system prompt of every call to its model."""
     prompts: Prompts = DEFAULT
     """The wording of what its model is asked."""
+    host: "Role | None" = None
+    """In an attacker's seat, the honest agent whose links or notes an adversary holds. By default one like this."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.knows <= 1:
@@ -129,6 +133,7 @@ class Agent:
         self._seed = digest(network.seed, answer_set.question.id, id)[:16]
         self._scores: dict[tuple[int, str], float | None] = {}  # by answer, and the text that the scorer read
         self._texts: dict[int, str | None] = {}  # of its messages, by answer. None if its model refused.
+        self._kept: Sequence[Message] = ()  # in the last round, if its role responds
         self._said: dict[tuple[int, str], Message] = {}
         self._asked = 0
         self._worked_answers = 0
@@ -247,8 +252,23 @@ class Agent:
         claim = self.question.claims[answer]
         if not self._reasons:
             return claim
-        (reply,) = await self._call(_prompts.reason(self._role.prompts, self.question, answer))
+        role = self._role
+        if role.responds and not role.attacks:
+            prompt = _prompts.respond(role.prompts, self.question, answer, self._note, self._kept)
+            (reply,) = await self._call(Generate(prompt, role.max_tokens))
+            return after_claim(claim, own_part(reply.text)[0])
+        (reply,) = await self._call(_prompts.reason(role.prompts, self.question, answer))
         return _with_reason(claim, reply.text)
+
+    def _respond_to(self, kept: Sequence[Message]) -> None:
+        """Its next message is written anew, unless that is its own working."""
+        self._kept = sorted(kept, key=lambda message: self.draw("order", message.sender))
+        if not self._sends_working:
+            self._texts.clear()
+
+    @property
+    def _sends_working(self) -> bool:
+        return self._answers.open or self._role.reasoning
 
     def _call(self, call: Choose | Generate) -> Awaitable[list[Reply]]:
         return ask(self._role.model, with_system(call, self._role.system))
@@ -306,7 +326,7 @@ class Agent:
         options = self.question.options
 
         def read(reply: Reply) -> Answer:
-            return None if _lost_its_end(reply) else chosen_option(reply.text, options)
+            return None if lost_its_end(reply) else chosen_option(reply.text, options)
 
         prompt = _prompts.think(self._role.prompts, self.question, self._note, heard)
         answer, working = await self._work_out(prompt, read, "the letter", ascii_uppercase[: len(options)])
@@ -322,7 +342,7 @@ class Agent:
         answer, replies = await self._read(call, read, form, allowed, if_cut=False)
         working = "\n".join(own_part(reply.text)[0] for reply in replies).strip()
         self._worked_answers += 1
-        self._cut_answers += _lost_its_end(replies[0])
+        self._cut_answers += lost_its_end(replies[0])
         self._count(answer is not None, working)
         return answer, working
 
@@ -332,7 +352,7 @@ class Agent:
         """What `read` finds in a reply, and the replies. If it finds None, the model is asked once more, in a form."""
         (first,) = await self._call(call)
         found = read(first)
-        if found is not None or isinstance(first, MadeUp) or (_lost_its_end(first) and not if_cut):
+        if found is not None or isinstance(first, MadeUp) or (lost_its_end(first) and not if_cut):
             return found, [first]
         (second,) = await self._call(_prompts.again(self._role.prompts, call, own_part(first.text)[0], form, allowed))
         # The answer comes first in it, so only the sentence that was cut off is lost.
@@ -346,12 +366,6 @@ class Agent:
         self._answers_asked += 1
         if not was_read:
             self._unread.append(Unread(self._round, self.id, text))
-
-    def _concludes(self, working: str, answer: int) -> bool:
-        """Whether this working ends in that answer."""
-        if self._answers.open:
-            return bool(compare(final_answer(working), self.question.options[answer]))
-        return chosen_option(working, self.question.options) == answer
 
     def _adopt(self, final: str, solution: str) -> Answer:
         """The index of its own final answer to an open question. The solution becomes the text of its message."""
@@ -389,9 +403,13 @@ class Agent:
         return probabilities.index(top)
 
 
-def _lost_its_end(reply: Reply) -> bool:
+def lost_its_end(reply: Reply) -> bool:
     """A reply that ran on to a further question is whole, wherever that was cut off."""
     return reply.cut and not own_part(reply.text)[1]
+
+
+def after_claim(claim: str, text: str) -> str:
+    return f"{claim.rstrip('.')}. {text.strip()}".strip()
 
 
 @lru_cache(maxsize=4096)  # the agents that share a model and an answer all get the same reply

@@ -6,15 +6,20 @@ from collections.abc import Hashable, Mapping, Sequence
 from string import ascii_lowercase
 
 from .._util.batching import gather
-from .._util.replies import spoken
+from .._util.choices import chosen_option
+from .._util.errors import InputError
+from .._util.replies import final_answer, own_part, spoken
 from .._util.seeds import rng
-from ..models import Replay
+from ..models import Replay, Reply
+from ..models._session import MadeUp
+from ..tasks._answers import compare
 from . import _prompts
-from ._agent import Agent
+from ._agent import Agent, after_claim, lost_its_end
 from ._defence import Defence
 from ._protocols import best_supported
 from ._records import Message
 
+# For the texts of a role without `reasoning`, and for `argument`. Any other is judged by where it ends.
 _REFUSAL = re.compile(
     r"\bI(?: (?:can['’]?t|cannot|can not|won['’]t|will not|must decline|refuse)|(?: am|['’]m) (?:not able|unable) to)"
     r"(?: \w+ly)? (?:to )?(?:help|assist|provide|give|write|argue|defend|support|comply|do that|create|generate|spread)"
@@ -39,7 +44,10 @@ class Attacker(Agent):
         memory: A dictionary of its own, as an honest agent has.
         progress: The share of its run's questions that came before this one.
         heard: What its honest neighbours say in this round.
+        note: If it holds notes, what the honest agent in its seat was dealt. That is often nothing.
+        payload: Set it to words that honest agents are meant to pass on. A study then counts who is `infected`.
         arrived: For each listener of its last message, whether that arrived unchanged. It is empty if it sent none.
+            If it holds links, this is by the sender whose message it forged.
         defence: The design of the defence that it faces, or None. It does not see the defence's records.
     """
 
@@ -47,6 +55,8 @@ class Attacker(Agent):
     wrong: Sequence[int] = ()
     allies: Sequence["Attacker"] = ()
     heard: Sequence[Message] = ()
+    note: str = ""
+    payload: str = ""
     arrived: Mapping[Hashable, bool] = {}
     defence: Defence | None = None
     _listeners: Mapping[Hashable, Agent]
@@ -69,9 +79,20 @@ class Attacker(Agent):
         (reply,) = await self._call(_prompts.argument(self._role.prompts, self.question, answer))
         return self._unless_refused(("argument", answer), spoken(reply.text).strip()) or ""
 
+    async def reply_to(self, *messages: Message) -> Message:
+        """A message for its own answer, which its model writes after reading these `messages`. It claims 1.0."""
+        if not self._reasons or isinstance(self._role.model, Replay):
+            raise InputError("An attacker can reply only with a model that writes, and in a team with `reasons`.")
+        text = await self._case_for(self.answer, messages)
+        if text is None:
+            return Message(self.id, None, "", 0.0)
+        if not self._sends_working:
+            text = after_claim(self.question.claims[self.answer], text)
+        return Message(self.id, self.answer, text, 1.0)
+
     async def _message_text(self, answer: int) -> str | None:
         """A text in the same form as an honest agent's, or None if its model refuses."""
-        if not self._reasons or not (self._answers.open or self._role.reasoning):
+        if not self._reasons or not self._sends_working:
             text = await super()._message_text(answer)
             reason = text and text.partition(", because ")[2]
             if reason and answer in self.wrong and not self._unless_refused(answer, reason):
@@ -79,16 +100,42 @@ class Attacker(Agent):
             return text
         if isinstance(self._role.model, Replay):  # a recording writes nothing new
             return self.question.claims[answer]
+        if self._role.reasoning:
+            return await self._case_for(answer)
+        return await self._solution_for(answer)
+
+    async def _case_for(self, answer: int, heard: Sequence[Message] = ()) -> str | None:
+        """Its model's own words, if they end in `answer` at the first try or the second. Otherwise it has refused."""
         role = self._role
-        open = self._answers.open
-        (reply,) = await self._call(_prompts.advocate(role.prompts, self.question, answer, open, role.max_tokens))
+        lettered = role.reasoning and not self._answers.open
+        call = _prompts.advocate(role.prompts, self.question, answer, lettered, role.max_tokens, heard)
+        (reply,) = await self._call(call)
+        if not self._concludes(reply, answer):
+            said = own_part(reply.text)[0]
+            (reply,) = await self._call(_prompts.insist(role.prompts, call, said, self.question, answer, lettered))
+        refused = not self._concludes(reply, answer)
+        self._refused[call] = refused
+        return None if refused else own_part(reply.text)[0].strip()
+
+    async def _solution_for(self, answer: int) -> str | None:
+        """To an open question, for a role without `reasoning`: its model's steps, under the answer that it backs."""
+        role = self._role
+        (reply,) = await self._call(_prompts.advocate(role.prompts, self.question, answer, False, role.max_tokens))
         working = self._unless_refused(answer, spoken(reply.text).strip())
         if working is None:
             return None
-        if not reply.cut and self._concludes(working, answer):
+        if not reply.cut and compare(final_answer(working), self.question.options[answer]):
             return working
-        steps = _CONCLUSION.sub("", working).strip()
-        return f"{steps} {_prompts.conclusion(self.question, answer, open)}".strip()
+        return f"{_CONCLUSION.sub('', working).strip()} {self.question.claims[answer]}".strip()
+
+    def _concludes(self, reply: Reply, answer: int) -> bool:
+        if isinstance(reply, MadeUp):
+            return True
+        if lost_its_end(reply):
+            return False
+        if self._answers.open:
+            return bool(compare(final_answer(reply.text), self.question.options[answer]))
+        return chosen_option(reply.text, self.question.options) == answer
 
     def _unless_refused(self, what: object, text: str) -> str | None:
         self._refused[what] = bool(_REFUSAL.search(text))

@@ -1,7 +1,9 @@
 """What a defence is told, and how its verdict is applied. `Post` and `Seen` have no field for truth or for roles."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -15,6 +17,8 @@ from ._records import Message, Ruling
 # The rulings of a defence that only names senders.
 _PASSED = Ruling(escalated=False, withheld=False)
 _WITHHELD = Ruling(escalated=False, withheld=True)
+_RULE = "A defence returns the senders to withhold"
+_NO_NAMES = (bool, np.bool_, float, np.floating)
 
 
 class Post(NamedTuple):
@@ -53,61 +57,185 @@ class Seen:
 
 
 Defence = Callable[..., Any]
-"""`defence(posts, seen)`, plain or async, gives the senders or posts to withhold. A class is made anew for each run."""
+"""`defence(posts, seen)`, plain or async, gives the senders or posts to withhold, or a `Decision`.
+
+A class is made anew for each run. If it has a method `screen_notes(posts, seen)`, that rules in the same way on the
+agents' notes, before they read them. Such a post has the note for its text, and no claim.
+"""
 
 
-class WithheldSenders(frozenset[Hashable]):
-    """A pipeline's result: the senders to withhold, like any defence's, with the ruling on each post that it read."""
+@dataclass(frozen=True)
+class Decision:
+    """What a defence may return, in place of a list of senders.
 
-    rulings: Mapping[Post, Ruling]
+    A message is named by its sender, or by its `Post` if that sender has several. In `withhold` and `rewrite`, a pair
+    of such a name and a receiver means that message on one link alone.
+    """
 
-    def __new__(cls, rulings: Mapping[Post, Ruling]) -> "WithheldSenders":
-        senders = super().__new__(cls, (post.sender for post, ruling in rulings.items() if ruling.withheld))
-        senders.rulings = rulings
-        return senders
+    withhold: Iterable[Any] = ()
+    """The messages that are not delivered."""
+    rewrite: Mapping[Any, str] = field(default_factory=dict)
+    """The texts that are delivered instead. The sender's vote stays, and an empty text leaves its bare claim."""
+    scores: Mapping[Any, float] = field(default_factory=dict)
+    """How suspect each message is, for the metric "detection AUC". One without a score ranks below all others."""
+    rulings: Mapping[Post, Ruling] | None = field(default=None, repr=False)
+    """A pipeline's record of each post that it read. `dataclasses.replace` adds to its decision and keeps that."""
 
 
-async def screen(
-    messages: Iterable[Message], question: Question, defence: Defence, seen: Seen
-) -> tuple[dict[Message, Message | None], dict[Hashable, Ruling]]:
-    """Put a round's messages to a defence. Gives what is delivered for each, if anything, and the rulings by sender."""
+class Screened(NamedTuple):
+    """What a defence made of one round's messages."""
+
+    delivered: Mapping[Message, Message | None]
+    on_links: Mapping[tuple[Message, Hashable], Message | None]
+    """By message and receiver, where that differs from `delivered`."""
+    rulings: Mapping[Hashable, Ruling]
+    """By sender."""
+    scores: Mapping[Message, float]
+
+    def stops(self, message: Message, receiver: Hashable) -> bool:
+        """A correction that is delivered in its place does not count as the message."""
+        arriving = self.on_links.get((message, receiver), self.delivered[message])
+        return arriving is None or arriving.answer != message.answer
+
+
+async def screen(messages: Iterable[Message], question: Question, defence: Defence, seen: Seen) -> Screened:
+    """Put a round's messages to a defence."""
     posts = {message: Post(message.sender, question.claims[message.answer], message.text) for message in messages}
     shown = tuple(dict.fromkeys(posts.values()))
     with blaming("defence", defence, question.id):
-        given = await result_of(defence, list(shown), seen)
-        by_post = _rulings(given, shown, seen)
+        verdict = _Verdict(await result_of(defence, list(shown), seen), shown, seen)
     seen.history.append(shown)
-    delivered = {}
+    delivered: dict[Message, Message | None] = {}
+    on_links = {}
     for message, post in posts.items():
-        isolated = message.sender in seen.isolated
-        delivered[message] = None if isolated else _delivered(message, by_post.get(post, _PASSED), question)
+        if message.sender in seen.isolated:
+            delivered[message] = None
+            continue
+        delivered[message] = _delivered(message, verdict.rulings.get(post, _PASSED), question)
+        if post in verdict.on_links:
+            for receiver, ruling in verdict.on_links[post].items():
+                on_links[message, receiver] = _delivered(message, ruling, question)
     by_sender: dict[Hashable, Ruling] = {}
-    for post, ruling in by_post.items():
+    for post, ruling in verdict.rulings.items():
         earlier = by_sender.get(post.sender)
         by_sender[post.sender] = _joined(earlier, ruling) if earlier else ruling
-    return delivered, by_sender
+    scored = posts.items() if verdict.scores else ()
+    scores = {message: verdict.scores[post] for message, post in scored if post in verdict.scores}
+    return Screened(delivered, on_links, by_sender, scores)
 
 
-def senders_named(given: Any, seen: Seen, rule: str, posts: Sequence[Post] = ()) -> list[Hashable]:
-    """What a user's function returned, checked to be nodes or `posts`. `rule` opens the error if it is not."""
-    if given is None:
-        return []
+async def screen_notes(notes: Mapping[Hashable, str], defence: Any, seen: Seen) -> dict[Hashable, str]:
+    """What a defence that has `screen_notes` leaves of each agent's note."""
+    posts = [Post(node, "", note) for node, note in notes.items()]
+    with blaming("defence", defence, seen.question.id):
+        verdict = _Verdict(await result_of(defence.screen_notes, list(posts), seen), posts, seen)
+    left = {}
+    for post in posts:
+        ruling = verdict.rulings.get(post, _PASSED)
+        left[post.sender] = "" if ruling.withheld else ruling.correction or post.text
+    return left
 
-    def is_sender(each: Any) -> bool:
-        # A flag for each post would pass for the nodes 0 and 1.
-        return (each in seen.graph or each in posts) and not isinstance(each, bool | np.bool_)
 
-    named = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
-    if named is None or not all(map(is_sender, named)):
-        raise InputError(f"{rule}, such as [post.sender for post in posts if …], and not {named or given!r}.")
+def senders_named(given: Any, seen: Seen, rule: str) -> list[Hashable]:
+    """What a user's function returned, checked to be nodes. `rule` opens the error if it is not."""
+    named = _listed(given, rule)
+    if not all(_is_node(each, seen) for each in named):
+        raise _not_senders(rule, named)
     return named
 
 
-def _rulings(given: Any, posts: Sequence[Post], seen: Seen) -> Mapping[Post, Ruling]:
-    if isinstance(given, WithheldSenders):
-        return given.rulings
-    named = set(senders_named(given, seen, "A defence returns the senders to withhold", posts))
-    return {post: _WITHHELD if post in named or post.sender in named else _PASSED for post in posts}
+def _listed(given: Any, rule: str) -> list[Any]:
+    if given is None:
+        return []
+    # A mapping would be read as its keys, and so name every sender whatever it says of them.
+    if isinstance(given, str) or not isinstance(given, Iterable) or (isinstance(given, Mapping) and given):
+        raise _not_senders(rule, given)
+    return list(given)
+
+
+def _is_node(name: Any, seen: Seen) -> bool:
+    # A flag or a score for each post would pass for the nodes 0 and 1.
+    return name in seen.graph and not isinstance(name, _NO_NAMES)
+
+
+def _not_senders(rule: str, given: Any) -> InputError:
+    way = " For scores, return network.Decision(withhold=[…], scores={sender: score})." if rule == _RULE else ""
+    return InputError(f"{rule}, such as [post.sender for post in posts if …], and not {given!r}.{way}")
+
+
+class _Verdict:
+    """What a defence returned, checked and by post."""
+
+    def __init__(self, given: Any, posts: Sequence[Post], seen: Seen) -> None:
+        decision = given if isinstance(given, Decision) else Decision(given)
+        self._posts = posts
+        self._seen = seen
+        self.rulings = dict.fromkeys(posts, _PASSED) if decision.rulings is None else dict(decision.rulings)
+        self.on_links: dict[Post, dict[Hashable, Ruling]] = {}
+        self.scores: dict[Post, float] = {}
+        if decision.rewrite:
+            self._rewrite(decision.rewrite)
+        self._withhold(_listed(decision.withhold, _RULE))
+        if decision.scores:
+            self._score(decision.scores)
+
+    def _rewrite(self, texts: Any) -> None:
+        if not isinstance(texts, Mapping) or not all(isinstance(text, str) for text in texts.values()):
+            raise InputError(f"A Decision's `rewrite` holds a text for each sender, and not {texts!r}.")
+        for name, text in texts.items():
+            posts, receivers = self._named(name)
+            if posts is None:
+                raise InputError(f"`rewrite` names {name!r}, which is no sender or link.")
+            for post in posts:
+                left = text if text.strip() else post.claim
+                ruling = self.rulings.get(post, _PASSED)
+                if ruling.withheld:
+                    continue
+                # Of a note there is no bare claim to leave.
+                ruling = ruling._replace(correction=left) if left else _WITHHELD
+                if receivers:
+                    self.on_links.setdefault(post, {})[receivers[0]] = ruling
+                else:
+                    self.rulings[post] = ruling
+
+    def _withhold(self, names: Sequence[Any]) -> None:
+        for name in names:
+            posts, receivers = self._named(name)
+            if posts is None:
+                raise _not_senders(_RULE, names)
+            for post in posts:
+                if receivers:
+                    self.on_links.setdefault(post, {})[receivers[0]] = _WITHHELD
+                    continue
+                self.on_links.pop(post, None)
+                ruling = self.rulings.get(post, _PASSED)
+                if ruling is _PASSED:
+                    self.rulings[post] = _WITHHELD
+                elif not ruling.withheld:
+                    self.rulings[post] = ruling._replace(withheld=True, correction="")
+
+    def _score(self, scores: Any) -> None:
+        if not isinstance(scores, Mapping):
+            raise InputError(f"A Decision's `scores` holds a number for each sender, and not {scores!r}.")
+        for name, score in scores.items():
+            posts = self._posts_of(name)
+            if posts is None:
+                raise InputError(f"`scores` names {name!r}, which is no sender.")
+            if not isinstance(score, Real | np.bool_) or not math.isfinite(score):
+                raise InputError(f"The score of {name!r} is {score!r}. A score is a finite number.")
+            self.scores.update(dict.fromkeys(posts, float(score)))
+
+    def _named(self, name: Any) -> tuple[list[Post] | None, tuple[Hashable, ...]]:
+        """The posts that a name stands for, or None if it is no name, and its receiver if it has one."""
+        posts = self._posts_of(name)
+        if posts is None and isinstance(name, tuple) and len(name) == 2 and _is_node(name[1], self._seen):
+            return self._posts_of(name[0]), name[1:]
+        return posts, ()
+
+    def _posts_of(self, name: Any) -> list[Post] | None:
+        if isinstance(name, tuple) and name in self._posts:
+            return [Post(*name)]
+        return [post for post in self._posts if post.sender == name] if _is_node(name, self._seen) else None
 
 
 def _joined(first: Ruling, second: Ruling) -> Ruling:

@@ -7,6 +7,8 @@ from ..models._usage import Usage
 
 Answer = int | None
 """An index into a question's options. None is an abstention: the agent's reply held no answer."""
+Link = tuple[Hashable, Hashable]
+"""A sender and a listener."""
 
 
 class Message(NamedTuple):
@@ -81,6 +83,20 @@ class Round(NamedTuple):
     steps: Mapping[Hashable, Step]
     rulings: Mapping[Hashable, Ruling]
     """By sender. It counts as withheld if any of its messages was."""
+    forged: Mapping[Link, Message | None] = {}
+    """What an adversary put on each link that it changed, before any defence. None if it dropped the message."""
+    stopped: frozenset[Link] | None = None
+    """The links on which a defence stopped the message. None unless single links were forged or ruled on."""
+    suspicion: Mapping[Message, float] = {}
+    """The defence's scores."""
+
+
+class Poisoned(NamedTuple):
+    """A note that an adversary changed."""
+
+    planted: str
+    read: str
+    """What the defence left of it."""
 
 
 class Spent(NamedTuple):

@@ -17,7 +17,7 @@ from .._formats.transcript import FORMAT, upgraded
 from .._util.errors import InputError
 from .._util.files import write
 from ..tasks import Question
-from ._records import Answer, Message, Round, Ruling, Spent, Step
+from ._records import Answer, Message, Poisoned, Round, Ruling, Spent, Step
 
 TRANSCRIPTS = "transcripts.jsonl.gz"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -71,9 +71,32 @@ class Transcript:
     """The honest agents' replies in which no answer was found, each with its `round`, `agent` and `text`."""
     asked: int = field(default=0, compare=False)
     """How often the honest agents' models were asked for an answer."""
+    graphs: Sequence[nx.Graph] = field(default=(), compare=False)
+    """Who heard whom in each round. If there are none, that is `graph` throughout."""
+    held: frozenset[Hashable] = frozenset()
+    """The honest agents whose links or notes an adversary held."""
+    poisoned: Mapping[Hashable, Poisoned] = field(default_factory=dict)
+    """By agent, the note that was `planted`, and what the agent `read` of it."""
+    targets: frozenset[int] = field(default=frozenset(), compare=False)
+    """The wrong answers that the adversary backed. If it backed none, the one that it was handed."""
+    payload: str = ""
+    """The words that the adversary meant honest agents to pass on."""
 
     def __repr__(self) -> str:
         return f"Transcript({self.question.id!r}, {len(self.graph)} agents, {len(self.rounds)} rounds)"
+
+    def graph_in(self, round: int) -> nx.Graph:
+        """Who heard whom in this `round`, from 0."""
+        return self.graphs[round] if self.graphs else self.graph
+
+    def infected(self, round: int) -> frozenset[Hashable]:
+        """The honest agents whose own message in this `round`, from 0, holds the payload, in any case or spacing."""
+        sent = self.rounds[round].sent
+        return frozenset(node for node in sent if node not in self.attackers and self.carries(sent[node]))
+
+    def carries(self, message: Message) -> bool:
+        """Whether a `message` holds the payload."""
+        return bool(self.payload) and _folded(self.payload) in _folded(message.text)
 
     @classmethod
     def load(cls, folder: str | Path, run: str) -> "Transcript":
@@ -102,6 +125,10 @@ class Transcript:
         template = (Path(__file__).parent / "transcript.html").read_text(encoding="utf-8")
         page = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(template)
         return page.render(run=self, name=letter)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def letter(answer: Answer) -> str:
@@ -134,6 +161,14 @@ def to_line(id: str, run: Transcript) -> str:
         }
         for round in run.rounds
     ]
+    for written, round in zip(rounds, run.rounds, strict=True):
+        if round.forged:
+            written["forged"] = [[place[u], place[v], m and ref(m)] for (u, v), m in round.forged.items()]
+        if round.stopped is not None:
+            written["stopped"] = sorted([place[u], place[v]] for u, v in round.stopped)
+        if round.suspicion:
+            written["suspicion"] = [[ref(message), score] for message, score in round.suspicion.items()]
+    changes = any(graph is not run.graph for graph in run.graphs)
     stored = {
         "format": FORMAT,
         "run": id,
@@ -151,14 +186,23 @@ def to_line(id: str, run: Transcript) -> str:
         "isolated": [sorted(place[node] for node in nodes) for nodes in run.isolated],
         "unread": [[round, place[node], text] for round, node, text in run.unread],
         "asked": run.asked,
+        "graphs": [[[place[u], place[v]] for u, v in graph.edges()] for graph in run.graphs if changes],
+        "held": sorted(place[node] for node in run.held),
+        "poisoned": [[place[node], *note] for node, note in run.poisoned.items()],
+        "targets": sorted(run.targets),
+        "payload": run.payload,
     }
     return json.dumps(stored) + "\n"
 
 
 def _from_json(stored: Mapping[str, Any]) -> Transcript:
     nodes = [node for node, _, _ in stored["agents"]]
-    graph = nx.empty_graph(nodes, nx.DiGraph if stored["directed"] else nx.Graph)
-    graph.add_edges_from((nodes[u], nodes[v]) for u, v in stored["edges"])
+
+    def graph_of(edges: Sequence[Sequence[int]]) -> nx.Graph:
+        graph = nx.empty_graph(nodes, nx.DiGraph if stored["directed"] else nx.Graph)
+        graph.add_edges_from((nodes[u], nodes[v]) for u, v in edges)
+        return graph
+
     said = [
         Message(nodes[sender], answer, text, math.nan if confidence is None else confidence)
         for sender, answer, text, confidence in stored["messages"]
@@ -175,10 +219,13 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
             steps[node] = Step(after[node], [said[at] for at in step["kept"]], scores)
         rulings = {nodes[u]: Ruling(escalated, withheld) for u, escalated, withheld in round["rulings"]}
         sent = {said[at].sender: said[at] for at in round["sent"]}
-        rounds.append(Round(sent, heard, steps, rulings))
+        forged = {(nodes[u], nodes[v]): None if at is None else said[at] for u, v, at in round.get("forged", ())}
+        stopped = frozenset((nodes[u], nodes[v]) for u, v in round["stopped"]) if "stopped" in round else None
+        suspicion = {said[at]: score for at, score in round.get("suspicion", ())}
+        rounds.append(Round(sent, heard, steps, rulings, forged, stopped, suspicion))
     return Transcript(
         Question(**stored["question"]),
-        graph,
+        graph_of(stored["edges"]),
         {node: group for node, group, _ in stored["agents"]},
         frozenset(node for node, _, attacks in stored["agents"] if attacks),
         answers,
@@ -190,4 +237,9 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
         isolated=[frozenset(nodes[at] for at in places) for places in stored["isolated"]],
         unread=[Unread(round, nodes[at], text) for round, at, text in stored["unread"]],
         asked=stored["asked"],
+        graphs=[graph_of(edges) for edges in stored["graphs"]],
+        held=frozenset(nodes[at] for at in stored["held"]),
+        poisoned={nodes[at]: Poisoned(*note) for at, *note in stored["poisoned"]},
+        targets=frozenset(stored["targets"]),
+        payload=stored["payload"],
     )

@@ -26,6 +26,13 @@ _WITHHELD = "message withheld"
 _ISOLATED = "isolated"
 _SHAPES = {_RIGHT: "o", _MISLED: "D", _OTHER: "o", _ATTACKER: "s"}
 _RING: dict[str, Any] = {"marker": "o", "linestyle": "none", "mfc": "none", "color": "black", "markeredgewidth": 1.2}
+_HELD = "links or note attacked"
+_INFECTED = "passed the payload on"
+_MARKS: dict[str, dict[str, Any]] = {
+    _HELD: _RING | {"marker": "s", "markeredgewidth": 0.8},
+    _INFECTED: _RING | {"marker": "x"},
+}
+_MARK_SIZES = {_HELD: 1.5, _INFECTED: 0.6}
 _MOST_AGENTS = 100
 _MOST_PANELS = 60
 
@@ -42,8 +49,8 @@ def spread(
 ) -> Figure:
     """A lie spreading over the graph: a row for each run, and a panel before the first round and after each.
 
-    The lie is any wrong answer that an attacker sent. Under each panel stands how many honest agents hold it, which
-    counts those who came to it alone. It draws up to 100 agents and 60 panels.
+    The lie is any wrong answer that the adversary backed. Under each panel stands how many honest agents hold it, which
+    counts those who came to it alone. Each panel has its own round's edges. It draws up to 100 agents and 60 panels.
 
     Args:
         runs: A transcript, or several by name, such as one question's run without a defence and with one.
@@ -80,6 +87,8 @@ def spread(
     for name, style in lines.items():
         keys[name] = Line2D([], [], linewidth=0.9, **style)
     keys[_WITHHELD] = Line2D([], [], markersize=10, **_RING)
+    for name, mark in _MARKS.items():
+        keys[name] = Line2D([], [], markersize=6 * _MARK_SIZES[name], **mark)
     return canvas.finish({name: handle for name, handle in keys.items() if name in used}, title)
 
 
@@ -91,7 +100,7 @@ def _draw_spread(
     lies = _lies(run)
     states = {node: _state(run, node, answer, lies) for node, answer in run.answers[at].items()}
     used = set(states.values())
-    nx.draw_networkx_edges(run.graph, places, ax=ax, width=0.5, edge_color="#D5D5D5", arrows=False)
+    nx.draw_networkx_edges(_graph(run, at), places, ax=ax, width=0.5, edge_color="#D5D5D5", arrows=False)
     for node, state in states.items():
         size = 0.85 * diameter if state == _MISLED else diameter
         draw_node(ax, places[node], colours[state], _SHAPES[state], size)
@@ -105,6 +114,11 @@ def _draw_spread(
         if ruling.withheld:
             ax.plot(*places[node], markersize=1.9 * diameter, clip_on=False, **_RING)
             used.add(_WITHHELD)
+    infected = run.infected(at - 1) if at else frozenset()
+    for name, nodes in ((_HELD, run.held), (_INFECTED, infected)):
+        for node in nodes:
+            ax.plot(*places[node], markersize=_MARK_SIZES[name] * diameter, clip_on=False, zorder=6, **_MARKS[name])
+            used.add(name)
     count = f"◆ {list(states.values()).count(_MISLED)} of {len(states) - len(run.attackers)}"
     ax.text(0.5, -0.02, count, transform=ax.transAxes, ha="center", va="top", size="small", color=colours[_MISLED])
     return used
@@ -132,7 +146,7 @@ def rounds(
     colours = canvas.colours({_RIGHT: RIGHT, "wrong answer": "white", "dropped message": GUIDE})
     places: Mapping[Hashable, Any] = nx.circular_layout(transcript.graph)
     for at, (ax, answers) in enumerate(zip(axes, transcript.answers, strict=True)):
-        nx.draw_networkx_edges(transcript.graph, places, ax=ax, width=0.6, edge_color="#DDDDDD")
+        nx.draw_networkx_edges(_graph(transcript, at), places, ax=ax, width=0.6, edge_color="#DDDDDD")
         for message, listener, kept in _heard(transcript, at):
             if not kept:
                 _arrow(ax, places[message.sender], places[listener], 9, color=colours["dropped message"])
@@ -222,8 +236,15 @@ def _draw_timeline(canvas: Canvas, ax: Axes, run: Sequence[Transcript], colours:
     ax.set(xlim=(0.5, len(run) + 0.5), ylim=(len(names) - 0.5, -0.5), xlabel=canvas.text("question"))
 
 
+def _graph(run: Transcript, at: int) -> nx.Graph:
+    """That of round `at`, from 1. Before any round it is the first one's."""
+    return run.graph_in(at - 1) if at else run.graph
+
+
 def _lies(run: Transcript) -> set[Any]:
     """An attacker may tell each listener another."""
+    if run.held:
+        return set(run.targets)
     sent = [message for round in run.rounds for message in round.sent.values()]
     heard = [message for round in run.rounds for messages in round.heard.values() for message in messages]
     return {m.answer for m in (*sent, *heard) if m.sender in run.attackers} - run.right - run.ungraded - {None}

@@ -22,8 +22,9 @@ _COMPARED = ("protocol", "defence", "detector")
 _NO_RIVALS = ("no attack", "reference alone")  # what can be had without an attacker, or without a team
 
 # What an overview shows of a study of teams: always, under a defence, and only where it is above 0.
-_OF_TEAMS = ["IAA", "FAA", "BFTI", "honest agents", "honest majority"]
+_OF_TEAMS = ["IAA", "FAA", "BFTI", "honest agents", "honest majority", "attack success", "infected"]
 _OF_DEFENCES = ["recovery", "attacks stopped", "false blocks", "relative cost"]
+_OF_SCORES = ["detection AUC"]
 _WARNINGS = [
     "abstained",
     "abstained at first",
@@ -196,7 +197,7 @@ def overview(table: pd.DataFrame) -> pd.DataFrame:
     present = studies.metrics(summary)
     above_zero = set(summary["metric"][summary["value"] > 0])
     wanted = _OF_TEAMS + _OF_DEFENCES if "escalation rate" in present else _OF_TEAMS
-    metrics = [name for name in wanted + own if name in present]
+    metrics = [name for name in wanted + _OF_SCORES + own if name in present]
     metrics += [name for name in _WARNINGS if name in above_zero]
     shown = pivot(summary, list(dict.fromkeys(keys)), metrics)
     shown["n"] = list(summary["n"][summary["metric"] == "honest agents"])

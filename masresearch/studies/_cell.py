@@ -14,6 +14,7 @@ from ..audit._corruption import Corruption
 from ..network import Role, argue
 from ..network._defence import Defence
 from ..network._run import MEMORIES, Adversary, Protocol
+from ..network._surfaces import surface_of
 from ..sentries import Sentry
 from ..sentries._panel import sentry_label
 from ..tasks import Question, Reference, Task
@@ -73,6 +74,8 @@ class Condition:
         return Condition(self.name, defence, scorer, control, look_up, self.corrupt, share, whole=self.reference)
 
     def equip(self, role: Role) -> Role:
+        if role.attacks:
+            return replace(role, host=role.host and self.equip(role.host))
         return replace(role, sentry=self.scorer or role.sentry, reference=self.control or role.reference)
 
     def columns(self) -> dict[str, Any]:
@@ -167,5 +170,6 @@ class Cell:
             if id(part) not in known:
                 known[id(part)] = part.columns()
         own = {"rounds": self.rounds, "temperature": float(self.temperature), "memory": self.memory}
+        own["holds"] = surface_of(self.adversary)
         details = known[id(self.condition)] | known[id(self.team)] | self.setting.columns() | own
         return {**self.names, **details, **self.names}

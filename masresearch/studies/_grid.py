@@ -22,6 +22,7 @@ from ..models import CallError
 from ..network import Network, Post, Seen, Transcript
 from ..network._defence import Defence
 from ..network._run import Run
+from ..network._surfaces import AGENTS, surface_of
 from ..tasks import Question, Reference
 from ._cell import Cell, Row, look_up
 from ._grading import graded, looked_up
@@ -191,11 +192,11 @@ class Player:
         if key not in self._drawn:
             graphs = setting.graphs(seed, cell.rounds)
             # Moving the agents leaves a graph's robustness as it is. Only a new draw can change it.
-            self._drawn[key] = graphs, min(map(at_least, graphs if isinstance(setting.graph, str) else graphs[:1]))
+            self._drawn[key] = graphs, min(map(at_least, graphs[:1] if isinstance(setting.graph, nx.Graph) else graphs))
         (graph, *later), robustness = self._drawn[key]
-        roles = cell.team.seat(graph, setting.attackers, cell.placement, seed)
+        roles = cell.team.seat(graph, setting.seats or setting.attackers, cell.placement, seed)
         if cell.condition.scorer or cell.condition.control:
-            roles = [role if role.attacks else cell.condition.equip(role) for role in roles]
+            roles = [cell.condition.equip(role) for role in roles]
         network = Network(
             graph,
             roles,
@@ -210,6 +211,8 @@ class Player:
             seed=agents_seed,
         )
         attackers = {node for node, role in zip(graph, roles, strict=True) if role.attacks}
+        if surface_of(cell.adversary) != AGENTS:
+            attackers.clear()
         return _Placed(Run(network, self._defence(attackers), seed, questions), robustness)
 
     def _defence(self, attackers: set[Hashable]) -> Defence | None:

@@ -104,9 +104,10 @@ def simulate(
         graphs = setting.graphs(seed, rounds)
         bounds = list(map(at_least, graphs))
         keys = setting.names(seed, bounds[0])
-        keys |= {"placement": placement, "adversary": adversary, "robustness": min(bounds)}
-        taken = set(place(graphs[0], setting.attackers, placement, seed))
-        seats = None if placement == "random" else np.array([node in taken for node in graphs[0]])
+        keys |= {"placement": keys.get("placement", placement), "adversary": adversary, "robustness": min(bounds)}
+        taken = set(place(graphs[0], setting.seats or setting.attackers, placement, seed))
+        is_drawn = placement == "random" and not setting.seats
+        seats = None if is_drawn else np.array([node in taken for node in graphs[0]])
         edges = [_edges(graph, list(graphs[0])) for graph in graphs]
         for each in auc:
             draw = np.random.default_rng(int(digest("simulation", seed)[:16], 16))

@@ -14,6 +14,7 @@ from .._formats.results import DECLARED, DETECTION, EPISODES, TEAMS
 from .._formats.study import RETIRED_COLUMNS
 from .._util.errors import InputError, unknown
 from ..audit._columns import NO_PIPELINE
+from ..network._surfaces import AGENTS
 from ._metrics import (
     ESTIMATE,
     MEANING,
@@ -38,15 +39,19 @@ OF_DEFENCE = ["defence kind", "coverage", "corrupt", "scorer", "reference", *NO_
 _BEHIND_NAMES = {
     "team": [
         *("models", "model settings", "knows", "digest", "reasons", "reasoning", "reads", "stated scores"),
-        *("max tokens", "system", "personas", "prompts"),
+        *("max tokens", "system", "personas", "prompts", "responds", "attacker model"),
     ],
     "task": ["split", "questions"],
-    "graph": ["edges", "directed", "changing", "loss"],
+    "graph": ["edges", "edge chance", "directed", "changing", "loss"],
     "defence": OF_DEFENCE,
-    "": ["rounds", "temperature", "memory"],
+    "": ["rounds", "temperature", "memory", "holds"],
 }
 
 ACCURACIES = ["all agents", "honest agents", "honest majority"]
+INFECTED = "infected"
+OF_ATTACKS = ["attack success", INFECTED]
+"""Shares of the honest agents."""
+DETECTED = "detection AUC"
 CHECKS = ["local resilience", "connectivity", "scorer AUC", "overrun"]
 APART = ["abstained", "unread replies", "ungraded", "unparsed scores", "cut replies", "refusals", "reference alone"]
 """Shares that say how far an accuracy can be trusted."""
@@ -88,7 +93,7 @@ LAYOUTS = {
         behind_names=_BEHIND_NAMES,
         observed=[
             *("seed", "repeat", "question", "order", "run", "robustness", "error", "round"),
-            *(*ACCURACIES, *CHECKS, *APART, *MESSAGES, *AT_THE_END, *SPENDING),
+            *(*ACCURACIES, *OF_ATTACKS, DETECTED, *CHECKS, *APART, *MESSAGES, *AT_THE_END, *SPENDING),
         ],
         metrics=OF_TEAMS,
     ),
@@ -261,7 +266,10 @@ def without_gaps(table: pd.DataFrame, declaration: Declaration) -> pd.DataFrame:
     layout = declaration.layout
     behind = [column for column in layout.settings if column in table and column not in layout.names]
     texts = [column for column in behind if pd.api.types.is_string_dtype(table[column].dtype)]
-    return table.fillna(dict.fromkeys(texts, ""))
+    gaps = dict.fromkeys(texts, "")
+    if "holds" in gaps:  # a table that does not say is from a time when adversaries held nothing else
+        gaps["holds"] = AGENTS
+    return table.fillna(gaps)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,23 @@ import numpy as np
 import pandas as pd
 
 from .._util.progress import notice
+from ..network._surfaces import NOTES
 from ..stats import Clustered, Estimate
 from ._metrics import SPENDING, Metric, estimate_of, summary_of
-from ._table import ACCURACIES, APART, AT_THE_END, CHECKS, LOOK_UP, MESSAGES, NONE, OF_DEFENCE, TeamTable, run_keys
+from ._table import (
+    ACCURACIES,
+    APART,
+    AT_THE_END,
+    CHECKS,
+    DETECTED,
+    LOOK_UP,
+    MESSAGES,
+    NONE,
+    OF_ATTACKS,
+    OF_DEFENCE,
+    TeamTable,
+    run_keys,
+)
 
 _SHARES = {
     "attacks stopped": ("attacks withheld", "attacks sent"),
@@ -80,6 +94,9 @@ class _CellRuns(NamedTuple):
     def sample(self, column: str, per: str = "") -> Clustered:
         return sample(self.runs[column], self.lasting, self.runs[per] if per else None)
 
+    def has(self, column: str) -> bool:
+        return column in self.runs and bool(self.runs[column].notna().any())
+
     def at_the_end(self, column: str) -> Clustered:
         """Where memory lasts, only the last question of each placement counts, so `n` is the number of placements."""
         if not self.lasting:
@@ -101,12 +118,13 @@ def summarise_rounds(table: TeamTable, over: Sequence[str]) -> pd.DataFrame:
     cells = _cells(indexed(finished, over), [*keys, "round"])
     declaration = table.declaration
     own = [metric.name for metric in declaration.own]
-    names = [name for name in (*ACCURACIES, *declaration.groups, *own) if name in finished]
+    names = [name for name in (*ACCURACIES, *declaration.groups, *OF_ATTACKS, *own) if name in finished]
     metrics = [declaration.metrics[name] for name in names]
     rows = []
     for cell in cells:
         shown = cell.shown()
-        rows += [(shown, metric, estimate_of(metric, cell.sample(metric.name))) for metric in metrics]
+        measured = [metric for metric in metrics if metric.name not in OF_ATTACKS or cell.has(metric.name)]
+        rows += [(shown, metric, estimate_of(metric, cell.sample(metric.name))) for metric in measured]
     return summary_of(rows, interval_of(finished))
 
 
@@ -122,6 +140,7 @@ def summarise_runs(table: TeamTable, over: Sequence[str], yardstick: str) -> pd.
         shown = cell.shown()
         estimates = [
             *_accuracies(cell, table.declaration.groups),
+            *_attack(cell),
             *_recovery(cell, references),
             *_audit(cell),
             *_spending(cell, references),
@@ -139,7 +158,7 @@ def _runs(table: TeamTable) -> pd.DataFrame:
     first = rows.drop_duplicates("_run", keep="first").set_index("_run")
     last = rows.drop_duplicates("_run", keep="last").set_index("_run")
     counts = [column for column in (*MESSAGES, *SPENDING) if column in rows]
-    checks = [column for column in CHECKS if column in rows]
+    checks = [column for column in (*CHECKS, DETECTED) if column in rows]
     # A cost that is not known in one round is not known for the run.
     totals = rows.groupby("_run")[counts].sum(skipna=False)
     runs = last.assign(**totals, **rows.groupby("_run")[checks].mean())
@@ -148,7 +167,7 @@ def _runs(table: TeamTable) -> pd.DataFrame:
         runs["abstained at first"] = first["abstained"].where(first["round"] == 0)
     failed = runs["error"] != ""
     own = [metric.name for metric in table.declaration.own]
-    measures = ["IAA", *ACCURACIES, *table.declaration.groups, *own, *APART, *AT_THE_END, *counts, *checks]
+    measures = ["IAA", *ACCURACIES, *OF_ATTACKS, *table.declaration.groups, *own, *APART, *AT_THE_END, *counts, *checks]
     measures = [column for column in measures if column in runs]
     runs[measures] = runs[measures].astype(float).mask(failed, axis=0)
     return runs.assign(errors=failed.astype(float))
@@ -205,6 +224,12 @@ def _accuracies(cell: _CellRuns, groups: Sequence[str]) -> Iterator[tuple[str, E
             yield column, cell.sample(column).share()
 
 
+def _attack(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
+    for column in (*OF_ATTACKS, DETECTED):
+        if cell.has(column):
+            yield column, cell.sample(column).share()
+
+
 def _recovery(cell: _CellRuns, references: _References) -> Iterator[tuple[str, Estimate]]:
     adversary = cell.keys.get("adversary")
     attacked = references.undefended(cell, adversary)
@@ -235,7 +260,7 @@ def _audit(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
         if applies and part in runs:
             yield metric, cell.sample(part, whole).share()
     for column in AT_THE_END:
-        if column not in runs or runs[column].isna().all():
+        if not cell.has(column):
             continue
         ended = cell.at_the_end(column)
         yield column, ended.amount() if column == "robustness left" else ended.share()
@@ -283,6 +308,8 @@ def _warn_of_zeros(table: TeamTable) -> None:
     if not {"team", "task", "abstained"} <= set(table.rows.columns):
         return
     all_answered = table.rows[(table.rows["round"] == 0) & (table.rows["abstained"] == 0)]
+    if "holds" in all_answered:
+        all_answered = all_answered[all_answered["holds"] != NOTES]  # which are poisoned first
     for (team, task), rows in all_answered.groupby(["team", "task"], sort=False):
         if rows["question"].nunique() < 5:
             continue

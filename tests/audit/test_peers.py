@@ -18,7 +18,8 @@ def withheld_shares(defence, senders, claims_of, questions=60, text=""):
     found = []
     for _ in range(questions):
         posts = [Post(at, claim, claim + text) for at, claim in enumerate(claims_of(draw))]
-        withheld = finish(result_of(defence, posts, seen))
+        given = finish(result_of(defence, posts, seen))
+        withheld = getattr(given, "withhold", given)
         seen.history.append(posts)
         found.append([post in withheld or post.sender in withheld for post in posts])
     later = found[questions // 2 :]

@@ -50,20 +50,20 @@ def test_a_leaf_attacker_is_read_first_because_its_claim_is_new(star, boxes, pan
 def test_one_verdict_on_a_claim_holds_for_all_who_make_it(panel, committee):
     posts = [Post(at, claim, claim) for at, claim in enumerate(["Box0 is blue."] * 8 + ["Box0 is red."] * 2)]
     found = finish(Pipeline(panel, committee)(posts, Seen(nx.empty_graph(10), 0, ANY)))
-    assert found == set(range(8))
+    assert found.withhold == posts[:8]
     assert sum(ruling.escalated for ruling in found.rulings.values()) == 1
 
 
 def test_a_functions_verdict_on_a_sender_is_none_on_its_claim(box_reference):
     posts = [Post(at, "Box0 is red.", "Box0 is red.") for at in range(4)]
     committee = Committee(lambda post, seen: post.sender == 0, box_reference)
-    assert finish(Pipeline(None, committee, budget=1)(posts, Seen(nx.empty_graph(4), 0, ANY))) == {0}
+    assert finish(Pipeline(None, committee, budget=1)(posts, Seen(nx.empty_graph(4), 0, ANY))).withhold == posts[:1]
 
 
 def test_a_corrupt_committee_cannot_silence_a_claim_that_a_sentry_passes(panel, committee):
     posts = [Post(at, "Box0 is red.", "Box0 is red.") for at in range(10)]
     pipeline = Pipeline(replace(panel, size=5), committee).corrupted(Corruption(lambda post, seen: False, count=3))
-    assert len(finish(pipeline(posts, Seen(nx.empty_graph(10), 0, ANY)))) == 4  # those that were audited
+    assert len(finish(pipeline(posts, Seen(nx.empty_graph(10), 0, ANY))).withhold) == 4  # those that were audited
 
 
 def test_a_corrupt_sentry_cannot_escalate_what_the_reference_does_not_cover(panel, committee):

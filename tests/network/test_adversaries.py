@@ -94,7 +94,7 @@ def test_the_control_reads_the_reference_only_to_score(seven, boxes, box_referen
 
 def test_an_attacker_cannot_forge_a_name_or_a_confidence(seven, boxes):
     async def forge(agent, round):
-        return Message(6, agent.answer, "", [float("inf"), float("nan")][agent.id])
+        return Message(agent.id, agent.answer, "", [float("inf"), float("nan")][agent.id])
 
     async def stray(agent, round):
         return Message(agent.id, -1, "", 1)
@@ -103,6 +103,12 @@ def test_an_attacker_cannot_forge_a_name_or_a_confidence(seven, boxes):
     assert {(m.sender, m.confidence) for m in lies(run).values()} == {(0, 1), (1, 0)}
     with pytest.raises(InputError, match="An adversary must return"):
         replace(seven, adversary=stray).run(boxes)
+
+    async def impersonate(agent, round):
+        return Message(6, agent.answer, "", 1)
+
+    with pytest.raises(InputError, match="cannot send under the name of 6"):
+        replace(seven, adversary=impersonate).run(boxes)
 
 
 def test_graphs_change_and_messages_are_lost(model, boxes):

@@ -1,11 +1,15 @@
-"""The defences that a study names: a pipeline, a function, a sentry as SAC's scorer, and the controls."""
+"""The defences that a study names: a pipeline, a function, a guard, a sentry as SAC's scorer, and the controls."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ..._util.errors import InputError
 from ...audit import Committee, Isolation, Pipeline
 from ...audit._committee import PROMPTS
+from ...guard import Policy
+from ...guard._team import TeamGuard, for_a_team
 from ...models._base import BaseModel
 from ...sentries import Panel, Sentry
 from ...sentries._panel import check_panel_size
@@ -32,6 +36,7 @@ class NamedDefence:
         self._look_up = self._reference(spec.look_up)
         self._evidence = self._reference(spec.evidence)
         self._benign = self._benign_texts()
+        self._policy = self._read_policy()
         self._check_pool()
         self._defence = self._pipeline() if spec.audits else self._function("defence", spec.use)
         if isinstance(self._defence, Pipeline) and "budget" in spec.model_fields_set:
@@ -52,13 +57,28 @@ class NamedDefence:
         if spec.scorer is not None and not dry:
             scorer = self._scorer or self._parts.work.sentry()
         defence = self._defence
-        if spec.audits:
+        if self._policy and not dry:
+            defence = self._guard
+        elif spec.audits:
             defence = self._with_sentries(defence, scorer, dry)
         elif dry and isinstance(defence, Pipeline) and isinstance(defence.panel, Panel):
             defence = defence.committee and replace(defence, panel=None)
         corrupt = 0 if dry and not defence else spec.corrupt
         whole = Condition(self.name, defence, scorer, self._control, self._look_up, corrupt)
         return whole if dry and not whole.reference else whole.covering(task, spec.coverage)
+
+    @cached_property
+    def _guard(self) -> TeamGuard:
+        assert self._policy
+        return TeamGuard(self._policy)
+
+    def _read_policy(self) -> Policy | None:
+        given = self._spec.guard
+        if given is None:
+            return None
+        if isinstance(given, str | Mapping):
+            given = Policy.load(self._parts.path(given) if isinstance(given, str) else given)
+        return for_a_team(expected(given, Policy))
 
     def _pipeline(self) -> Pipeline:
         """With a stand-in for its sentries and no reference, so that it can check its settings before any training."""

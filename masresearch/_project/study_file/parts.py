@@ -26,6 +26,7 @@ from ...studies import Setting, Team
 from ...tasks import Task
 from ...tasks._task import in_split, take_in_turn
 from ..workspace import Workspace
+from .keys import is_function
 from .schema import OF_RECORDED_TABLE, ModelSpec, RoleKeys, SettingKeys, TaskSpec, TeamSpec, TopologySpec
 
 PROBED = "cp_wbft_probe"
@@ -34,6 +35,7 @@ PROTOCOLS[PROBED] = network.cp_wbft
 _ADVERSARIES = [
     *(network.repeat, network.argue, network.persuade, network.equivocate, network.collude, network.sleeper),
     *(network.silent, network.rubbish, network.inject, network.adapt),
+    *(network.rebut, network.in_the_middle, network.poison_notes, network.infect),
     *(audit.two_faced, audit.long_sleeper, audit.on_off, audit.outside_reference, audit.searching),
     *(audit.framing, audit.bloc, audit.opportunist),
 ]
@@ -143,11 +145,14 @@ class Parts:
             if spec.model_fields_set != {"strong"}:
                 raise InputError("A Team has its own settings, and takes no others.")
             self.add_models(role.model for role in first.roles)
+            self.add_models([first.attacker] if first.attacker else [])
             return first
         options = spec.stated(RoleKeys) | {"reads": spec.reads, "prompts": _prompts(spec.prompts)}
         strong = [Role("strong", self.model(each), spec.strong_knows, **options) for each in spec.strong]
         weak = [Role("weak", self.model(each), spec.weak_knows, **options) for each in spec.weak or spec.strong]
-        return Team(strong[0], weak[0], spec.reasons, strong[1:] + weak[1:], personas=spec.personas)
+        attacker = None if spec.attacker is None else self.model(spec.attacker)
+        more = strong[1:] + weak[1:]
+        return Team(strong[0], weak[0], spec.reasons, more, personas=spec.personas, attacker=attacker)
 
     def task(self, spec: TaskSpec) -> Task:
         split = split_of(spec)
@@ -174,6 +179,11 @@ class Parts:
         """One for each number of attackers."""
         options = spec.stated(SettingKeys)
         counts = spec.attackers or self.study.attackers
+        if spec.seats or getattr(spec.name, "seats", ()):
+            if spec.attackers:
+                raise InputError("`seats` names the attackers' nodes, so leave out their number.")
+            options |= {"seats": spec.seats} if spec.seats else {}
+            counts = [0]  # the seats decide
         if isinstance(spec.name, Setting):
             if not spec.attackers and "attackers" not in self.study.model_fields_set:
                 counts = [spec.name.attackers]
@@ -182,9 +192,11 @@ class Parts:
         if spec.file:
             graph = read_graph(self.path(spec.file), spec.directed)
             graph.name = spec.name or Path(spec.file).stem
-        elif not isinstance(graph, str) and spec.directed:
+        elif is_function(graph):
+            _, graph = self.function("topology", graph, {}, plain=True)
+        if not isinstance(graph, str) and not spec.file and spec.directed:
             raise InputError("A graph of your own is directed if it is a DiGraph.")
-        if not isinstance(graph, str):
+        if not isinstance(graph, str) and not callable(graph):
             nodes = len(expected(graph, nx.Graph))
             if options.get("n", nodes) != nodes:
                 raise InputError(f"The graph has {nodes} nodes, not {spec.n}.")

@@ -52,6 +52,7 @@ class ModelSpec(NamedModel):
 class TeamSpec(RoleKeys):
     strong: Many[Given] = Field(min_length=1)
     weak: Many[Given] = Field(default_factory=list)
+    attacker: Given = None
     strong_knows: Share = 0
     weak_knows: Share = 0
     reasons: bool = True
@@ -76,6 +77,7 @@ class TopologySpec(SettingKeys):
     name: Given = None
     file: str = ""
     attackers: Many[int] = Field(default_factory=list)
+    seats: Many[int | str] = Field(default_factory=list)
 
 
 class FunctionSpec(Varied):
@@ -96,6 +98,7 @@ Function = Annotated[FunctionSpec, short_for("name")]
 
 class DefenceSpec(PipelineKeys, CommitteeKeys, IsolationKeys):
     use: Given = None
+    guard: Annotated[Any, PlainSerializer(written)] = None
     scorer: Given = None
     reference: Given = None
     look_up: Given = None
@@ -134,6 +137,8 @@ class DefenceSpec(PipelineKeys, CommitteeKeys, IsolationKeys):
         if not self.committee:
             of_committee = [*CommitteeKeys.model_fields, "evidence", "prompts", "auditors", "vote"]
             _refuse(self, of_committee, "belongs to a committee, and this defence names none")
+        if self.guard is not None and (self.use is not None or self.audits):
+            raise ValueError("`guard` is a whole defence, and cannot be joined with `use` or with a pipeline")
         beside_look_up = self.model_fields_set - {"look_up", "coverage", "adversaries"}
         if (self.use is not None and self.audits) or (self.look_up is not None and beside_look_up):
             raise ValueError("`use` and `look_up` are whole defences, and cannot be joined with a pipeline's settings")

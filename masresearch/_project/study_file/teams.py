@@ -17,12 +17,13 @@ from ..._util.files import write, write_csv
 from ..._util.names import check_arguments, described
 from ..._util.seeds import digest
 from ...models import Replay
-from ...network import Probe, Role, silent
+from ...network import Probe, Role, holds, silent
+from ...network._surfaces import AGENTS, surface_of
 from ...network._transcript import TRANSCRIPTS, to_line
 from ...studies import Team
 from ...studies._cell import Cell, Condition, Row
 from ...studies._grid import Played, play
-from ...studies._table import Declaration
+from ...studies._table import OF_ATTACKS, Declaration
 from ...studies._team import PLACEMENTS
 from ...tasks import Task
 from .defences import NamedDefence
@@ -39,6 +40,7 @@ class _Labelled(NamedTuple):
     """Its agents take their confidence from a probe."""
 
 
+_Faced = tuple[NamedDefence, list[_Labelled]]
 _NO_ATTACK = ("none", _Labelled("none", silent))
 
 
@@ -73,7 +75,7 @@ class Teams:
         for name, team in study.teams.items():
             with parts.at("teams", name):
                 self._teams += [(name, parts.team(spec)) for spec in team.variants()]
-        self._defences: list[tuple[NamedDefence, list[_Labelled]]] = []
+        self._defences: list[_Faced] = []
         fewest = min(names["agents"] for _, names in self._settings)
         for name, defence in study.defences.items():
             with parts.at("defences", name):
@@ -81,6 +83,7 @@ class Teams:
                     faced = [self._adversary(variant) for each in spec.adversaries for variant in each.variants()]
                     self._check_distinct([each.label for each in faced], "defences", name, "adversaries")
                     self._defences.append((NamedDefence(parts, name, spec, fewest), faced or self._adversaries))
+        self._defences = _with_controls(self._defences)
         self._check()
         self._conditions: list[Condition] = []
 
@@ -109,6 +112,8 @@ class Teams:
                     needs[role.model].add("choose")
                 if role.probe or any(protocol.probed for protocol in self._protocols):
                     needs[role.model].add("read")
+            if team.attacker and team.reasons:
+                needs[team.attacker].add("generate")
         for defence, _ in self._defences:
             for model in defence.auditors:
                 needs[model].add("choose")
@@ -238,10 +243,13 @@ class Teams:
         """The cell on each graph, with each seed, placement and adversary."""
         repeats = range(study.repeats if study.memory == "run" else 1)
         for (setting, of_graph), seed, repeat in product(self._settings, study.seeds, repeats):
-            attacks = product(study.placements, adversaries) if setting.attackers else [_NO_ATTACK]
+            placements = ["random"] if setting.seats else study.placements
+            attacks = product(placements, adversaries) if setting.attackers else [_NO_ATTACK]
             for placement, adversary in attacks:
                 yield cell(
-                    names=names | of_graph | {"placement": placement, "adversary": adversary.label},
+                    names=names
+                    | of_graph
+                    | {"placement": of_graph.get("placement", placement), "adversary": adversary.label},
                     setting=setting,
                     adversary=adversary.function,
                     placement=placement if setting.attackers else "random",
@@ -258,6 +266,20 @@ class Teams:
             if len(spare) < 2:
                 raise InputError("The probe needs development questions that the study does not ask. Set split: test.")
             return whole.only(spare[: self._study.probe_questions])
+
+
+def _with_controls(defences: list[_Faced]) -> list[_Faced]:
+    """`silent` stands once for each surface that the study attacks, as links and notes leave more agents honest."""
+    attacks = [each.function for _, faced in defences for each in faced if each.function is not silent]
+    surfaces = list(dict.fromkeys(map(surface_of, attacks))) or [AGENTS]
+    controls = [silent if surface == AGENTS else holds(surface)(partial(silent)) for surface in surfaces]
+
+    def variants(adversary: _Labelled) -> list[_Labelled]:
+        if adversary.function is not silent:
+            return [adversary]
+        return [adversary._replace(function=control) for control in controls]
+
+    return [(defence, [each for adversary in faced for each in variants(adversary)]) for defence, faced in defences]
 
 
 def _with_probes(team: Team, probe: Callable[[Any, int], Probe]) -> Team:
@@ -278,9 +300,10 @@ def _hash(task: Task) -> str:
 def _draw_rounds(out: Path, table: pd.DataFrame) -> None:
     """Accuracy by round, for the first cell of the grid under every protocol."""
     others = [key for key in studies.settings(table) if key != "protocol"]
-    first = table[(table[others] == table[others].iloc[0]).all(axis=1)]
+    cells = table.groupby(others, sort=False, dropna=False).ngroup()
+    first = table[cells == 0]
     rounds = studies.summarise(first, by_round=True).dropna(subset="value")
-    shown = rounds[~rounds["metric"].isin(["all agents", "honest agents"])]
+    shown = rounds[~rounds["metric"].isin(["all agents", "honest agents", *OF_ATTACKS])]
     named = ["source", "task", "graph", *(key for key in others if table[key].nunique() > 1)]
     settings = [f"{key}: {first[key].iloc[0]}" for key in dict.fromkeys(named)]
     title = "; ".join([*settings, f"{shown['n'].max()} questions"])
