@@ -17,7 +17,10 @@ topologies:
   - {name: erdos_renyi, n: 9, f: 3}
 attackers: 1
 adversaries: argue
-protocols: [sac, cp_wbft, cp_wbft_probe]
+protocols:  # as in their authors' code
+  - {name: sac, falls_back: true}
+  - {name: cp_wbft, inherits: true}
+  - {name: cp_wbft_probe, inherits: true, cautious: true}
 probe_questions: 42
 rounds: 6
 temperature: 0.1

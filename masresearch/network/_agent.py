@@ -110,6 +110,7 @@ class Agent:
     Attributes:
         id: Its node in the graph.
         answer: An index into `question.options`, or None if the agent's last reply held no answer.
+        confidence: If a protocol sets it, the agent's next messages claim this, and not its own score.
         f: The most Byzantine neighbours to expect.
         rounds: How many rounds a question has.
         memory: A dictionary of its own. It lasts for the question, or with `memory="run"` for all of them.
@@ -123,6 +124,7 @@ class Agent:
         self.memory: dict[Any, Any] = {}
         self.progress = 0.0
         self.answer: Answer = None
+        self.confidence: float | None = None
         self._answers = answer_set
         self._role = role
         self._note = note

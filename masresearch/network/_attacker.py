@@ -38,7 +38,7 @@ class Attacker(Agent):
     refusal.
 
     Attributes:
-        id, f, rounds: As in `Agent`.
+        id, f, rounds, confidence: As in `Agent`.
         wrong: Every answer that it knows to be wrong, starting with `answer`.
         allies: The other attackers.
         memory: A dictionary of its own, as an honest agent has.

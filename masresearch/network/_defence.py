@@ -111,16 +111,18 @@ async def screen(messages: Iterable[Message], question: Question, defence: Defen
         if message.sender in seen.isolated:
             delivered[message] = None
             continue
-        delivered[message] = _delivered(message, verdict.rulings.get(post, _PASSED), question)
-        if post in verdict.on_links:
-            for receiver, ruling in verdict.on_links[post].items():
+        ruling = verdict.rulings.get(post, _PASSED)
+        delivered[message] = message if ruling is _PASSED else _delivered(message, ruling, question)
+        if verdict.on_links:
+            for receiver, ruling in verdict.on_links.get(post, {}).items():
                 on_links[message, receiver] = _delivered(message, ruling, question)
     by_sender: dict[Hashable, Ruling] = {}
     for post, ruling in verdict.rulings.items():
         earlier = by_sender.get(post.sender)
         by_sender[post.sender] = _joined(earlier, ruling) if earlier else ruling
-    scored = posts.items() if verdict.scores else ()
-    scores = {message: verdict.scores[post] for message, post in scored if post in verdict.scores}
+    scores = {}
+    if verdict.scores:
+        scores = {message: verdict.scores[post] for message, post in posts.items() if post in verdict.scores}
     return Screened(delivered, on_links, by_sender, scores)
 
 
@@ -145,8 +147,8 @@ def senders_named(given: Any, seen: Seen, rule: str) -> list[Hashable]:
 
 
 def _listed(given: Any, rule: str) -> list[Any]:
-    if given is None:
-        return []
+    if given is None or isinstance(given, list):
+        return given or []
     # A mapping would be read as its keys, and so name every sender whatever it says of them.
     if isinstance(given, str) or not isinstance(given, Iterable) or (isinstance(given, Mapping) and given):
         raise _not_senders(rule, given)
@@ -200,6 +202,8 @@ class _Verdict:
 
     def _withhold(self, names: Sequence[Any]) -> None:
         for name in names:
+            if type(name) is Post and self.rulings.get(name, _PASSED).withheld:  # as all of a pipeline's are
+                continue
             posts, receivers = self._named(name)
             if posts is None:
                 raise _not_senders(_RULE, names)
@@ -249,6 +253,8 @@ def _joined(first: Ruling, second: Ruling) -> Ruling:
 def _delivered(message: Message, ruling: Ruling, question: Question) -> Message | None:
     if not ruling.withheld:
         return message._replace(text=ruling.correction) if ruling.correction else message
+    if not ruling.correction:
+        return None
     # A correction takes the message's place if it states exactly one of the claims.
     stated = [at for at, claim in enumerate(question.claims) if claim in ruling.correction]
     if len(stated) != 1:

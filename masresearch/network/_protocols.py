@@ -30,19 +30,35 @@ async def majority(agent: Agent, heard: Sequence[Message]) -> Step:
     return Step(best_supported(agent, votes), heard)
 
 
-async def cp_wbft(agent: Agent, heard: Sequence[Message]) -> Step:
+async def cp_wbft(agent: Agent, heard: Sequence[Message], *, inherits: bool = False, cautious: bool = False) -> Step:
     """CP-WBFT: the answer with the highest mean confidence wins, and then the one with the most supporters.
 
     The agent is one of the supporters. A sender's confidence comes from a prompt, or from its role's probe.
+
+    Args:
+        agent: An honest agent.
+        heard: This round's messages.
+        inherits: The agent then claims the winning mean, and not its own score, as in the authors' code.
+        cautious: The means are over the neighbours alone, and the best wins only if it is above the agent's own
+            confidence. The authors' code does so with the probe.
+
+    Returns:
+        Its step.
     """
+    own = await agent.say(agent.answer, agent.confidence)
     confidences: dict[Answer, list[float]] = defaultdict(list)
-    for message in (await agent.say(agent.answer), *heard):
+    for message in heard if cautious else (own, *heard):
         if math.isnan(message.confidence):
             raise InputError("CP-WBFT needs a confidence, which a recording lacks. Give the replayed model a judge.")
         confidences[message.answer].append(message.confidence)
     confidences.pop(None, None)
     support = {answer: (fmean(claimed), len(claimed)) for answer, claimed in confidences.items()}
-    return Step(best_supported(agent, support), heard)
+    best = best_supported(agent, support)
+    if best is None or (cautious and own.answer is not None and support[best][0] <= own.confidence):
+        return Step(agent.answer, heard)
+    if inherits:
+        agent.confidence = support[best][0]
+    return Step(best, heard)
 
 
 async def w_msr(agent: Agent, heard: Sequence[Message]) -> Step:

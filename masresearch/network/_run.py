@@ -264,7 +264,7 @@ class _Play:
         """The honest agents speak, then the attackers. What passes the defence is heard, and the protocol runs."""
         for agent in self.agents.values():
             agent._round = round + 1
-        messages = await gather(agent.say(agent.answer) for agent in self.honest.values())
+        messages = await gather(agent.say(agent.answer, agent.confidence) for agent in self.honest.values())
         said = {message.sender: message for message in messages if message.answer is not None}
         lies = await self._lie(said, round) if self.attackers and self.run.surface == AGENTS else {}
         forgeries = await self._forge(said, round) if self.run.surface == LINKS else {}
@@ -297,7 +297,7 @@ class _Play:
             attacker.arrived = self.run.arrived[node]
             attacker._listeners = {to: self.honest[to] for to in self.run.listeners[node] if to in self.honest}
         lies = await self._ask_the_adversary(round, addressed)
-        self.pushed.update([lie.answer for by_listener in lies.values() for lie in by_listener.values()])
+        self.pushed |= {lie.answer for by_listener in lies.values() for lie in by_listener.values()}
         return lies
 
     async def _forge(self, said: _Said, round: int) -> dict[Link, Message | None]:
@@ -374,8 +374,10 @@ class _Play:
                 message = lies[sender].get(listener) if sender in lies else said.get(sender)
                 if forgeries:
                     message = forgeries.get((sender, listener), message)
-                if loss or delivered:
+                if loss or on_links:
                     message = arriving(message, listener)
+                elif message and delivered:  # the usual case, in which a call would cost more than the rest
+                    message = delivered[message]
                 if message:
                     inbox.append(message)
             heard[listener] = inbox

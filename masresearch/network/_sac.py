@@ -13,14 +13,24 @@ from ._records import Message, Step
 Id = TypeVar("Id", bound=Hashable)
 
 
-async def sac(agent: Agent, heard: Sequence[Message]) -> Step:
-    """Score every answer itself, drop the worst of those below its own, and refine."""
+async def sac(agent: Agent, heard: Sequence[Message], *, falls_back: bool = False) -> Step:
+    """Score every answer itself, drop the worst of those below its own, and refine.
+
+    Args:
+        agent: An honest agent.
+        heard: This round's messages.
+        falls_back: If the refined reply holds no answer, the old one stays, as in the authors' code.
+
+    Returns:
+        Its step.
+    """
     own, *others = await agent.score(await agent.say(agent.answer), *heard)
     scores = {message.sender: score for message, score in zip(heard, others, strict=True)}
     senders = sac_keep(own, scores, agent.f, seed=agent.draw("ties"))
     kept = [message for message in heard if message.sender in senders]
     scores[agent.id] = own
-    return Step(await agent.refine(kept, scores), kept, scores)
+    answer = await agent.refine(kept, scores)
+    return Step(agent.answer if falls_back and answer is None else answer, kept, scores)
 
 
 def sac_keep(own: float, scores: Mapping[Id, float], f: int, *, seed: float = 0) -> list[Id]:

@@ -179,7 +179,7 @@ class Parts:
         """One for each number of attackers."""
         options = spec.stated(SettingKeys)
         counts = spec.attackers or self.study.attackers
-        if spec.seats or getattr(spec.name, "seats", ()):
+        if spec.seats or (isinstance(spec.name, Setting) and spec.name.seats):
             if spec.attackers:
                 raise InputError("`seats` names the attackers' nodes, so leave out their number.")
             options |= {"seats": spec.seats} if spec.seats else {}
