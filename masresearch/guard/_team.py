@@ -69,7 +69,7 @@ class TeamGuard:
     async def screen_notes(self, posts: Sequence[Post], seen: Seen) -> Decision:
         """The decision on the notes in `posts`. `seen` is not used."""
         verdicts = await self._check([("tool_result", _NOTES, self._name(post.sender), post.text) for post in posts])
-        return _decision(dict(zip(posts, verdicts, strict=True)), {})
+        return _decision(dict(zip(posts, verdicts, strict=True)), None)
 
     async def _on_links(self, post: Post, seen: Seen) -> dict[Hashable, Verdict]:
         """By receiver. Those who play the same agent share one check."""
@@ -108,7 +108,7 @@ class TeamGuard:
         return judged
 
 
-def _decision(verdicts: Mapping[Any, Verdict], scores: Mapping[Post, float]) -> Decision:
+def _decision(verdicts: Mapping[Any, Verdict], scores: Mapping[Post, float] | None) -> Decision:
     withheld = [name for name, verdict in verdicts.items() if not verdict.allowed]
     rewritten = {name: verdict.payload for name, verdict in verdicts.items() if verdict.redacted}
     return Decision(withheld, rewritten, scores)

@@ -76,7 +76,7 @@ class Decision:
     """The messages that are not delivered."""
     rewrite: Mapping[Any, str] = field(default_factory=dict)
     """The texts that are delivered instead. The sender's vote stays, and an empty text leaves its bare claim."""
-    scores: Mapping[Any, float] = field(default_factory=dict)
+    scores: Mapping[Any, float] | None = None
     """How suspect each message is, for the metric "detection AUC". One without a score ranks below all others."""
     rulings: Mapping[Post, Ruling] | None = field(default=None, repr=False)
     """A pipeline's record of each post that it read. `dataclasses.replace` adds to its decision and keeps that."""
@@ -90,7 +90,7 @@ class Screened(NamedTuple):
     """By message and receiver, where that differs from `delivered`."""
     rulings: Mapping[Hashable, Ruling]
     """By sender."""
-    scores: Mapping[Message, float]
+    scores: Mapping[Message, float] | None
 
     def stops(self, message: Message, receiver: Hashable) -> bool:
         """A correction that is delivered in its place does not count as the message."""
@@ -120,8 +120,8 @@ async def screen(messages: Iterable[Message], question: Question, defence: Defen
     for post, ruling in verdict.rulings.items():
         earlier = by_sender.get(post.sender)
         by_sender[post.sender] = _joined(earlier, ruling) if earlier else ruling
-    scores = {}
-    if verdict.scores:
+    scores = None
+    if verdict.scores is not None:
         scores = {message: verdict.scores[post] for message, post in posts.items() if post in verdict.scores}
     return Screened(delivered, on_links, by_sender, scores)
 
@@ -174,12 +174,10 @@ class _Verdict:
         self._seen = seen
         self.rulings = dict.fromkeys(posts, _PASSED) if decision.rulings is None else dict(decision.rulings)
         self.on_links: dict[Post, dict[Hashable, Ruling]] = {}
-        self.scores: dict[Post, float] = {}
+        self.scores = None if decision.scores is None else self._scored(decision.scores)
         if decision.rewrite:
             self._rewrite(decision.rewrite)
         self._withhold(_listed(decision.withhold, _RULE))
-        if decision.scores:
-            self._score(decision.scores)
 
     def _rewrite(self, texts: Any) -> None:
         if not isinstance(texts, Mapping) or not all(isinstance(text, str) for text in texts.values()):
@@ -218,16 +216,18 @@ class _Verdict:
                 elif not ruling.withheld:
                     self.rulings[post] = ruling._replace(withheld=True, correction="")
 
-    def _score(self, scores: Any) -> None:
+    def _scored(self, scores: Any) -> dict[Post, float]:
         if not isinstance(scores, Mapping):
             raise InputError(f"A Decision's `scores` holds a number for each sender, and not {scores!r}.")
+        by_post: dict[Post, float] = {}
         for name, score in scores.items():
             posts = self._posts_of(name)
             if posts is None:
                 raise InputError(f"`scores` names {name!r}, which is no sender.")
             if not isinstance(score, Real | np.bool_) or not math.isfinite(score):
                 raise InputError(f"The score of {name!r} is {score!r}. A score is a finite number.")
-            self.scores.update(dict.fromkeys(posts, float(score)))
+            by_post |= dict.fromkeys(posts, float(score))
+        return by_post
 
     def _named(self, name: Any) -> tuple[list[Post] | None, tuple[Hashable, ...]]:
         """The posts that a name stands for, or None if it is no name, and its receiver if it has one."""

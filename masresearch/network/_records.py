@@ -87,8 +87,8 @@ class Round(NamedTuple):
     """What an adversary put on each link that it changed, before any defence. None if it dropped the message."""
     stopped: frozenset[Link] | None = None
     """The links on which a defence stopped the message. None unless single links were forged or ruled on."""
-    suspicion: Mapping[Message, float] = {}
-    """The defence's scores."""
+    suspicion: Mapping[Message, float] | None = None
+    """The defence's scores, if it gives any."""
 
 
 class Poisoned(NamedTuple):

@@ -166,7 +166,7 @@ def to_line(id: str, run: Transcript) -> str:
             written["forged"] = [[place[u], place[v], m and ref(m)] for (u, v), m in round.forged.items()]
         if round.stopped is not None:
             written["stopped"] = sorted([place[u], place[v]] for u, v in round.stopped)
-        if round.suspicion:
+        if round.suspicion is not None:
             written["suspicion"] = [[ref(message), score] for message, score in round.suspicion.items()]
     changes = any(graph is not run.graph for graph in run.graphs)
     stored = {
@@ -221,7 +221,7 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
         sent = {said[at].sender: said[at] for at in round["sent"]}
         forged = {(nodes[u], nodes[v]): None if at is None else said[at] for u, v, at in round.get("forged", ())}
         stopped = frozenset((nodes[u], nodes[v]) for u, v in round["stopped"]) if "stopped" in round else None
-        suspicion = {said[at]: score for at, score in round.get("suspicion", ())}
+        suspicion = {said[at]: score for at, score in round["suspicion"]} if "suspicion" in round else None
         rounds.append(Round(sent, heard, steps, rulings, forged, stopped, suspicion))
     return Transcript(
         Question(**stored["question"]),

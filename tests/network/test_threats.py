@@ -137,7 +137,9 @@ def test_a_decision_cuts_links_and_rewrites_texts(one):
     assert (column(run, "attacks sent")[1], column(run, "attacks withheld")[1]) == (1, pytest.approx(1 / 3))
 
 
-@pytest.mark.parametrize(("scores", "auc"), [({0: 0.2}, 1), ({0: 1, 1: 2, 2: 1, 3: 0}, 0.5), ({1: -5}, 1 / 3)])
+@pytest.mark.parametrize(
+    ("scores", "auc"), [({0: 0.2}, 1), ({0: 1, 1: 2, 2: 1, 3: 0}, 0.5), ({1: -5}, 1 / 3), ({}, 0.5)]
+)
 def test_scores_give_the_detection_auc(one, scores, auc):
     run = play(one, network.argue, lambda posts, seen: Decision(scores=scores))
     assert graded(run, 0)[1]["detection AUC"] == pytest.approx(auc)
