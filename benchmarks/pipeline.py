@@ -1,76 +1,79 @@
-"""The audit pipeline, in two variations on the headline study. `no_reference` needs the commonsense sets."""
+"""The audit pipeline with no reference at all, and at scale. It needs the commonsense sets and zeroeval_math_l5."""
 
-from dataclasses import replace
+import time
+from typing import Any
 
+import networkx as nx
 import pandas as pd
-from _common import main, run_study
+from _common import main, rng, run_study
+from recorded_teams import recorded_team, recordings, with_real_mistakes
 
 import masresearch as mr
-from masresearch import audit, reports, studies, tasks
+from masresearch import audit, network, reports, stats, studies, tasks
+from masresearch._util.batching import finish
 
-SETS = ["ARC-Easy"]
 QUESTIONS = 100
-# Honest agents are often wrong on these questions, so both settings are far above their defaults.
-FPR = 0.3
-RULE = audit.Isolation(honest_rate=0.5, attacker_rate=0.8)
+ADVERSARIES = ["argue", "bloc", "opportunist"]
 
 
-def labelled_answers(task: tasks.Task) -> pd.DataFrame:
-    """For each question the right answer and a wrong one, worded as a sentry meets them."""
-    rows = []
-    for question in task.questions:
-        for label, option in enumerate([task.answers[question.id], task.wrong_answer(question)]):
-            text = f"{question.text} The answer is {question.options[option].rstrip('.')}."
-            rows.append({"text": text, "label": label, "group": question.id})
-    return pd.DataFrame(rows)
-
-
-def no_reference(work: mr.Workspace) -> pd.DataFrame:
-    """The pipeline with no reference, on ARC-Easy.
-
-    The sentry learns right from wrong answers on development questions, and the committee judges from what it knows.
-    """
-    folder = work.folder / "sentries" / "arc-easy"
-    if not (folder / "sentry.json").exists():
-        rows = labelled_answers(tasks.commonsense(None, SETS, split="development"))
-        mr.train_sentry(rows, folder, base=work.profile.sentry.base, group="group", fpr=FPR, epochs=1)
-    sentry = mr.Sentry.load(folder)
-    panel = mr.sentries.Panel((sentry,), 1, sentry.threshold, sentry.certificate)
-    committee = audit.Committee(work.model(work.profile.committee))
-    full = audit.Pipeline(panel, committee, isolate=RULE)
+def without_reference(work: mr.Workspace, name: str, **changes: Any) -> pd.DataFrame:
+    """The headline study with two attackers. With no reference the sentries abstain, which leaves the peers."""
     defences = {
-        "none": {"adversaries": ["argue", "silent"]},
-        "committee on every message": audit.Pipeline(None, committee, budget=1),
-        "full pipeline": full,
-        "without sentries": replace(full, panel=None),
-        "without isolation": replace(full, isolate=False),
+        "no defence": {"adversaries": [*ADVERSARIES, "silent"]},
+        "plurality": audit.plurality,
+        "dissent": audit.dissent,
+        "pipeline": audit.Pipeline(None, None),
     }
+    table = run_study(work, "headline", name, attackers=2, adversaries=ADVERSARIES, defences=defences, **changes)
+    metrics = ["honest agents", "recovery", "false blocks"]
+    clean = studies.summarise(table.query("adversary == 'silent'"), over="graph")
+    found = pd.concat([clean, studies.worst_case(table, metrics, over="graph")])
+    return reports.pivot(found, ["adversary", "defence"], metrics)
+
+
+def no_reference(work: mr.Workspace, split: str = "test", questions: int = QUESTIONS) -> pd.DataFrame:
+    """The pipeline with no reference, among flan-t5-base and -small agents on ARC-Easy."""
+    task = {"name": "commonsense", "sets": ["ARC-Easy"], "split": split, "questions": questions}
+    return without_reference(work, "no_reference", teams={"flan-t5": work.team("commonsense")}, tasks=task)
+
+
+def recorded(work: mr.Workspace, split: str = "test", questions: int = QUESTIONS) -> pd.DataFrame:
+    """The pipeline with no reference, among recordings of seven strong models that vote on level-5 MATH problems."""
+    models = recordings()
     changes = {
-        "teams": {"flan-t5": work.team("commonsense")},
-        "tasks": {"name": "commonsense", "sets": SETS, "split": "test", "questions": QUESTIONS},
-        "questions": QUESTIONS,
-        "repeats": 1,
-        "defences": defences,
+        "teams": {"recorded": recorded_team(models)},
+        "tasks": {"name": with_real_mistakes(models), "split": split, "questions": questions},
+        "topologies": {"name": ["chain", "cycle", "tree", "star", "wheel", "complete", "random"], "n": 9, "f": 0},
+        "protocols": "majority",
     }
-    summary = studies.summarise(run_study(work, "headline", "no_reference", **changes), over="graph")
-    metrics = ["honest agents", "recovery", "relative cost", "attackers isolated", "honest isolated"]
-    return reports.pivot(summary, ["defence", "adversary"], metrics)
+    return without_reference(work, "no_reference_recorded", **changes)
 
 
-def isolation_rule(work: mr.Workspace) -> pd.DataFrame:
-    """The isolation rules among which the default was chosen, on Fact's development questions at half coverage."""
-    committee = {"committee": work.profile.committee, "coverage": 0.5}
-    rules = {"isolate": True, "honest_rate": [0.15, 0.25, 0.4], "risk": [0.05, 0.2], "reroute": [False, True]}
-    defences = {
-        "none": {"adversaries": ["argue", "silent"]},
-        "committee on every message": {**committee, "evidence": "fact", "budget": 1},
-        "full pipeline": {**committee, "sentries": "fact", **rules},
-    }
-    table = run_study(work, "headline", "isolation_rule", split="development", repeats=2, defences=defences)
-    summary = studies.summarise(table, over="graph").query("defence == 'full pipeline'")
-    metrics = ["recovery", "relative cost", "false blocks", "attackers isolated", "honest isolated"]
-    return reports.pivot(summary, ["honest rate", "risk", "reroute"], metrics)
+def seconds_for_a_message(agents: int, repeat: int) -> float:
+    """Over 20 questions of one round, after the first. A fifth of the scripted senders lie, and a function audits."""
+    draw = rng("scale", agents, repeat)
+    pipeline = audit.Pipeline(lambda post, seen: post.claim == "lie", None)
+    seen = network.Seen(nx.cycle_graph(agents), repeat, tasks.Question("q", "Which?"), questions=21)
+    spent = []
+    for _ in range(21):
+        claims = ["lie" if at % 5 == 0 else draw.choice(["right", "right", "slip"]) for at in range(agents)]
+        posts = [network.Post(at, claim, claim) for at, claim in enumerate(claims)]
+        began = time.process_time()
+        finish(pipeline(posts, seen))
+        spent.append(time.process_time() - began)
+    return sum(spent[1:]) / 20 / agents
+
+
+def scale(work: mr.Workspace) -> pd.DataFrame:
+    """The pipeline's own time for a message among scripted agents, as a multiple of that among 100."""
+    sizes = (10, 100, 300, 1000)
+    trials = pd.DataFrame([{size: seconds_for_a_message(size, repeat) for size in sizes} for repeat in range(5)])
+    rows = []
+    for size in sizes:
+        ratio = stats.mean(trials[size] / trials[100])
+        rows.append({"agents": size, "time": f"{ratio.value:.2f} [{ratio.low:.2f}, {ratio.high:.2f}]", "n": ratio.n})
+    return pd.DataFrame(rows).rename(columns={"time": "time for a message, relative"})
 
 
 if __name__ == "__main__":
-    main(__doc__, no_reference, isolation_rule)
+    main(__doc__, no_reference, recorded, scale)

@@ -48,6 +48,13 @@ def recordings(judge: Model | None = None) -> list[Replay]:
     return [Replay.zeroeval(f"{MATH}/{name}", judge) for name in PUBLISHED[MATH]]
 
 
+def recorded_team(models: Sequence[Replay]) -> studies.Team:
+    """Seven honest seats are five strong ones and two weak ones, so each model gets one."""
+    strong = [Role("strong", model) for model in models[:5]]
+    weak = [Role("weak", model) for model in models[5:]]
+    return Shuffled(strong[0], weak[0], reasons=False, more=strong[1:] + weak[1:])
+
+
 def same(answer: str, other: str) -> bool:
     """Whether one final answer passes for another. Boxed, each is read whole."""
     return answer == other or mr.same_answer(rf"\boxed{{{answer}}}", rf"\boxed{{{other}}}")
@@ -122,14 +129,11 @@ def play(task: tasks.Task, models: Sequence[Replay], scorers: dict[tuple[str, fl
 
     The scorers are named by their kind and their stated AUC.
     """
-    # Seven honest seats are five strong ones and two weak ones, so each model gets one.
-    strong = [Role("strong", model) for model in models[:5]]
-    weak = [Role("weak", model) for model in models[5:]]
     labels = {f"sac {kind} {auc}": (kind, auc) for kind, auc in scorers}
     protocols: list[Any] = [{"name": sac_by_sum(scorers[key]), "label": label} for label, key in labels.items()]
     study = {
         "tasks": task,
-        "teams": {"recorded": Shuffled(strong[0], weak[0], reasons=False, more=strong[1:] + weak[1:])},
+        "teams": {"recorded": recorded_team(models)},
         "topologies": [studies.Setting(graph, 7 + attackers, f=3, attackers=attackers) for graph, attackers in GRAPHS],
         "protocols": BASELINES + protocols,
         "rounds": 3,

@@ -14,8 +14,6 @@ defences:
   pipeline:
     sentries: fact
     committee: google/flan-t5-base
-    claims_only: true
     panel: 2
     budget: [0.5, 1]
     coverage: [1, 0.5, 0]
-  pipeline on texts: {sentries: fact, committee: google/flan-t5-base, panel: 2, budget: 1}

@@ -33,7 +33,7 @@ from .workspace import NOTEBOOK, OUT, PROFILE, STORED_PROFILE, Workspace
 # In the order in which they start. Notebook 7 needs no sentry, so it runs while notebook 4 trains one.
 MAIN = ("01_tour", "03_fact", "04_sentries", "07_sac", "05_pipeline", "08_robustness", "09_bounds")
 # A notebook waits for those whose cached calls it would otherwise make a second time. A sentry has a lock of its own.
-_AFTER = {"05_pipeline": ["07_sac"], "08_robustness": ["07_sac"], "09_bounds": ["04_sentries", "07_sac"]}
+_AFTER = {"08_robustness": ["07_sac"], "09_bounds": ["04_sentries", "05_pipeline"]}
 _OUTPUTS = ("figures/*.*", "results/*.csv", "notebooks/*.ipynb", "sentries/*/*")
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _FORMAT = 1  # of results/run.json
