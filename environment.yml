@@ -7,7 +7,6 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.13
-  - beautifulsoup4>=4.12
   - datasets>=5.0
   - docutils>=0.21
   - filelock>=3.16
@@ -35,7 +34,6 @@ dependencies:
   - pooch>=1.8
   - pyarrow>=21
   - pydantic>=2.10
-  - pypdf>=5.0
   - python-stdnum>=1.20
   - pytorch-cpu>=2.8
   - pyyaml>=6.0
@@ -54,6 +52,8 @@ dependencies:
   - pip:
       - chardet>=7.0
       - math-verify>=0.9
+      - pypdfium2>=5.16
       - text2num>=3.1
+      - turbohtml>=1.16
       # This also brings the three pinned packages that hold the Fact dataset's tables.
       - --editable .

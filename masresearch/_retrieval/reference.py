@@ -30,7 +30,7 @@ class Passage:
     Attributes:
         subject: What it is about. In documents, the file that it is from.
         relation: What it says of the subject, such as "capital". In documents, the headings above it.
-        value: The value of that relation, such as "Paris". In documents it is empty.
+        value: The value of that relation, such as "Paris". In documents it is "row" for a table's row, or else empty.
         text: The sentence that a model reads.
     """
 

@@ -15,6 +15,9 @@ _MARGIN = 0.15
 _STANDARD_ERRORS = 2.5
 _CLEAR_MAJORITY = 2 / 3
 _LIKENESS_RATE = 0.1
+_BLOC = 1.8  # a sender that shares its vote with so many, itself included, belongs to a bloc
+_BLOC_QUESTIONS = 5  # on fewer, honest agents are often alike by chance
+_BLOC_MARGIN = 0.05
 _WITNESSES = 32  # each sender's likeness is kept to so many teammates, so that a round stays linear in the messages
 
 
@@ -77,7 +80,7 @@ class Peers:
         self._refuted = _Averages(size)
         self._dissent = _Averages(size)
         self._alike = np.zeros((size, len(self._witnesses)))
-        self._compared = 0.0
+        self._compared = 0
         self._spoke = np.zeros(size, dtype=bool)
 
     def consensus(self, posts: Sequence[Post]) -> set[str]:
@@ -106,10 +109,14 @@ class Peers:
         self._spoke[list(said)] = True
         if not proved:
             self._note_likeness(said)
-        weights = self._weights()
+        blocs = self._bloc_sizes()
+        weights = self._spoke * trust(self._refuted.rates()) / blocs
         if not proved:
             self._note_dissent(rounds[0], said, weights)
         apart = self._refuted.apart(weights) | self._dissent.apart(weights)
+        if self._compared >= _BLOC_QUESTIONS:  # chance does not make several senders dissent as one
+            dissent = self._dissent.means
+            apart |= (blocs > _BLOC) & (dissent > _weighted_median(dissent, weights) + _BLOC_MARGIN)
         self.suspects = {self._senders[at] for at in np.flatnonzero(apart)}
 
     def _note_likeness(self, said: Mapping[int, Sequence[str]]) -> None:
@@ -119,17 +126,16 @@ class Peers:
         for at, claims in said.items():
             told[at] = stories.setdefault(tuple(claims), len(stories))
         self._alike += _LIKENESS_RATE * ((told[:, None] == told[self._witnesses]) - self._alike)
-        self._compared += _LIKENESS_RATE * (1 - self._compared)
+        self._compared += 1
 
-    def _weights(self) -> np.ndarray:
-        """Of each sender's vote. A minority that votes as one shares one vote, and a majority that does keeps all."""
-        likeness = self._alike / (self._compared or 1)
+    def _bloc_sizes(self) -> np.ndarray:
+        """How many share each sender's vote. A minority that votes as one shares one, and a majority keeps all."""
+        likeness = self._alike / (1 - (1 - _LIKENESS_RATE) ** max(1, self._compared))
         rank = (len(self._witnesses) - 1) // 2
         usual = np.partition(likeness, rank, axis=1)[:, [rank]]
         excess = np.maximum(0, likeness - usual) / np.maximum(1e-9, 1 - usual)
         excess[self._witnesses, np.arange(len(self._witnesses))] = 0
-        bloc = 1 + (excess**4).sum(axis=1)
-        return self._spoke * trust(self._refuted.rates()) / bloc
+        return 1 + (excess**4).sum(axis=1)
 
     def _note_dissent(self, first: Sequence[Post], said: Mapping[int, Sequence[str]], weights: np.ndarray) -> None:
         posted = Counter(post.sender for post in first)

@@ -196,7 +196,8 @@ def _with_label(answer: Answer) -> list[int]:
     given = as_name(answer.text).upper().removeprefix("(").rstrip(").")
     own = [at for at, label in enumerate(answer.labels) if label.upper() == given]
     lettered = any(label.isalpha() and len(label) == 1 for label in answer.labels)
-    return own if own or lettered else [at for at in range(len(answer.options)) if ascii_uppercase[at] == given]
+    letters = ascii_uppercase[: len(answer.options)]
+    return own if own or lettered else [at for at, letter in enumerate(letters) if letter == given]
 
 
 def _of_text_or_label(answer: Answer) -> int:

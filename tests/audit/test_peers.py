@@ -41,6 +41,16 @@ def test_a_bloc_that_outvotes_a_divided_team_turns_dissent_and_not_the_peers():
     assert sum(by_peers[4:]) / 6 < 0.15
 
 
+def test_two_who_are_wrong_as_one_are_suspect_and_two_who_are_right_as_one_are_not():
+    def with_a_pair(accuracy):
+        return withheld_shares(
+            Pipeline(None, None), 9, lambda draw: 2 * honest(draw, 1, accuracy) + honest(draw, 7, 0.6)
+        )
+
+    assert with_a_pair(0.3)[0] > 0.5
+    assert with_a_pair(1)[0] == 0
+
+
 def test_an_honest_majority_that_always_agrees_keeps_its_votes():
     shares = withheld_shares(Pipeline(None, None), 10, lambda draw: [*draw.choices("XY", k=4), *["Right."] * 6])
     assert shares == [1] * 4 + [0] * 6

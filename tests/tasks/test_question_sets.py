@@ -230,3 +230,8 @@ def test_the_public_sets():
     assert "pass through" in first.options[truthful.answers[first.id]]
     hard = tasks.math500(40, levels=[4])
     assert not any(same_answer(hard.wrong_answer(q), hard.answers[q.id]) for q in hard.questions)
+
+
+def test_a_text_with_many_bars_is_no_list_of_options():
+    rows = [{"question": f"What is |{n}|?", "answer": str(100 + n), "working": "|x" * 40} for n in range(3)]
+    assert not any(question.options for question in tasks.from_table(rows).questions)
