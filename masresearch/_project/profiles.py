@@ -49,7 +49,7 @@ class Audit(Settings):
     """The size of the pipeline's studies."""
 
     questions: int = Field(ge=2)
-    seatings: int = Field(ge=2)
+    seatings: int = Field(ge=1)
     rounds: int = Field(ge=1)
 
 
