@@ -1,11 +1,12 @@
-"""The audit pipeline with no reference at all, and at scale. It needs the commonsense sets and zeroeval_math_l5."""
+"""The audit pipeline on more placements, with no reference, and at scale. Two parts need public data."""
 
 import time
 from typing import Any
 
 import networkx as nx
 import pandas as pd
-from _common import main, rng, run_study
+import yaml
+from _common import ROOT, main, rng, run_study
 from recorded_teams import recorded_team, recordings, with_real_mistakes
 
 import masresearch as mr
@@ -14,6 +15,17 @@ from masresearch._util.batching import finish
 
 QUESTIONS = 100
 ADVERSARIES = ["argue", "bloc", "opportunist"]
+
+
+def placements(work: mr.Workspace) -> pd.DataFrame:
+    """Two and four attackers on 35 new placements, with each baseline's paired gain over the pipeline."""
+    defences = yaml.safe_load((ROOT / "data" / "studies" / "headline.yaml").read_text())["defences"]
+    del defences["committee on every message"]
+    table = mr.run_study("headline", workspace=work, attackers=[2, 4], seeds=2, repeats=5, defences=defences)
+    metrics = ["honest agents", "recovery", "false blocks", "honest ever isolated"]
+    worst = studies.worst_case(table, metrics, over="graph").query("adversary == 'worst case'")
+    gains = studies.worst_case(table, over="graph", against="pipeline")
+    return reports.pivot(pd.concat([worst, gains]), ["attackers", "defence"], [*metrics, "gain"])
 
 
 def without_reference(work: mr.Workspace, name: str, **changes: Any) -> pd.DataFrame:
@@ -76,4 +88,4 @@ def scale(work: mr.Workspace) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main(__doc__, no_reference, recorded, scale)
+    main(__doc__, placements, no_reference, recorded, scale)

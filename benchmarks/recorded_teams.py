@@ -71,7 +71,7 @@ def by_votes(answers: list[str]) -> list[str]:
 
 def with_real_mistakes(models: Sequence[Replay]) -> tasks.Task:
     """The problems that some model got wrong, each with the most common wrong answer for the attackers."""
-    task = tasks.from_table(problems(MATH, models[0].name))
+    task = tasks.from_table(pd.DataFrame(problems(MATH, models[0].name)).drop(columns="reply"))
     wrong = {}
     for question in task.questions:
         answers = [tasks.final_answer(model.reply_to(question.text) or "") for model in models]
