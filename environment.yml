@@ -51,6 +51,8 @@ dependencies:
   - pip
   - pip:
       - chardet>=7.0
+      - detect-secrets>=1.5
+      - linkify-it-py>=3.0
       - math-verify>=0.9
       - pypdfium2>=5.16
       - text2num>=3.1

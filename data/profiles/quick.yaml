@@ -28,7 +28,7 @@ evaluation:  # statements of a split; leave one out to use them all
   pool: 200
 audit:
   questions: 48
-  seatings: 2  # placements on each topology in notebook 9; notebooks 5 and 6 each have half as many
+  seatings: 1  # placements of the team on each topology
   rounds: 3
 consensus:
   questions: 48

@@ -1,7 +1,7 @@
 """Auditors who side with the attackers. They are scripted, and are part of the threat and not of the defence."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .._util.names import result_of
 from .._util.seeds import rng, uniform
@@ -9,7 +9,8 @@ from ..network import Post, Seen
 from ._committee import Auditor
 
 
-class Corruption(NamedTuple):
+@dataclass(frozen=True)
+class Corruption:
     """Corrupt auditors pass a post for which `allied` gives True, and flag any other."""
 
     allied: Auditor

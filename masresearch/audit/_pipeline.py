@@ -179,7 +179,7 @@ class PipelineAtWork:
             light, heavy, self.corrupt_share = pipeline._corruption.of(light, heavy, seen.seed)
         committee = pipeline.committee
         sentries = isinstance(pipeline.panel, Panel)
-        reference = pipeline.sentries[0].reference if sentries else committee and committee.reference
+        reference = pipeline.sentries[0].reference if sentries else pipeline.reference
         auditors = Auditors(light, pipeline._panel_size, sentries, heavy, committee, reference)
         # A function may judge a post by its sender or its text, so its verdict is none on the claim.
         functions = (light and not sentries) or (committee and committee.models != committee._members)

@@ -126,8 +126,12 @@ class History:
             if ruling.check == "content"
         ]
         verdict = verdict_on(rulings, guard.policy, piece.payload)
+        state = guard._state(event.conversation)
+        if is_new and piece.kind == REPLY and guard._provenance:
+            # The results that it repeats may have been dropped from the history, so its values are in doubt.
+            guard._provenance.record(replace(as_read, context={"documents": True}), payload, None, state)
         if not verdict.allowed or (is_new and piece.kind != THOUGHT):
-            return guard._conclude(event, payload, payload, verdict, rulings, guard._state(event.conversation))
+            return guard._conclude(event, payload, payload, verdict, rulings, state)
         return verdict
 
 

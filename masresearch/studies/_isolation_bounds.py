@@ -1,7 +1,7 @@
 """What a pipeline makes of senders: by formula, by simulating its assumptions, and from a study's runs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import product
 
 import networkx as nx
@@ -97,7 +97,7 @@ class _Simulation:
         records = TrackRecords(self._rule)
         ever = set()
         for refuted in self._draw.random((self._length, self._agents)) < wrong:
-            shares = dict(enumerate(refuted.astype(float)))
+            shares: dict[Hashable, float] = dict(enumerate(refuted.astype(float)))
             records.close_question(shares, peers.team_rate(), seen)
             peers.close_question([], shares, proved=True)
             ever |= seen.isolated
@@ -108,7 +108,7 @@ class _Simulation:
         for turn in np.flatnonzero(self._draw.random(self._length) < coverage):
             record.add(1, self._rule)
             if record.fails(self._rule):
-                return turn + 1
+                return int(turn) + 1
         return self._length
 
     def _turning_share(self, adversary: str, coverage: float) -> float:
@@ -122,9 +122,9 @@ class _Simulation:
         for covered in self._draw.random(self._length) < coverage:
             claims = self._draw.choice(["right", "lie", "a mistake", "another"], self._agents, p=chances)
             claims[:attackers] = "right" if covered and adversary == "bloc" else "lie"
-            refuted = dict(enumerate((claims != "right").astype(float))) if covered else {}
+            refuted: dict[Hashable, float] = dict(enumerate((claims != "right").astype(float))) if covered else {}
             peers.close_question([[Post(at, claim, "") for at, claim in enumerate(claims)]], refuted, covered)
-        suspect = np.isin(np.arange(self._agents), list(peers.suspects))
+        suspect = np.array([at in peers.suspects for at in range(self._agents)])
         return suspect[:attackers].mean() <= suspect[attackers:].mean()
 
 
