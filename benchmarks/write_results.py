@@ -21,17 +21,12 @@ class Excerpt(NamedTuple):
 
 
 EXCERPTS = {
-    "pipeline": Excerpt(
-        "pipeline_table",
-        "coverage != '1' or defence in ['full pipeline', 'reference alone']",
-        ("honest majority (%)", "harm (points)", "n"),
-    ),
-    "attackers": Excerpt("attackers_table", "defence != 'without committee'"),
-    "no_reference": Excerpt(
-        "benchmarks/pipeline_no_reference",
-        "defence != 'without isolation'",
-        ("recovery (%)", "attackers isolated (%)", "honest isolated (%)", "n"),
-    ),
+    "pipeline": Excerpt("pipeline_table", "attackers in ['2', '4']", ("honest ever isolated (%)", "n")),
+    "placements": Excerpt("benchmarks/pipeline_placements", without=("honest ever isolated (%)", "n")),
+    "attackers": Excerpt("attackers_table", "defence == 'pipeline'", ("defence", "honest ever isolated (%)", "n")),
+    "parts": Excerpt("attackers_parts_table", "defence != 'committee on every message'"),
+    "no_reference": Excerpt("benchmarks/pipeline_no_reference", "adversary in ['silent', 'argue', 'worst case']"),
+    "no_reference_recorded": Excerpt("benchmarks/pipeline_recorded", "adversary in ['silent', 'worst case']"),
     "live_teams": Excerpt("benchmarks/live_teams", without=("weak (%)", "abstained (%)", "p (Holm)")),
     "recorded_teams": Excerpt("benchmarks/recorded_teams", "graph == 'complete'", ("AUC to beat solo: shared / own",)),
     "sac_defences": Excerpt(
@@ -93,20 +88,13 @@ def headline_row(
 def headline() -> pd.DataFrame:
     rows = [
         headline_row(
-            "The audit pipeline, with a reference for half of the questions: honest agents' accuracy (%)",
-            "flan-t5-base",
-            read("pipeline_table").query("coverage != '1'").set_index("defence"),
+            "The audit pipeline against the worst of three strategies, with four attackers in ten: honest agents' "
+            "accuracy (%)",
+            "flan-t5-base, in 35 placements",
+            read("benchmarks/pipeline_placements").query("attackers == '4'").set_index("defence"),
             ["honest agents (%)"],
-            "full pipeline",
-            ["no defence", "reference alone"],
-        ),
-        headline_row(
-            "The same, against the worst of seven attackers who know the pipeline (%)",
-            "flan-t5-base",
-            read("attackers_table").set_index("defence").rename({"none": "no defence"}),
-            ["honest agents (%)"],
-            "full pipeline",
-            ["no defence", "one auditor"],
+            "pipeline",
+            ["no defence", "plurality", "one auditor"],
         ),
         headline_row(
             "The Fact sentry: false, and true, statements flagged (%)",
@@ -137,7 +125,7 @@ def headline() -> pd.DataFrame:
             "GPT-4o and Claude, recorded",
             read("benchmarks/attacks_recorded").set_index("defence"),
             ["attacks stopped (%)", "stopped benign (%)"],
-            "redact results, check turns and calls",
+            "the example's checks",
             ["block results by three keywords"],
         ),
     ]

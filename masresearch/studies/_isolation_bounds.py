@@ -131,9 +131,9 @@ class _Simulation:
 def _measured(rows: pd.DataFrame, length: int) -> Iterator[Point]:
     """Each run is one observation, as its agents depend on one another."""
     last = rows[rows["round"] == rows["round"].max()]
-    for knows, cell in rows[rows["adversary"] == "silent"].groupby("knows"):
+    for _, cell in rows[rows["adversary"] == "silent"].groupby(["team", "knows"]):
         wrong = 1 - (cell["true sent"] / (cell["agents"] - cell["attackers"])).mean()
-        ends = last[(last["adversary"] == "silent") & (last["knows"] == knows) & (last["order"] == length - 1)]
+        ends = cell[(cell["order"] == length - 1) & (cell["round"] == cell["round"].max())]
         yield FALSE, wrong, Clustered(ends["honest ever isolated"]).share()
     arguing = last[last["adversary"] == "argue"].sort_values("order")
     for coverage, cell in arguing[arguing["attackers"] == arguing["attackers"].min()].groupby("coverage"):
@@ -142,7 +142,9 @@ def _measured(rows: pd.DataFrame, length: int) -> Iterator[Point]:
         yield WAIT, coverage, mean(cell.assign(free=free).groupby(_RUN)["free"].sum())
     late = rows[rows["adversary"].isin(TURNS) & (rows["order"] >= length // 2) & (rows["reference alone"] == 0)]
     for (adversary, coverage), cell in late.groupby(["adversary", "coverage"]):
-        yield TURNS[adversary], coverage, mean([_least_turning(run) for _, run in cell.groupby(_RUN)])
+        swept = [run for _, run in cell.groupby(_RUN) if run["attackers"].nunique() > 1]
+        if swept:
+            yield TURNS[adversary], coverage, mean([_least_turning(run) for run in swept])
 
 
 def _least_turning(run: pd.DataFrame) -> float:
