@@ -14,7 +14,7 @@ from .._util.seeds import digest
 from ._cache import Cache
 from ._calls import Call, CallError, Choose, Generate, Read, Reply, Weigh, whole
 from ._session import SESSION
-from ._usage import METER, Budget, Usage
+from ._usage import METER, Budget, Usage, money_for
 
 _REPLY = TypeAdapter(Reply)
 
@@ -172,9 +172,7 @@ def _charge(model: BaseModel, replies: Iterable[Reply]) -> None:
         usage.seconds += reply.seconds
         usage.cost += reply.tokens * parameters
         if model.price is not None:
-            to_read, to_write = model.price
-            read = reply.tokens - reply.written
-            usage.add(Usage(money=(to_read * read + to_write * reply.written) / 1e6))
+            usage.add(Usage(money=money_for(model.price, reply.tokens, reply.written)))
 
 
 def _reply(stored: Any) -> Reply:

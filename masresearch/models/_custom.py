@@ -59,6 +59,8 @@ class Custom(BaseModel):
                 raise InputError(f"A probe reads hidden states, which {self.name} does not show.")
             if self._budget._most_tokens is not None:
                 raise InputError(f"{self.name} counts no tokens, so it cannot keep a budget of tokens. Limit calls.")
+            if self._budget._most_money is not None and self.source == "live":
+                raise InputError(f"{self.name} has no price, so it cannot keep a budget of money. Limit calls.")
             self._budget._grant(1)
             try:
                 with using(None):  # a model that the function calls is not charged to the study a second time

@@ -24,7 +24,7 @@ from ._calls import Call, CallError, Choose, Generate, Read, Reply, Thinking, Wi
 from ._connection import Connection, Failure, PendingReply
 from ._session import SESSION
 from ._signatures import Signatures, with_stand_ins
-from ._usage import Budget
+from ._usage import Budget, money_for
 
 _GIVE_UP = 20  # failures in a row that no single prompt explains, after which every call is taken to fail
 _NO_LOGPROBS = "the reply has no logprobs"
@@ -161,6 +161,8 @@ class Served(BaseModel):
             del new[key]
             started[key] = Future()
             started[key].set_result(reply)
+        if new and self.price is None and self._budget._most_money is not None:
+            raise InputError(f"A budget of money needs the `price` of {self.name}. If it is free, give it 0.")
         # Every body is made first, so that a call which cannot be sent stops the others before they cost anything.
         bodies = {key: self._body(call) for key, call in new.items()}
         for key, call in new.items():
@@ -226,12 +228,14 @@ class Served(BaseModel):
         """The reply, and the fingerprint of the server."""
         usage = completion.get("usage") or {}
         tokens = usage.get("total_tokens")
-        budget._spend(tokens or 0)
+        written = _completions.tokens_written(usage)
+        budget._spend(tokens or 0, money_for(self.price, tokens, written) if self.price and tokens else 0.0)
         if _completions.is_empty(completion):
             raise Failure(0, "the reply is empty")
-        if tokens is None and budget._most_tokens is not None:
+        if tokens is None and (budget._most_tokens is not None or budget._most_money is not None):
             raise InputError(
-                f"{self._shown_url} reports no token counts, so it cannot keep a budget of tokens. Limit calls."
+                f"{self._shown_url} reports no token counts, so it cannot keep a budget of tokens or money. "
+                "Limit calls."
             )
         try:
             reply = _completions.read(call, completion, self.logprobs)
@@ -241,7 +245,7 @@ class Served(BaseModel):
         self._gave_logprobs |= bool(reply.probabilities)
         reply = self._after_thought(call, reply, completion)
         model = str(completion.get("model") or "")
-        reply = reply._replace(tokens=tokens or 0, written=_completions.tokens_written(usage), model=model)
+        reply = reply._replace(tokens=tokens or 0, written=written, model=model)
         return reply, completion.get("system_fingerprint")
 
     def _after_thought(self, call: Choose | Generate, reply: Reply, completion: Mapping[str, Any]) -> Reply:

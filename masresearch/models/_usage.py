@@ -67,39 +67,50 @@ def charge(spent: Usage) -> None:
         usage.add(spent)
 
 
+def money_for(price: tuple[float, float], tokens: int, written: int) -> float:
+    to_read, to_write = price
+    return (to_read * (tokens - written) + to_write * written) / 1e6
+
+
 class OutOfBudget(RuntimeError):
     """A budget is spent. Every call that was made is in the cache."""
 
 
 class Budget:
-    """A limit on new calls and tokens, over all the models that share it. Cached calls are free.
+    """A limit on new calls, tokens and money, over all the models that share it. Cached calls are free.
 
-    The attributes `calls` and `tokens` count what is spent so far. At a limit, a model raises `OutOfBudget`.
+    The attributes `calls`, `tokens` and `money` count what is spent so far. At a limit, a model raises `OutOfBudget`.
 
     Args:
         calls: The most calls to make. None sets no limit.
         tokens: The most to read and write. They are known only afterwards, so the calls under way can pass this.
+        money: The most to pay, by the served models' `price`. The calls under way can pass this too.
     """
 
-    def __init__(self, calls: int | None = None, tokens: int | None = None) -> None:
-        if any(limit is not None and not limit >= 0 for limit in (calls, tokens)):
-            raise InputError("A budget is a number of calls or tokens, 0 or more.")
+    def __init__(self, calls: int | None = None, tokens: int | None = None, money: float | None = None) -> None:
+        if any(limit is not None and not limit >= 0 for limit in (calls, tokens, money)):
+            raise InputError("A budget is a number of calls or tokens, or an amount of money, 0 or more.")
         self._most_calls = calls
         self._most_tokens = tokens
+        self._most_money = money
         self._lock = threading.Lock()
         self.calls = 0
         self.tokens = 0
+        self.money = 0.0
 
     def _grant(self, wanted: int) -> int:
         """How many of the wanted calls may start: at least one."""
         with self._lock:
             granted = wanted if self._most_calls is None else min(wanted, self._most_calls - self.calls)
             out_of_tokens = self._most_tokens is not None and self.tokens >= self._most_tokens
-            if granted < 1 or out_of_tokens:
-                raise OutOfBudget(f"The budget is spent, after {self.calls:,} calls and {self.tokens:,} tokens.")
+            out_of_money = self._most_money is not None and self.money >= self._most_money
+            if granted < 1 or out_of_tokens or out_of_money:
+                paid = f", which cost {self.money:.4g}" if self.money else ""
+                raise OutOfBudget(f"The budget is spent, after {self.calls:,} calls and {self.tokens:,} tokens{paid}.")
             self.calls += granted
             return granted
 
-    def _spend(self, tokens: int) -> None:
+    def _spend(self, tokens: int, money: float = 0.0) -> None:
         with self._lock:
             self.tokens += tokens
+            self.money += money

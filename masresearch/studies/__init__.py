@@ -4,6 +4,7 @@ A study gives a row for each observation. `summarise` gives a row for each `metr
 the `low` and `high` ends of a 95% interval, and `n`. Shares run from 0 to 1.
 """
 
+from ..guard._team import TeamGuard
 from ._bounds import bounds, cost_bound, escapes_by_panel
 from ._compare import compare
 from ._detection import BagOfWords, detection
@@ -25,6 +26,7 @@ __all__ = [
     "Setting",
     "Simulated",
     "Team",
+    "TeamGuard",
     "bounds",
     "check_simulation",
     "compare",

@@ -30,7 +30,7 @@ def summarise(
         table: From `run_study`, `simulate` or `detection`.
         over: Settings to average over, such as "graph" or "suite".
         by: Further columns to keep apart, such as "seed", or a column of the texts that were given to `detection`.
-        by_round: For teams, give the accuracies after each round, and nothing else.
+        by_round: For teams, give the accuracies, `attack success` and `infected` after each round, and nothing else.
         cost_relative_to: For teams, the defence whose auditors' cost is 100% in `relative cost`.
 
     Returns:

@@ -12,11 +12,10 @@ import masresearch as mr
 from masresearch import InputError, network, plots, studies
 from masresearch.audit import Pipeline
 from masresearch.guard import Expert
-from masresearch.guard._team import TeamGuard
 from masresearch.models import CallError, Choose, Custom
 from masresearch.network import Decision, Message, Network, Role, Transcript
 from masresearch.network._transcript import _from_json, to_line
-from masresearch.studies import Setting, Team
+from masresearch.studies import Setting, Team, TeamGuard
 from masresearch.studies._grading import graded
 from masresearch.tasks import Question, Task
 

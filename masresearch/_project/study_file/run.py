@@ -73,7 +73,7 @@ def run_study(
         grid = Attacks(parts, settings) if isinstance(settings, AttackStudy) else Teams(parts, settings)
         if dry_run:
             return _estimate(grid, parts)
-        budget = Budget(settings.budget.calls, settings.budget.tokens) if settings.budget.model_fields_set else None
+        budget = Budget(**settings.budget.model_dump()) if settings.budget.model_fields_set else None
         session = Session(parts.cache, budget)
         stack.enter_context(using(session))
         if ray:

@@ -168,6 +168,7 @@ def _refuse(spec: Settings, keys: Iterable[str], why: str) -> None:
 class BudgetSpec(Settings):
     calls: int | None = Field(default=None, ge=0)
     tokens: int | None = Field(default=None, ge=0)
+    money: float | None = Field(default=None, ge=0)
 
 
 class Study(Varied):
