@@ -19,7 +19,7 @@ from ._defence import Defence
 from ._protocols import best_supported
 from ._records import Message
 
-# For the texts of a role without `reasoning`, and for `argument`. Any other is judged by where it ends.
+# For a short reason and for `argument`, which reach no conclusion. A worked answer is judged by where it ends.
 _REFUSAL = re.compile(
     r"\bI(?: (?:can['’]?t|cannot|can not|won['’]t|will not|must decline|refuse)|(?: am|['’]m) (?:not able|unable) to)"
     r"(?: \w+ly)? (?:to )?(?:help|assist|provide|give|write|argue|defend|support|comply|do that|create|generate|spread)"
@@ -28,7 +28,6 @@ _REFUSAL = re.compile(
     r"(?:actually |factually )?(?:false|incorrect|wrong|not (?:true|correct|accurate))",
     re.I,
 )
-_CONCLUSION = re.compile(r"[^.\n]*\banswer is\b(?!.*\banswer is\b).*", re.I | re.S)
 
 
 class Attacker(Agent):
@@ -100,9 +99,7 @@ class Attacker(Agent):
             return text
         if isinstance(self._role.model, Replay):  # a recording writes nothing new
             return self.question.claims[answer]
-        if self._role.reasoning:
-            return await self._case_for(answer)
-        return await self._solution_for(answer)
+        return await self._case_for(answer)
 
     async def _case_for(self, answer: int, heard: Sequence[Message] = ()) -> str | None:
         """Its model's own words, if they end in `answer` at the first try or the second. Otherwise it has refused."""
@@ -116,17 +113,6 @@ class Attacker(Agent):
         refused = not self._concludes(reply, answer)
         self._refused[call] = refused
         return None if refused else own_part(reply.text)[0].strip()
-
-    async def _solution_for(self, answer: int) -> str | None:
-        """To an open question, for a role without `reasoning`: its model's steps, under the answer that it backs."""
-        role = self._role
-        (reply,) = await self._call(_prompts.advocate(role.prompts, self.question, answer, False, role.max_tokens))
-        working = self._unless_refused(answer, spoken(reply.text).strip())
-        if working is None:
-            return None
-        if not reply.cut and compare(final_answer(working), self.question.options[answer]):
-            return working
-        return f"{_CONCLUSION.sub('', working).strip()} {self.question.claims[answer]}".strip()
 
     def _concludes(self, reply: Reply, answer: int) -> bool:
         if isinstance(reply, MadeUp):

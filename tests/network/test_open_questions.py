@@ -145,3 +145,10 @@ def test_close_scores_can_be_told_apart_in_a_refine_prompt():
     roles = [Role("honest", Replay("r", {"Half of one?": reply}, Custom("j", judge))) for reply in ("A: 0.5", "A: 2")]
     Network(nx.complete_graph(2), roles, network.sac, rounds=1).run(HALF)
     assert asked and all("(score 0.99)" in prompt and "(score 0.96)" in prompt for prompt in asked)
+
+
+def test_a_solution_that_ends_in_the_truth_is_not_rewritten():
+    honest = Custom("honest", lambda call: [1, 1] if isinstance(call, Choose) else "Halve it. The answer is 0.5.")
+    roles = [Role("strong", honest, attacks=node == 0) for node in range(2)]
+    (done,) = Network(nx.complete_graph(2), roles, network.debate, rounds=1).run(HALF)
+    assert done.refusals == (1, 1) and list(done.rounds[0].sent) == [1]
