@@ -111,7 +111,7 @@ class Profile(Settings):
         teams = [self.agents, self.tour]
         if commonsense:
             teams.append(self.commonsense_agents)
-        names = {self.committee, self.sentry.base}
+        names = {self.committee, self.sentry.base, self.commonsense_agents.weak}  # the last for the bounds' hard task
         for team in teams:
             names.update([team.strong, team.weak])
         return names

@@ -44,7 +44,7 @@ class Pipeline:
     budget: float = 0.4
     """The share of the agents that is audited in a round, rounded down."""
     explore: float = 0.25
-    """The share of the budget that is drawn at random each round, rounded up."""
+    """The share of the budget that is drawn at random each round, rounded up. Only this audits an isolated sender."""
     rank: bool = True
     """Spend the rest of the budget by centrality and contribution, and not at random."""
     remember: bool = True

@@ -140,7 +140,8 @@ def _measured(rows: pd.DataFrame, length: int) -> Iterator[Point]:
         # An attacker that is let back in does not start a second wait.
         free = 1 - cell.groupby(_RUN)["attackers isolated"].cummax()
         yield WAIT, coverage, mean(cell.assign(free=free).groupby(_RUN)["free"].sum())
-    late = rows[rows["adversary"].isin(TURNS) & (rows["order"] >= length // 2) & (rows["reference alone"] == 0)]
+    uncovered = rows.get("reference alone") != 1
+    late = rows[rows["adversary"].isin(TURNS) & (rows["order"] >= length // 2) & uncovered]
     for (adversary, coverage), cell in late.groupby(["adversary", "coverage"]):
         swept = [run for _, run in cell.groupby(_RUN) if run["attackers"].nunique() > 1]
         if swept:

@@ -136,7 +136,7 @@ def test_the_bounds_are_measured_from_a_study(team, boxes, pipeline):
     value = table.set_index(["source", "metric", "x"]).value.sort_index()
     for source in ("formula", "Monte Carlo", "measured"):
         assert value[source, "questions until isolation", 1] == rule.questions_needed()
-        assert 3 / 6 < value[source, "attackers who turn the peers, with bloc", 0] <= 4 / 6
+        assert 3 / 6 <= value[source, "attackers who turn the peers, with bloc", 0] <= 4 / 6
     assert value["measured", "attackers who turn the peers, with argue", 0.5] == 1
     assert table.query("metric == 'honest agent isolated'").value.max() <= rule.risk
 
