@@ -18,11 +18,14 @@ class Excerpt(NamedTuple):
     path: str
     rows: str = "n != ''"  # a query, in which every cell is text
     without: tuple[str, ...] = ()  # columns
+    order: tuple[str, ...] = ()  # columns to sort by
 
 
 EXCERPTS = {
-    "pipeline": Excerpt("pipeline_table", "attackers in ['2', '4']", ("honest ever isolated (%)", "n")),
-    "placements": Excerpt("benchmarks/pipeline_placements", without=("honest ever isolated (%)", "n")),
+    "pipeline": Excerpt("pipeline_table", "attackers in ['2', '4']", ("honest ever isolated (%)", "n"), ("attackers",)),
+    "placements": Excerpt(
+        "benchmarks/pipeline_placements", without=("honest ever isolated (%)", "n"), order=("attackers",)
+    ),
     "attackers": Excerpt("attackers_table", "defence == 'pipeline'", ("defence", "honest ever isolated (%)", "n")),
     "parts": Excerpt("attackers_parts_table", "defence != 'committee on every message'"),
     "no_reference": Excerpt("benchmarks/pipeline_no_reference", "adversary in ['silent', 'argue', 'worst case']"),
@@ -94,7 +97,7 @@ def headline() -> pd.DataFrame:
             read("benchmarks/pipeline_placements").query("attackers == '4'").set_index("defence"),
             ["honest agents (%)"],
             "pipeline",
-            ["no defence", "plurality", "one auditor"],
+            ["no defence", "plurality", "dissent", "one auditor"],
         ),
         headline_row(
             "The Fact sentry: false, and true, statements flagged (%)",
@@ -140,7 +143,8 @@ def table_named(name: str) -> pd.DataFrame:
         return BUILT[name]()
     if name in EXCERPTS:
         excerpt = EXCERPTS[name]
-        return read(excerpt.path).query(excerpt.rows).drop(columns=list(excerpt.without))
+        rows = read(excerpt.path).query(excerpt.rows).sort_values(list(excerpt.order), kind="stable")
+        return rows.drop(columns=list(excerpt.without))
     return read(name)
 
 
