@@ -121,9 +121,10 @@ def cost_bound(runs: pd.DataFrame, *, pool: int, panel: int, draws: int = 2000, 
     rounds = teams.rows[teams.rows["error"] == ""].reset_index(drop=True)
     with_sentries = rounds[rounds.groupby(teams.keys, dropna=False)["cost by sentries"].transform("sum") > 0]
     total = with_sentries[counts].sum()
-    if not total["escalated"]:
+    escalating = total if total["escalated"] else rounds[counts].sum()  # a committee that stands alone will do
+    if not (total["audited"] and escalating["escalated"]):
         raise InputError("The runs need calls to both the sentries and the committee.")
-    heavy = (total["cost by auditors"] - total["cost by sentries"]) / total["escalated"] / pool
+    heavy = (escalating["cost by auditors"] - escalating["cost by sentries"]) / escalating["escalated"] / pool
     light = total["cost by sentries"] / total["audited"] / panel / heavy
 
     draw = np.random.default_rng(seed)

@@ -9,7 +9,7 @@ from .._util.errors import InputError
 from ._detection import summarise_detection
 from ._episodes import summarise_episodes
 from ._table import TeamTable, cell_keys, check_columns, read, without_gaps
-from ._team_summary import summarise_rounds, summarise_runs
+from ._team_summary import EVERY_MESSAGE, summarise_rounds, summarise_runs
 
 
 def summarise(
@@ -18,7 +18,7 @@ def summarise(
     over: str | Sequence[str] = (),
     by: str | Sequence[str] = (),
     by_round: bool = False,
-    cost_relative_to: str = "committee on every message",
+    cost_relative_to: str = EVERY_MESSAGE,
 ) -> pd.DataFrame:
     """Every metric that a study's table supports, with the 95% interval that fits its design.
 

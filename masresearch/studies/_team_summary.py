@@ -43,6 +43,7 @@ _DOUBTFUL = {
     "errors": "of the runs had a failed call, and are left out",
 }
 _FREQUENT = 0.05
+EVERY_MESSAGE = "committee on every message"
 _NEAR_ZERO = 0.02
 
 
@@ -133,6 +134,8 @@ def summarise_runs(table: TeamTable, over: Sequence[str], yardstick: str) -> pd.
     cells = _cells(indexed(_runs(table), over), keys)
     _warn(cells)
     _warn_of_zeros(table)
+    if {"defence", "peers"} <= set(table.rows) and table.rows["peers"][table.rows["defence"] == EVERY_MESSAGE].any():
+        notice(f"The defence {EVERY_MESSAGE!r} settles claims and keeps records. Give it `remember=False`.")
     references = _References(cells, yardstick)
     metrics = table.declaration.metrics
     rows = []

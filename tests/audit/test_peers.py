@@ -94,3 +94,11 @@ def test_a_study_names_the_baselines_and_opens_with_keys_that_are_gone(team, box
     assert list(runs["defence kind"].unique()) == ["plurality", "dissent", "pipeline"]
     stored = runs.assign(**{"claims too": runs["defence"] == "c", "doubt": 1.0})
     assert studies.settings(stored) == studies.settings(runs)
+
+
+@pytest.mark.parametrize("remember", [False, True])
+def test_a_yardstick_that_does_not_read_every_message_is_pointed_out(team, boxes, panel, caplog, remember):
+    study = {"tasks": boxes, "teams": {"t": team}, "protocols": "debate", "rounds": 1, "topologies": "complete"}
+    defences = {"committee on every message": Pipeline(panel, None, budget=1, remember=remember)}
+    studies.summarise(run_study(study, defences=defences))
+    assert ("remember=False" in caplog.text) == remember

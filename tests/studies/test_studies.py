@@ -68,7 +68,7 @@ def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
         "no defence": {},
         "reference alone": {"look_up": box_reference, "coverage": [1, 0.5, 0]},
         "full": {"use": Pipeline(panel, committee), **swept},
-        "committee on every message": {"use": Pipeline(None, committee, budget=1), **swept},
+        "committee on every message": {"use": Pipeline(None, committee, budget=1, remember=False), **swept},
     }
     study = {"tasks": boxes, "teams": {"t": team}, "topologies": Setting("cycle", 10, f=0, attackers=2)}
     runs = mr.run_study(study, protocols="debate", defences=defences, rounds=3, memory="run", repeats=6)
@@ -79,7 +79,7 @@ def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
     everything = values[0, 1, "committee on every message"]
     metrics = ["attacks stopped", "false blocks", "relative cost", "calls by auditors"]
     assert everything[metrics].tolist() == pytest.approx([1, 0, 1, 150])
-    assert values[0, 0, "full", "honest agents"] == values[0, 0, "no defence", "honest agents"]
+    assert values[0, 0, "full", "honest agents"] > values[0, 0, "no defence", "honest agents"]  # by its peers
     assert values[0, 1, "full", "recovery"] > 0.5
     assert values[3, 1, "committee on every message"][["attacks stopped", "false blocks"]].tolist() == [0, 1]
     shown = reports.pivot(summary, ["corrupt", "coverage", "defence"], ["false blocks"])
