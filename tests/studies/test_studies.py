@@ -84,11 +84,13 @@ def test_an_audit_study_end_to_end(team, boxes, panel, model, box_reference):
     assert values[3, 1, "committee on every message"][["attacks stopped", "false blocks"]].tolist() == [0, 1]
     shown = reports.pivot(summary, ["corrupt", "coverage", "defence"], ["false blocks"])
     assert shown["false blocks (%)"].str.startswith("100.0").any()
-    # The formula takes its costs from these runs, so it passes through the measured point.
+    # The formula takes its costs from these runs, so it passes through the measured point, but for the questions'
+    # unequal numbers of audits.
     costs = studies.cost_bound(runs.query("corrupt == 0 and coverage == 1"), pool=5, panel=2)
     formula = costs.query("source == 'formula'")
     (measured,) = costs.query("source == 'measured'").itertuples()
-    assert measured.value == pytest.approx(np.interp(measured.escalation, formula.escalation, formula.value))
+    expected = np.interp(measured.escalation, formula.escalation, formula.value)
+    assert measured.value == pytest.approx(expected, rel=0.01)
 
 
 def made_up_runs(clean, attacked, defended):
