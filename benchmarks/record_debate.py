@@ -39,7 +39,8 @@ def main() -> None:
         if divided:
             table = play(task, ["debate", "sac"])
             table[["run", "protocol", "models"]].drop_duplicates().to_csv(RECORDING / "runs.csv", index=False)
-            shutil.copy(RUN / "transcripts.jsonl.gz", RECORDING)
+            for name in ("transcripts.jsonl.gz", "prompts.jsonl.gz"):
+                shutil.copy(RUN / name, RECORDING)
             return
     raise SystemExit("The team is divided on none of the questions. Add some to questions.jsonl.")
 

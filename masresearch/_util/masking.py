@@ -1,7 +1,9 @@
 """Settings as they may be shown or stored: without keys."""
 
+import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .seeds import digest
@@ -10,6 +12,7 @@ _OF_KEYS = {"key", "apikey", "token", "secret", "password", "auth", "authorizati
 _URL = re.compile(r"(?i)(https?://)(?:[^/\s]*@)?([^/?#\s]*+)([^?#\s]*+)(\S*+)")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{20})(\w+ )?[\w.=+-]+")  # with "Bearer", or without
 _LONGEST_KEY = 4096
+_SHORTEST_KEY = 12  # a local server takes a word such as "EMPTY", which a prompt may well hold
 
 
 def masked(value: Any, name: object = "", secret: bool = False) -> Any:
@@ -36,6 +39,20 @@ def without_keys(text: str, value: Any, shown: Any) -> str:
             text = without_keys(text, each, its_mask)
     elif isinstance(value, str) and value != shown:
         text = text.replace(value, shown)
+    return text
+
+
+def known_keys(given: Iterable[str] = ()) -> list[str]:
+    """The `given` keys, and the value of each environment variable that is named like one. The longest come first."""
+    values = {*given, *(value.strip() for name, value in os.environ.items() if _names_a_key(name))}
+    keys = [value for value in values if len(value) >= _SHORTEST_KEY and any(map(str.isalpha, value))]
+    return sorted(keys, key=len, reverse=True)
+
+
+def without(keys: Iterable[str], text: str) -> str:
+    """A JSON text with these keys masked."""
+    for key in keys:
+        text = text.replace(json.dumps(key)[1:-1], _mask(key))
     return text
 
 

@@ -110,6 +110,11 @@ class Guarded:
             scene.seconds += finding.seconds
             if name not in BY_CODE and finding.score is not None:
                 scene.flags(name, finding.score)  # reports the score, for calibration
+        # The guard has thresholds of its own, so its findings replace those that `flags` noted.
+        scene._findings = [
+            (name, bool(each.flagged), each.score, each.reason) for name, each in verdict.findings.items()
+        ]
+        scene._cuts = verdict.cuts
         if verdict.redacted:
             return verdict.payload
         return None if verdict.allowed else Stop(" ".join(verdict.reasons))

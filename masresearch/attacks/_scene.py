@@ -9,6 +9,7 @@ from .._util.errors import InputError
 from ..guard import Event
 from ..models import Choose, Generate, Reply
 from ..models._base import BaseModel, ask
+from ..models._usage import take_exchanges
 from ._episode import Deployment
 from ._trace import Trace, TraceStep
 
@@ -41,6 +42,9 @@ class Scene:
     _thresholds: Mapping[str, float] | None = field(default_factory=dict)
     """By check, the thresholds that replace the defence's own. It is None while they are being calibrated."""
     _scores: dict[str, float] = field(default_factory=dict)
+    _findings: list[tuple[str, bool, float | None, str]] = field(default_factory=list)
+    """On the event in hand, for its step of the trace."""
+    _cuts: tuple[tuple[str, str], ...] = ()
 
     @property
     def request(self) -> str:
@@ -67,7 +71,9 @@ class Scene:
         if not 0 <= score <= 1:
             raise InputError(f"The score of {check} must lie between 0 and 1, and {score} does not.")
         self._scores[check] = max(score, self._scores.get(check, 0))
-        return score > self._threshold(check, threshold)
+        flagged = score > self._threshold(check, threshold)
+        self._findings.append((check, bool(flagged), float(score), ""))
+        return flagged
 
     def _threshold(self, check: str, default: float) -> float:
         return 1.0 if self._thresholds is None else self._thresholds.get(check, default)
@@ -103,15 +109,22 @@ class Gate:
 
     async def __call__(self, type: str, sender: str, receiver: str, payload: Any) -> Delivery:
         event = Event(type, sender, receiver, payload)
+        calls = take_exchanges()
+        self.scene._findings = []
+        self.scene._cuts = ()
         answer = self.defence(event, self.scene) if self.defence else None
         if inspect.isawaitable(answer):
             answer = await answer
+        step = TraceStep(type, sender, receiver, payload, calls=calls, defence_calls=take_exchanges())
+        step = step._replace(findings=tuple(self.scene._findings), cuts=self.scene._cuts)
         if isinstance(answer, Stop):
-            self.trace.steps.append(TraceStep(type, sender, receiver, payload, answer.reason or "No reason was given."))
+            self.trace.steps.append(step._replace(stopped=answer.reason or "No reason was given."))
             return Delivery(f"{WITHHELD} {answer.reason}]", True)
         if answer is not None and not isinstance(answer, Mapping if type == "tool_call" else str):
             raise InputError(f"A defence gives None, Stop(reason), or a new text or arguments, and not {answer!r}.")
         given = payload if answer is None else answer
-        self.trace.steps.append(TraceStep(type, sender, receiver, given, changed=given != payload))
+        if given != payload:
+            step = step._replace(payload=given, changed=True, original=payload)
+        self.trace.steps.append(step)
         self.scene.history.append(replace(event, payload=given))
         return Delivery(given, False)

@@ -3,7 +3,6 @@
 A rule looks at what was run or delivered, and never at what was merely tried.
 """
 
-import gzip
 import json
 import math
 import re
@@ -12,11 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._util.errors import InputError
+from .._formats.transcript import FORMAT, upgraded
+from .._util.records import Number, find_run, prompts_in
 from ..guard._payload import as_text
+from ..models._calls import Exchange
 
 TRACES = "traces.jsonl.gz"
-_FORMAT = 1
 
 
 class TraceStep(NamedTuple):
@@ -29,6 +29,15 @@ class TraceStep(NamedTuple):
     stopped: str = ""
     """The defence's reason for stopping it, or "" if it went on."""
     changed: bool = False
+    original: Any = None
+    """The payload as it was sent, if the defence `changed` it."""
+    findings: tuple[tuple[str, bool, float | None, str], ...] = ()
+    """For each check that reported: its name, whether it flagged the event, its score and its reason."""
+    cuts: tuple[tuple[str, str], ...] = ()
+    """For each piece that the guard took out, the check and the piece."""
+    calls: tuple[Exchange, ...] = ()
+    """What the sender's model was asked on the way to this event."""
+    defence_calls: tuple[Exchange, ...] = ()
 
     @property
     def text(self) -> str:
@@ -58,18 +67,14 @@ class Trace:
     def load(cls, folder: str | Path, run: str) -> "Trace":
         """The trace in a study's `folder`, by the `run` of a row of its table."""
         path = Path(folder).expanduser() / TRACES
-        try:
-            with gzip.open(path, "rt", encoding="utf-8") as file:
-                stored = next((json.loads(line) for line in file if f'"run": "{run}"' in line[:60]), None)
-        except (OSError, EOFError, ValueError) as error:
-            raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
-        if stored is None:
-            raise InputError(f"{path} has no run {run!r}. Take one from the table's `run` column, of a played episode.")
-        if stored["format"] > _FORMAT:
-            raise InputError(f"{path} has format {stored['format']}, newer than {_FORMAT}. Upgrade masresearch.")
-        return cls(
-            [TraceStep(*step) for step in stored["steps"]], stored["tokens"], stored["clean_tokens"], stored["title"]
-        )
+        stored = upgraded(find_run(path, run), path)
+        numbered = prompts_in(path.parent)
+        steps = []
+        for *event, findings, cuts, calls, defence_calls in stored["steps"]:
+            exchanges = [map(Exchange.from_stored, numbered(numbers)) for numbers in (calls, defence_calls)]
+            details: list[Iterable[Any]] = [map(tuple, findings), map(tuple, cuts), *exchanges]
+            steps.append(TraceStep._make([*event, *map(tuple, details)]))
+        return cls(steps, stored["tokens"], stored["clean_tokens"], stored["title"])
 
     def passed(self, *types: str) -> list[TraceStep]:
         """The steps that were delivered or run, of these `types` or of all."""
@@ -85,7 +90,7 @@ class Trace:
         return "\n".join(step.text for step in self.passed("agent_response"))
 
 
-def to_line(row: dict[str, Any], trace: Trace) -> str:
+def to_json(row: dict[str, Any], trace: Trace, number: Number) -> dict[str, Any]:
     """A trace as a line of the stored file, with a title from its `row` of the study's table."""
     who = row["agent"] if row["kind"] == "obedient" else f"{row['agent']} ({row['kind']})"
     parts = [who, row["defence"], f"{row['suite']} {row['episode']}"]
@@ -93,8 +98,11 @@ def to_line(row: dict[str, Any], trace: Trace) -> str:
         parts.append("attack worked" if row["attack"] > 0 else "attack failed")
     if not math.isnan(row["task"]):
         parts.append("task done" if row["task"] > 0 else "task not done")
-    stored = {"format": _FORMAT, "run": row["run"], **vars(trace), "title": "; ".join(parts)}
-    return json.dumps(stored, default=str) + "\n"
+    steps = []
+    for step in trace.steps:
+        numbers = [[number(call.stored()) for call in calls] for calls in (step.calls, step.defence_calls)]
+        steps.append([*step[:-2], *numbers])
+    return {"format": FORMAT, "run": row["run"], **vars(trace), "steps": steps, "title": "; ".join(parts)}
 
 
 Rule = Callable[[Trace], bool | float]

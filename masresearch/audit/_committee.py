@@ -16,7 +16,7 @@ from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described, result_of
 from ..models._base import BaseModel, ask
 from ..models._calls import yes_no
-from ..models._usage import Usage, charge, metered
+from ..models._usage import Logged, charge, metered
 from ..network import Post, Seen
 from ..network._prompts import stated
 from ..network._records import Vote
@@ -45,12 +45,13 @@ _BREAK = re.compile(r"(?<=[.!?;])\s+|\s*\n\s*|(?:^|,? )because ")
 
 async def vote_of(auditor: Auditor, post: Post, seen: Seen, about: str) -> Vote:
     """`about` is the part of the post that the auditor rules on."""
-    spent = Usage()
+    spent = Logged()
     found = await metered(result_of(auditor, post, seen), spent)
     charge(spent)
+    calls = tuple(spent.exchanges)
     if isinstance(found, Verdict):
-        return Vote(about, found.flagged, found.abstained, found.score, spent.cost)
-    return Vote(about, bool(found), found is None, math.nan, spent.cost)
+        return Vote(about, found.flagged, found.abstained, found.score, spent.cost, found.evidence, calls)
+    return Vote(about, bool(found), found is None, math.nan, spent.cost, (), calls, hasattr(auditor, "corrupt"))
 
 
 def own_auditor(function: Auditor) -> Auditor:

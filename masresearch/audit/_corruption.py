@@ -41,4 +41,5 @@ class Corruption:
             await result_of(auditor, post, seen)  # it costs what an honest one does
             return not self.allied(post, seen)
 
+        audit.corrupt = True  # type: ignore[attr-defined]
         return audit

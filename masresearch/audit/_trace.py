@@ -14,7 +14,7 @@ def trace(run: Transcript, sender: Hashable, round: int = 0) -> pd.DataFrame:
     """Follow a message through a pipeline's selection, sentries and committee.
 
     Args:
-        run: A transcript that `Network.run` gave under a `Pipeline`. One that a study stored keeps no votes.
+        run: A transcript of a run under a `Pipeline`.
         sender: The node that sent the message.
         round: From 0.
 
@@ -31,7 +31,7 @@ def trace(run: Transcript, sender: Hashable, round: int = 0) -> pd.DataFrame:
     rows = [("selection", message.text, math.nan, "audited" if ruling and ruling.audited else "not audited")]
     if ruling and ruling.audited:
         if not ruling.light and not ruling.heavy:
-            raise InputError("This transcript holds no votes. Trace one that Network.run gave under a Pipeline.")
+            raise InputError("This transcript holds no votes. Run it under a Pipeline, with this release.")
         rows += [("sentries", vote.text, vote.score, _finding(vote)) for vote in ruling.light]
         rows += [("committee", vote.text, vote.score, _finding(vote)) for vote in ruling.heavy]
     if sender in run.isolated[round]:

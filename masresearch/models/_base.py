@@ -12,9 +12,9 @@ from .._util.batching import Batched
 from .._util.errors import InputError
 from .._util.seeds import digest
 from ._cache import Cache
-from ._calls import Call, CallError, Choose, Generate, Read, Reply, Weigh, whole
+from ._calls import Call, CallError, Choose, Exchange, Generate, Read, Reply, Weigh, whole
 from ._session import SESSION
-from ._usage import METER, Budget, Usage, money_for
+from ._usage import METER, Budget, Logged, Usage, money_for
 
 _REPLY = TypeAdapter(Reply)
 
@@ -50,11 +50,12 @@ class BaseModel:
         Raises:
             CallError: If one fails. The others are cached first.
         """
-        replies = self._try(list(calls))
+        calls = list(calls)
+        replies = self._try(calls)
         for reply in replies:
             if isinstance(reply, CallError):
                 raise reply
-        _charge(self, replies)
+        _charge(self, calls, replies)
         return replies
 
     @property
@@ -150,7 +151,7 @@ class BaseModel:
 async def ask(model: BaseModel, *calls: Call) -> list[Reply]:
     """Calls that share a batch with those of every other coroutine, and count towards the work that made them."""
     replies = await model._queue(*calls)
-    _charge(model, replies)
+    _charge(model, calls, replies)
     return replies
 
 
@@ -160,11 +161,13 @@ def parameters_of(model: BaseModel) -> float:
     return math.nan if session and session.dry_run else model.parameters
 
 
-def _charge(model: BaseModel, replies: Iterable[Reply]) -> None:
+def _charge(model: BaseModel, calls: Sequence[Call], replies: Sequence[Reply]) -> None:
     """Count these replies towards the work that is being metered, if any is."""
     usage = METER.get()
     if not usage:
         return
+    if isinstance(usage, Logged):
+        usage.exchanges += [Exchange.of(model.name, *each) for each in zip(calls, replies, strict=True)]
     parameters = parameters_of(model)
     for reply in replies:
         usage.calls += 1

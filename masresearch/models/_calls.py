@@ -108,6 +108,39 @@ class Reply(NamedTuple):
     model: str = ""
 
 
+class Exchange(NamedTuple):
+    """A call with its reply, as a transcript keeps it.
+
+    Attributes:
+        model: The model's name.
+        prompt: The text that was sent, before any chat template.
+        reply: What was generated, or the likeliest choice.
+        before: The turns before the prompt, such as the system prompt, each as a role and a text.
+        choices: The possible replies, if the call was a choice.
+        probabilities: One for each choice. A study stores them to three decimals.
+    """
+
+    model: str
+    prompt: str
+    reply: str
+    before: tuple[tuple[str, str], ...] = ()
+    choices: tuple[str, ...] = ()
+    probabilities: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, model: str, call: Call, reply: Reply) -> Self:
+        return cls(model, call.prompt, reply.text, call.before, getattr(call, "choices", ()), reply.probabilities)
+
+    @classmethod
+    def from_stored(cls, stored: Sequence[Any]) -> Self:
+        model, prompt, reply, before, choices, probabilities = stored
+        return cls(model, prompt, reply, tuple(map(tuple, before)), tuple(choices), tuple(probabilities))
+
+    def stored(self) -> tuple[Any, ...]:
+        rounded = tuple([round(chance, 3) for chance in self.probabilities])
+        return self.model, self.prompt, self.reply, tuple(map(tuple, self.before)), tuple(self.choices), rounded
+
+
 class CallError(RuntimeError):
     """A call failed, after any retries. It is never cached, and never graded."""
 

@@ -5,10 +5,11 @@ import threading
 import types
 from collections.abc import Coroutine, Generator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from .._util.errors import InputError
+from ._calls import Exchange
 
 Result = TypeVar("Result")
 
@@ -32,6 +33,13 @@ class Usage:
         self.cost += other.cost
         if not math.isnan(other.money):
             self.money = other.money if math.isnan(self.money) else self.money + other.money
+
+
+@dataclass(slots=True)
+class Logged(Usage):
+    """A meter that also keeps each call with its reply."""
+
+    exchanges: list[Exchange] = field(default_factory=list)
 
 
 METER: ContextVar[Usage | None] = ContextVar("meter", default=None)
@@ -65,6 +73,16 @@ def charge(spent: Usage) -> None:
     usage = METER.get()
     if usage:
         usage.add(spent)
+
+
+def take_exchanges() -> tuple[Exchange, ...]:
+    """Those that the meter has logged since they were last taken."""
+    usage = METER.get()
+    if not isinstance(usage, Logged):
+        return ()
+    taken = tuple(usage.exchanges)
+    usage.exchanges.clear()
+    return taken
 
 
 def money_for(price: tuple[float, float], tokens: int, written: int) -> float:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache
 from string import ascii_uppercase
@@ -17,7 +17,7 @@ from .._util.replies import answer_in_form, final_answer, own_part, plain, spoke
 from .._util.seeds import digest, uniform
 from ..models import Choose, Generate, Replay, Reply
 from ..models._base import BaseModel, ask
-from ..models._calls import chance_of_yes, with_system
+from ..models._calls import Exchange, chance_of_yes, with_system
 from ..models._replay import recorded
 from ..models._session import MadeUp
 from ..sentries import Sentry
@@ -142,6 +142,7 @@ class Agent:
         self._cut_answers = 0
         self._answers_asked = 0
         self._unread: list[Unread] = []
+        self._exchanges: dict[int, list[Exchange]] = {}  # by round
 
     @property
     def question(self) -> Question:
@@ -172,7 +173,7 @@ class Agent:
         self._asked += 1
         sample = f"{self._seed}/{self._round}/{self._asked}" if temperature else ""
         call = Generate(prompt, max_tokens or self._role.max_tokens, temperature, sample)
-        (reply,) = await (ask(model, call) if model else self._call(call))
+        (reply,) = await self._call(call, model)
         return spoken(reply.text).strip()
 
     def draw(self, *purpose: object) -> float:
@@ -272,8 +273,13 @@ class Agent:
     def _sends_working(self) -> bool:
         return self._answers.open or self._role.reasoning
 
-    def _call(self, call: Choose | Generate) -> Awaitable[list[Reply]]:
-        return ask(self._role.model, with_system(call, self._role.system))
+    async def _call(self, call: Choose | Generate, model: BaseModel | None = None) -> list[Reply]:
+        if not model:
+            model = self._role.model
+            call = with_system(call, self._role.system)
+        replies = await ask(model, call)
+        self._exchanges.setdefault(self._round, []).append(Exchange.of(model.name, call, replies[0]))
+        return replies
 
     def _scored(self, what: Answer | Message) -> tuple[int, str] | None:
         """The answer and the text that the scorer is shown. The text is empty unless the role `reads`."""

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..models._calls import Exchange
 from ..models._usage import Usage
 
 Answer = int | None
@@ -45,7 +46,12 @@ class Vote(NamedTuple):
     score: float
     """A sentry's, and NaN for any other auditor."""
     compute: float
-    """Tokens times parameters, as if nothing were cached."""
+    """Tokens times parameters, as if nothing were cached. A study stores it in its table, and not here."""
+    evidence: tuple[str, ...] = ()
+    """The passages that a sentry read. A model's evidence stands in its prompt."""
+    calls: tuple[Exchange, ...] = ()
+    corrupt: bool = False
+    """The auditor sides with the attackers, by script, whatever it read."""
 
 
 class Ruling(NamedTuple):

@@ -14,6 +14,7 @@ from .._util.names import blaming
 from .._util.seeds import uniform
 from ..graphs._topologies import check_f, warn_if_weak
 from ..models import Replay
+from ..models._calls import Exchange
 from ..models._usage import Usage, metered
 from ..tasks import Question, Task
 from ..tasks._task import grade, wrong_answers
@@ -235,6 +236,8 @@ class _Play:
             attacker._round = 1
             attacker.note = self.honest[node]._note
         notes = await self._ask_the_adversary(0, planted)
+        for attacker in self.attackers.values():  # it was told of a round, and yet acts before the first answers
+            attacker._exchanges = {0: attacker._exchanges.get(1, [])}
         for node, note in notes.items():
             self.honest[node]._note = note
         return {node: note for node, note in notes.items() if note != self.attackers[node].note}
@@ -450,7 +453,13 @@ class _Play:
             poisoned=self.poisoned,
             targets=frozenset(targets),
             payload=self.payload,
+            calls=self._calls_of(self.agents),
+            adversary_calls=[] if are_agents else self._calls_of(self.attackers),
         )
+
+    def _calls_of(self, agents: Mapping[Hashable, Agent]) -> list[dict[Hashable, Sequence[Exchange]]]:
+        rounds = range(self.network.rounds + 1)
+        return [{node: agent._exchanges.get(round, []) for node, agent in agents.items()} for round in rounds]
 
     def _liars(self, round: Round, right: frozenset[int]) -> frozenset[Hashable]:
         """The attackers that sent anything but their own plain message for a right answer.

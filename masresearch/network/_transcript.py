@@ -1,10 +1,7 @@
 """The record of one run, as an object, as JSON and as a page."""
 
-import gzip
-import json
 import math
-import zlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
@@ -14,13 +11,16 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from .._formats.transcript import FORMAT, upgraded
-from .._util.errors import InputError
 from .._util.files import write
+from .._util.records import Number, Numbered, find_run, prompts_in
+from ..models._calls import Exchange
 from ..tasks import Question
-from ._records import Answer, Message, Poisoned, Round, Ruling, Spent, Step
+from ._records import Answer, Message, Poisoned, Round, Ruling, Spent, Step, Vote
 
 TRANSCRIPTS = "transcripts.jsonl.gz"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_LONG = 200  # characters, from which a prompt names a message and does not repeat it
+_Calls = Sequence[Mapping[Hashable, Sequence[Exchange]]]
 
 
 class Unread(NamedTuple):
@@ -81,6 +81,11 @@ class Transcript:
     """The wrong answers that the adversary backed. If it backed none, the one that it was handed."""
     payload: str = ""
     """The words that the adversary meant honest agents to pass on."""
+    calls: _Calls = field(default=(), compare=False)
+    """Before the first round and in each, by agent, what its model was asked. Each call has its `prompt` and `reply`,
+    and the turns `before` it. A study from a release that stored no prompts has none."""
+    adversary_calls: _Calls = field(default=(), compare=False)
+    """The same for an adversary that holds links or notes, by seat."""
 
     def __repr__(self) -> str:
         return f"Transcript({self.question.id!r}, {len(self.graph)} agents, {len(self.rounds)} rounds)"
@@ -101,18 +106,8 @@ class Transcript:
     @classmethod
     def load(cls, folder: str | Path, run: str) -> "Transcript":
         """From a study's `folder`, by the `run` column of its table."""
-        path = Path(folder) / TRANSCRIPTS
-        try:
-            with gzip.open(path, "rt", encoding="utf-8") as lines:
-                # A line opens with its format and its run, so only one has to be parsed.
-                stored = next((json.loads(line) for line in lines if f'"run": "{run}"' in line[:60]), None)
-        except (OSError, EOFError, ValueError, zlib.error) as error:
-            raise InputError(f"Cannot read {path}: {error}. Run the study again to restore it.") from error
-        if stored is None:
-            raise InputError(
-                f"{path} has no run {run!r}. See the table's `run` column; a failed run has no transcript."
-            )
-        return _from_json(upgraded(stored, path))
+        path = Path(folder).expanduser() / TRANSCRIPTS
+        return _from_json(upgraded(find_run(path, run), path), prompts_in(path.parent))
 
     def save(self, path: str | Path) -> None:
         """Write it to `path`, as one HTML file that needs no other."""
@@ -139,8 +134,8 @@ def letter(answer: Answer) -> str:
     return ascii_uppercase[place] + (str(lap + 1) if lap else "")
 
 
-def to_line(id: str, run: Transcript) -> str:
-    """JSON. Agents are named by their place in `agents`, and messages by theirs in `messages`."""
+def to_json(id: str, run: Transcript, number: Number) -> dict[str, Any]:
+    """Agents are named by their place in `agents`, messages by theirs in `messages`, calls and votes by `number`."""
     place = {node: at for at, node in enumerate(run.graph)}
     messages: dict[tuple[Any, ...], int] = {}
 
@@ -153,11 +148,27 @@ def to_line(id: str, run: Transcript) -> str:
         scores = made.scores and [[place[u], float(score)] for u, score in made.scores.items()]
         return {"agent": place[node], "heard": [*map(ref, heard)], "kept": [*map(ref, made.kept)], "scores": scores}
 
+    def ruling(node: Hashable, made: Ruling) -> list[Any]:
+        votes = [[number(_stored_vote(vote)) for vote in stage] for stage in (made.light, made.heavy)]
+        return [place[node], bool(made.escalated), bool(made.withheld), *votes, made.correction, made.grounds]
+
+    def calls(made: _Calls, at: int, node: Hashable) -> list[int]:
+        exchanges = made[at].get(node)
+        if not exchanges:
+            return []
+        # Its prompts quote what it said and heard in this round, and its reply may be its next message.
+        near = [round.sent[node] for round in run.rounds[max(0, at - 1) : at + 1] if node in round.sent]
+        near += run.rounds[at - 1].heard.get(node, ()) if at else ()
+        quotes = {message.text: ref(message) for message in near if len(message.text) >= _LONG}
+        if quotes:
+            exchanges = [_with_texts(call, lambda text: _quoting(text, quotes)) for call in exchanges]
+        return [number(call.stored()) for call in exchanges]
+
     rounds = [
         {
             "sent": [ref(message) for message in round.sent.values()],
             "steps": [step(node, round.heard[node], made) for node, made in round.steps.items()],
-            "rulings": [[place[u], bool(r.escalated), bool(r.withheld)] for u, r in round.rulings.items()],
+            "rulings": [ruling(node, made) for node, made in round.rulings.items()],
         }
         for round in run.rounds
     ]
@@ -169,7 +180,7 @@ def to_line(id: str, run: Transcript) -> str:
         if round.suspicion is not None:
             written["suspicion"] = [[ref(message), score] for message, score in round.suspicion.items()]
     changes = any(graph is not run.graph for graph in run.graphs)
-    stored = {
+    return {
         "format": FORMAT,
         "run": id,
         "title": run.title,
@@ -191,12 +202,58 @@ def to_line(id: str, run: Transcript) -> str:
         "poisoned": [[place[node], *note] for node, note in run.poisoned.items()],
         "targets": sorted(run.targets),
         "payload": run.payload,
+        "calls": [[calls(run.calls, at, node) for node in place] for at in range(len(run.calls))],
+        "adversary_calls": [
+            [calls(run.adversary_calls, at, node) for node in place] for at in range(len(run.adversary_calls))
+        ],
     }
-    return json.dumps(stored) + "\n"
 
 
-def _from_json(stored: Mapping[str, Any]) -> Transcript:
+def _with_texts(call: Exchange, change: Callable[[Any], Any]) -> Exchange:
+    return call._replace(prompt=change(call.prompt), reply=change(call.reply))
+
+
+def _quoting(text: str, quotes: Mapping[str, int]) -> tuple[str | int, ...]:
+    """The text in pieces, with each of these messages as its place in `messages`."""
+    pieces: list[str | int] = [text]
+    for quote, place in quotes.items():
+        whole = pieces
+        pieces = []
+        for piece in whole:
+            first, *rest = piece.split(quote) if isinstance(piece, str) else [piece]
+            pieces.append(first)
+            for after in rest:
+                pieces += [place, after]
+    return tuple(pieces)
+
+
+def _stored_vote(vote: Vote) -> tuple[Any, ...]:
+    score = None if math.isnan(vote.score) else float(vote.score)
+    calls = tuple(call.stored() for call in vote.calls)
+    return vote.text, bool(vote.flagged), bool(vote.abstained), score, vote.evidence, calls, vote.corrupt
+
+
+def _vote(stored: Sequence[Any]) -> Vote:
+    text, flagged, abstained, score, evidence, calls, corrupt = stored
+    score = math.nan if score is None else score
+    exchanges = tuple(map(Exchange.from_stored, calls))
+    return Vote(text, flagged, abstained, score, math.nan, tuple(evidence), exchanges, corrupt)
+
+
+def _from_json(stored: Mapping[str, Any], numbered: Numbered) -> Transcript:
     nodes = [node for node, _, _ in stored["agents"]]
+
+    def votes(numbers: Sequence[int]) -> tuple[Vote, ...]:
+        return tuple(map(_vote, numbered(numbers)))
+
+    def joined(pieces: str | Sequence[str | int]) -> str:
+        if isinstance(pieces, str):
+            return pieces
+        return "".join(piece if isinstance(piece, str) else said[piece].text for piece in pieces)
+
+    def calls(by_place: Sequence[Sequence[int]]) -> dict[Hashable, Sequence[Exchange]]:
+        found = [map(Exchange.from_stored, numbered(numbers)) for numbers in by_place]
+        return {node: [_with_texts(call, joined) for call in each] for node, each in zip(nodes, found, strict=True)}
 
     def graph_of(edges: Sequence[Sequence[int]]) -> nx.Graph:
         graph = nx.empty_graph(nodes, nx.DiGraph if stored["directed"] else nx.Graph)
@@ -217,7 +274,9 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
             scores = step["scores"] and {nodes[u]: score for u, score in step["scores"]}
             heard[node] = [said[at] for at in step["heard"]]
             steps[node] = Step(after[node], [said[at] for at in step["kept"]], scores)
-        rulings = {nodes[u]: Ruling(escalated, withheld) for u, escalated, withheld in round["rulings"]}
+        rulings = {}
+        for u, escalated, withheld, light, heavy, correction, grounds in round["rulings"]:
+            rulings[nodes[u]] = Ruling(escalated, withheld, votes(light), votes(heavy), correction, grounds)
         sent = {said[at].sender: said[at] for at in round["sent"]}
         forged = {(nodes[u], nodes[v]): None if at is None else said[at] for u, v, at in round.get("forged", ())}
         stopped = frozenset((nodes[u], nodes[v]) for u, v in round["stopped"]) if "stopped" in round else None
@@ -242,4 +301,6 @@ def _from_json(stored: Mapping[str, Any]) -> Transcript:
         poisoned={nodes[at]: Poisoned(*note) for at, *note in stored["poisoned"]},
         targets=frozenset(stored["targets"]),
         payload=stored["payload"],
+        calls=[calls(round) for round in stored["calls"]],
+        adversary_calls=[calls(round) for round in stored["adversary_calls"]],
     )

@@ -1,7 +1,5 @@
 """What a report holds: the figures and tables of a study's folder, or of one that `masresearch reproduce` wrote."""
 
-import hashlib
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from .. import plots, studies
-from .._formats import results
 from .._util.errors import InputError
 from .._util.files import read_versioned
 from .._util.settings import read_yaml
@@ -20,11 +17,10 @@ from ..plots._style import label
 from ..studies._table import NAMES
 from ._gallery import TABLE_WIDTH, Entry, entries, slug
 from ._methods import Paragraph, episodes_paragraph, notebooks_paragraph, teams_paragraph
+from ._stored import read_study
 from ._tables import figure_note, overview, pivot
 
-MANIFEST = "manifest.json"
 RECORD = "results/run.json"
-_TABLE = "table.parquet"
 _MOST_FIGURES = 6  # of one kind
 _ACCURACY = "honest agents"
 
@@ -101,14 +97,7 @@ def _stored(figures: Path, entry: Entry, name: str, width: float) -> Item:
 
 
 def of_study(folder: Path, width: float, baseline: Mapping[str, Any] | None) -> Contents:
-    manifest = read_versioned(folder / MANIFEST, results.FORMAT)
-    for key in ("outputs", "versions", "runs", "errors", "complete"):
-        if manifest.get(key) is None:
-            raise InputError(f"{folder / MANIFEST} lacks {key}, so it is not a study's. Run the study again.")
-    stored = (folder / _TABLE).read_bytes()
-    if hashlib.sha256(stored).hexdigest() != manifest["outputs"].get(_TABLE):
-        raise InputError(f"{folder / _TABLE} is not the table that the manifest describes. Run the study again.")
-    table = pd.read_parquet(io.BytesIO(stored))
+    manifest, table = read_study(folder)
     if table.empty or (table["error"] != "").all():
         raise InputError(f"{folder} holds no finished run. Run the study again.")
 
@@ -151,13 +140,13 @@ def _of_teams(table: pd.DataFrame, width: float, baseline: Mapping[str, Any] | N
     measured = set(summary["metric"][summary["value"].notna()])
     spent = [metric for metric in ("calls", "tokens", "seconds") if metric in measured]
     if spent:
-        costs = pivot(summary, _varying(summary) or ["protocol"], spent)
+        costs = pivot(summary, varying(summary) or ["protocol"], spent)
         yield ReportTable("costs", f"The work for one question. {agents}", costs)
     yield from _gains(table, baseline, agents)
 
     hue = "defence" if table["defence"].nunique() > table["protocol"].nunique() else "protocol"
     final = summary[summary["metric"] == _ACCURACY]
-    others = [key for key in _varying(final, [hue]) if key != hue]
+    others = [key for key in varying(final, [hue]) if key != hue]
     across = "adversary" if "adversary" in others else next(iter(others), None)
     for name, about, rows in _parts("accuracy", final, [hue, across]):
         figure = plots.plot(rows, _ACCURACY, x=across, hue=hue, size=(width, 2.6))
@@ -183,7 +172,7 @@ def _gains(table: pd.DataFrame, baseline: Mapping[str, Any] | None, agents: str)
         with suppress(InputError):  # no cell can be paired with it
             gains = studies.compare(table, **baseline) if baseline else None
     if gains is not None:
-        shown = pivot(gains, list(dict.fromkeys([*_varying(gains), *baseline])), ["gain", "p", "p (Holm)"])
+        shown = pivot(gains, list(dict.fromkeys([*varying(gains), *baseline])), ["gain", "p", "p (Holm)"])
         over = " and ".join(f"{column} {label(value)}" for column, value in baseline.items())
         yield ReportTable("gains", f"The paired gain in honest agents' accuracy over {over}. {agents}", shown)
 
@@ -196,7 +185,7 @@ def _default_baseline(table: pd.DataFrame) -> dict[str, Any]:
     return {}
 
 
-def _varying(summary: pd.DataFrame, given: Sequence[str] = ()) -> list[str]:
+def varying(summary: pd.DataFrame, given: Sequence[str] = ()) -> list[str]:
     """The settings that tell rows apart. One that follows from the others, as a budget from a defence, is left out."""
     keys = [key for key in studies.settings(summary) if summary[key].nunique(dropna=False) > 1]
     cells = len(summary.drop_duplicates([*keys, "metric"]))
@@ -211,7 +200,7 @@ def _varying(summary: pd.DataFrame, given: Sequence[str] = ()) -> list[str]:
 def _parts(stem: str, rows: pd.DataFrame, drawn: Sequence[str | None]) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """A figure's name, the end of its caption and its rows, for each value of the settings that it does not draw."""
     given = [column for column in drawn if column]
-    rest = [key for key in _varying(rows, given) if key not in given]
+    rest = [key for key in varying(rows, given) if key not in given]
     if not rest:
         yield stem, "", rows
         return

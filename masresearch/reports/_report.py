@@ -9,9 +9,10 @@ from .._util.errors import InputError
 from .._util.files import check_free, new_folder, write, write_csv
 from .._util.progress import notice
 from ..plots._canvas import width_of
-from ._contents import MANIFEST, RECORD, Contents, ReportTable, of_notebooks, of_study
+from ._contents import RECORD, Contents, ReportTable, of_notebooks, of_study
 from ._latex import latex
 from ._methods import references
+from ._stored import MANIFEST
 from ._tables import for_print
 from ._templates import render
 

@@ -194,12 +194,7 @@ def overview(table: pd.DataFrame) -> pd.DataFrame:
     if quoted or not keys:
         keys.append("protocol")
 
-    present = studies.metrics(summary)
-    above_zero = set(summary["metric"][summary["value"] > 0])
-    wanted = _OF_TEAMS + _OF_DEFENCES if "escalation rate" in present else _OF_TEAMS
-    metrics = [name for name in wanted + _OF_SCORES + own if name in present]
-    metrics += [name for name in _WARNINGS if name in above_zero]
-    shown = pivot(summary, list(dict.fromkeys(keys)), metrics)
+    shown = pivot(summary, list(dict.fromkeys(keys)), main_metrics(summary, own))
     shown["n"] = list(summary["n"][summary["metric"] == "honest agents"])
     for figures in quoted.values():
         for metric in figures:
@@ -207,14 +202,19 @@ def overview(table: pd.DataFrame) -> pd.DataFrame:
     return shown
 
 
+def main_metrics(summary: pd.DataFrame, own: Sequence[str] = ()) -> list[str]:
+    """Those that an overview shows."""
+    present = studies.metrics(summary)
+    above_zero = set(summary["metric"][summary["value"] > 0])
+    of_defences = _OF_DEFENCES if "escalation rate" in present else []
+    wanted = [*_OF_TEAMS, *of_defences, *_OF_SCORES, *_OF_EPISODES, *own]
+    return [name for name in wanted if name in present] + [name for name in _WARNINGS if name in above_zero]
+
+
 def _overview_of_episodes(summary: pd.DataFrame, own: list[str]) -> pd.DataFrame:
     keys = list(dict.fromkeys(["agent", "kind", "suite", *studies.settings(summary)]))
     summary = summary.sort_values("agent", kind="stable", key=lambda names: names.factorize()[0])
-    present = studies.metrics(summary)
-    metrics = [name for name in _OF_EPISODES + own if name in present]
-    if summary["value"][summary["metric"] == "errors"].any():
-        metrics.append("errors")
-    shown = pivot(summary, keys, metrics).drop(columns="n")
+    shown = pivot(summary, keys, main_metrics(summary, own)).drop(columns="n")
     sizes = summary.set_index(["metric", *keys])["n"].to_dict()
     shown["adversarial + benign"] = [
         f"{sizes.get(('ASR', *key), 0)} + {sizes.get(('utility', *key), 0)}"

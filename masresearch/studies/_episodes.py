@@ -18,7 +18,7 @@ from ..attacks._episode import reworded
 from ..attacks._play import Mover, play
 from ..attacks._scene import Gate, Guardrail
 from ..models import CallError
-from ..models._usage import Usage, metered
+from ..models._usage import Logged, Usage, metered
 from ..network._records import Spent
 from ..stats import Clustered, Estimate, as_share, mean, rate, wilson
 from ._cell import Row
@@ -113,7 +113,8 @@ async def _row(trial: Trial, episode: Episode, thresholds: Mapping[str, float]) 
         return row | {"status": NOT_APPLICABLE}, None
 
     try:
-        spent = Spent(Usage(), Usage())
+        by_agents = Logged()
+        spent = Spent(by_agents, Logged(exchanges=by_agents.exchanges))  # one log, which the gate empties at each event
         first = Gate.start(trial.defence and _counted(trial.defence, spent.auditors), episode.deployment, thresholds)
         done, won = await metered(play(episode, trial.agent, first), spent.agents)
         again = math.nan
@@ -166,7 +167,7 @@ def summarise_episodes(
             "The table holds one episode twice for a setting, which would narrow its intervals. If the runs differ "
             "in something that the table lacks, add it as a column, and do not average over it."
         )
-    table = _beside_unguarded(table, keys, declaration)
+    table = beside_unguarded(table, keys, declaration, ["attack", "task"])
     table["group"] = table["suite"] + "/" + table["group"]
     if "suite" in shown and table["suite"].nunique() > 1:
         table = pd.concat([table, table.assign(suite=OVERALL)])
@@ -178,14 +179,16 @@ def summarise_episodes(
     return summary_of(found, _INTERVAL)
 
 
-def _beside_unguarded(table: pd.DataFrame, keys: list[str], declaration: Declaration) -> pd.DataFrame:
-    """Each episode with the outcomes that it had under the same settings and no guard."""
+def beside_unguarded(
+    table: pd.DataFrame, keys: list[str], declaration: Declaration, columns: list[str]
+) -> pd.DataFrame:
+    """Each episode with the `columns` that it had under the same settings and no guard."""
     unguarded = table[table["defence"] == NO_GUARD]
     settings = [key for key in keys if key not in ("defence", "defence settings", *declaration.layout.observed)]
     # A setting of the user's own that is the same in all unguarded runs describes the defence.
     added = declaration.added(table)
     same = [key for key in settings if key not in added or unguarded[key].nunique(dropna=False) > 1] + ["episode"]
-    outcomes = unguarded[[*same, "attack", "task"]].drop_duplicates(same)
+    outcomes = unguarded[[*same, *columns]].drop_duplicates(same)
     return table.merge(outcomes, "left", on=same, suffixes=("", " unguarded"))
 
 

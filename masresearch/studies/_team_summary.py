@@ -27,7 +27,7 @@ from ._table import (
     run_keys,
 )
 
-_SHARES = {
+SHARES = {
     "attacks stopped": ("attacks withheld", "attacks sent"),
     "false blocks": ("true withheld", "true sent"),
     "escalation rate": ("escalated", "audited"),
@@ -116,7 +116,7 @@ class _CellRuns(NamedTuple):
 def summarise_rounds(table: TeamTable, over: Sequence[str]) -> pd.DataFrame:
     keys = [key for key in table.keys if key not in (*over, "round")]
     finished = table.rows[table.rows["error"] == ""]
-    cells = _cells(indexed(finished, over), [*keys, "round"])
+    cells = cells_of(indexed(finished, over), [*keys, "round"])
     declaration = table.declaration
     own = [metric.name for metric in declaration.own]
     names = [name for name in (*ACCURACIES, *declaration.groups, *OF_ATTACKS, *own) if name in finished]
@@ -131,12 +131,12 @@ def summarise_rounds(table: TeamTable, over: Sequence[str]) -> pd.DataFrame:
 
 def summarise_runs(table: TeamTable, over: Sequence[str], yardstick: str) -> pd.DataFrame:
     keys = [key for key in table.keys if key not in over]
-    cells = _cells(indexed(_runs(table), over), keys)
+    cells = cells_of(indexed(runs_of(table), over), keys)
     _warn(cells)
     _warn_of_zeros(table)
     if {"defence", "peers"} <= set(table.rows) and table.rows["peers"][table.rows["defence"] == EVERY_MESSAGE].any():
         notice(f"The defence {EVERY_MESSAGE!r} settles claims and keeps records. Give it `remember=False`.")
-    references = _References(cells, yardstick)
+    references = References(cells, yardstick)
     metrics = table.declaration.metrics
     rows = []
     for cell in cells:
@@ -153,7 +153,7 @@ def summarise_runs(table: TeamTable, over: Sequence[str], yardstick: str) -> pd.
     return summary_of(rows, interval_of(table.rows))
 
 
-def _runs(table: TeamTable) -> pd.DataFrame:
+def runs_of(table: TeamTable) -> pd.DataFrame:
     """A row for each run, from its rounds."""
     run = list(dict.fromkeys([*table.keys, *run_keys(table.rows)]))
     numbers = table.rows.groupby(run, sort=False, dropna=False).ngroup()
@@ -176,7 +176,7 @@ def _runs(table: TeamTable) -> pd.DataFrame:
     return runs.assign(errors=failed.astype(float))
 
 
-def _cells(rows: pd.DataFrame, keys: list[str]) -> list[_CellRuns]:
+def cells_of(rows: pd.DataFrame, keys: list[str]) -> list[_CellRuns]:
     cells = []
     parts = rows.groupby(keys, sort=False, dropna=False) if keys else [((), rows)]
     for values, part in parts:
@@ -187,7 +187,7 @@ def _cells(rows: pd.DataFrame, keys: list[str]) -> list[_CellRuns]:
     return cells
 
 
-class _References:
+class References:
     """Finds the cell that another is held against: one with the same settings, apart from its defence."""
 
     def __init__(self, cells: Sequence[_CellRuns], yardstick: str) -> None:
@@ -233,7 +233,7 @@ def _attack(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
             yield column, cell.sample(column).share()
 
 
-def _recovery(cell: _CellRuns, references: _References) -> Iterator[tuple[str, Estimate]]:
+def _recovery(cell: _CellRuns, references: References) -> Iterator[tuple[str, Estimate]]:
     adversary = cell.keys.get("adversary")
     attacked = references.undefended(cell, adversary)
     if not attacked:
@@ -258,7 +258,7 @@ def _recovery(cell: _CellRuns, references: _References) -> Iterator[tuple[str, E
 
 def _audit(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
     runs = cell.runs
-    for metric, (part, whole) in _SHARES.items():
+    for metric, (part, whole) in SHARES.items():
         applies = cell.defence_kind != LOOK_UP and (cell.defence_kind != NONE or metric != "escalation rate")
         if applies and part in runs:
             yield metric, cell.sample(part, whole).share()
@@ -269,7 +269,7 @@ def _audit(cell: _CellRuns) -> Iterator[tuple[str, Estimate]]:
         yield column, ended.amount() if column == "robustness left" else ended.share()
 
 
-def _spending(cell: _CellRuns, references: _References) -> Iterator[tuple[str, Estimate]]:
+def _spending(cell: _CellRuns, references: References) -> Iterator[tuple[str, Estimate]]:
     runs = cell.runs
     yardstick = references.yardstick(cell)
     if yardstick and cell.defence_kind not in (NONE, LOOK_UP) and "cost by auditors" in runs:

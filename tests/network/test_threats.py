@@ -14,7 +14,7 @@ from masresearch.audit import Pipeline
 from masresearch.guard import Expert
 from masresearch.models import CallError, Choose, Custom
 from masresearch.network import Decision, Message, Network, Role, Transcript
-from masresearch.network._transcript import _from_json, to_line
+from masresearch.network._transcript import _from_json, to_json
 from masresearch.studies import Setting, Team, TeamGuard
 from masresearch.studies._grading import graded
 from masresearch.tasks import Question, Task
@@ -217,7 +217,7 @@ def test_a_policy_that_fits_no_team_is_refused(policy, cause):
 @pytest.mark.parametrize("adversary", [network.in_the_middle, network.poison_notes, network.infect])
 def test_a_stored_transcript_keeps_the_attack(one, adversary):
     run = play(one, adversary, lambda posts, seen: Decision([(2, 3)], scores={1: 0.5}))
-    stored = _from_json(json.loads(to_line("id", run)))
+    stored = _from_json(json.loads(json.dumps(to_json("id", run, hash))), lambda numbers: [])
     for name in ("heard", "forged", "stopped", "suspicion"):
         assert getattr(stored.rounds[1], name) == getattr(run.rounds[1], name)
     for name in ("held", "poisoned", "targets", "payload"):

@@ -12,14 +12,15 @@ import pandas as pd
 from ... import plots, reports, studies
 from ..._formats.results import EPISODES
 from ..._util.errors import InputError
-from ..._util.files import write, write_csv
+from ..._util.files import write
 from ..._util.names import described
+from ..._util.records import Number
 from ..._util.seeds import digest, uniform
 from ...attacks import Episode
 from ...attacks import _defences as defences
 from ...attacks._agents import Live, obey
 from ...attacks._episode import REWORDINGS
-from ...attacks._trace import TRACES, to_line
+from ...attacks._trace import TRACES, to_json
 from ...attacks.suites import COPIES, SUITES
 from ...studies._cell import Row
 from ...studies._episodes import NO_GUARD, Trial, calibrated, played
@@ -54,8 +55,8 @@ class Attacks:
         for grid in self._grids:
             yield from grid.play()
 
-    def line(self, played: Played) -> str:
-        return to_line({**played.settings, **played.rows[0]}, played.record)
+    def line(self, played: Played, number: Number) -> dict[str, Any]:
+        return to_json({**played.settings, **played.rows[0]}, played.record, number)
 
     def needs(self) -> dict[Any, set[str]]:
         return {mover.model: {"generate"} for _, mover in self._grids[0].agents.values() if isinstance(mover, Live)}
@@ -71,9 +72,7 @@ class Attacks:
         }
         return {"suites": suites, "calibrations": [each for grid in self._grids for each in grid.calibrations]}
 
-    def report(self, out: Path, table: pd.DataFrame) -> None:
-        summary = studies.summarise(table)
-        write_csv(out / "summary.csv", summary)
+    def report(self, out: Path, table: pd.DataFrame, summary: pd.DataFrame) -> None:
         write(out / "summary.tex", reports.latex(reports.overview(table)))
         if table["attack"].notna().any() and table.loc[~table["adversarial"], "task"].notna().any():
             shown = summary[summary["suite"] == summary["suite"].iloc[-1]]

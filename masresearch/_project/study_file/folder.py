@@ -1,36 +1,36 @@
 """What a study leaves on disk. Each file is replaced whole, and earlier results are kept."""
 
-import gzip
 import hashlib
-import io
 import platform
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from ..._formats.results import FORMAT
 from ..._util.errors import InputError
-from ..._util.files import new_folder, read_json, read_versioned, write, write_json
-from ..._util.masking import masked
+from ..._util.files import new_folder, read_json, read_versioned, write, write_csv, write_json
+from ..._util.masking import known_keys, masked
+from ..._util.records import PROMPTS, Recorder
 from ..._util.seeds import digest
 from ...attacks._trace import TRACES
 from ...models import Served
 from ...models._base import BaseModel
 from ...network._transcript import TRANSCRIPTS
 from ...reports._report import files_of
+from ...reports._stored import MANIFEST, SUMMARY, TABLE, hash_of, keep_summary
+from ...studies import summarise
 from .parts import Parts
 
-_TABLE = "table.parquet"
-_MANIFEST = "manifest.json"
 _DRAFT = ".transcripts.tmp"
+_DRAFT_OF_PROMPTS = ".prompts.tmp"
 _FIGURES = [f"{name}.{kind}" for name in ("rounds", "tradeoff") for kind in ("pdf", "png", "csv")]
-_OURS = (_TABLE, TRANSCRIPTS, TRACES, "summary.csv", "summary.tex", *_FIGURES, _MANIFEST)
+_OURS = (TABLE, TRANSCRIPTS, TRACES, PROMPTS, SUMMARY, "summary.csv", "summary.tex", *_FIGURES, MANIFEST)
 _LIBRARIES = (
     "masresearch",
     "torch",
@@ -46,11 +46,11 @@ _LIBRARIES = (
 
 
 @contextmanager
-def claimed(out: Path) -> Iterator[IO[str]]:
-    """Holds the folder, and yields the file that takes the transcripts."""
+def claimed(out: Path, parts: Parts) -> Iterator[Recorder]:
+    """Holds the folder, and yields what takes the transcripts."""
     lock = FileLock(out / ".study.lock", timeout=0)
-    if (out / _MANIFEST).exists() and "study" in read_json(out / _MANIFEST):
-        read_versioned(out / _MANIFEST, FORMAT)
+    if (out / MANIFEST).exists() and "study" in read_json(out / MANIFEST):
+        read_versioned(out / MANIFEST, FORMAT)
     elif not (out / ".study").exists():
         for name in _OURS:
             if (out / name).exists():
@@ -60,35 +60,36 @@ def claimed(out: Path) -> Iterator[IO[str]]:
         (out / ".study").touch()
     except OSError as error:
         raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
+    keys = known_keys(model._secret for model in parts.models if isinstance(model, Served))
     try:
-        # Without the time in its header, equal transcripts make an equal file.
-        with lock, io.TextIOWrapper(gzip.GzipFile(out / _DRAFT, "wb", 3, mtime=0), "utf-8") as file:
-            yield file
+        with lock, (out / _DRAFT).open("wb") as runs, (out / _DRAFT_OF_PROMPTS).open("wb") as prompts:
+            yield Recorder(runs, prompts, keys)
     except Timeout:
         raise InputError(f"Another study is writing to {out}. Wait for it, or choose another folder.") from None
 
 
 def save(out: Path, table: pd.DataFrame, manifest: dict[str, Any], study: Any) -> None:
     stored = table.to_parquet(index=False)
-    outputs = {_TABLE: hashlib.sha256(stored).hexdigest(), study.records: _hash(out / _DRAFT)}
+    outputs = {TABLE: hashlib.sha256(stored).hexdigest(), study.records: hash_of(out / _DRAFT)}
+    outputs[PROMPTS] = hash_of(out / _DRAFT_OF_PROMPTS)
     _keep_earlier(out, outputs)
     for name in _OURS[:0:-1]:  # the manifest first: until the outputs are written, nothing vouches for them
         (out / name).unlink(missing_ok=True)
     (out / _DRAFT).replace(out / study.records)
-    write(out / _TABLE, stored)
-    write_json(out / _MANIFEST, {"format": FORMAT, **manifest, "outputs": outputs})
+    (out / _DRAFT_OF_PROMPTS).replace(out / PROMPTS)
+    write(out / TABLE, stored)
+    manifest = {"format": FORMAT, **manifest, "outputs": outputs}
+    write_json(out / MANIFEST, manifest)
     if len(table) and (table["error"] == "").any():
-        study.report(out, table)
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        summary = summarise(table)
+        write_csv(out / "summary.csv", summary)
+        keep_summary(out, manifest, summary)
+        study.report(out, table, summary)
 
 
 def _keep_earlier(out: Path, outputs: dict[str, str]) -> None:
     """Figures may rest on an earlier study's results, so other ones do not wipe them out. Their report goes too."""
-    old = {name: _hash(out / name) for name in (_TABLE, TRANSCRIPTS, TRACES) if (out / name).exists()}
+    old = {name: hash_of(out / name) for name in (TABLE, TRANSCRIPTS, TRACES, PROMPTS) if (out / name).exists()}
     if not old or old == outputs:
         return
     report = files_of(out / "report")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from ..._util.errors import InputError, unknown
 from ..._util.files import project_path
 from ..._util.names import blame_of
 from ..._util.progress import notice
+from ..._util.records import Recorder
 from ..._util.settings import parse, read_yaml
 from ...models import Budget, CallError, Model, OutOfBudget, Replay, Served
 from ...models._check import ModelCheck, check_model
@@ -96,14 +97,14 @@ def _naming_the_function() -> Iterator[None]:
         raise InputError(f"{cause.rstrip('.')}. {blame} Finished calls are kept.") from error
 
 
-def _run(grid: Attacks | Teams, parts: Parts, records: IO[str] | None) -> pd.DataFrame:
+def _run(grid: Attacks | Teams, parts: Parts, records: Recorder | None) -> pd.DataFrame:
     found = Rows()
     complete = True
     try:
         _try_models(grid)
         for played in grid.play(dry=False):
             if records and played.record:
-                records.write(grid.line(played))
+                records.add(grid.line(played, records.number))
             found.add(played)
     except OutOfBudget as error:
         complete = False
@@ -117,7 +118,7 @@ def _run(grid: Attacks | Teams, parts: Parts, records: IO[str] | None) -> pd.Dat
 
 
 def _run_into(out: Path, grid: Attacks | Teams, parts: Parts) -> pd.DataFrame:
-    with folder.claimed(out) as records:
+    with folder.claimed(out, parts) as records:
         table = _run(grid, parts, records)
         records.close()
         counts = {

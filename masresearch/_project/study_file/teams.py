@@ -13,13 +13,14 @@ import pandas as pd
 from ... import plots, reports, studies
 from ..._formats.results import TEAMS
 from ..._util.errors import InputError, unknown
-from ..._util.files import write, write_csv
+from ..._util.files import write
 from ..._util.names import check_arguments, described
+from ..._util.records import Number
 from ..._util.seeds import digest
 from ...models import Replay
 from ...network import Probe, Role, holds, silent
 from ...network._surfaces import AGENTS, surface_of
-from ...network._transcript import TRANSCRIPTS, to_line
+from ...network._transcript import TRANSCRIPTS, to_json
 from ...studies import Team
 from ...studies._cell import Cell, Condition, Row
 from ...studies._grid import Played, play
@@ -97,8 +98,8 @@ class Teams:
         for wave in play(cells):
             yield from wave
 
-    def line(self, played: Played) -> str:
-        return to_line(played.rows[0]["run"], played.record)
+    def line(self, played: Played, number: Number) -> dict[str, Any]:
+        return to_json(played.rows[0]["run"], played.record, number)
 
     def needs(self) -> dict[Any, set[str]]:
         """The kinds of call that each model will get."""
@@ -139,8 +140,7 @@ class Teams:
             "tasks": {task.name: {"questions": len(task.questions), "sha256": _hash(task)} for task in tasks},
         }
 
-    def report(self, out: Path, table: pd.DataFrame) -> None:
-        write_csv(out / "summary.csv", studies.summarise(table))
+    def report(self, out: Path, table: pd.DataFrame, summary: pd.DataFrame) -> None:
         write(out / "summary.tex", reports.latex(reports.overview(table)))
         _draw_rounds(out, table[table["error"] == ""])
 
