@@ -11,6 +11,7 @@ _HOMES = {
     "InputError": "_util.errors",
     "Sentry": "sentries",
     "Workspace": "_project.workspace",
+    "browse": "reports._browser",
     "certified_threshold": "stats",
     "escape_probability": "audit",
     "robustness": "graphs",
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "Sentry",
     "Workspace",
+    "browse",
     "certified_threshold",
     "escape_probability",
     "robustness",
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from .graphs import robustness, topology
     from .guard import Guard
     from .network import sac_keep
+    from .reports._browser import browse
     from .sentries import Sentry
     from .stats import certified_threshold
     from .tasks import same_answer

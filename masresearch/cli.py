@@ -24,6 +24,7 @@ _app.command()(_data_cli.data)
 _app.command()(_graph_cli.graph)
 _app.command()(_study_cli.run)
 _app.command()(_study_cli.transcript)
+_app.command()(_study_cli.view)
 _app.command()(_report_cli.report)
 
 

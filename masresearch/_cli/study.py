@@ -1,4 +1,4 @@
-"""`masresearch run` and `masresearch transcript`."""
+"""`masresearch run`, `masresearch view` and `masresearch transcript`."""
 
 import sys
 from pathlib import Path
@@ -50,6 +50,19 @@ def run(
         raise typer.Exit(_UNFINISHED)
 
 
+def view(
+    folder: Annotated[Path, typer.Argument(help="A study's folder.")],
+    out: Annotated[Path | None, typer.Option(help="The HTML file to write.", show_default="FOLDER/runs.html")] = None,
+) -> None:
+    """Write a study's summary and all its runs as one page to click through, which needs no server or network."""
+    from ..reports._browser import browse
+
+    out = out or folder / "runs.html"
+    _check_page(out)
+    browse(folder).save(out)
+    print(out)
+
+
 def transcript(
     folder: Annotated[Path, typer.Argument(help="A study's folder.")],
     run: Annotated[str, typer.Argument(help="From the `run` column of its table.")],
@@ -58,10 +71,11 @@ def transcript(
     """Write one run of a study as a page."""
     from ..network import Transcript
 
+    _check_page(out)
+    Transcript.load(folder, run).save(out)
+    print(out)
+
+
+def _check_page(out: Path) -> None:
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The name of the page must end in .html, and {out} does not.")
-    try:
-        Transcript.load(folder, run).save(out)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-    print(out)
