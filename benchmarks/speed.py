@@ -43,8 +43,10 @@ def race(work: str, peer: str, ours: Work, theirs: Work, inputs: Sequence[Any], 
         # The median, since a sentry cleans its texts, which changes a few of them.
         if within is not None and np.median(np.abs(np.subtract(*results))) > within:
             raise RuntimeError(f"{work}: the two sides disagree.")
-    our_times = np.array(times[ours][1:])
-    their_times = np.array(times[theirs][1:])
+    return compared(work, peer, np.array(times[ours][1:]), np.array(times[theirs][1:]))
+
+
+def compared(work: str, peer: str, our_times: np.ndarray, their_times: np.ndarray) -> dict[str, Any]:
     logs = stats.mean(np.log(their_times / our_times))
     ratio = f"{math.exp(logs.value):.2f} [{math.exp(logs.low):.2f}, {math.exp(logs.high):.2f}]"
     seconds = {"s": f"{our_times.mean():.3f}", "peer s": f"{their_times.mean():.3f}"}
@@ -262,7 +264,27 @@ def guard(work: mr.Workspace) -> pd.DataFrame:
     )
 
 
+def ray(work: mr.Workspace) -> pd.DataFrame:
+    """A study on two Ray workers beside one, by the clock. It needs two idle cores, and takes some minutes."""
+    study = {
+        "teams": {"agents": {"strong": "google/flan-t5-base", "strong_knows": 0.7, "digest": True, "reads": False}},
+        "topologies": ["merg", "complete"],
+        "protocols": ["debate", "sac"],
+        "rounds": 3,
+    }
+    fact = tasks.Fact(ROOT / "data" / "fact")
+
+    def seconds(workers: int, questions: int) -> float:
+        began = time.perf_counter()
+        mr.run_study(study, tasks=fact.task(questions), ray="local", workers=workers)
+        return time.perf_counter() - began
+
+    # The time of a study of two questions is taken off, as it is mostly that of starting Ray and loading the model.
+    times = np.array([[seconds(workers, 26) - seconds(workers, 2) for workers in (2, 1)] for _ in range(3)])
+    return pd.DataFrame([compared("24 questions on two Ray workers", "one worker", *times.T)])
+
+
 if __name__ == "__main__":
     os.environ.update(CUDA_VISIBLE_DEVICES="", TOKENIZERS_PARALLELISM="false")
     torch.set_num_threads(1)
-    main(__doc__, deberta, int8, engine, robustness, guard)
+    main(__doc__, deberta, int8, engine, robustness, guard, ray)

@@ -5,6 +5,9 @@ requests then go out together, each distinct one once. There is no event loop, s
 
 The parts of `finish(gather(parts))` must not depend on each other: while one waits for a `Streamed` function, the
 others go on. Inside a part, coroutines take their steps in the same order however long any request takes.
+
+With several `LANES` the parts are divided among them, and the lanes take their steps in turn. One lane's requests are
+then at work while the next makes its own, and which requests share a batch still does not depend on any timing.
 """
 
 import threading
@@ -12,6 +15,7 @@ import types
 from collections.abc import Callable, Coroutine, Generator, Hashable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from contextvars import ContextVar
+from itertools import cycle
 from typing import Any, Generic, TypeVar
 
 from .errors import InputError
@@ -22,6 +26,7 @@ Result = TypeVar("Result")
 _Wanted = dict["Batched[Any, Any]", dict[Any, None]]
 # Once parts can overtake each other, whether a result is known yet is chance, so it must not decide who parks.
 _OVERTAKING = ContextVar("overtaking", default=False)
+LANES = ContextVar("lanes", default=1)
 
 
 class Batched(Generic[Request, Result]):
@@ -160,12 +165,22 @@ class _Scheduler:
     def play(self, parts: Sequence[Coroutine[Any, Any, Any]]) -> list[Any]:
         results: list[Any] = [None] * len(parts)
         waiting: dict[int, list[Future[Any]]] = {index: [] for index in range(len(parts))}
+        count = LANES.get()
+        # Neighbours stay together, as their prompts tend to start alike.
+        lanes = cycle([range(at * len(parts) // count, (at + 1) * len(parts) // count) for at in range(count)])
+        lane = next(lanes)
         try:
             while waiting:
+                started = len(self._started)
+                in_turn = [(index, futures) for index, futures in waiting.items() if index in lane]
+                if count > 1:
+                    for _, futures in in_turn:
+                        while futures:
+                            futures.pop().result()
                 self._news.clear()
                 wanted: _Wanted = {}
                 asked = {}
-                for index, futures in list(waiting.items()):
+                for index, futures in in_turn:
                     while futures and futures[-1].done():
                         futures.pop().result()
                     try:
@@ -179,7 +194,9 @@ class _Scheduler:
                     self._do(function, [request for request in wanted[function] if request not in function._known])
                 for index, each in asked.items():
                     waiting[index] = [f._known[request] for f in each if isinstance(f, Streamed) for request in each[f]]
-                if waiting and not asked:
+                if not asked or len(self._started) > started:  # a lane goes on until it has work under way
+                    lane = next(lanes)
+                if waiting and not asked and count == 1:
                     self._news.wait(1)  # on Windows, Ctrl-C does not end a wait
         finally:
             for index in waiting:
@@ -193,7 +210,7 @@ class _Scheduler:
         if isinstance(function, Streamed):
             _OVERTAKING.set(True)
             if self._bar is None:
-                self._bar = progress(None, "served calls")
+                self._bar = progress(None, "calls")
             for future in outcomes:
                 self._started.append(future)
                 future.add_done_callback(self._done)

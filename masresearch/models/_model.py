@@ -3,20 +3,22 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from concurrent.futures import Future
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
 from .._formats.calls import causal_key, size_key
+from .._util.batching import Batched, Streamed, has_failed
 from .._util.errors import InputError
 from .._util.progress import progress
 from .._util.seeds import digest
 from . import _hub
 from ._base import BaseModel, parameters_of
 from ._calls import Call, CallError, Choose, Reply, Thinking, thinking_of, turns
-from ._ray import Remote
+from ._ray import Remote, Workers
 from ._session import SESSION
 from ._usage import Budget
 
@@ -57,6 +59,7 @@ class Model(BaseModel):
         self.revision = _hub.resolve(self.name, revision)
         self._dtype = _hub.precision()
         super().__init__(cache, budget)
+        self._own_queue = Batched(self._try)  # even if it is made while a study runs on Ray
 
     @cached_property
     def parameters(self) -> int:
@@ -88,6 +91,19 @@ class Model(BaseModel):
             return causal_key(key, self._chat, turns(call), isinstance(call, Choose))
         return key
 
+    def _new_queue(self) -> Batched[Call, Reply]:
+        session = SESSION.get()
+        if session and session.workers:
+            return Streamed(partial(self._start, session.workers, {}))
+        return super()._new_queue()
+
+    def _start(self, workers: Workers, started: dict[str, Future[Any]], calls: Sequence[Call]) -> list[Future[Any]]:
+        """A future for each call. Calls with one key share theirs, which `started` holds."""
+        keys = [self._key(call) for call in calls]
+        new = {k: call for k, call in zip(keys, calls, strict=True) if k not in started or has_failed(started[k])}
+        started.update(zip(new, workers.start(self._try, list(new.values())), strict=True))
+        return [started[key] for key in keys]
+
     def _stored(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
         stored = super()._stored(calls)
         if stored:
@@ -107,10 +123,10 @@ class Model(BaseModel):
     @property
     def _remote(self) -> Remote | None:
         session = SESSION.get()
-        if not session or not session.actors:
+        if not session or not session.workers:
             return None
         if self not in session.remote:
-            session.remote[self] = Remote(session.actors, self.name, self.revision, self.thinking)
+            session.remote[self] = Remote(session.workers, self.name, self.revision, self.thinking)
         return session.remote[self]
 
     @property

@@ -14,6 +14,7 @@ from typing import Any
 from .._util.seeds import rng
 from ._cache import Cache
 from ._calls import Call, Choose, Generate, Reply
+from ._ray import Workers
 from ._usage import Budget
 
 
@@ -25,7 +26,7 @@ class Session:
     """For the models that have none of their own."""
     budget: Budget | None = None
     """In the place of the models' own."""
-    actors: Sequence[Any] = ()
+    workers: Workers | None = None
     """Ray actors, which then run the local models."""
     dry_run: "DryRun | None" = None
     batched: dict[Any, Any] = field(default_factory=dict)

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from .._formats.results import TEAMS
-from .._util.batching import finish, gather
+from .._util.batching import LANES, finish, gather
 from .._util.progress import progress
 from .._util.seeds import digest, rng
 from ..audit import Pipeline
@@ -29,6 +29,7 @@ from ._grading import graded, looked_up
 from ._table import LAYOUTS, NAMES, Declaration
 
 _AT_ONCE = 3000  # agents in flight: enough to fill batches, few enough to hold in memory
+_IN_A_ROW = 8  # questions of a run that a lane plays before it waits for the other lanes
 
 
 class Played(NamedTuple):
@@ -48,15 +49,24 @@ class Playing(Protocol):
     def play(self, turn: int) -> Coroutine[Any, Any, tuple[list[Row], Any]]: ...
 
 
-def waves(label: str, players: Sequence[Playing], turns: int, step: int) -> Iterator[list[Played]]:
-    """`step` turns at a time. The first comes alone, so that a fault in any cell shows before the long work."""
+def waves(
+    label: str, players: Sequence[Playing], turns: int, step: int, in_a_row: bool = False
+) -> Iterator[list[Played]]:
+    """`step` turns at a time, side by side or `in_a_row`.
+
+    The first comes alone, so that a fault in any cell shows before the long work.
+    """
     starts = [0, *range(1, turns, step)]
     with progress(None, label, turns) as bar:
         for start, stop in zip(starts, [*starts[1:], turns], strict=True):
-            plays = [(player, turn) for turn in range(start, stop) for player in players]
-            found = finish(gather(player.play(turn) for player, turn in plays))
-            yield [Played(player.settings, *each) for (player, _), each in zip(plays, found, strict=True)]
+            stretches = [range(start, stop)] if in_a_row else [[turn] for turn in range(start, stop)]
+            found = finish(gather(_one_by_one(player, stretch) for stretch in stretches for player in players))
+            yield [played for same_turn in zip(*found, strict=True) for played in same_turn]
             bar.update(stop - start)
+
+
+async def _one_by_one(player: Playing, turns: Sequence[int]) -> list[Played]:
+    return [Played(player.settings, *await player.play(turn)) for turn in turns]
 
 
 def play(cells: Sequence[Cell]) -> Iterator[list[Played]]:
@@ -74,8 +84,10 @@ def play(cells: Sequence[Cell]) -> Iterator[list[Played]]:
     for players in groups.values():
         task = players[0].cell.task
         memory = players[0].cell.memory
-        step = 1 if memory == "run" else max(1, _AT_ONCE // sum(player.settings["agents"] for player in players))
-        for wave in waves(task.name, players, len(task.questions), step):
+        step = max(1, _AT_ONCE // sum(player.settings["agents"] for player in players))
+        if memory == "run":
+            step = _IN_A_ROW if LANES.get() > 1 else 1
+        for wave in waves(task.name, players, len(task.questions), step, in_a_row=memory == "run"):
             drawn.clear()
             yield wave
 

@@ -1,9 +1,11 @@
 """A real Ray cluster, on loopback."""
 
 import ipaddress
+import random
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -16,7 +18,8 @@ import yaml
 from huggingface_hub import snapshot_download
 
 import masresearch as mr
-from masresearch.models import Generate, Model
+from masresearch.models import Choose, Generate, Model, Reply
+from masresearch.models._ray import Workers
 from masresearch.models._session import Session, using
 
 pytestmark = pytest.mark.slow
@@ -77,5 +80,66 @@ def test_the_key_holds_the_dtype_of_the_workers(monkeypatch, others, dtype):
     monkeypatch.delenv("MASRESEARCH_DTYPE")
     monkeypatch.setattr("masresearch.models._ray._result", list)
     reports = [("cuda", "bfloat16"), others]
-    with using(Session(actors=[SimpleNamespace(hardware=SimpleNamespace(remote=lambda r=r: r)) for r in reports])):
+    actors = [SimpleNamespace(hardware=SimpleNamespace(remote=lambda r=r: r)) for r in reports]
+    with using(Session(workers=Workers(actors))):
         assert model.hardware["dtype"] == dtype and (model._key(call) == here) == (dtype == "float32")
+
+
+@pytest.fixture
+def on_two_stand_ins(monkeypatch, boxes):
+    """Runs a study on two actors that call `working` for each batch. A step's calls make one batch."""
+
+    def run(working, **changes):
+        def do(model, files, what, calls):
+            if what != "run":
+                return ([list(range(len(calls)))], {}) if what == "plan" else 1000
+            working(calls)
+            sizes = [len(call.choices) if isinstance(call, Choose) else 0 for call in calls]
+            return [Reply("so", (1.0, *[0.0] * (size - 1)) if size else (), 10) for size in sizes]
+
+        hardware = SimpleNamespace(remote=lambda: ("cpu", "float32"))
+        actor = SimpleNamespace(hardware=hardware, do=SimpleNamespace(remote=do))
+        monkeypatch.setattr("masresearch.models._ray._result", lambda result: result)
+        monkeypatch.setattr("masresearch._project.study_file.run.cluster", lambda *_: Workers([actor, actor]))
+        monkeypatch.setattr("masresearch._project.study_file.run._try_models", lambda grid: [])
+        study = {"teams": {"t": {"strong": "google/flan-t5-small"}}, "tasks": boxes, "topologies": "merg"}
+        return mr.run_study(study, ray="local", protocols="debate", rounds=2, **changes)
+
+    return run
+
+
+def test_one_question_is_at_work_while_another_waits(on_two_stand_ins):
+    under_way = threading.Barrier(2, timeout=20)
+    met = []
+
+    def working(calls):
+        if "Box0" not in calls[0].prompt and len(met) < 2:  # the first question comes alone
+            met.append(calls)
+            under_way.wait()
+
+    assert on_two_stand_ins(working).attrs["complete"] and len(met) == 2
+
+
+def test_the_batches_do_not_depend_on_which_worker_is_quicker(on_two_stand_ins):
+    def batches(seed):
+        found = []
+        draw = random.Random(seed)
+        on_two_stand_ins(lambda calls: (found.append(tuple(calls)), time.sleep(draw.random() / 50)))
+        calls = [call for batch in found for call in batch]
+        assert len(calls) == len(set(calls))
+        return set(found)
+
+    assert batches(0) == batches(1)
+
+
+def test_a_run_with_memory_keeps_its_order_and_its_rows(on_two_stand_ins, monkeypatch):
+    study = {"memory": "run", "repeats": 3, "defences": {"dissent": {"use": "dissent"}}}
+    in_lanes = on_two_stand_ins(lambda calls: None, **study)
+    monkeypatch.setattr("masresearch.studies._grid._IN_A_ROW", 1)
+    pd.testing.assert_frame_equal(in_lanes, on_two_stand_ins(lambda calls: None, **study))
+
+
+def test_a_budget_stops_every_lane(on_two_stand_ins):
+    made = []
+    table = on_two_stand_ins(made.extend, budget={"calls": 150})
+    assert not table.attrs["complete"] and len(made) == 150 and set(table["question"]) == {"q0"}

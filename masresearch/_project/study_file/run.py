@@ -78,7 +78,7 @@ def run_study(
         session = Session(parts.cache, budget)
         stack.enter_context(using(session))
         if ray:
-            session.actors = stack.enter_context(cluster(ray, workers))
+            session.workers = stack.enter_context(cluster(ray, workers))
         if check:
             return _check(grid, parts)
         return _run_into(Path(out).expanduser(), grid, parts) if out else _run(grid, parts, None)
