@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from .._retrieval.reference import Reference
+from .._util.display import html_table
 from .._util.errors import InputError
 from .._util.names import blaming, check_arguments, result_of
 from .._util.seeds import rng
@@ -18,6 +19,7 @@ from ..network._records import Ruling
 from ..sentries import Panel, Sentry
 from ._committee import Auditor, Committee, own_auditor
 from ._corruption import Corruption
+from ._display import stages_of
 from ._isolation import Isolation, TrackRecords
 from ._peers import Peers
 from ._selection import Selection
@@ -79,6 +81,9 @@ class Pipeline:
     async def __call__(self, posts: Sequence[Post], seen: Seen) -> Decision:
         """Which of the `posts` to withhold in this round. The pipeline keeps its records in `seen`."""
         return await at_work(self, seen).screen(posts, seen)
+
+    def _repr_html_(self) -> str:
+        return html_table("An audit pipeline", ["stage", "what it does"], stages_of(self))
 
     @property
     def sentries(self) -> list[Sentry]:

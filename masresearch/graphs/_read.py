@@ -16,6 +16,7 @@ from .._util.limits import too_deep
 from .._util.progress import notice
 from ..sources._labelled import as_name
 from ._lists import listed_edges
+from ._picture import showing_itself
 
 _FORMATS = ("edges", "adjlist", "matrix", "graphml", "gexf", "gml", "json")
 _STARTS = {
@@ -72,7 +73,7 @@ def read_graph(path: str | Path, directed: bool = False, format: str | None = No
         other = spellings.setdefault(unicodedata.normalize("NFKC", node).casefold().strip("."), node)
         if other != node:
             notice(f"{path.name}: {other!r} and {node!r} are taken as two nodes.")
-    return graph
+    return showing_itself(graph)
 
 
 def _format(path: Path, start: str) -> str | None:

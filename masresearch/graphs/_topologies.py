@@ -11,6 +11,7 @@ import networkx as nx
 from .._util.errors import InputError, unknown
 from .._util.seeds import rng
 from ._bounds import at_least
+from ._picture import showing_itself
 from ._robustness import QUICK, is_robust
 
 TOPOLOGIES = (
@@ -60,7 +61,7 @@ def topology(
         directed: Draw each direction apart. Only `random`, `circulant`, `erdos_renyi` and `sparse` can be directed.
 
     Returns:
-        A graph on the nodes 0 to n-1.
+        A graph on the nodes 0 to n-1. A notebook draws it, with its robustness.
 
     Examples:
         >>> topology("merg", 7).size(), topology("complete", 7).size()
@@ -93,7 +94,7 @@ def topology(
     graph.name = name
     if f is not None and name not in ("merg", *SIZED_BY_F):
         warn_if_weak(graph, f)
-    return graph
+    return showing_itself(graph)
 
 
 def centrality(graph: nx.Graph) -> dict[Hashable, float]:

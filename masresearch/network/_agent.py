@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any
@@ -66,7 +66,7 @@ class Role:
     """Gives the confidence that the agent claims, in place of its score."""
     system: str = ""
     """The system prompt of every call to its model."""
-    prompts: Prompts = DEFAULT
+    prompts: Prompts = field(default=DEFAULT, repr=False)
     """The wording of what its model is asked."""
     host: "Role | None" = None
     """In an attacker's seat, the honest agent whose links or notes an adversary holds. By default one like this."""

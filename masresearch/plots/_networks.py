@@ -4,13 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._util.errors import InputError
 from ..graphs import Bounds, robustness, robustness_bounds
 from ..graphs import witness as find_witness
+from ..graphs._picture import in_words, layout
 from ..guard import Policy, route_graph
 from ._canvas import COLUMN, PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
 from ._style import FIRST, GUIDE, LIE, SECOND
@@ -94,7 +94,7 @@ def witness(
     keys = {_FIRST: key(colours[_FIRST], "o"), _SECOND: key(colours[_SECOND], "s")}
     if added:
         keys[_ADDED] = Line2D([], [], color=colours[_ADDED], linestyle="--")
-    return canvas.finish(keys, f"{len(graph)} nodes, {graph.number_of_edges()} edges, robustness {_in_words(bounds)}")
+    return canvas.finish(keys, f"{len(graph)} nodes, {graph.number_of_edges()} edges, robustness {in_words(bounds)}")
 
 
 @styled
@@ -124,22 +124,9 @@ def routes(
     title = ""
     if policy.agents:
         bounds = robustness_bounds(graph.subgraph(policy.agents))
-        title = f"Robustness among the {len(policy.agents)} agents: {_in_words(bounds)}"
+        title = f"Robustness among the {len(policy.agents)} agents: {in_words(bounds)}"
     keys = {kind: key(colours[kind], shape) for kind, shape in shapes.items()}
     return canvas.finish(keys | {"open route": Line2D([], [], color=GUIDE)}, title)
-
-
-def layout(graph: nx.Graph) -> dict[Hashable, Any]:
-    """The nodes' own places, if they have them. Otherwise a tree is spread out, and any other graph is a circle."""
-    own = nx.get_node_attributes(graph, "pos")
-    if own and len(own) == len(graph):
-        return nx.rescale_layout_dict({node: np.array(place, float) for node, place in own.items()})
-    plain = graph.to_undirected()
-    return nx.kamada_kawai_layout(plain) if nx.is_tree(plain) else nx.circular_layout(graph)
-
-
-def _in_words(bounds: Bounds) -> str:
-    return str(bounds.low) if bounds.exact else f"{bounds.low} to {bounds.high} (bounds)"
 
 
 def draw_node(ax: Axes, place: Any, fill: Any, shape: str, size: float) -> None:

@@ -10,10 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from .._util.errors import InputError
+from ..graphs._picture import layout
 from ..network import Message, Transcript
 from ..network._transcript import letter
 from ._canvas import PAGE, Canvas, Figure, Labels, Palette, Size, Where, styled
-from ._networks import draw_node, frame, key, layout
+from ._networks import draw_node, frame, key
 from ._style import ATTACKER, FIRST, GUIDE, LIE, RIGHT
 
 _RIGHT = "right answer"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,14 @@ import pandas as pd
 
 from .. import studies
 from .._formats.results import DETECTION, EPISODES
+from .._util.display import html_table
 from .._util.errors import InputError, unknown
 from ..plots._style import label
 from ..studies._episodes import NOT_APPLICABLE
 from ..studies._summary import listed
 from ..studies._table import NAMES, check_columns, read
 
+_MOST_SHOWN = 40
 _TESTS = ("p", "p (Holm)")
 _COMPARED = ("protocol", "defence", "detector")
 _NO_RIVALS = ("no attack", "reference alone")  # what can be had without an attacker, or without a team
@@ -128,6 +131,9 @@ def pivot(
     shown = pd.concat([pd.DataFrame(keys, columns=rows), estimates], axis="columns")
     shown.columns = _grouped_heads(rows, sides, names) if columns else pd.Index([*rows, *names, "n"])
     shown.attrs["interval"] = summary.attrs.get("interval", "")
+    sources = list(chosen["source"].unique()) if "source" in chosen and "source" not in [*rows, *columns] else []
+    if set(sources) & {"scripted", "replayed", "simulated"}:
+        shown.attrs["agents"] = " or ".join(map(str, sources))
     return shown
 
 
@@ -200,6 +206,33 @@ def overview(table: pd.DataFrame) -> pd.DataFrame:
         for metric in figures:
             shown[f"quoted {metric}"] = [quoted.get(protocol, {}).get(metric, "") for protocol in shown["protocol"]]
     return shown
+
+
+def showing_its_overview(table: pd.DataFrame) -> pd.DataFrame:
+    """The same table, which a notebook now shows as its overview. It stays a DataFrame, and any part shows its rows."""
+    alive = weakref.ref(table)
+    object.__setattr__(table, "_repr_html_", lambda: _overview_in_html(alive()))
+    return table
+
+
+def _overview_in_html(table: Any) -> str | None:
+    try:
+        shown = overview(table)
+    except (InputError, KeyError):  # it has no runs, or was changed in place
+        return pd.DataFrame._repr_html_(table)
+    accuracy = studies.Metric("honest agents").label
+    if accuracy in shown:
+        shown.insert(list(shown).index(studies.Metric("IAA").label), accuracy, shown.pop(accuracy))
+    title = f"A study of {table['run'].nunique():,} runs in {len(shown):,} settings"
+    note = f"The first {_MOST_SHOWN} are shown. " if len(shown) > _MOST_SHOWN else ""
+    note += f"Brackets hold 95% intervals. The table has {len(table):,} rows, which .head() or .query() shows."
+    return html_table(title, list(shown), shown.head(_MOST_SHOWN).map(_stacked).to_numpy().tolist(), note)
+
+
+def _stacked(cell: object) -> str:
+    if isinstance(cell, Printed):
+        return cell.digits + "\n" + cell.interval.replace(" ", "\N{NO-BREAK SPACE}")
+    return _as_text(cell)
 
 
 def main_metrics(summary: pd.DataFrame, own: Sequence[str] = ()) -> list[str]:
@@ -285,7 +318,7 @@ def for_print(table: pd.DataFrame, bold: bool = True, intervals: bool = True) ->
     for column in columns[: _count_keys(columns)]:
         column.is_key = True
 
-    note = []
+    note = [f"The agents are {table.attrs['agents']}."] if "agents" in table.attrs else []
     if any(any(column.intervals) for column in columns):
         sizes = next((column for column in columns[1:] if column.name == "n"), None)
         if sizes and len(set(sizes.cells)) == 1:

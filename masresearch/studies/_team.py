@@ -5,11 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from itertools import cycle
+from textwrap import shorten
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
+from .._util.display import html_table
 from .._util.errors import InputError, unknown
 from .._util.names import blaming, check_arguments, described
 from .._util.seeds import digest, rng
@@ -47,6 +49,23 @@ class Team:
         for role in self.more:
             if role.group not in (self.strong.group, self.weak.group):
                 raise unknown("group", role.group, [self.strong.group, self.weak.group])
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for role in [*self.roles, self._attacker]:
+            traits = [name.replace("_", " ") for name in (*_FLAGS, "responds") if getattr(role, name) is True]
+            traits += [name for name in ("sentry", "reference", "probe") if getattr(role, name)]
+            traits += [f"own prompt: {name}" for name in replaced_prompts(role.prompts)]
+            notes = "" if role.attacks else f"{role.knows:.0%}"
+            system = shorten(role.system, 200)
+            rows.append([role.group, role.model.name, role.model.source, notes, ", ".join(traits), system])
+        message = "a claim with a reason" if self.reasons else "a bare claim"
+        note = f"Two of three honest agents are {self.strong.group}, and a message is {message}."
+        if self.personas:
+            note += f" The team has {len(self.personas)} personas."
+        return html_table(
+            "A team", ["group", "model", "source", "dealt a note", "settings", "system prompt"], rows, note
+        )
 
     def seat(
         self, graph: nx.Graph, attackers: int | Sequence[Hashable], placement: str = "random", seed: int = 0

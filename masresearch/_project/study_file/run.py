@@ -18,6 +18,7 @@ from ...models import Budget, CallError, Model, OutOfBudget, Replay, Served
 from ...models._check import ModelCheck, check_model
 from ...models._ray import cluster
 from ...models._session import DryRun, Session, using
+from ...reports._tables import showing_its_overview
 from ...studies._grid import Rows
 from ..workspace import Workspace
 from . import folder
@@ -60,7 +61,7 @@ def run_study(
     Returns:
         A row for each cell, seed, question and round, or for each agent, defence and episode. If the budget runs out,
         it holds the questions that were finished, and `attrs["complete"]` is False. With `dry_run` or `check`, a row
-        for each model.
+        for each model. A notebook shows the whole table as its overview.
     """
     source = "the study" if isinstance(study, Mapping) else _find(study)
     given = study if isinstance(study, Mapping) else read_yaml(Path(source))
@@ -114,7 +115,7 @@ def _run(grid: Attacks | Teams, parts: Parts, records: Recorder | None) -> pd.Da
         notice(f"{len(errors)} runs had a failed call, and are counted apart. A rerun retries them. One: {errors[0]}")
     table = found.table(grid.declaration)
     table.attrs = {"format": FORMAT, "complete": complete and not errors, "quoted": parts.study.quoted}
-    return table
+    return showing_its_overview(table)
 
 
 def _run_into(out: Path, grid: Attacks | Teams, parts: Parts) -> pd.DataFrame:
