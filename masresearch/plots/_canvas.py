@@ -15,10 +15,12 @@ import numpy as np
 import pandas as pd
 from matplotlib import figure
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, LinearSegmentedColormap, is_color_like
+from matplotlib.colors import Colormap, LinearSegmentedColormap, is_color_like, to_hex
+from matplotlib.lines import Line2D
 
 from .._util.errors import InputError, unknown
 from .._util.files import write, write_csv
+from ._panels import letter, share_labels
 from ._style import add_fonts, already_warned, label, looks
 
 Where = Axes | Sequence[Axes] | np.ndarray | None
@@ -51,6 +53,7 @@ _RC: Any = _TEXT | {
     "grid.linewidth": 0.5,
     "legend.frameon": False,
     "legend.columnspacing": 1.2,
+    "hatch.linewidth": 0.5,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
 }
@@ -190,11 +193,13 @@ class Canvas:
         if self._given:
             self._finish_in_place(handles, names, title)
             return self.page
-        width = self.page.get_figwidth() * _FONT / self.page.font_size
+        if self.axes[0].axison:
+            letter(self.axes)
+            share_labels(self.axes)
         if names:
-            self.page.legend(handles, names, loc="outside lower center", ncols=_legend_columns(names, width))
+            _legend_below(self.page, handles, names)
         if title:
-            self.page.suptitle(textwrap.fill(self.text(title), int(width * 15)))
+            self.page.suptitle(textwrap.fill(self.text(title), int(_room(self.page) * 15)))
         return self.page
 
     def _finish_in_place(self, handles: list[Any], names: list[str], title: str) -> None:
@@ -250,6 +255,51 @@ def subplots(rows: int = 1, columns: int = 1, *, size: Size = None, **options: A
     with matplotlib.rc_context(_rc(font)):
         page = Figure(figsize=(width or PAGE, height or 2.3 * rows), layout="constrained")
         return page, page.subplots(rows, columns, **options)
+
+
+def combine(page: figure.Figure) -> figure.Figure:
+    """Finish a figure of several panels: letter them (a), (b), …, and keep one legend and each shared axis label once.
+
+    Args:
+        page: A figure from `subplots`, with all its panels drawn. Their legends stay apart if one would mislead,
+            because a name has two looks, or a look two names.
+
+    Returns:
+        The figure.
+    """
+    axes = [ax for ax in page.axes if ax.get_label() != "<colorbar>"]
+    if not axes:
+        raise InputError("The figure has no panels.")
+    legends = [legend for legend in (ax.get_legend() for ax in axes) if legend]
+    entries: list[tuple[str, Any]] = []
+    for legend in legends:
+        entries += zip([text.get_text() for text in legend.texts], legend.legend_handles, strict=True)
+    keys = dict(entries)
+    pairs = {(name, _look_of(handle)) for name, handle in entries}
+    with matplotlib.rc_context(_rc(page.font_size) if isinstance(page, Figure) else _RC):
+        letter(axes)
+        share_labels(axes)
+        if keys and len(pairs) == len(keys) == len({look for _, look in pairs}):
+            for legend in legends:
+                legend.remove()
+            _legend_below(page, list(keys.values()), list(keys))
+        add_fonts(page)
+    return page
+
+
+def _look_of(handle: Any) -> tuple[str, object]:
+    if isinstance(handle, Line2D):
+        return to_hex(handle.get_color()), handle.get_marker()
+    return to_hex(handle.get_facecolor()), handle.get_hatch()
+
+
+def _legend_below(page: figure.Figure, handles: list[Any], names: list[str]) -> None:
+    page.legend(handles, names, loc="outside lower center", ncols=_legend_columns(names, _room(page)))
+
+
+def _room(page: figure.Figure) -> float:
+    """Its width in inches, as far as text is concerned."""
+    return page.get_figwidth() * _FONT / getattr(page, "font_size", _FONT)
 
 
 def save(page: figure.Figure, table: pd.DataFrame, stem: str | Path) -> None:

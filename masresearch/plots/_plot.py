@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from .._formats.results import DECLARED
@@ -34,8 +36,10 @@ from ._style import GUIDE, is_method
 _ZERO: dict[str, Any] = {"color": GUIDE, "linewidth": 0.7, "zorder": 1}
 _MARK: dict[str, Any] = _ZERO | {"linestyle": "--"}
 _DOT: dict[str, Any] = {"linestyle": "none", "markersize": 4}
+_WHISKER: dict[str, Any] = {"color": "black", "marker": ""}
 _JOIN: dict[str, Any] = {"marker": "", "linewidth": 0.8}
 _RING: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 0.9}
+_HATCHES = ("", "/////", "....", "xxxx", "\\\\\\\\\\", "----", "||||", "++++")
 
 
 @styled
@@ -47,6 +51,7 @@ def plot(
     y: str | None = None,
     hue: str | None = None,
     col: Names = None,
+    bars: bool = False,
     label: str = "",
     mark: float | Mapping[str, float] | None = None,
     mark_label: str = "",
@@ -79,6 +84,7 @@ def plot(
         y: In place of `x`, a setting that names rows of dots. It suits long names.
         hue: The setting that names the series.
         col: The setting that names the panels, or several.
+        bars: Draw bars from 0, in place of dots or lines. The series are hatched, so that grey print tells them apart.
         label: A name for the axis of values. Several metrics then share that axis.
         mark: A value at which to draw a line, such as 0.01 for 1%, or one for each of some metrics.
         mark_label: What the legend calls that line.
@@ -89,6 +95,8 @@ def plot(
     """
     if x and y:
         raise InputError("Give `x` or `y`, not both. For a metric over two settings, use `hue` or plots.heatmap.")
+    if bars and (log or points or flat):
+        raise InputError("Bars start at 0 and stand side by side, so they take no `log`, `points` or `flat`.")
     along = x or y or _default_axis(table, hue, listed(col))
     placed = [along, hue, *listed(col)]
     rows, metrics = estimates(table, metric, placed)
@@ -111,12 +119,12 @@ def plot(
     else:
         parts = [part for one in split(shown, "metric").values() for part in panels(canvas, one, settings)]
 
-    if not y and along != hue and is_scale(shown.loc[~is_flat, along]):
+    if not y and not bars and along != hue and is_scale(shown.loc[~is_flat, along]):
         keys = _draw_lines(canvas, shown, parts, along, hue, shared, points, flat, log)
     elif points or flat:
         raise InputError("`points` and `flat` need an `x` that is a number.")
     else:
-        keys = _draw_dots(canvas, shown, parts, along, hue, shared, horizontal=bool(y))
+        keys = _draw_dots(canvas, shown, parts, along, hue, shared, horizontal=bool(y), bars=bars)
 
     first_panels: dict[str, Axes] = {}
     for at, (panel, (heading, part)) in enumerate(zip(canvas.axes, parts, strict=True)):
@@ -163,7 +171,7 @@ def _draw_lines(
     # Series stand slightly apart, so that no interval hides another.
     places = np.unique(rows.loc[~_in_series(rows, hue, flat), x])
     step = min(0.05 * np.ptp(places) / canvas.panel_width, 0.6 * np.diff(places).min() / len(lines))
-    if points or "x" in log:
+    if points or "x" in log or rows["low"].isna().all():
         step = 0
 
     keys = {}
@@ -198,14 +206,16 @@ def _draw_dots(
     hue: str | None,
     shared: bool,
     horizontal: bool,
+    bars: bool,
 ) -> dict[Any, Any]:
-    """A dot for each name `along` an axis, with the series of one name side by side. Returns the legend's handles."""
+    """A dot or bar for each name `along` an axis, with its series side by side. Returns the legend's handles."""
     names = list(split(rows, along))
     coloured_by = hue
     if hue is None and is_method(along, names):
         coloured_by = along
     looks = canvas.looks(coloured_by, list(split(rows, coloured_by)))
     beside = [] if coloured_by in (None, along) else list(looks)
+    fills = {name: _fill(look, beside.index(name) if beside else 0) for name, look in looks.items()}
     if horizontal:
         width = COLUMN if len(parts) == 1 else PAGE
         height = 0.3 + len(names) * (0.13 + 0.075 * max(1, len(beside)))
@@ -218,7 +228,11 @@ def _draw_dots(
         for series, line in split(part, coloured_by).items():
             aside = 0.75 * ((beside.index(series) + 0.5) / len(beside) - 0.5) if beside else 0
             for name, cell in split(line, along).items():
-                _draw_dot(ax, names.index(name) + aside, cell, looks[series] | _DOT, horizontal)
+                at = names.index(name) + aside
+                if bars:
+                    draw = ax.barh if horizontal else ax.bar
+                    draw(at, cell["value"].iloc[0], 0.75 / max(1, len(beside)), **fills[series])
+                _draw_dot(ax, at, cell, _WHISKER if bars else looks[series] | _DOT, horizontal)
         if horizontal:
             name_rows(canvas, ax, along, names)
             ax.set_ylim(len(names) - 0.5, -0.5)
@@ -233,7 +247,14 @@ def _draw_dots(
         ax.grid(axis="x" if horizontal else "y")
     if horizontal and not isinstance(names[0], str):
         axes[0].set_ylabel(canvas.text(along))
-    return {name: Line2D([], [], **looks[name] | _DOT) for name in beside}
+    return {name: Patch(**fills[name]) if bars else Line2D([], [], **looks[name] | _DOT) for name in beside}
+
+
+def _fill(look: Mapping[str, Any], place: int) -> dict[str, Any]:
+    """Paler than the series' colour, so that a black whisker shows on it."""
+    pale = 0.5 + 0.5 * np.array(to_rgb(look["color"]))
+    hatch = _HATCHES[place % len(_HATCHES)]
+    return {"facecolor": tuple(pale), "edgecolor": look["color"], "linewidth": 0.6, "hatch": hatch}
 
 
 def _draw_dot(ax: Axes, at: float, cell: pd.DataFrame, look: Mapping[str, Any], horizontal: bool) -> None:
@@ -391,7 +412,7 @@ def _draw_pairs(
         if along and len(rows) > 1:
             ax.plot(rows[x], rows[y], **(looks[name] | _JOIN))
             for value, *place in rows[[along, x, y]].itertuples(index=False):
-                beside = {"xytext": (3, 3), "textcoords": "offset points", "fontsize": "x-small", "color": colour}
+                beside: dict[str, Any] = {"xytext": (3, -8), "textcoords": "offset points", "fontsize": "x-small"}
                 ax.annotate(canvas.text(value, along), place, **beside)
     for column, axis in ((x, ax.xaxis), (y, ax.yaxis)):
         if pd.api.types.is_integer_dtype(pairs[column]):

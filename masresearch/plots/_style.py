@@ -96,17 +96,26 @@ def looks(column: str | None, names: Sequence[Any]) -> dict[Any, dict[str, Any]]
     if not is_method(column, names):
         return {name: _look(*_pick(_PLAIN, at)) for at, name in enumerate(names)}
     found: dict[Any, tuple[str, str, Any]] = {}
-    for name in sorted(names, key=lambda name: (label(name) not in _FIXED, label(name))):
+    for name in sorted(
+        names,
+        key=lambda name: (_SAME.get(label(name), label(name)) not in _FIXED, label(name) not in _FIXED, label(name)),
+    ):
         key = _SAME.get(label(name), label(name))
         at = zlib.crc32(key.encode(errors="replace"))
         look = _FIXED.get(key) or _pick(_SPARE, at)
         # Two series of one figure must be told apart, even if one of them then looks otherwise elsewhere.
         for step in range(1, len(_SPARE) * len(_MARKERS)):
-            if look[:2] not in [taken[:2] for taken in found.values()]:
+            if look[:2] not in [taken[:2] for taken in found.values()] and (key in _FIXED or _is_new(look, found)):
                 break
             look = _pick(_SPARE, at + step)
         found[name] = look
     return {name: _look(*found[name]) for name in names}
+
+
+def _is_new(look: tuple[str, str, Any], found: dict[Any, tuple[str, str, Any]]) -> bool:
+    """In grey print only the marker is left, so it is not used twice while another is free."""
+    markers = {marker for _, marker, _ in found.values()}
+    return look[1] not in markers or markers >= set(_MARKERS)
 
 
 def _pick(colours: Sequence[str], at: int) -> tuple[str, str, Any]:

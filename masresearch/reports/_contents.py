@@ -141,8 +141,8 @@ def _of_teams(table: pd.DataFrame, width: float, baseline: Mapping[str, Any] | N
     spent = [metric for metric in ("calls", "tokens", "seconds") if metric in measured]
     if spent:
         costs = pivot(summary, varying(summary) or ["protocol"], spent)
-        yield ReportTable("costs", f"The work for one question. {agents}", costs)
-    yield from _gains(table, baseline, agents)
+        yield ReportTable("costs", "The work for one question.", costs)
+    yield from _gains(table, baseline)
 
     hue = "defence" if table["defence"].nunique() > table["protocol"].nunique() else "protocol"
     final = summary[summary["metric"] == _ACCURACY]
@@ -163,7 +163,7 @@ def _of_teams(table: pd.DataFrame, width: float, baseline: Mapping[str, Any] | N
         yield _drawn(name, f"Honest agents' accuracy after each round{about}. {agents}", figure)
 
 
-def _gains(table: pd.DataFrame, baseline: Mapping[str, Any] | None, agents: str) -> Iterator[Item]:
+def _gains(table: pd.DataFrame, baseline: Mapping[str, Any] | None) -> Iterator[Item]:
     gains = None
     if baseline:
         gains = studies.compare(table, **baseline)
@@ -174,7 +174,7 @@ def _gains(table: pd.DataFrame, baseline: Mapping[str, Any] | None, agents: str)
     if gains is not None:
         shown = pivot(gains, list(dict.fromkeys([*varying(gains), *baseline])), ["gain", "p", "p (Holm)"])
         over = " and ".join(f"{column} {label(value)}" for column, value in baseline.items())
-        yield ReportTable("gains", f"The paired gain in honest agents' accuracy over {over}. {agents}", shown)
+        yield ReportTable("gains", f"The paired gain in honest agents' accuracy over {over}.", shown)
 
 
 def _default_baseline(table: pd.DataFrame) -> dict[str, Any]:

@@ -2,8 +2,7 @@
 
 import math
 import re
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -11,6 +10,8 @@ from operator import itemgetter
 import pandas as pd
 
 from .._util.errors import InputError
+from ..plots._canvas import width_of
+from ..plots._style import label as shown_as
 from ._tables import Printed, PrintedColumn, for_print
 from ._templates import escape, render
 
@@ -18,9 +19,18 @@ _MOST_CELLS = 100_000
 _MOST_LETTERS = 2000
 _LETTERS_PER_INCH = 15.5  # at \small
 _LINES_PER_PAGE = 44
+_LONGEST_WORD = 16  # letters; a longer one may be broken anywhere
+_TWO_COLUMNS = 6  # inches, from which a float spans both columns of a page
 
 
-def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None = None, width: float = 5.5) -> str:
+def latex(
+    table: pd.DataFrame,
+    *,
+    caption: str | None = None,
+    label: str | None = None,
+    width: float | str = 5.5,
+    labels: Mapping[object, str] | None = None,
+) -> str:
     """A table in LaTeX that fits `width` at `\\small` (9 points), with its digits aligned. It needs booktabs.
 
     Every cell is set as plain text. In a table that is too wide, intervals go under their values, long names are
@@ -36,18 +46,23 @@ def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None 
         caption: With one, the result is a whole `table` environment, or a `longtable` if it is longer than a page.
             Without, it is a `tabular` for an environment of your own. Either ends with n and the kind of interval.
         label: The name by which `\\ref` finds a table that has a caption.
-        width: The most that it may take, in inches.
+        width: The most that it may take, in inches or as a venue that the plots know, such as "icml". From 6 inches on
+            the float is a `table*`, which spans two columns.
+        labels: What to print in place of a name or a head, as for a plot.
 
     Returns:
         The LaTeX source.
     """
+    width = width_of(width) if isinstance(width, str) else width
     if not 2 <= width <= 100:
         raise InputError(f"width is in inches, from 2 to 100, not {width}.")
     if label is not None and (caption is None or not re.fullmatch(r"[A-Za-z0-9:._/-]+", label)):
         raise InputError(f"A label needs a caption, and holds only letters, digits and : . _ / -, unlike {label!r}.")
     if table.size > _MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells, and the most for LaTeX is {_MOST_CELLS:,}.")
+    names = {shown_as(name): text for name, text in (labels or {}).items()}
     columns, note = for_print(table)
+    _rename(columns, names)
     if any(len(text) > _MOST_LETTERS for column in columns for text in (column.name, *column.groups, *column.cells)):
         raise InputError(f"A cell of the table has over {_MOST_LETTERS:,} characters. Cut it short first.")
 
@@ -55,6 +70,7 @@ def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None 
     has_intervals = any(any(column.intervals) for column in columns)
     if has_intervals and table.columns.nlevels > 1 and _narrower(columns, room).letters(columns) > room:
         columns, note = for_print(table, intervals=False)
+        _rename(columns, names)
     layout = _Layout(stacked=False, wrap=int(room / 2))
     if layout.letters(columns) > room:
         constant = [column for column in columns[:-1] if column.is_key and column.is_constant]
@@ -71,8 +87,31 @@ def latex(table: pd.DataFrame, *, caption: str | None = None, label: str | None 
     else:
         bodies = [_tabular(part, layout) for part in parts]
     note_width = min(width, max(2.8, max(map(layout.letters, parts)) / _LETTERS_PER_INCH))
-    sizes = {"note_width": note_width, "gap": 2 if layout.tight else 4}
+    sizes = {"note_width": note_width, "gap": 2 if layout.tight else 4, "spans": width >= _TWO_COLUMNS}
     return render("table.tex", bodies=bodies, long=long, caption=caption, label=label, note=note, **sizes)
+
+
+def _rename(columns: Sequence[PrintedColumn], names: Mapping[str, str]) -> None:
+    """After the best values are marked, which goes by the settings' own names."""
+    for column in columns:
+        column.name = names.get(column.name, column.name)
+        column.groups = tuple(names.get(group, group) for group in column.groups)
+        if not column.is_number:
+            column.cells = [names.get(cell, cell) for cell in column.cells]
+
+
+def _wrapped(text: str, letters: int) -> list[str]:
+    """Lines that end at a space, a hyphen or an underscore, and inside a word only if that is very long."""
+    lines = [""]
+    for word in _words(text):
+        if lines[-1] and len((lines[-1] + word).strip()) > letters:
+            lines.append("")
+        lines[-1] += word
+    return [line.strip() for line in lines]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(rf"[^\s_-]{{1,{_LONGEST_WORD}}}[_-]?\s*|[\s_-]{{1,{_LONGEST_WORD}}}", text)
 
 
 @dataclass(frozen=True)
@@ -90,7 +129,7 @@ class _Layout:
 
     def body_letters(self, column: PrintedColumn) -> float:
         if not column.is_number:
-            lines = [line for cell in column.cells for line in textwrap.wrap(cell, self.wrap)]
+            lines = [line for cell in column.cells for line in _wrapped(cell, self.wrap)]
             return max(map(_length, lines), default=0)
         value = max(map(len, column.values), default=0)
         interval = 0.75 * max(map(len, column.intervals), default=0)  # in smaller type
@@ -98,10 +137,10 @@ class _Layout:
 
     def head(self, column: PrintedColumn) -> list[str]:
         if self.tight and not column.is_number:
-            return textwrap.wrap(column.name, max(2, int(self.body_letters(column)))) or [""]
-        longest_word = max(map(len, column.name.split()), default=1)
+            return _wrapped(column.name, max(2, int(self.body_letters(column))))
+        longest_word = max((len(word.strip()) for word in _words(column.name)), default=1)
         room = max(self.body_letters(column), min(longest_word, self.wrap), min(len(column.name) / 2.5, 13), 8)
-        return textwrap.wrap(column.name, math.ceil(room)) or [""]
+        return _wrapped(column.name, math.ceil(room))
 
     def letters(self, columns: Sequence[PrintedColumn]) -> float:
         """About how wide the columns are, with the gaps between them."""
@@ -112,7 +151,7 @@ class _Layout:
     def cell_lines(self, column: PrintedColumn, row: int) -> list[str]:
         cell = column.cells[row]
         if not column.is_number:
-            return textwrap.wrap(cell, self.wrap) or [""]
+            return _wrapped(cell, self.wrap)
         if isinstance(cell, Printed) and cell.interval and self.stacked:
             return [cell.digits, cell.interval]
         return [cell]
@@ -164,7 +203,7 @@ def _tabular(columns: Sequence[PrintedColumn], layout: _Layout, **options: str |
         side = "r" if column.is_number else "l"
         beside = layout.is_beside(column)
         head = _stack([escape(line) for line in layout.head(column)], "b", "c" if beside else side)
-        if layout.tight and column.is_number:
+        if layout.tight and column.is_number and len(column.name) > layout.body_letters(column):
             head = rf"\rotatebox{{90}}{{{escape(column.name)}}}"
         if not column.is_number:
             wrapped = (layout.cell_lines(column, row) for row in range(len(column.cells)))
@@ -195,7 +234,7 @@ def _group_heads(columns: Sequence[PrintedColumn], layout: _Layout) -> str:
             spanned = [column for _, column in members]
             span = sum(1 + layout.is_beside(column) for column in spanned)
             text = groups[-1] if len(groups) == depth else ""
-            lines = textwrap.wrap(text, int(layout.letters(spanned)), break_long_words=False) or [""]
+            lines = _wrapped(text, int(layout.letters(spanned)))
             heads.append(rf"\multicolumn{{{span}}}{{c}}{{{_stack([escape(line) for line in lines], 'b', 'c')}}}")
             if text:
                 rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")

@@ -194,7 +194,7 @@ def test_a_plot_stays_inside_the_axes_that_it_is_given():
 
 
 def test_every_plot_takes_the_same_four_arguments():
-    for name in {*plots.__all__} - {"save", "subplots"}:
+    for name in {*plots.__all__} - {"combine", "save", "subplots"}:
         assert {"ax", "size", "palette", "labels"} <= {*inspect.signature(getattr(plots, name)).parameters}, name
 
 
@@ -234,3 +234,35 @@ def test_without_a_font_the_warning_says_which_to_install(monkeypatch):
     with pytest.warns(UserWarning, match="fonts-noto-cjk") as caught:
         plots.plot(ARGUE, "honest agents", labels={"sac": "我们的方法"})._repr_png_()
     assert len(caught) == 1
+
+
+def test_bars_start_at_zero_and_their_series_are_hatched_apart():
+    summary = studies.summarise(RUNS).query("metric == 'honest agents'")
+    (ax,) = plots.plot(summary, x="adversary", hue="protocol", bars=True).axes
+    assert np.allclose(sorted(bar.get_height() for bar in ax.patches), sorted(100 * summary["value"]))
+    assert np.allclose(bars(ax), sorted(map(tuple, 100 * summary[["low", "high"]].to_numpy())))
+    assert ax.get_ylim()[0] == 0 and len({bar.get_hatch() for bar in ax.patches}) == 2
+    with pytest.raises(mr.InputError, match="Bars start at 0"):
+        plots.plot(summary, x="adversary", hue="protocol", bars=True, log="y")
+
+
+def test_panels_are_lettered_and_share_their_labels():
+    figure = plots.plot(RUNS, "honest agents", x="round", hue="protocol", col="adversary")
+    assert [ax.get_title() for ax in figure.axes] == ["(a) argue", "(b) silent"]
+    assert [(ax.get_xlabel(), ax.get_ylabel()) for ax in figure.axes] == [("round", "honest agents (%)"), ("", "")]
+
+
+@pytest.mark.parametrize(("palette", "legends"), [(None, 1), ({"sac": "red"}, 0)])
+def test_ones_own_panels_get_one_legend_unless_it_would_mislead(palette, legends):
+    page, (left, right) = plots.subplots(1, 2)
+    plots.plot(ARGUE, "honest agents", x="round", hue="protocol", ax=left)
+    plots.plot(RUNS, "honest agents", x="adversary", hue="protocol", ax=right, palette=palette)
+    plots.combine(page)
+    assert len(page.legends) == legends and bool(right.get_legend()) != bool(legends)
+    assert [(ax.get_title(), ax.get_xlabel()) for ax in page.axes] == [("(a)", "round"), ("(b)", "adversary")]
+
+
+def test_a_formula_is_drawn_where_it_holds():
+    formulas = RATES.query("metric == 'ASR'").assign(low=np.nan, high=np.nan)
+    (ax,) = plots.plot(formulas, x="budget", hue="defence").axes
+    assert [list(line.get_xdata()) for line in ax.lines] == [[0], [0.2, 0.8]]

@@ -133,3 +133,18 @@ def test_defences_against_attacks_fit_in_one_float_of_a_column(tmp_path):
         tmp_path,
     )
     assert "Overfull" not in log and "too large" not in log
+
+
+def test_a_papers_table_takes_its_own_names_a_venue_and_the_agents_source():
+    rows = [
+        (name, attack, value) for name, value in (("none", 0.2), ("mine", 0.9)) for attack in ("argue", "long_name")
+    ]
+    summary = pd.DataFrame(rows, columns=["defence", "adversary", "value"])
+    summary = summary.assign(source="scripted", metric="FAA", low=summary.value - 0.1, high=summary.value + 0.1, n=9)
+    wide = reports.pivot(summary, "defence", "FAA", columns="adversary")
+    labels = {"defence": "Method", "mine": "Ours & co", "argue": "Plain"}
+    source = reports.latex(wide, caption="A.", width="icml-wide", labels=labels)
+    for part in (r"\begin{table*}", "Method", r"Ours \& co", "Plain", r"\textbf{90.0}", "The agents are scripted."):
+        assert part in source
+    narrow = reports.latex(wide.rename(columns={"long_name": "outside_the_whole_reference"}), width=2.2)
+    assert "reference" in narrow and "table*" not in narrow
