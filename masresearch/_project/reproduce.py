@@ -183,7 +183,6 @@ class _Kernels:
             km=manager,
             timeout=None,
             record_timing=False,
-            store_widget_state=False,
             shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
         )
