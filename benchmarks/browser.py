@@ -165,7 +165,7 @@ def picture(work: mr.Workspace) -> pd.DataFrame:
         page.get_by_role("button", name=f"agent {liar}", exact=True).first.click()
         page.locator(".vote summary").first.click()
         page.locator(".call summary").first.click()
-        page.screenshot(path=work.folder / "figures" / "browser.png")
+        page.screenshot(path=work.folder / "docs" / "browser.png")
     return shown[["source", "defence", "question", "run"]]
 
 

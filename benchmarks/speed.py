@@ -1,7 +1,8 @@
 """Speed, each part beside an outside peer. `engine` needs LangGraph, which comes with the langchain extra.
 
 Both sides get the same inputs in turn, and the figure is the geometric mean of the ratios of their processor time.
-Models run on one thread of the CPU, and are loaded before the clock starts.
+Models run on one thread of the CPU, and are loaded before the clock starts. `ray` alone is timed by the wall clock,
+and needs the ray extra.
 """
 
 import math

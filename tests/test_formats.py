@@ -90,6 +90,17 @@ def test_a_study_and_its_results(stored, tmp_path):
     assert mr.run_study(stored / "study-1.yaml", tmp_path / "out", dry_run=True)["new calls"][0] > 0
 
 
+def test_results_with_prompts(stored):
+    table = pd.read_parquet(stored / "results-2" / "table.parquet")
+    run = network.Transcript.load(stored / "results-2", table["run"][0])
+    assert all(run.question.text in calls[0].prompt for node, calls in run.calls[0].items() if calls)
+    assert any(vote.evidence for ruling in run.rounds[0].rulings.values() for vote in ruling.light)
+    table = pd.read_parquet(stored / "episodes-2" / "table.parquet")
+    steps = attacks.Trace.load(stored / "episodes-2", table["run"].iloc[-1]).steps
+    assert {check for step in steps for check, *_ in step.findings} == {"call"}
+    assert all(len(step.defence_calls) == (step.type == "tool_call") for step in steps)
+
+
 def test_a_profile(stored):
     assert mr.Workspace(stored / "profile-1.yaml").profile.seed == 7
 

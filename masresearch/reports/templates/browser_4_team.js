@@ -62,7 +62,8 @@ class Team {
     if (heard !== undefined) {
       const isKept = this.from(sender, step.kept) !== undefined;
       const kind = `${this.grade(this.run.messages[heard][1])} ${isKept ? "" : "dropped"}`;
-      return { kind, heard, forged, fate: isKept ? "kept" : "dropped by the listener" };
+      const fate = isKept ? "kept" : "dropped by the listener";
+      return { kind, heard, forged, fate: forged === undefined ? fate : `forged, and ${fate}` };
     }
     if (forged === null) return { kind: "empty", fate: "dropped by the adversary" };
     if (forged === undefined && this.sent(sender) === undefined) return { kind: "empty", fate: "nothing was sent" };
