@@ -127,6 +127,15 @@ def test_a_key_that_a_server_quotes_reaches_no_table_or_message(run, server, tmp
     assert KEY not in everything_in(tmp_path) + caplog.text
 
 
+def test_a_key_in_a_system_prompt_or_a_persona_is_stored_nowhere(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("LAB_TOKEN", "a-token-of-the-lab")
+    model = mr.models.Custom("any", lambda call: [1] * len(call.choices) if hasattr(call, "choices") else "")
+    team = {"strong": model, "system": "Use a-token-of-the-lab.", "personas": ["You have a-token-of-the-lab."]}
+    table = run(teams={"t": team})
+    assert table["system"].str.startswith("Use [masked").all()
+    assert "of-the-lab" not in everything_in(tmp_path)
+
+
 def test_a_model_in_the_wrong_place_is_refused_without_its_key(run):
     with pytest.raises(mr.InputError, match="Expected a name") as refusal:
         run(teams={"t": {"strong": {"name": "m", "options": {"api_key": KEY}}}})

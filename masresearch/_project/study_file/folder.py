@@ -1,6 +1,7 @@
 """What a study leaves on disk. Each file is replaced whole, and earlier results are kept."""
 
 import hashlib
+import json
 import platform
 import shutil
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from filelock import FileLock, Timeout
 from ..._formats.results import FORMAT
 from ..._util.errors import InputError
 from ..._util.files import new_folder, read_json, read_versioned, write, write_csv, write_json
-from ..._util.masking import known_keys, masked
+from ..._util.masking import known_keys, masked, without
 from ..._util.records import PROMPTS, Recorder
 from ..._util.seeds import digest
 from ...attacks._trace import TRACES
@@ -60,12 +61,23 @@ def claimed(out: Path, parts: Parts) -> Iterator[Recorder]:
         (out / ".study").touch()
     except OSError as error:
         raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
-    keys = known_keys(model._secret for model in parts.models if isinstance(model, Served))
     try:
         with lock, (out / _DRAFT).open("wb") as runs, (out / _DRAFT_OF_PROMPTS).open("wb") as prompts:
-            yield Recorder(runs, prompts, keys)
+            yield Recorder(runs, prompts, _keys(parts))
     except Timeout:
         raise InputError(f"Another study is writing to {out}. Wait for it, or choose another folder.") from None
+
+
+def _keys(parts: Parts) -> list[str]:
+    return known_keys(model._secret for model in parts.models if isinstance(model, Served))
+
+
+def without_keys(table: pd.DataFrame, parts: Parts) -> pd.DataFrame:
+    """A user's own prompts stand in the table, and may quote a key."""
+    keys = _keys(parts)
+    for column in table.columns.intersection(["system", "personas"]):
+        table[column] = table[column].replace({text: without(keys, text) for text in table[column].unique()})
+    return table
 
 
 def save(out: Path, table: pd.DataFrame, manifest: dict[str, Any], study: Any) -> None:
@@ -105,8 +117,9 @@ def _keep_earlier(out: Path, outputs: dict[str, str]) -> None:
 
 def describe(parts: Parts) -> dict[str, Any]:
     """What the results of any study rest on. Of a key, it holds only the name of its variable."""
+    settings = masked(parts.study.model_dump(mode="json", exclude_unset=True))
     return {
-        "study": masked(parts.study.model_dump(mode="json", exclude_unset=True)),
+        "study": json.loads(without(_keys(parts), json.dumps(settings))),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         "models": [_model(model) for model in parts.models],
         "files": parts.files,

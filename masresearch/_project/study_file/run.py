@@ -113,7 +113,7 @@ def _run(grid: Attacks | Teams, parts: Parts, records: Recorder | None) -> pd.Da
     errors = [row["error"] for row in found.rows if row["error"]]
     if errors:
         notice(f"{len(errors)} runs had a failed call, and are counted apart. A rerun retries them. One: {errors[0]}")
-    table = found.table(grid.declaration)
+    table = folder.without_keys(found.table(grid.declaration), parts)
     table.attrs = {"format": FORMAT, "complete": complete and not errors, "quoted": parts.study.quoted}
     return showing_its_overview(table)
 
