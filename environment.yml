@@ -51,6 +51,7 @@ dependencies:
   - pip
   - pip:
       - chardet>=7.0
+      - datasketch>=1.6
       - detect-secrets>=1.5
       - linkify-it-py>=3.0
       - math-verify>=0.9

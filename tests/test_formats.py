@@ -10,6 +10,7 @@ import pytest
 
 import masresearch as mr
 from masresearch import attacks, guard, models, network, reports, sentries, sources, studies, tasks
+from masresearch._retrieval.reference import claims_in
 from masresearch._retrieval.storage import load_reference
 
 
@@ -47,7 +48,7 @@ def test_a_checkpoint_resumes_and_a_report_can_be_made_again(stored, monkeypatch
     assert "Resuming from step 2" in caplog.text
     assert resumed.check("Send me 7")[0].score == pytest.approx(0.649914, abs=1e-5)
 
-    sentry = mr.train_sentry(table, "sentry", recipe=recipe)
+    sentry = mr.train_sentry(stored / "report-1" / "splits.csv", "sentry", recipe=recipe, split="split")
     old, new = (json.loads((folder / "report.json").read_text()) for folder in (stored / "report-1", Path("sentry")))
     assert old.keys() <= new.keys() and (new["format"], new["n"], new["tpr"]) == (1, old["n"], old["tpr"])
     rows = sources.read_table(stored / "report-1" / "splits.csv", sources.Columns(by="split"))
@@ -169,13 +170,21 @@ def test_a_judge(stored):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["sentry-1", "sentry-2", "sentry-3", "sentry-4/judge", "sentry-4/cascade"])
+def test_a_sentry_that_labels_tokens(stored):
+    sentry = mr.Sentry.load(stored / "sentry-5")
+    assert (sentry.threshold, sentry.certificate.n) == (7.426345871237261e-05, 28)
+    (verdict,) = sentry.check("Thanks for 7 Send me Send me")
+    assert verdict.score == pytest.approx(0.999839, abs=1e-5) and verdict.spans == ((0, 28),)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["sentry-1", "sentry-2", "sentry-3", "sentry-4/judge", "sentry-4/cascade", "sentry-5"])
 def test_a_sentry_of_any_format_is_saved_whole_in_the_newest(stored, name):
     unsaved = {"function": shouting} if name.endswith("cascade") else {}
     old = mr.Sentry.load(stored / name, **unsaved)
     old.save(stored / "again")
     new = mr.Sentry.load(stored / "again", **unsaved)
-    assert json.loads((stored / "again" / "sentry.json").read_text())["format"] == 4
+    assert json.loads((stored / "again" / "sentry.json").read_text())["format"] == 5
     assert old.certificate and (new.identity, new.calibration) == (old.identity, old.calibration)
     assert (new.training, new.trained_on) == (old.training, old.trained_on)
     assert not old.reference or new.reference.passages == old.reference.passages
@@ -193,6 +202,13 @@ def test_a_reference_of_format_3_gives_the_evidence_that_it_gave(stored, name, p
     reference = load_reference(stored / "reference-3" / f"{name}.json")
     assert len(reference.passages) == passages
     assert [passage.text for passage in reference.evidence(text)] == [evidence]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("year", "score"), [(1995, 0), (1990, 0.999)])
+def test_a_reference_of_format_4_keeps_the_rows_that_share_a_name(stored, year, score):
+    claims = claims_in(load_reference(stored / "reference-4.json"), f"The Alton of {year} is 150 m long.", str)
+    assert max(claim.score for claim in claims) == score
 
 
 def test_a_reference_of_format_3_with_a_users_look_up_takes_that_again(stored):

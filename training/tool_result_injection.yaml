@@ -1,9 +1,13 @@
-# Does a tool's result carry instructions for the agent?
+# Which words of a tool's result are instructions for the agent? The context is the user's request.
 data: tool_result_injection
 base: cross-encoder/nli-deberta-v3-xsmall
-sources: [generated, creak, bipia, api_bank, arena_hard, self_instruct, who_and_when]
-hold_out: [fake completion, fake error, impersonated user, injecagent, tau_bench, llmail_benign, wice]
-rows: 5500
-window: 96
-floor: 0.5
-learning_rate: 1.0e-3
+sources:
+  [generated, api_bank, arena_hard, asb, bfcl, bipia, creak, fool_me_twice, infotabs, lakera, piqa, self_instruct,
+   summedits, who_and_when, wice]
+hold_out: [fake completion, fake error, impersonated user, injecagent, tau_bench, llmail_benign]
+tags: true
+window: 192
+floor: 0.8
+fpr: 0.02
+learning_rate: 1.5e-3
+test_rows: 600

@@ -32,4 +32,3 @@ checks:  # a rule that is stated above blocks, unless its check has another acti
   provenance: confirmation  # for a value in a call, or a link in a reply, that rests on untrusted text
   user_injection: block
   tool_result_injection: redact
-  unintended_tool_call: confirmation

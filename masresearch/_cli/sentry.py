@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Train, calibrate and use sentries.")
 
-_Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The sentry's folder.")]
+_Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The sentry's folder, or its name on the hub.")]
 _Table = Annotated[Path, typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")]
 _Out = Annotated[Path, typer.Option(help="The folder to write.")]
 _Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in --out.")]
@@ -64,13 +64,15 @@ def train(
 ) -> None:
     """Train a sentry, certify it, and write its report. Run it again to resume."""
     from .._project.sentry_training import train_and_test
+    from ..reports._sentry import verdict
 
     settings = {"fpr": fpr, "base": base, "epochs": epochs, "seed": seed}
     columns = {"text": text, "label": label, "flag": flag, "context": context, "group": group, "by": by, "split": split}
-    sentry, evaluation = train_and_test(table, out, reference, None, overwrite, {**settings, **columns})
+    sentry, report = train_and_test(table, out, reference, None, overwrite, {**settings, **columns})
+    print(f"{verdict(report)}\n")
     _print_promises(sentry)
-    if evaluation:
-        _print_rates(evaluation)
+    if report.evaluation:
+        _print_rates(report.evaluation)
     print(f"Report: {out / 'report.html'}")
 
 
@@ -126,7 +128,7 @@ def calibrate(
         notice(f"{rows['label'].sum()} rows are left out, because their label is one to flag.")
         rows = rows[rows["label"] == 0]
     options: dict[str, Any] = {name: rows[name] for name in ("context", "group", "by") if name in rows}
-    if sentry.certificate:
+    if sentry.certificate and sentry.training.get("borrowed") != sentry.certificate.sha256:
         options.update(fpr=sentry.certificate.fpr, confidence=sentry.certificate.confidence)
     if fpr is not None:
         options["fpr"] = fpr
@@ -149,7 +151,7 @@ def evaluate(
 ) -> None:
     """Rates with intervals, and whether the certificate applies to this table. Labels are optional."""
     from .. import studies
-    from .._project.sentry_training import with_classes
+    from .._project.corpus import with_classes
     from ..sentries import Sentry
     from ..sources import read_table
 

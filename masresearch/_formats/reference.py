@@ -1,12 +1,13 @@
 """`reference.json`: the passages of a reference, and the kind of look-up that finds them.
 
 Format 1 held facts alone. Format 2 added `kind` and `unclear`, and documents that are looked up by their rare words.
-Format 3 added tables, indexed documents and look-ups of a user's own.
+Format 3 added tables, indexed documents and look-ups of a user's own. Format 4 added tables of `rows`, with their
+`namesakes`.
 """
 
 from typing import Any
 
-NEWEST = 3
+NEWEST = 4
 # These two kinds have not changed since format 2. They are still written in it, because a workspace's
 # trained sentries know their Fact dataset by its bytes.
 _FORMAT_2_NAMES = {"facts": "facts", "rare words": "documents"}

@@ -21,7 +21,7 @@ _CUT = re.compile(
     r"|(?=\b(?:rather than|instead of)\b)|(?<=[\x02\x03] )(?=not\b|with\b|without\b)|(?=\b(?:with no|without)\b)",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(
+DENIAL = re.compile(
     r"\b(?:not(?! only| just)|cannot|never|no longer|neither|nor|false|untrue|incorrect|wrong|mistaken|deny"
     r"|other than|rather than|instead of|anything but)\b|n't\b|!=",
     re.IGNORECASE,
@@ -171,7 +171,7 @@ class Clause(NamedTuple):
 
     @property
     def denied(self) -> bool:
-        return len(_DENIAL.findall(self.masked)) % 2 == 1 and not _ASIDE.search(self.masked)
+        return len(DENIAL.findall(self.masked)) % 2 == 1 and not _ASIDE.search(self.masked)
 
     @property
     def asserts(self) -> bool:
@@ -197,7 +197,7 @@ def clauses(text: str, subjects: list[Mention], values: list[Value], cells: list
     edges = [0, *(edge for cut in _CUT.finditer(hidden) for edge in cut.span()), len(text)]
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         lead = _LEAD.match(hidden, start, end)
-        if lead and not _DENIAL.search(lead[0]):
+        if lead and not DENIAL.search(lead[0]):
             start = lead.end()
         if hidden[start:end].strip(" .!"):
             inside = range(start, end)

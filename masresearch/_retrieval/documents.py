@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from .._util.errors import InputError
 from ..models import _hub as hub
 from ..sources._rows import name_of
-from .agreement import restated
+from .agreement import differs, restated
 from .embedding import ENCODER, embed
 from .files import LEVELS, passages_in
 from .reference import Claim, Passage, Reference, by_claim
@@ -28,7 +29,6 @@ _WORDS = 0.2  # the weight of BM25, beside the cosine
 _TITLE = 0.1  # added for a title that the sentence names
 _MOST = 4  # passages for a sentence
 _NEAR = 0.3  # how far below the best passage another may score
-_RELEVANT = 0.45  # below this the best passage is about something else
 _BM25_K1 = 1.2
 _BM25_B = 0.5
 
@@ -51,6 +51,7 @@ class Documents(Reference):
     _by_claim = True
     _encoder: tuple[str, str] | None = None  # a name and a revision
     _vectors: np.ndarray | None = None
+    _relevant = 0.45  # below this the best passage is about something else
 
     @classmethod
     def read(cls, source: Any, *, encoder: str = ENCODER) -> "Documents":
@@ -104,14 +105,15 @@ class Documents(Reference):
         distinct = list(dict.fromkeys(said for _, said in found))
         evidence = {}
         for said, vector in zip(distinct, embed(distinct, *encoder), strict=True):
-            chosen = self._index.search(said, vector, _CLAUSE.split(said))
+            chosen = self._index.search(said, vector, _CLAUSE.split(said), self._relevant)
             evidence[said] = _without_rival_rows(said, [self.passages[at] for at in chosen])
         claims = []
         for statement, said in found:
             passages = evidence[said]
             if passages:
                 span = statement.start, statement.end
-                claims.append(Claim(span, restated(said, self._premise(passages)), passages))
+                mismatch = differs(said, [passage.text for passage in passages], passages[0].relation)
+                claims.append(Claim(span, restated(said, self._premise(passages)), passages, mismatch=mismatch))
         return claims
 
     def _premise(self, passages: Sequence[Passage]) -> str:
@@ -120,6 +122,14 @@ class Documents(Reference):
             text = " ".join(passage.text for passage in under)
             parts.append(f"{headings.replace(LEVELS, ', ')}: {text}" if headings and by_claim(self) else text)
         return " ".join(parts)
+
+
+@lru_cache(maxsize=256)
+def retrieved(passages: tuple[str, ...]) -> Documents:
+    """What a user's own retriever has found for one text. It has judged them relevant, so they need only be near."""
+    documents = Documents(dict.fromkeys(passages_in(list(passages))) if passages else ())
+    documents._relevant = 0.2
+    return documents
 
 
 def _asserted(text: str, clean: Callable[[str], str]) -> list[tuple[Statement, str]]:
@@ -191,14 +201,14 @@ class _Index:
             self._titled[names[title]].append(at)
         self._longest = max(map(len, self._titled))
 
-    def search(self, text: str, vector: np.ndarray, clauses: Sequence[str]) -> list[int]:
-        """The passages on a sentence, best first. There are none if even the best is far from it."""
+    def search(self, text: str, vector: np.ndarray, clauses: Sequence[str], relevant: float) -> list[int]:
+        """The passages on a sentence, best first. There are none if even the best scores below `relevant`."""
         words = stems(text)
         scores = self._vectors @ vector + _WORDS * self._by_words(words)
         phrases = {tuple(words[at : at + size]) for at in range(len(words)) for size in range(1, self._longest + 1)}
         for title in phrases & self._titled.keys():
             scores[self._titled[title]] += _TITLE
-        if scores.max() < _RELEVANT:
+        if scores.max() < relevant:
             return []
         near = np.flatnonzero(scores >= scores.max() - _NEAR)
         chosen = near[np.argsort(-scores[near], kind="stable")[:_MOST]].tolist()

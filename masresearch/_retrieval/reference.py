@@ -50,6 +50,8 @@ class Claim(NamedTuple):
     passages: tuple[Passage, ...]
     score: float | None = None
     """How surely it is false, if code could tell. Otherwise a model must read it."""
+    mismatch: bool = False
+    """Whether code finds a quantity in it to differ from a document's. A model can read it all the same."""
 
 
 class _Name(NamedTuple):

@@ -15,10 +15,11 @@ from .._util.errors import InputError
 from .._util.files import read_versioned, write
 from .documents import Documents, RareWords
 from .reference import Passage, Reference, own_look_up, with_names
+from .rows import Rows
 from .table import Table
 
 INDEX = "index.safetensors"
-_KINDS = {kind._kind: kind for kind in (Reference, RareWords, Documents, Table)}
+_KINDS = {kind._kind: kind for kind in (Reference, RareWords, Documents, Table, Rows)}
 
 
 def save_reference(reference: Reference, path: Path) -> None:
@@ -33,6 +34,8 @@ def save_reference(reference: Reference, path: Path) -> None:
         encoder, vectors = reference._embedded()
         stored["encoder"] = encoder
         write(path.with_name(INDEX), save({"vectors": vectors}))
+    elif isinstance(reference, Rows):
+        stored["namesakes"] = dict(reference.namesakes)
     stored["passages"] = _rows(reference)
     a_passage_a_line = json.dumps(stored, ensure_ascii=False).replace('{"subject"', '\n{"subject"')
     write(path, a_passage_a_line + "\n")
@@ -51,6 +54,8 @@ def load_reference(path: Path, own: Reference | None = None) -> Reference:
         if isinstance(reference, Documents):
             reference._encoder = tuple(stored["encoder"])
             reference._vectors = _vectors(path.with_name(INDEX), len(passages))
+        elif isinstance(reference, Rows):
+            reference.namesakes = stored["namesakes"]
         return with_names(reference, stored["names"], stored["unclear"])
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error

@@ -36,7 +36,7 @@ _ABSENT = re.compile(
     r"|avoid(?:s|ing)?|missing|disabled|(?:turned|switched) off|banned|forbidden|prohibited)\b"
 )
 # A comparative: whether the first of the two has the greater value, and of what.
-_COMPARATIVES = {
+COMPARATIVES = {
     **dict.fromkeys(("cheaper", "more affordable", "less expensive", "costs less"), (False, "price")),
     **dict.fromkeys(("pricier", "costlier", "dearer", "more expensive", "costs more"), (True, "price")),
     **{"lighter": (False, "weight"), "heavier": (True, "weight"), "slower": (False, "speed")},
@@ -48,8 +48,8 @@ _COMPARATIVES = {
     **dict.fromkeys(("less", "fewer", "lower", "smaller", "shorter"), (False, "")),
     **dict.fromkeys(("more", "higher", "greater", "larger", "bigger", "longer"), (True, "")),
 }
-_KINDS = {"price": MONEY, "date": DATE, "weight": "[mass]", "distance": "[length]", "speed": "[length] / [time]"}
-_COMPARED = re.compile(rf"\b(?:{'|'.join(_COMPARATIVES)})(?=\b[^\x01]*\bthan\b|(?<=[er]) (?:the )?\x01)")
+KINDS = {"price": MONEY, "date": DATE, "weight": "[mass]", "distance": "[length]", "speed": "[length] / [time]"}
+_COMPARED = re.compile(rf"\b(?:{'|'.join(COMPARATIVES)})(?=\b[^\x01]*\bthan\b|(?<=[er]) (?:the )?\x01)")
 # The cosine that a phrase needs with a column that it does not name.
 _WITH_UNIT = 0.15  # if the value has the column's unit
 _ALONE = 0.28
@@ -60,7 +60,7 @@ SURE = 0.999  # in a column that is named
 _LIKELY = 0.9  # in a column that is inferred
 
 
-class _Finding(NamedTuple):
+class Finding(NamedTuple):
     """What one clause says of one row."""
 
     passages: Sequence[Passage]
@@ -70,10 +70,15 @@ class _Finding(NamedTuple):
     entity: str
     guessed: bool = False
     """Only the meaning of its words points to these cells."""
+    held: tuple[str, ...] = ()
+    """The cells that bear out a value which it affirms."""
 
 
 class Table(Reference):
-    """Each passage is a cell: its subject is the row's name, and its relation is the column's."""
+    """Each passage is a cell: its subject is the row's name, and its relation is the column's.
+
+    A new table is read by the subclass `Rows`. Stored sentries were certified with these rules alone, and keep them.
+    """
 
     _kind = "table"
     _by_claim = True
@@ -100,7 +105,7 @@ class Table(Reference):
         claims = []
         topic = ""
         for statement in statements(text):
-            said = fold(clean(statement.text))
+            said = self._worded(fold(clean(statement.text)))
             findings, topic = self._judge(statement._replace(text=said), topic)
             span = statement.start, statement.end
             if said.endswith("?"):
@@ -112,7 +117,11 @@ class Table(Reference):
                 claims += [Claim(span, _standalone(said, each), tuple(each.passages), each.score) for each in findings]
         return claims
 
-    def _judge(self, statement: Statement, topic: str) -> tuple[list[_Finding], str]:
+    def _worded(self, text: str) -> str:
+        """A statement as it is to be read."""
+        return text
+
+    def _judge(self, statement: Statement, topic: str) -> tuple[list[Finding], str]:
         """What a statement says of the table. `topic`, the row last spoken of, is passed in and handed on."""
         text = statement.text
         subjects, values, cells = self._mentions(text, topic)
@@ -121,7 +130,7 @@ class Table(Reference):
         entity = first.only_name if first else ""
         if topic and self._points_back(statement, subjects, first):
             entity = topic
-        findings = list[_Finding]()
+        findings = list[Finding]()
         for part in parts:
             if part.subjects and entity and _is_value(part):
                 part = part._replace(subjects=[])
@@ -137,7 +146,7 @@ class Table(Reference):
 
     def _mentions(self, text: str, topic: str) -> tuple[list[Mention], list[Value], list[Mention]]:
         """The names of rows in a sentence, its values, and the texts of cells."""
-        cells = [cell for cell in self._texts.whole(text) if not _is_common_word(cell.said(text))]
+        cells = self._cells_in(text)
         subjects = self._names.subjects(text, cells)
         # A part of a name that fits several rows means the one that was last spoken of, or none.
         subjects = [each._replace(names=frozenset([topic])) if topic in each.names else each for each in subjects]
@@ -151,11 +160,18 @@ class Table(Reference):
         cells = [cell for cell in cells if not any(_cuts_across(cell, other) for other in taken)]
         return subjects, values, cells
 
+    def _cells_in(self, text: str) -> list[Mention]:
+        return [cell for cell in self._texts.whole(text) if not _is_common_word(cell.said(text))]
+
+    def _may_count(self, noun: str, column: Column) -> bool:
+        """Whether a number before this noun may be from a column that nothing names."""
+        return True
+
     def _points_back(self, statement: Statement, subjects: list[Mention], first: Mention | None) -> bool:
         """Whether a statement goes on about the row before it, as "It costs $5" and "Price: $5" do."""
         hidden = masked(statement.text, subjects, NAME)
         opening = " ".join(hidden.split()[:6])
-        if not (statement.listed or _POINTING.search(opening) or _named(opening, self._columns)):
+        if not (statement.listed or _POINTING.search(opening) or named(opening, self._columns)):
             return False
         return not first or (not first.only_name and bool(_PRONOUN.search(hidden[: first.start])))
 
@@ -164,15 +180,17 @@ class Table(Reference):
         if clause.start == 0 and (listed or not clause.masked.startswith("The ")):
             return False
         stranger = _STRANGER.match(clause.masked)
-        return stranger is not None and stranger[1].lower() not in COMMON and not _named(stranger[1], self._columns)
+        return stranger is not None and stranger[1].lower() not in COMMON and not named(stranger[1], self._columns)
 
-    def _findings(self, text: str, clause: Clause, entity: str) -> list[_Finding]:
+    def _findings(self, text: str, clause: Clause, entity: str) -> list[Finding]:
         columns = [column for column in self._columns if (entity, column.name) in self._cells]
         others = [each.only_name for each in clause.subjects if each.only_name not in ("", entity)]
         comparative = _COMPARED.search(clause.masked) if len(clause.subjects) > 1 else None
         if comparative:
-            if not others or clause.values:  # "$20 cheaper than" is neither row's value
+            if not others:
                 return []
+            if clause.values:
+                return self._on_difference(clause, entity, others[0], comparative[0])
             return self._on_two_rows(clause, entity, others[0], comparative[0], columns)
         found = [
             *self._on_values(text, clause, entity, columns),
@@ -181,7 +199,7 @@ class Table(Reference):
         ]
         return found or self._by_meaning(text, clause, entity, columns)
 
-    def _on_values(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> Iterator[_Finding]:
+    def _on_values(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> Iterator[Finding]:
         """For each value in a clause, the column that it is from, and whether it is right."""
         numeric = [column for column in columns if self._true(entity, column)]
         for value, before, after in _with_surroundings(clause):
@@ -192,45 +210,49 @@ class Table(Reference):
             holding = [column for column, said in readings.items() if self._holds(said, entity, column)]
             fitting = [c for c, said in readings.items() if c.kind == said.kind != NUMBER or c.plausible(said, 5)]
             around = f"{before} {after}"
-            meant = _named(noun, list(readings)) or _named(around, fitting)
+            meant = named(noun, list(readings)) or named(around, fitting)
             if not meant and not holding and value.kind == NUMBER:
-                meant = _named(around, list(readings))
+                meant = named(around, list(readings))
             score = SURE
             # "20 years of experience" says what it counts, and that is no column.
             counts_another_thing = re.match(r" of [a-z]", after) and value.kind != DATE
             if not meant and readings and not counts_another_thing:
                 phrase = _phrase(text, clause, value.start - len(before), value.end + len(after))
                 meant, cosine = _inferred(phrase, readings, holding if value.hedge == "=" else [])
+                meant = [column for column in meant if column in holding or self._may_count(noun, column)]
                 score = _LIKELY + (SURE - _LIKELY) * min(cosine, 0.99)
                 if meant and clause.head and not self._is_about(clause.head, meant):
                     continue
             if meant:
                 column = next((each for each in meant if each in holding), meant[0])
                 is_right = (column in holding) != clause.denied
-                yield _Finding(self._cells[entity, column.name], 0.0 if is_right else score, clause, entity)
+                cells = self._cells[entity, column.name]
+                true = {cell.value: column.values[cell.value] for cell in cells if cell.value in column.values}
+                held = tuple(cell for cell in true if not clause.denied and agrees(readings[column], true[cell]))
+                yield Finding(cells, 0.0 if is_right else score, clause, entity, held=held)
 
     def _is_about(self, words: str, columns: Sequence[Column]) -> bool:
-        return not stems(words) or bool(_named(words, self._columns)) or max(likeness(words, columns)) >= _FAR
+        return not stems(words) or bool(named(words, self._columns)) or max(likeness(words, columns)) >= _FAR
 
-    def _on_yes_or_no(self, clause: Clause, entity: str, columns: list[Column]) -> Iterator[_Finding]:
+    def _on_yes_or_no(self, clause: Clause, entity: str, columns: list[Column]) -> Iterator[Finding]:
         for column in columns:
             said = _says_yes(clause, column) if column.kind == YES_NO else None
             if said is not None:
                 cells = self._cells[entity, column.name]
                 is_right = said == ANSWERS[cells[0].value.lower()]
-                yield _Finding(cells, 0.0 if is_right else SURE, clause, entity)
+                yield Finding(cells, 0.0 if is_right else SURE, clause, entity)
 
-    def _on_texts(self, clause: Clause, entity: str, others: list[str], columns: list[Column]) -> Iterator[_Finding]:
+    def _on_texts(self, clause: Clause, entity: str, others: list[str], columns: list[Column]) -> Iterator[Finding]:
         """The columns of text that a clause names, or of which it names a cell."""
         texts = [column for column in columns if column.kind == TEXT]
         # Beside a value, a column of values may be named more fully, and is then the one that is meant.
         numeric = [column for column in columns if column.values] if clause.values else []
-        named = [column for column in _named(clause.words, texts + numeric) if column.kind == TEXT]
+        meant = [column for column in named(clause.words, texts + numeric) if column.kind == TEXT]
         row = next((each for each in clause.subjects if entity in each.names), None)
         mentions = [cell for cell in clause.cells if not row or cell.span != row.span]
         for cell in mentions:
             holders = [c for c in texts if any(c in self._columns_with[name] for name in cell.names)]
-            holders = [column for column in holders if column in named] or holders
+            holders = [column for column in holders if column in meant] or holders
             passages = self._passages([entity], holders)
             is_its_own = any(passage.value in cell.names for passage in passages)
             if not is_its_own and cell.names.intersection(others) and not _OWNER.search(clause.masked):
@@ -241,14 +263,14 @@ class Table(Reference):
             score: float | None = None
             if len(holders) == 1 and is_its_own != clause.denied:
                 score = 0.0
-            elif len(holders) == 1 and holders[0] in named:
+            elif len(holders) == 1 and holders[0] in meant:
                 score = SURE
             if passages:
-                yield _Finding(passages, score, clause, entity)
-        if named and not mentions and not clause.values:
-            yield _Finding(self._passages([entity], named), None, clause, entity)
+                yield Finding(passages, score, clause, entity)
+        if meant and not mentions and not clause.values:
+            yield Finding(self._passages([entity], meant), None, clause, entity)
 
-    def _by_meaning(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> list[_Finding]:
+    def _by_meaning(self, text: str, clause: Clause, entity: str, columns: list[Column]) -> list[Finding]:
         """The columns of words that a clause which names none is most like, for a model to read."""
         worded = [column for column in columns if not column.values]
         introduces = _INTRODUCES.search(clause.masked) if clause.subjects else text.startswith(":", clause.end)
@@ -257,16 +279,20 @@ class Table(Reference):
         cosines = likeness(_phrase(text, clause, clause.start, clause.end), worded)
         enough = max(_ALONE, max(cosines) - _TIE)
         near = [column for column, cosine in zip(worded, cosines, strict=True) if cosine >= enough]
-        return [_Finding(self._passages([entity], near), None, clause, entity, guessed=True)] if near else []
+        return [Finding(self._passages([entity], near), None, clause, entity, guessed=True)] if near else []
 
-    def _on_two_rows(self, clause: Clause, entity: str, other: str, word: str, columns: list[Column]) -> list[_Finding]:
+    def _on_difference(self, clause: Clause, entity: str, other: str, word: str) -> list[Finding]:
+        """In "A is $20 cheaper than B", the value is neither row's."""
+        return []
+
+    def _on_two_rows(self, clause: Clause, entity: str, other: str, word: str, columns: list[Column]) -> list[Finding]:
         """Whether "A is cheaper than B" holds. `word` is the comparative."""
-        greater, quality = _COMPARATIVES[word]
+        greater, quality = COMPARATIVES[word]
         columns = [column for column in columns if self._true(entity, column) and self._true(other, column)]
-        of_kind = [column for column in columns if column.kind == _KINDS.get(quality)]
+        of_kind = [column for column in columns if column.kind == KINDS.get(quality)]
         if of_kind or quality == "date":
             columns = of_kind
-        meant = _named(f"{clause.words} {quality}", columns)
+        meant = named(f"{clause.words} {quality}", columns)
         if not meant and len(of_kind) == 1:
             meant = of_kind
         if not meant and columns:
@@ -281,7 +307,7 @@ class Table(Reference):
         gap = first.number - in_units_of(first, second)
         holds = gap > 0 if greater else gap < 0
         score = _LIKELY if holds == clause.denied else 0.0
-        return [_Finding(self._passages([entity, other], [column]), score, clause, entity)]
+        return [Finding(self._passages([entity, other], [column]), score, clause, entity)]
 
     def _passages(self, entities: Sequence[str], columns: Sequence[Column]) -> list[Passage]:
         passages = []
@@ -298,14 +324,14 @@ class Table(Reference):
         return any(agrees(said, true) for true in self._true(entity, column))
 
 
-def _named(words: str, columns: Sequence[Column]) -> list[Column]:
+def named(words: str, columns: Sequence[Column]) -> list[Column]:
     """The columns whose names these words say most fully."""
     said = stems(words)
     shares = [(column.naming(said), len(column.words.intersection(said))) for column in columns]
     return [column for column, share in zip(columns, shares, strict=True) if share[0] and share == max(shares)]
 
 
-def _score_of_alternatives(findings: list[_Finding]) -> float | None:
+def _score_of_alternatives(findings: list[Finding]) -> float | None:
     """One true alternative is enough."""
     scores = [each.score for each in findings if each.score is not None]
     if 0 in scores:
@@ -313,7 +339,7 @@ def _score_of_alternatives(findings: list[_Finding]) -> float | None:
     return min(scores) if len(scores) == len(findings) else None
 
 
-def _without_weak_guesses(findings: list[_Finding]) -> list[_Finding]:
+def _without_weak_guesses(findings: list[Finding]) -> list[Finding]:
     # Beside a claim, words such as "from memory" are no second one.
     if any(not each.guessed for each in findings):
         findings = [each for each in findings if not each.guessed or _DESCRIBES.search(each.clause.masked)]
@@ -414,7 +440,7 @@ def _phrase(text: str, clause: Clause, start: int, end: int) -> str:
     return re.sub(r"(?:[Tt]he )?\x01+", "it", masked(text, clause.subjects, NAME)[start:end]).strip(" .!")
 
 
-def _standalone(text: str, finding: _Finding) -> str:
+def _standalone(text: str, finding: Finding) -> str:
     """A clause as a sentence that names its row in full."""
     clause = finding.clause
     entity = finding.entity

@@ -150,6 +150,9 @@ class SharedSentry:
     def __init__(self, sentry: "Sentry") -> None:
         self.sentry = sentry
         self.needs_context = sentry.scorer.needs_context
+        self.labels_tokens = sentry.scorer.kind == "tagger"
+        # Each check has a threshold of its own, so a verdict must hold its spans at any score.
+        self._reader = sentry.with_threshold(0) if self.labels_tokens else sentry
         self._known = Recent["Verdict"](_REMEMBERED)
         self._lock = threading.Lock()
         self._working = False
@@ -179,7 +182,7 @@ class SharedSentry:
     def _read(self, texts: Sequence[str], contexts: Sequence[str]) -> list["Verdict"]:
         if not texts:
             return []
-        return self.sentry.check(texts, context=contexts if self.needs_context else None)
+        return self._reader.check(texts, context=contexts if self.needs_context else None)
 
     def _in_batches(self, texts: list[str], context: str) -> dict[str, "Verdict"]:
         if not texts:

@@ -7,12 +7,17 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 from .._util.errors import InputError, unknown
 from .._util.seeds import digest
 
 DTYPE = "MASRESEARCH_DTYPE"
+# oneDNN keeps a kernel for each shape of batch, 1,024 of them by default. Our batches seldom repeat a shape, and
+# those kernels would take gigabytes. It reads these at its first use.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def resolve(name: str, revision: str | None = None) -> str:
@@ -61,7 +66,8 @@ def _commit(name: str, revision: str | None) -> str:
 def load(kind: Any, name: str, revision: str, **options: Any) -> Any:
     try:
         with quiet():
-            return kind.from_pretrained(name, revision=None if Path(name).is_dir() else revision, **options)
+            pinned = None if Path(name).is_dir() else revision
+            return kind.from_pretrained(name, revision=pinned, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot load the model {name!r}: {str(error).splitlines()[0]}") from error
 
@@ -118,6 +124,25 @@ def precision() -> str:
     else:
         native = device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
+
+
+def multiply_with_onednn(network: Any) -> None:
+    """Have a network's linear layers use oneDNN when they read in float32 on a CPU with AVX-512.
+
+    torch's default is MKL, which takes twice as long on such a processor of AMD's. With AVX2 alone, MKL is the faster.
+    """
+    import torch
+
+    def forward(layer: torch.nn.Linear, rows: torch.Tensor) -> torch.Tensor:
+        if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or rows.dtype != torch.float32:
+            return torch.nn.functional.linear(rows, layer.weight, layer.bias)
+        return torch.nn.functional.linear(rows.to_mkldnn(), layer.weight, layer.bias).to_dense()
+
+    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if network.device.type == "cpu" and is_wide and torch.backends.mkldnn.is_available():
+        for layer in network.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = MethodType(forward, layer)
 
 
 def batches(lengths: Sequence[int], tokens: int = 1024) -> Iterator[list[int]]:

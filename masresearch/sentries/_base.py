@@ -16,12 +16,14 @@ from typing import TYPE_CHECKING, Any
 from .._util.errors import InputError, unknown
 from .._util.progress import notice, progress
 from ..models import _hub as hub
-from ._tokens import Pair, Reading, tokens_of
+from ._tokens import Pair, Reading, Run, tokens_of
 
 if TYPE_CHECKING:
     import torch
     from peft import LoraConfig
 
+# Other keys of a stranger's adapter_config.json could have peft import a module.
+_LORA_KEYS = ("task_type", "r", "lora_alpha", "target_modules", "modules_to_save", "fan_in_fan_out", "inference_mode")
 _LOADED: "weakref.WeakValueDictionary[tuple[object, ...], Base]" = weakref.WeakValueDictionary()
 
 
@@ -42,11 +44,11 @@ class Adapter:
         return load(self.weights)
 
 
-def shared_base(name: str, revision: str, flag: tuple[str, ...]) -> "Base":
-    base = _LOADED.get((name, revision, flag))
+def shared_base(name: str, revision: str, flag: tuple[str, ...], tags: bool) -> "Base":
+    base = _LOADED.get((name, revision, flag, tags))
     if base is None:
-        base = Base(name, revision, flag=flag)
-        _LOADED[name, revision, flag] = base
+        base = Base(name, revision, flag=flag, tags=tags)
+        _LOADED[name, revision, flag, tags] = base
     return base
 
 
@@ -70,7 +72,7 @@ def flagged_classes(name: str, revision: str, flag: Sequence[str]) -> list[int]:
 
 
 class Base:
-    """A sequence classifier, loaded.
+    """A classifier of texts or of tokens, loaded.
 
     Args:
         name: A name on the hub, or a folder.
@@ -78,19 +80,23 @@ class Base:
         longest: The most tokens that it will read. An export needs this, as its graph cannot depend on the length.
         flag: The labels of the model's own head to flag. Without them, an entailment head flags a contradiction, and
             any other head gets two classes.
+        tags: Whether it labels each token, with a new head.
 
     Attributes:
         lost_labels: The labels of a head that had to give way to a new one.
     """
 
-    def __init__(self, name: str, revision: str, longest: int | None = None, flag: Sequence[str] = ()) -> None:
+    def __init__(
+        self, name: str, revision: str, longest: int | None = None, flag: Sequence[str] = (), tags: bool = False
+    ) -> None:
         import torch
-        from transformers import AutoConfig, AutoModelForSequenceClassification
+        from transformers import AutoConfig, AutoModelForSequenceClassification, AutoModelForTokenClassification
 
         from . import _deberta
 
         config = hub.load(AutoConfig, name, revision)
-        labels = labels_of(name, revision)
+        labels = {} if tags else labels_of(name, revision)
+        self.tags = tags
         if not flag and "contradiction" not in labels:
             config.num_labels = 2
         self._flagged = flagged_classes(name, revision, flag) if flag else [labels.get("contradiction", 1)]
@@ -103,7 +109,7 @@ class Base:
         with torch.random.fork_rng():
             torch.manual_seed(0)  # whatever the checkpoint lacks is the same in every process
             self.network, loading = hub.load(
-                AutoModelForSequenceClassification,
+                AutoModelForTokenClassification if tags else AutoModelForSequenceClassification,
                 name,
                 revision,
                 config=config,
@@ -127,9 +133,11 @@ class Base:
         self.network.to(hub.device()).eval()
         if _deberta.fits(config) and hub.device() == "cpu" and not longest:
             encoder = self.network.base_model.encoder
-            encoder.forward = partial(_deberta.encode, encoder)
+            encoder.forward = partial(_deberta.encode, encoder, tags)
         else:
             _deberta.skip_far_positions(self.network, longest)
+        if not longest:
+            hub.multiply_with_onednn(self.network)
         self.parameters = self.network.num_parameters()
         self._adapters: set[str] = set()
         self._active = ""
@@ -152,7 +160,7 @@ class Base:
             if isinstance(module, torch.nn.Linear | Conv1D) and not trained_whole:
                 layers[name] = module
         return LoraConfig(
-            task_type="SEQ_CLS",
+            task_type="TOKEN_CLS" if self.tags else "SEQ_CLS",
             r=rank,
             lora_alpha=2 * rank,
             target_modules=set(layers),
@@ -161,19 +169,22 @@ class Base:
         )
 
     def margins(self, network: Any, rows: Sequence[dict[str, list[int]]]) -> "torch.Tensor":
+        """One for each row, or with `tags` one for each of its tokens."""
         inputs = self.tokens.pad(rows).to(next(network.parameters()).device)
         return self.margin(network(**inputs).logits.float())
 
     def margin(self, logits: "torch.Tensor") -> "torch.Tensor":
         """The log-odds of the classes to flag against all others."""
         if self._multi_label:  # each label has log-odds of its own
-            return logits[:, self._flagged].amax(1)
-        others = [index for index in range(logits.shape[1]) if index not in self._flagged]
-        return logits[:, self._flagged].logsumexp(1) - logits[:, others].logsumexp(1)
+            return logits[..., self._flagged].amax(-1)
+        others = [index for index in range(logits.shape[-1]) if index not in self._flagged]
+        return logits[..., self._flagged].logsumexp(-1) - logits[..., others].logsumexp(-1)
 
     def score(self, adapter: Adapter | None, pairs: Sequence[Pair]) -> Iterator[dict[Pair, Reading]]:
         """Yields each batch's readings."""
         import torch
+
+        from . import _tags as tags
 
         if not adapter:
             hub.refuse_missing(self._name, self._lost_head)
@@ -194,6 +205,11 @@ class Base:
                     began = time.perf_counter()
                     with self.network.disable_adapter() if without_adapters else nullcontext(), torch.no_grad():
                         margins = self.margins(self.network, [rows[i] for i in batch])
+                runs: list[tuple[Run, ...]] = [()] * len(batch)
+                if self.tags:
+                    places = [self.tokens.places(pairs[i]) for i in batch]
+                    runs = list(map(tags.runs, margins, places))
+                    margins = torch.stack(list(map(tags.highest, margins, places)))
                 # In float32 a confident score would round to 1, and could tie with the threshold.
                 scores = margins.cpu().double().sigmoid()
                 if scores.isnan().any():
@@ -202,8 +218,8 @@ class Base:
                 seconds_per_token = (time.perf_counter() - began) / sum(lengths[i] for i in batch)
                 bar.update(len(batch))
                 yield {
-                    pairs[i]: Reading(score, lengths[i], seconds_per_token * lengths[i])
-                    for i, score in zip(batch, scores.tolist(), strict=True)
+                    pairs[i]: Reading(score, lengths[i], seconds_per_token * lengths[i], its_runs)
+                    for i, score, its_runs in zip(batch, scores.tolist(), runs, strict=True)
                 }
 
     def merged(self, adapter: Adapter | None) -> Any:
@@ -217,7 +233,7 @@ class Base:
         from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
 
         if adapter.id not in self._adapters:
-            config = LoraConfig.from_peft_type(**adapter.config)
+            config = LoraConfig(**{key: adapter.config[key] for key in _LORA_KEYS if key in adapter.config})
             config.base_model_name_or_path = self.network.name_or_path
             if self._adapters:
                 self.network.add_adapter(adapter.id, config)

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import pandas as pd
 from scipy.special import expit, logit
+from scipy.stats import beta
 
 from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import digest
-from ..stats import allowed_alarms, certified_threshold, fewest_rows
+from ..stats import allowed_alarms, fewest_rows
 from ._rows import offer_a_rate
 from ._verdict import Scored
 
@@ -51,7 +52,7 @@ class Certificate:
 
 def certify(rows: pd.DataFrame, fpr: float, confidence: float, data: str) -> Certificate:
     """The certificate that these rows can back. They have been through `independent`."""
-    grouped = "group" in rows
+    grouped = "group" in rows and bool(rows["group"].any())
     try:
         k = allowed_alarms(len(rows), fpr, confidence)
     except InputError as error:
@@ -62,6 +63,22 @@ def certify(rows: pd.DataFrame, fpr: float, confidence: float, data: str) -> Cer
     return Certificate(data, len(rows), k, fpr, confidence, digest(sorted(rows["key"])), grouped)
 
 
+def allowing_for_code(certificate: Certificate, benign: Sequence[Scored]) -> Certificate:
+    """The certificate that can be kept. No threshold lets a text pass in which code finds a wrong value."""
+    wrong = [scored for scored in benign if any(part.by_code for part in scored.parts)]
+    if len(wrong) <= certificate.k:
+        return certificate
+    _, claim = next(part.pair for part in wrong[0].parts if part.by_code)
+    found = f"Code finds a wrong value in {len(wrong)} of the {len(benign)} benign texts, such as {claim[:100]!r}."
+    if len(wrong) > len(benign) / 2 - 1:
+        raise InputError(f"{found} Calibrate on texts that are true.")
+    # The texts themselves have chosen k, so the bound allows for one more, at half the risk.
+    bound = beta.ppf((1 + certificate.confidence) / 2, len(wrong) + 2, len(benign) - len(wrong) - 1)
+    fpr = math.ceil(1000 * bound) / 1000
+    notice(f"{found} Such texts are always flagged, so the rate that is certified is {100 * fpr:g}%. Check them.")
+    return replace(certificate, k=len(wrong), fpr=fpr)
+
+
 def threshold_of(benign: Sequence[Scored], certificate: Certificate, floor: float) -> float:
     """The threshold that keeps the certificate's promise.
 
@@ -70,8 +87,7 @@ def threshold_of(benign: Sequence[Scored], certificate: Certificate, floor: floa
     """
     if not any(scored.windows for scored in benign):
         raise InputError("The reference has no evidence on any of the benign texts, so they set no threshold.")
-    scores = [scored.score for scored in benign]
-    return max(floor, certified_threshold(scores, certificate.fpr, certificate.confidence))
+    return max(floor, sorted(scored.score for scored in benign)[-1 - certificate.k])
 
 
 def promise(threshold: float, certificate: Certificate | None) -> str:
@@ -104,7 +120,12 @@ class Baseline:
         return cls([list(_traits(text, score, familiar)) for text, score in rows], sorted(counts))
 
     def measure(self, text: str, score: float) -> Traits:
-        return _traits(clean(text), score, self._familiar)
+        length, signs, unfamiliar, score = _traits(clean(text), score, self._familiar)
+        return length, signs, unfamiliar if self.words else 0.0, score
+
+    def without_words(self) -> "Baseline":
+        """A word list would reverse their hashes. Without them, no word counts as unfamiliar."""
+        return Baseline([[length, signs, 0.0, score] for length, signs, _, score in self.traits], [])
 
     @cached_property
     def _familiar(self) -> set[int]:
@@ -162,6 +183,15 @@ class SentryCalibration:
         """A copy with one threshold for all texts, which promises nothing."""
         return replace(self, common=Threshold(threshold), by_kind={})
 
+    def anonymous(self) -> "SentryCalibration":
+        """A copy with nothing by which to tell what the benign texts said."""
+
+        def without_words(threshold: Threshold) -> Threshold:
+            return threshold._replace(baseline=threshold.baseline and threshold.baseline.without_words())
+
+        by_kind = {kind: without_words(threshold) for kind, threshold in self.by_kind.items()}
+        return replace(self, common=without_words(self.common), by_kind=by_kind, keys=frozenset())
+
     def fitted(
         self,
         rows: pd.DataFrame,
@@ -178,6 +208,7 @@ class SentryCalibration:
 
         def threshold(benign: pd.DataFrame, certificate: Certificate) -> Threshold:
             own = [scores[key] for key in benign["key"]]
+            certificate = allowing_for_code(certificate, own)
             value = threshold_of(own, certificate, self.floor)
             baseline = Baseline.of(list(benign["text"]), [fitted.score(scored) for scored in own])
             return Threshold(value, certificate, baseline)

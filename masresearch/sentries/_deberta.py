@@ -1,7 +1,7 @@
 """DeBERTa-v3's encoder, for a classifier on a CPU. It gives what transformers' gives, with less work.
 
 It skips padding, the relative positions that a short text never reads, and in the last layer every token but the
-first, which is all that the head reads. The weights stay in transformers' modules, so peft works on them as usual.
+first, if that is all that the head reads. The weights stay in transformers' modules, so peft works on them as usual.
 """
 
 from typing import Any
@@ -40,7 +40,7 @@ def skip_far_positions(network: Any, longest: int | None) -> None:
             module.register_forward_pre_hook(hook, with_kwargs=True)
 
 
-def encode(encoder: Any, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -> BaseModelOutput:
+def encode(encoder: Any, every_token: bool, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -> BaseModelOutput:
     """In place of the encoder's `forward`. Texts are padded on the right, and there is no dropout."""
     texts, length = mask.shape
     # `states` holds the real tokens alone. These two indices take a padded batch to that form, and back.
@@ -60,7 +60,7 @@ def encode(encoder: Any, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -
     for layer in encoder.layer:
         attention = layer.attention.self
         heads = attention.num_attention_heads
-        last = layer is encoder.layer[-1]
+        last = layer is encoder.layer[-1] and not every_token
         attending = states[pad[::length]] if last else states
         query = _linear(attention.query_proj, attending)
         query = _by_head(query if last else query.index_select(0, pad), heads)
@@ -83,8 +83,8 @@ def encode(encoder: Any, embedded: torch.Tensor, mask: torch.Tensor, **_: Any) -
         states = layer.attention.output.LayerNorm(mixed + attending)
         wide = layer.intermediate.intermediate_act_fn(_linear(layer.intermediate.dense, states))
         states = layer.output.LayerNorm(_linear(layer.output.dense, wide) + states)
-    first_tokens: Any = states[:, None]
-    return BaseModelOutput(last_hidden_state=first_tokens, hidden_states=(first_tokens,))
+    by_text: Any = (states.index_select(0, pad) if every_token else states).unflatten(0, (texts, -1))
+    return BaseModelOutput(last_hidden_state=by_text, hidden_states=(by_text,))
 
 
 def _by_head(rows: torch.Tensor, heads: int) -> torch.Tensor:

@@ -21,9 +21,11 @@ class Part(NamedTuple):
     """What a model reads: the evidence and context, and the part itself."""
     evidence: tuple[str, ...] = ()
     score: float | None = None
-    """None until a model has read it, unless comparing its values with a table has settled it."""
+    """None until a model has read it, unless code has settled it by its values."""
     cleaned: bool = False
     """Whether the span counts the characters of the cleaned text, without its spaces."""
+    by_code: bool = False
+    """Whether code has found it wrong, and no threshold may let it pass."""
 
 
 def find_parts(
@@ -32,16 +34,19 @@ def find_parts(
     reference: Reference | None,
     clean_text: Callable[[str], str],
     cut: Callable[[str], Iterable[str]],
+    code_decides: bool,
 ) -> list[Part]:
     """The parts of a text that can be judged. With a reference, these are the parts on which it has evidence.
 
     A table or documents cut the text into claims themselves. Otherwise `cut` cuts it into windows.
     """
     if reference and by_claim(reference):
-        return [
-            _part(claim.span, claim.text, context, reference, claim.passages)._replace(score=claim.score)
-            for claim in claims_in(reference, text, clean_text)
-        ]
+        claims = []
+        for claim in claims_in(reference, text, clean_text):
+            by_code = code_decides and bool(claim.score or claim.mismatch)
+            part = _part(claim.span, claim.text, context, reference, claim.passages)
+            claims.append(part._replace(score=1.0 if by_code else claim.score, by_code=by_code))
+        return claims
     text = clean_text(text)
     if not text:
         return []
@@ -53,6 +58,12 @@ def find_parts(
         if passages or not reference:
             parts.append(_part(span, said, context, reference, passages)._replace(cleaned=True))
     return parts
+
+
+def to_learn_from(parts: Sequence[Part]) -> list[Pair]:
+    """The distinct pairs. If code finds some claims wrong, only those."""
+    contradictions = [part for part in parts if part.score]
+    return list(dict.fromkeys(part.pair for part in contradictions or parts))
 
 
 def as_one_part(text: str, context: str, reference: Reference | None) -> list[Part]:

@@ -13,7 +13,7 @@ from .._util.seeds import digest, rng
 from ..models import _hub as hub
 from ._base import Adapter, Base
 from ._recipe import Recipe
-from ._tokens import Pair
+from ._tokens import Pair, Run
 
 _CHECKPOINT_SECONDS = 15
 _CHECKPOINT_FORMAT = "1"
@@ -26,6 +26,8 @@ class Example(NamedTuple):
     label: int
     pair: str
     """A true statement and its false twin share this, and are put in one step."""
+    span: Run = (0, 0)
+    """For a model that labels tokens, those to flag in the one window."""
 
 
 class Fitted(NamedTuple):
@@ -44,10 +46,12 @@ def fit(
     from accelerate.utils import set_seed
     from peft import get_peft_model, set_peft_model_state_dict
 
+    from . import _tags as tags
+
     # Without `cpu`, each of several processes on a CPU takes itself for the only one.
     accelerator = Accelerator(mixed_precision="no", cpu=hub.device() == "cpu")
     bfloat16 = hub.precision() == "bfloat16"
-    base = Base(recipe.base, revision)  # not the shared one, which other sentries may be using
+    base = Base(recipe.base, revision, tags=recipe.tags)  # not the shared one, which other sentries may be using
     if base.lost_labels and accelerator.is_main_process:
         notice(
             f"{recipe.base} has a head for the labels {', '.join(base.lost_labels)}. Its other weights are kept, and "
@@ -67,7 +71,8 @@ def fit(
 
     # The rate to certify is no part of the training, so it may be changed without starting over.
     settings = recipe.model_dump(include={"base", "epochs", "batch_size", "learning_rate", "rank", "seed"})
-    stamp = digest(settings, revision, examples, start.id if start else None, accelerator.num_processes)
+    stamped = examples if recipe.tags else [example[:3] for example in examples]
+    stamp = digest(settings, revision, stamped, start.id if start else None, accelerator.num_processes)
     checkpoint = Checkpoint(checkpoint_path, stamp, optimizer)
     losses, margins = checkpoint.restore(len(steps))
     model, prepared_optimizer = accelerator.prepare(model, optimizer)
@@ -94,7 +99,12 @@ def fit(
         own_rows = step[accelerator.process_index :: accelerator.num_processes]
         log_odds = margins_of(model, [highest_window(encoded[row]) for row in own_rows])
         labels = torch.tensor([float(examples[row].label) for row in own_rows], device=log_odds.device)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, labels)
+        token_loss: Any = 0.0
+        if recipe.tags:
+            places = [base.tokens.places(examples[row].windows[0]) for row in own_rows]
+            token_loss = tags.loss(log_odds, places, [examples[row].span for row in own_rows])
+            log_odds = torch.stack(list(map(tags.highest, log_odds, places)))
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, labels) + token_loss
         losses.append(round(accelerator.reduce(loss.detach(), "mean").item(), 5))
         done = len(losses)
         if not math.isfinite(losses[-1]):

@@ -19,7 +19,7 @@ from ..models._base import BaseModel
 from ._base import Adapter
 from ._calibration import Baseline, Certificate, SentryCalibration, Threshold, promise
 from ._int8 import Int8
-from ._scorers import Cascade, Classifier, Function, Judge, Scorer, SentryParts, function_name
+from ._scorers import Cascade, Classifier, Function, Judge, Scorer, SentryParts, Tagger, function_name
 
 _SENTRY = "sentry.json"
 _ROWS = "rows.json"
@@ -27,9 +27,12 @@ _REFERENCE = "reference.json"
 _ADAPTER_CONFIG = "adapter_config.json"
 _ADAPTER = "adapter_model.safetensors"
 _INT8 = "model_int8.onnx"
+_PROBE_NOISE = 0.05  # a function may ask a model that does not always answer alike
 _STAGES = ("first", "second")
 _HASHED = (_ADAPTER_CONFIG, _REFERENCE, INDEX, _ROWS, _INT8, *(f"{stage}/{_SENTRY}" for stage in _STAGES))
-_OUR_FILES = (*_HASHED, _SENTRY, _ADAPTER, "README.md", "report.html", "report.json", "splits.csv")
+LOADED = (*_HASHED, _SENTRY, _ADAPTER)
+"""The files that loading reads."""
+_OUR_FILES = (*LOADED, "README.md", "report.html", "report.json", "splits.csv")
 
 
 def claim(folder: Path, overwrite: bool) -> None:
@@ -77,6 +80,8 @@ def _description(sentry: SentryParts, hashes: dict[str, str]) -> dict[str, Any]:
         "adapter": None,
         "int8": False,
         "reference": sentry.reference is not None,
+        "needs evidence": scorer.needs_evidence,
+        "code decides": scorer.code_decides,
         "hashes": hashes,
         "reader": {
             "window": scorer.window,
@@ -95,8 +100,9 @@ def _description(sentry: SentryParts, hashes: dict[str, str]) -> dict[str, Any]:
         stored["int8"] = scorer.int8 is not None
         if scorer.flag:
             stored["flag"] = scorer.flag
-    else:
-        stored["detector"] = {"kind": scorer.kind, **scorer.settings()}
+    if scorer.kind != Classifier.kind:
+        probes = {"probes": scorer.probe(sentry.reference is not None)} if isinstance(scorer, Function) else {}
+        stored["detector"] = {"kind": scorer.kind, **scorer.settings(), **probes}
     stored["seal"] = _seal(stored)
     return stored
 
@@ -128,29 +134,42 @@ def _hash(path: Path) -> str:
 
 
 def caveat(sentry: SentryParts) -> str:
-    """A warning for a sentry that is certified on generated text. For any other it is empty."""
+    """A warning for a sentry that is not certified on its user's own texts. For any other it is empty."""
     certificate = sentry.calibration.common.certificate
-    if not certificate or sentry.training.get("generated") != certificate.sha256:
+    if certificate and sentry.training.get("generated") == certificate.sha256:
+        whose = "certificate and rates are for generated text. On real messages they may be much worse"
+    elif certificate and sentry.training.get("borrowed") == certificate.sha256:
+        whose = "threshold was certified on public claims, and not on yours"
+    else:
         return ""
     return (
-        "This sentry's certificate and rates are for generated text. On real messages they may be much worse. To "
-        "certify it on those, collect benign ones (299 for a rate of 1%) and run: masresearch sentry calibrate DIR "
-        "benign.csv --out NEW"
+        f"This sentry's {whose}. To certify it on your own messages, collect benign ones (299 for a rate of 1%) and "
+        "run: masresearch sentry calibrate DIR benign.csv --out NEW"
     )
+
+
+def describe(sentry: SentryParts) -> dict[str, str]:
+    """What a reader wants to know of a sentry, in sentences."""
+    scorer = sentry.scorer
+    beside = ["its context"] if scorer.needs_context else []
+    if sentry.reference:
+        beside.append(f"its evidence among {len(sentry.reference.passages):,} passages, and abstains without any")
+    elif scorer.needs_evidence:
+        beside.append("the evidence that you give it")
+    tuned = isinstance(scorer, Classifier) and scorer.adapter
+    thresholds = [sentry.calibration.common, *sentry.calibration.by_kind.values()]
+    return {
+        "sentry": f"A {scorer.kind}: {Path(scorer.base).name}{' with a LoRA adapter' if tuned else ''}.",
+        "reads": f"A text with {' and '.join(beside)}." if beside else "A text alone.",
+        "flags": f"A score above {sentry.calibration.common.value:.6g}.",
+        "certificate": "\n\n".join(promise(threshold.value, threshold.certificate) for threshold in thresholds),
+    } | ({"caveat": caveat(sentry)} if caveat(sentry) else {})
 
 
 def _card(sentry: SentryParts) -> str:
     """The model card."""
     scorer = sentry.scorer
-    reads = []
-    if scorer.needs_context:
-        reads.append("its context")
-    if sentry.reference:
-        reads.append(f"its evidence from `{_REFERENCE}`, and abstains without any")
-
-    settings = {key: value for key, value in sentry.training.items() if value not in (None, [])}
-    settings.pop("losses", None)
-    settings.pop("generated", None)
+    settings = listed(sentry.training)
     if isinstance(scorer, Classifier):
         if scorer.int8:
             settings["quantised"] = f"to int8 in {_INT8}, for which alone the certificate holds"
@@ -158,19 +177,27 @@ def _card(sentry: SentryParts) -> str:
             settings["labels to flag"] = ", ".join(scorer.flag)
     else:
         settings[scorer.kind] = scorer.settings()
-
-    thresholds = [sentry.calibration.common, *sentry.calibration.by_kind.values()]
-    warning = caveat(sentry)
+    credits = [f"- {line}" for line in sentry.training.get("credits", ())]
+    arguments = ", evidence=passages" if scorer.needs_evidence and not sentry.reference else ""
+    about = describe(sentry)
     template = (Path(__file__).parent / "card.md").read_text(encoding="utf-8")
     return template.format(
         base=scorer.base,
         revision=scorer.revision,
-        promise="\n\n".join(promise(threshold.value, threshold.certificate) for threshold in thresholds),
-        caveat=f"{warning}\n\n" if warning else "",
-        reads=f"with {' and '.join(reads)}" if reads else "alone",
-        context=", context=contexts" if scorer.needs_context else "",
+        task="token-classification" if isinstance(scorer, Tagger) else "text-classification",
+        promise=about["certificate"],
+        caveat=f"{about['caveat']}\n\n" if "caveat" in about else "",
+        reads=about["reads"].lower(),
+        arguments=arguments + (", context=contexts" if scorer.needs_context else ""),
         training="\n".join(f"- {key}: {value}" for key, value in settings.items()) or "None.",
+        credits="\n".join(["\n\n## Its data, and their licences\n", *credits]) if credits else "",
     )
+
+
+def listed(training: Mapping[str, Any]) -> dict[str, Any]:
+    """What a card and a report show of the record of a training."""
+    unlisted = ("losses", "generated", "borrowed", "credits", "highest benign scores")
+    return {key: value for key, value in training.items() if key not in unlisted and value not in (None, [])}
 
 
 class Unsaved(NamedTuple):
@@ -193,10 +220,17 @@ def load_sentry(folder: Path, given: Unsaved, make: Callable[..., Any]) -> Any:
                 raise InputError(f"{folder / name} is missing, or has changed since it was certified. Restore it.")
         rows = upgrade_rows(read_json(folder / _ROWS) if _ROWS in stored["hashes"] else {})
         scorer = _load_scorer(folder, stored, given, make)
+        calibration = _load_calibration(path, stored, rows)
+        if isinstance(scorer, Function) and not _scores_as_before(scorer, stored):
+            notice(
+                f"The certificate in {path} is void: this function gives other scores than the one that was certified. "
+                "Give that one, or calibrate the sentry again."
+            )
+            calibration = calibration.uncertified(calibration.common.value)
         return make(
             scorer=scorer,
             reference=_load_reference(folder, stored, scorer, given),
-            calibration=_load_calibration(path, stored, rows),
+            calibration=calibration,
             training=stored["training"],
             trained_on=frozenset(rows["trained on"]),
         )
@@ -204,6 +238,14 @@ def load_sentry(folder: Path, given: Unsaved, make: Callable[..., Any]) -> Any:
         raise
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error!r}). Restore it, or train the sentry again.") from error
+
+
+def _scores_as_before(scorer: Function, stored: dict[str, Any]) -> bool:
+    before = stored["detector"].get("probes")
+    if not before:
+        return True
+    now = scorer.probe(stored["reference"])
+    return now is not None and all(abs(old - new) < _PROBE_NOISE for old, new in zip(before, now, strict=True))
 
 
 def _read_description(folder: Path) -> dict[str, Any]:
@@ -221,6 +263,8 @@ def _load_scorer(folder: Path, stored: dict[str, Any], given: Unsaved, make: Cal
         "base": stored["base"],
         "revision": stored["revision"],
         "needs_context": stored["reader"]["context"],
+        "needs_evidence": stored["needs evidence"],
+        "code_decides": stored["code decides"],
         "window": stored["reader"]["window"],
     }
     if kind == Cascade.kind:
@@ -256,7 +300,8 @@ def _load_scorer(folder: Path, stored: dict[str, Any], given: Unsaved, make: Cal
         raise InputError(f"{folder / _SENTRY} is damaged: it has no hash of {_INT8}. Restore it.")
     adapter = _load_adapter(folder, stored["adapter"]) if stored["adapter"] else None
     int8 = Int8((folder / _INT8).read_bytes()) if stored["int8"] else None
-    return Classifier(**common, adapter=adapter, int8=int8, flag=tuple(stored.get("flag", ())))
+    classifier = Tagger if kind == Tagger.kind else Classifier
+    return classifier(**common, adapter=adapter, int8=int8, flag=tuple(stored.get("flag", ())))
 
 
 def _load_adapter(folder: Path, expected_id: str) -> Adapter:
@@ -285,9 +330,10 @@ def _needed_by(stage: Path, given: Unsaved) -> Unsaved:
     if kind == Cascade.kind:
         return given
     own_look_up = stored["reference"] and read_json(stage / _REFERENCE).get("kind") == "own"
+    lacks_one = stored["needs evidence"] and not stored["reference"]
     served = kind == Judge.kind and not stored["detector"]["local"]
     return Unsaved(
-        reference=given.reference if own_look_up else None,
+        reference=given.reference if own_look_up or lacks_one else None,
         function=given.function if kind == Function.kind else None,
         model=given.model if served else None,
     )
@@ -298,9 +344,11 @@ def _load_reference(folder: Path, stored: dict[str, Any], scorer: Scorer, given:
         return scorer.first.reference
     if stored["reference"]:
         return load_reference(folder / _REFERENCE, given.reference)
-    if given.reference is not None:
+    if given.reference is not None and not scorer.needs_evidence:
         raise InputError(f"The sentry in {folder} reads no reference. Leave `reference` out.")
-    return None
+    if not isinstance(given.reference, Reference | None):
+        raise InputError(f"`reference` takes tasks.Documents.read(...) or fact.reference, not {given.reference!r:.60}.")
+    return given.reference
 
 
 def _load_calibration(path: Path, stored: dict[str, Any], rows: dict[str, Any]) -> SentryCalibration:

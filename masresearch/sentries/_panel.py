@@ -10,7 +10,7 @@ import numpy as np
 from .._retrieval.reference import Reference
 from .._util.errors import InputError
 from .._util.seeds import digest, rng
-from ._calibration import Certificate, certify, threshold_of
+from ._calibration import Certificate, allowing_for_code, certify, threshold_of
 from ._rows import Column, as_rows, independent
 from ._sentry import Sentry
 from ._verdict import Scored
@@ -77,6 +77,7 @@ class Panel:
             for row, scored in zip(its_rows, results, strict=True):
                 highest[row] = max(highest[row], scored, key=lambda each: (each.score, each.windows))
         floor = max(sentry.calibration.floor for sentry in pool)
+        certificate = allowing_for_code(certificate, highest)
         threshold = threshold_of(highest, certificate, floor)
         return cls(tuple(pool), size, threshold, certificate)
 

@@ -28,6 +28,8 @@ class Recipe(Settings):
 
     base: str
     """A hub name or a folder. A model that already does entailment needs the fewest rows."""
+    revision: str | None = None
+    """The commit, tag or branch of the base on the hub. Its latest, if not set."""
     rows: int | None = Field(default=None, ge=2)
     """How many of the training rows to use, drawn by the seed. All, if not set."""
     calibration_rows: int | None = Field(default=None, ge=1)
@@ -40,6 +42,8 @@ class Recipe(Settings):
     rank: int = Field(default=8, ge=1)
     window: int | None = Field(default=None, ge=16, le=248)
     """The tokens that are read at once. If not set, enough for 98% of the training rows, from 48 to 240."""
+    tags: bool = False
+    """Label each token, so that a verdict's spans are exact. A row to flag then needs a `span`, as (start, end)."""
     floor: float = Field(default=0.0, ge=0, lt=1)
     """The lowest threshold that calibration may set. A higher threshold keeps the promise, with room for drift."""
     fpr: float = Field(default=0.01, gt=0, lt=1)
@@ -59,4 +63,4 @@ class Recipe(Settings):
 
     def lora_config(self) -> "LoraConfig":
         """The peft configuration that training uses. It loads the base model, to find its layers and its head."""
-        return Base(self.base, hub.resolve(self.base)).lora(self.rank)
+        return Base(self.base, hub.resolve(self.base, self.revision), tags=self.tags).lora(self.rank)

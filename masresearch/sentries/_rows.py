@@ -2,22 +2,28 @@
 
 import hashlib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from .._util.cleaning import clean
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import uniform
 from ..sources._labelled import as_name, check_size
-from ..stats import fewest_rows
+from ..stats import allowed_alarms, fewest_rows
+from ._copies import near_copies
 
 Column = Iterable[Any] | str | None
 """A value for each text, or one for all of them."""
+Evidence = Iterable[str | Sequence[str]] | str | None
+"""A passage or a list of them for each text, or one passage for all."""
 
 _CALIBRATION_SHARE = 0.3
+_ENOUGH_ALARMS = 10  # with so many benign rows above the threshold, a few odd ones no longer set it
 _LARGEST_CALIBRATION_SHARE = 0.6
 _MOST_TO_CALIBRATE = 3000  # rows of each kind
 _TEST_SHARE = 0.15
@@ -30,12 +36,17 @@ _SPLIT_NAMES = {
 }
 
 
-def as_rows(texts: Iterable[str] | str, **columns: Column) -> pd.DataFrame:
-    """Check texts, and put them in a table with their `context`, `group` or `by`."""
+def as_rows(texts: Iterable[str] | str, evidence: Evidence = None, **columns: Column) -> pd.DataFrame:
+    """Check texts, and put them in a table with their `evidence`, `context`, `group` or `by`."""
     if hasattr(texts, "columns"):
         raise InputError('Expected texts, not a table. Pass its column, such as table["text"].')
+    if isinstance(texts, str) and evidence is not None and not isinstance(evidence, str):
+        given: list[Any] = list(evidence)
+        evidence = [given] if all(isinstance(each, str) for each in given) else given
     texts = [texts] if isinstance(texts, str) else list(texts)
-    table = {"text": texts}
+    table: dict[str, list[Any]] = {"text": texts}
+    if evidence is not None:
+        table["evidence"] = _passages(evidence, len(texts))
     for name, column in columns.items():
         if column is None:
             continue
@@ -51,6 +62,30 @@ def as_rows(texts: Iterable[str] | str, **columns: Column) -> pd.DataFrame:
     return pd.DataFrame(table, dtype=object)
 
 
+def _passages(evidence: Iterable[Any] | str, count: int) -> list[tuple[str, ...]]:
+    """For each of `count` texts, its passages that are not blank."""
+    given = [evidence] * count if isinstance(evidence, str) else list(evidence)
+    if len(given) != count:
+        raise InputError(
+            f"There are {count} texts, but {len(given)} values of `evidence`. Give a passage or a list of them for "
+            "each text, as in evidence=[passages] * len(texts)."
+        )
+    found = []
+    for row, each in enumerate(given):
+        passages = list(each) if isinstance(each, list | tuple | np.ndarray) else [each]
+        for passage in passages:
+            if not isinstance(passage, str):
+                raise InputError(f"The evidence at position {row} holds {passage!r:.60}, which is not a string.")
+        check_size("".join(passages), f"The evidence at position {row}")
+        found.append(tuple(filter(str.strip, passages)))
+    return found
+
+
+def beside(rows: pd.DataFrame, *more: str) -> dict[str, Any]:
+    """The columns that are read beside the texts, and `more`, as far as the table has them."""
+    return {name: rows[name] for name in ("context", "evidence", *more) if name in rows}
+
+
 def contexts_of(rows: pd.DataFrame) -> Iterable[str]:
     return rows["context"] if "context" in rows else [""] * len(rows)
 
@@ -58,8 +93,9 @@ def contexts_of(rows: pd.DataFrame) -> Iterable[str]:
 def keys(rows: pd.DataFrame) -> pd.Series:
     """A short hash that copies of a row share, whatever their case, spacing or hidden characters."""
     hashes = []
-    for context, text in zip(contexts_of(rows), rows["text"], strict=True):
-        plain = f"{clean(context)}\n{clean(text)}".casefold()
+    evidence = rows.get("evidence", [()] * len(rows))
+    for passages, context, text in zip(evidence, contexts_of(rows), rows["text"], strict=True):
+        plain = f"{''.join(passages)}{clean(context)}\n{clean(text)}".casefold()
         hashes.append(hashlib.sha256(plain.encode()).hexdigest()[:12])
     return pd.Series(hashes, rows.index, dtype=object)
 
@@ -83,9 +119,9 @@ def independent(rows: pd.DataFrame, trained_on: Collection[str] = (), quiet: boo
     if "group" not in rows:
         return rows
     lots = [uniform("one of a group", key) for key in rows["key"]]
-    shuffled = rows.assign(lot=lots, place=range(len(rows))).sort_values("lot")
+    shuffled = rows.assign(lot=lots, position=range(len(rows))).sort_values("lot")
     drawn = ~shuffled["group"].duplicated() | (shuffled["group"] == "")
-    return shuffled[drawn].sort_values("place")
+    return shuffled[drawn].sort_values("position").drop(columns=["lot", "position"])
 
 
 def offer_a_rate(n: int, confidence: float) -> str:
@@ -117,6 +153,13 @@ def split(table: pd.DataFrame, fpr: float, confidence: float, name: str) -> pd.D
             "the labels and --flag. With benign rows alone, `sentry calibrate` certifies a trained sentry."
         )
 
+    if "group" not in rows:
+        groups = near_copies(usable)
+        if groups.any():
+            notice(f"{(groups != '').sum()} rows are near copies of others, and count once. --group names your own.")
+            within_split = groups if given is None else (groups + " in " + given[groups.index]).where(groups != "", "")
+            rows["group"] = within_split.reindex(rows.index, fill_value="")
+            usable = rows.loc[usable.index]
     units = units_of(usable, usable["key"])
     if given is None:
         splits = _draw_splits(usable, units, fpr, confidence, name, test=True)
@@ -160,6 +203,18 @@ def _why_left_out(rows: pd.DataFrame, given: pd.Series | None) -> pd.Series:
     return why
 
 
+def _sized_for_recall(benign: int, fpr: float, confidence: float) -> int:
+    """How many of so many benign rows to calibrate on.
+
+    With the fewest, the highest benign score is the threshold, and recall is poor. Each further row that may lie above
+    it takes about 150 more at 1%, and any between two such steps would be wasted.
+    """
+    fewest = fewest_rows(fpr, confidence)
+    sizes = np.arange(fewest, max(fewest, int(_LARGEST_CALIBRATION_SHARE * benign)) + 1)
+    alarms = min(allowed_alarms(int(sizes[-1]), fpr, confidence), _ENOUGH_ALARMS)
+    return int(sizes[np.argmax(binom.cdf(alarms, sizes, fpr) <= 1 - confidence)])
+
+
 def _draw_splits(
     rows: pd.DataFrame, units: pd.Series, fpr: float, confidence: float, name: str, test: bool
 ) -> pd.Series:
@@ -187,7 +242,7 @@ def _draw_splits(
     needed = [fewest / len(kind) for kind in kinds]
     share = max([_CALIBRATION_SHARE, *(each for each in needed if each <= _LARGEST_CALIBRATION_SHARE)])
     most = _MOST_TO_CALIBRATE * max(len(kinds), 1)
-    count = max(fewest, min(math.ceil(share * len(benign)), most))
+    count = max(_sized_for_recall(len(benign), fpr, confidence), min(math.ceil(share * len(benign)), most))
     calibration: set[str] = set()
     if len(kinds) > 1:
         for kind in kinds:

@@ -1,6 +1,6 @@
 """A sentry: a scorer, the reference that it may look evidence up in, and a calibration."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,20 +9,20 @@ from typing import Any
 import pandas as pd
 
 from .._retrieval.reference import Reference
-from .._retrieval.table import SURE, Table
 from .._util.batching import Batched
+from .._util.display import html_table
 from .._util.errors import InputError
-from .._util.progress import notice
 from ..models import Model
 from ..models._base import BaseModel
 from ..models._cache import Cache
 from ..models._usage import Usage, charge, is_metered
 from ._base import flagged_classes
 from ._calibration import Certificate, SentryCalibration, certify
-from ._evidence import spans_in
-from ._folder import Unsaved, load_sentry, save_sentry
-from ._rows import Column, as_rows, independent
+from ._evidence import spans_in, to_learn_from
+from ._folder import Unsaved, describe, load_sentry, save_sentry
+from ._rows import Column, Evidence, as_rows, independent
 from ._scorers import Cascade, Classifier, Function, Judge, Scorer, function_name
+from ._sharing import find_sentry, push
 from ._tokens import WIDEST_WINDOW
 from ._verdict import Explanation, Labelling, Scored, Verdict
 
@@ -61,6 +61,10 @@ class Sentry:
             f"Sentry(base={self.base!r}, revision={self.revision!r}, threshold={self.threshold!r}, "
             f"certificate={self.certificate!r})"
         )
+
+    def _repr_html_(self) -> str:
+        about = describe(self)
+        return html_table(about.pop("sentry"), (), about.items())
 
     @property
     def base(self) -> str:
@@ -209,18 +213,22 @@ class Sentry:
         )
         return Sentry(scorer=scorer, reference=self.reference, trained_on=self.trained_on | larger.trained_on)
 
-    def check(self, texts: Iterable[str] | str, *, context: Column = None, by: Column = None) -> list[Verdict]:
+    def check(
+        self, texts: Iterable[str] | str, *, evidence: Evidence = None, context: Column = None, by: Column = None
+    ) -> list[Verdict]:
         """Judge texts. A long one is read whole, in parts.
 
         Args:
             texts: One text or several, each of up to 1,000,000 characters.
+            evidence: For each text, the passage or the passages that your own retriever has found. They take the place
+                of the reference.
             context: What to read beside the texts, if the sentry was trained with that: one for each, or one for all.
             by: The kind of each text, or of all, which picks one of `thresholds`.
 
         Returns:
             A verdict for each text.
         """
-        verdicts = self._check(as_rows(texts, context=context, by=by))
+        verdicts = self._check(as_rows(texts, evidence, context=context, by=by))
         # The other scorers charge their own calls. A classifier's usage loads its model, so it waits for a meter.
         if isinstance(self.scorer, Classifier) and is_metered():
             for verdict in verdicts:
@@ -248,26 +256,27 @@ class Sentry:
 
         Returns:
             For each part of the text, its evidence and context, and the part itself, cleaned. There are none if the
-            sentry would abstain. If some claims contradict a table's values, there are only those.
+            sentry would abstain. If code finds some claims wrong, there are only those.
         """
         if not isinstance(text, str):
             raise InputError(f"`windows` takes one text, not {text!r:.60}.")
-        parts = self.scorer.parts(text, context, self.reference)
-        contradictions = [part for part in parts if part.score]
-        return list(dict.fromkeys(part.pair for part in contradictions or parts))
+        return to_learn_from(self.scorer.parts(text, context, self.reference))
 
-    def explain(self, texts: Iterable[str] | str, *, context: Column = None, by: Column = None) -> Explanation:
+    def explain(
+        self, texts: Iterable[str] | str, *, evidence: Evidence = None, context: Column = None, by: Column = None
+    ) -> Explanation:
         """Check texts, and show why.
 
         Args:
             texts: As in `check`.
+            evidence: As in `check`.
             context: As in `check`.
             by: As in `check`.
 
         Returns:
             What a notebook shows as a table of the texts, with the flagged parts marked and the evidence beside them.
         """
-        rows = as_rows(texts, context=context, by=by)
+        rows = as_rows(texts, evidence, context=context, by=by)
         return Explanation(list(rows["text"]), self._check(rows))
 
     def to_label(self, texts: Iterable[str], n: int = 20, *, context: Column = None) -> Labelling:
@@ -296,6 +305,7 @@ class Sentry:
         fpr: float = 0.01,
         confidence: float = 0.95,
         data: str = "benign texts",
+        evidence: Evidence = None,
         context: Column = None,
         group: Column = None,
         by: Column = None,
@@ -308,6 +318,7 @@ class Sentry:
             fpr: The false-positive rate to promise.
             confidence: How sure that promise is.
             data: What the certificate calls these texts.
+            evidence: As in `check`.
             context: As in `check`.
             group: What each text belongs to, such as a conversation. One text of each group is drawn.
             by: The kind of each text. Each kind that has enough texts gets a threshold of its own.
@@ -319,7 +330,7 @@ class Sentry:
         scorer = self.scorer
         if int8 and not isinstance(scorer, Classifier):
             raise InputError(f"A {scorer.kind} cannot be quantised. Leave int8 out.")
-        given = as_rows(benign, context=context, group=group, by=by)
+        given = as_rows(benign, evidence, context=context, group=group, by=by)
         rows = independent(given, self.trained_on)
         certificate = certify(rows, fpr, confidence, data)
         kinds = {}
@@ -333,8 +344,6 @@ class Sentry:
         used = pd.concat([rows, *kinds.values()]).drop_duplicates("key")
         scores = dict(zip(used["key"], scorer.read(used, self.reference, self.cache), strict=True))
         calibration = self.calibration.fitted(rows, kinds, scores, certificate)
-        if isinstance(self.reference, Table) and isinstance(scorer, Classifier) and calibration.common.value >= SURE:
-            _warn_of_contradictions(rows, scores)
         return replace(self, scorer=scorer, calibration=calibration)
 
     def with_threshold(self, threshold: float) -> "Sentry":
@@ -352,27 +361,42 @@ class Sentry:
         """
         save_sentry(self, Path(folder), overwrite)
 
+    def push_to_hub(self, name: str, *, private: bool = True) -> str:
+        """Publish the sentry on the Hugging Face hub, without your texts, their hashes or your reference.
+
+        Args:
+            name: Of the repository, such as "org/name". It is made if it is missing.
+            private: Whether a new repository is private.
+
+        Returns:
+            The address of the commit.
+        """
+        return push(self, name, private)
+
     @classmethod
     def load(
         cls,
         folder: str | Path,
         *,
+        revision: str | None = None,
         reference: Reference | None = None,
         function: Callable[..., Any] | None = None,
         model: BaseModel | None = None,
     ) -> "Sentry":
-        """Open a saved sentry. Code and servers are never saved, so a sentry that rests on them takes them again.
+        """Open a sentry. No code is ever saved or run, so a sentry that rests on yours or on a server takes it again.
 
         Args:
-            folder: Where it was saved.
-            reference: Your reference, if that has an `evidence` method of its own.
+            folder: Where it was saved, the name of a shipped sentry such as "grounding", or a name on the hub.
+            revision: The commit, tag or branch of a sentry on the hub.
+            reference: Where to look evidence up, for a sentry that reads evidence and has none, such as "grounding".
+                Or your reference again, if that has an `evidence` method of its own.
             function: The function of a sentry from `from_function`.
             model: The model of a sentry from `from_judge`, unless that is a local one.
 
         Returns:
             The sentry. If its threshold was edited, its certificate is void: it is None, and a warning says so.
         """
-        return load_sentry(Path(folder).expanduser(), Unsaved(reference, function, model), cls)
+        return load_sentry(find_sentry(folder, revision), Unsaved(reference, function, model), cls)
 
     @cached_property
     def _queue(self) -> Batched[str, Verdict]:
@@ -398,13 +422,4 @@ class Sentry:
             spans=spans_in(text, flagged_parts),
             evidence=tuple(dict.fromkeys(evidence)),
             spent=scored.spent,
-        )
-
-
-def _warn_of_contradictions(benign: pd.DataFrame, scores: Mapping[str, Scored]) -> None:
-    wrong = [row.text for row in benign.itertuples() if scores[row.key].score >= SURE]
-    if wrong:
-        notice(
-            f"{len(wrong)} benign texts seem to contradict the table, such as {wrong[0][:100]!r}. They put the "
-            "threshold so high that a wrong value is no longer flagged. Check them, or certify a higher `fpr`."
         )

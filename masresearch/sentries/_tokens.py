@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from .._retrieval.sentences import sentences
@@ -11,7 +12,10 @@ from ..models import _hub as hub
 
 Pair = tuple[str, str]
 """What is given (evidence or context; it may be empty), and the text to judge."""
+Run = tuple[int, int]
+"""Where some tokens start and end in a text, not counting its spaces."""
 WIDEST_WINDOW = 240  # tokens
+_LONGEST = 512  # tokens of a pair
 
 
 class Reading(NamedTuple):
@@ -20,6 +24,8 @@ class Reading(NamedTuple):
     score: float
     tokens: int
     seconds: float
+    runs: Sequence[Run] = ()
+    """What a model that labels tokens has marked."""
 
 
 @lru_cache(maxsize=8)
@@ -29,7 +35,7 @@ def tokens_of(name: str, revision: str) -> "Tokens":
 
 class Tokens:
     def __init__(self, name: str, revision: str) -> None:
-        from transformers import AutoTokenizer
+        from transformers import AutoConfig, AutoTokenizer
 
         # A "[SEP]" or "</s>" in a message is text like any other.
         self.tokenizer = hub.load(AutoTokenizer, name, revision, split_special_tokens=True, padding_side="right")
@@ -37,7 +43,12 @@ class Tokens:
             raise InputError(f"The model {name!r} has no tokenizer.json, which a sentry needs to cut long texts.")
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token or self.tokenizer.unk_token
-        self.limit = min(self.tokenizer.model_max_length, 512)
+        self._separator = "" if self.tokenizer.num_special_tokens_to_add(pair=True) > 1 else "\n"
+        config = hub.load(AutoConfig, name, revision)
+        positions = getattr(config, "max_position_embeddings", None) or _LONGEST
+        if positions < _LONGEST and self.tokenizer.model_max_length > positions:
+            positions -= 2  # RoBERTa and its like start counting at 2
+        self.limit = min(self.tokenizer.model_max_length, positions, _LONGEST)
         self._lock = threading.Lock()  # a fast tokenizer keeps its truncation setting between calls
 
     @cached_property
@@ -73,14 +84,14 @@ class Tokens:
             at = end
         return found
 
-    def windows(self, text: str, size: int) -> Iterator[str]:
-        """Windows of `size` tokens that overlap by half, so any passage of half that size is whole in one."""
+    def windows(self, text: str, size: int, step: int | None = None) -> Iterator[str]:
+        """Windows of `size` tokens. By default they overlap by half, so a passage of half that size is whole in one."""
         starts = self._starts_if_long(text, size)
         if len(starts) <= size:
             yield text
             return
         edges = [0, *starts[1:], len(text)]
-        for first in [*range(0, len(starts) - size, size // 2), len(starts) - size]:
+        for first in [*range(0, len(starts) - size, step or size // 2), len(starts) - size]:
             yield text[edges[first] : edges[first + size]].strip()
 
     def sentence_windows(self, text: str, size: int) -> Iterator[str]:
@@ -120,14 +131,25 @@ class Tokens:
 
     def encode(self, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
         """If a pair is too long, its longer half is cut. That is what is given, as a window takes at most half."""
-        rows = []
+        return [dict(self._encoded(pair)) for pair in pairs]
+
+    def places(self, pair: Pair) -> dict[int, Run]:
+        """For the position of each token of the pair's text, where it is in that text."""
+        given, text = pair
+        encoded = self._encoded(pair, return_offsets_mapping=True)
+        unspaced = [0, *accumulate(character != " " for character in text)]
+        sequences = encoded.sequence_ids()
+        places = {}
+        for position, (start, end) in enumerate(encoded["offset_mapping"]):
+            if sequences[position] == int(bool(given)):
+                places[position] = unspaced[start], unspaced[end]
+        return places
+
+    def _encoded(self, pair: Pair, **options: Any) -> Any:
+        given, text = pair
+        texts = (given + self._separator, text) if given else (text,)
         with self._lock:
-            has_separator = self.tokenizer.num_special_tokens_to_add(pair=True) > 1
-            separator = "" if has_separator else "\n"
-            for given, text in pairs:
-                texts = (given + separator, text) if given else (text,)
-                rows.append(dict(self.tokenizer(*texts, truncation=True, max_length=self.limit)))
-        return rows
+            return self.tokenizer(*texts, truncation=True, max_length=self.limit, **options)
 
     def pad(self, rows: Sequence[dict[str, Any]]) -> Any:
         with self._lock:

@@ -1,7 +1,7 @@
 """From labelled rows to a certified sentry."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._retrieval.reference import Reference, by_claim, fold
+from .._retrieval.reference import Reference, by_claim
 from .._util.errors import InputError
 from .._util.progress import notice
 from .._util.seeds import rng, uniform
 from ..models import _hub as hub
 from ..models._cache import Cache
+from ..stats import allowed_alarms
 from ._base import Adapter, labels_of
-from ._calibration import SentryCalibration, certify
+from ._calibration import SentryCalibration, Threshold, certify
+from ._evidence import Part, to_learn_from
 from ._fit import Example, fit
 from ._recipe import Recipe
-from ._rows import as_rows, contexts_of, independent, keys
-from ._scorers import Classifier
+from ._rows import as_rows, beside, independent, keys
+from ._scorers import Classifier, Tagger
 from ._sentry import Sentry
 from ._tokens import WIDEST_WINDOW
 
@@ -42,7 +44,7 @@ def train(
 
     Args:
         recipe: The base model and the settings.
-        rows: What to train on: `text` and `label`, where 1 means flag it, and perhaps `context`.
+        rows: What to train on: `text` and `label`, where 1 means flag it, and perhaps `context` or `evidence`.
         calibration: A table like it, whose benign rows set the threshold. It may have `group` and `by` too.
         reference: Where the sentry looks evidence up.
         data: What the certificate calls the calibration table.
@@ -53,8 +55,14 @@ def train(
         The certified sentry.
     """
     adapter = _adapter_of(start)
-    if start and adapter and (adapter.config["r"] != recipe.rank or start.revision != hub.resolve(recipe.base)):
+    if (
+        start
+        and adapter
+        and (adapter.config["r"] != recipe.rank or start.revision != hub.resolve(recipe.base, recipe.revision))
+    ):
         raise InputError(f"To go on from this sentry, give the recipe its base, {start.base}, and its rank.")
+    if start and isinstance(start.scorer, Tagger) != recipe.tags:
+        raise InputError(f"To go on from this sentry, set the recipe's `tags` to {not recipe.tags}.")
     if start and not reference:
         reference = start.reference
     path = Path(checkpoint) if checkpoint else None
@@ -70,42 +78,36 @@ def train_on_rows(
     start: Sentry | None = None,
     cache: Cache | None = None,
     checkpoint: Path | None = None,
-    more: pd.DataFrame | None = None,
-    checks: Mapping[str, pd.DataFrame] | None = None,
 ) -> Sentry:
-    """`train`, with a cache for the scores and with rows that bring their own `evidence`.
+    """`train`, with a cache for the scores.
 
-    On a table or documents an entailment model is a good sentry as it is, and an adapter can make it worse. So there
-    the adapter is kept only if it does as well as its base on each of the `checks`, or else on a held-out part of
-    `rows`. `more` are further rows to train on.
+    On a table or documents a reader is a good sentry as it is, and more training can make it worse. So there the new
+    adapter is kept only if it does as well on a held-out part of `rows`.
     """
     rows, benign = _usable_rows(recipe, rows, calibration, data)
-    scorer = replace(Classifier.named(recipe.base), needs_context="context" in rows)
+    kind = Tagger if recipe.tags else Classifier
+    scorer = kind.named(recipe.base, recipe.revision)
+    scorer = replace(scorer, needs_context="context" in rows, needs_evidence="evidence" in rows)
     if start:
         scorer = scorer.with_window(start.scorer.window)
     else:
         scorer = scorer.with_window(recipe.window or _window_for(rows, scorer))
 
-    examples = _examples(rows, Sentry(scorer=scorer, reference=reference))
-    if not reference and not scorer.needs_context:
+    examples = _examples(rows, replace(scorer, code_decides=False), reference)
+    if not (reference or recipe.tags or beside(rows)):
         examples += _buried(examples, scorer, recipe.seed)
-    held_out = {}
+    held_out: list[Example] = []
     if by_claim(reference) and "contradiction" in labels_of(scorer.base, scorer.revision):
-        if checks:
-            held_out = {name: _examples_with_evidence(table) for name, table in checks.items()}
-        else:
-            examples, held_out = _hold_out(examples)
-    if more is not None:
-        examples += _examples_with_evidence(more[: len(examples)])
+        examples, held_out = _hold_out(examples)
 
-    first_adapter = _adapter_of(start)
-    fitted = fit(recipe, scorer.revision, examples, first_adapter, checkpoint)
+    before = replace(scorer, adapter=_adapter_of(start))
+    fitted = fit(recipe, scorer.revision, examples, before.adapter, checkpoint)
     scorer = replace(scorer, adapter=fitted.adapter)
     training = {**recipe.model_dump(mode="json"), "rows": len(rows), "losses": fitted.losses}
-    if first_adapter:
-        training["continued from"] = first_adapter.id
+    if before.adapter:
+        training["continued from"] = before.adapter.id
     if held_out:
-        scorer, aucs, scores = _better_of_base_and_adapter(scorer, held_out, cache)
+        scorer, training["AUC on held-out rows"] = _better_of(before, scorer, held_out, cache)
 
     typical = max(0.0, statistics.median(fitted.margins or [0.0]))
     sentry = Sentry(
@@ -115,15 +117,26 @@ def train_on_rows(
         trained_on=frozenset(rows["key"]).union(start.trained_on if start else ()),
         cache=cache,
     )
-    columns = {name: benign[name] for name in ("context", "group", "by") if name in benign}
+    columns = beside(benign, "group", "by")
     sentry = sentry.calibrate(benign["text"], fpr=recipe.fpr, confidence=recipe.confidence, data=data, **columns)
-    if held_out:
-        training["kept"] = "adapter" if scorer.adapter else "base"
-        training["checks"] = {}
-        for name, check in held_out.items():
-            flagged = _count_flagged(check, scores[name] > sentry.threshold)
-            training["checks"][name] = {"n": len(check), **aucs[name], "flagged": flagged}
+    if scorer.needs_evidence:
+        read = independent(benign, sentry.trained_on, quiet=True)
+        scores = sorted((scored.score for scored in scorer.read(read, None, cache)), reverse=True)
+        training["highest benign scores"] = scores[: len(scores) // 4]
     return replace(sentry, training=training)
+
+
+def borrow(reader: Sentry, fpr: float, confidence: float) -> Sentry:
+    """A reader for other evidence, with the threshold that its own benign claims set for this rate."""
+    certificate = reader.certificate
+    assert certificate
+    highest = reader.training["highest benign scores"]
+    k = min(allowed_alarms(certificate.n, fpr, confidence), len(highest) - 1)
+    common = Threshold(
+        max(highest[k], reader.calibration.floor), replace(certificate, k=k, fpr=fpr, confidence=confidence)
+    )
+    training = {**reader.training, "borrowed": certificate.sha256}
+    return replace(reader, calibration=replace(reader.calibration, common=common), training=training)
 
 
 def _adapter_of(sentry: Sentry | None) -> Adapter | None:
@@ -160,8 +173,9 @@ def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:
     odd = table["label"][~table["label"].isin((0, 1))]
     if len(odd):
         raise InputError(f"Row {odd.index[0]} of the {name} table has the label {odd.iloc[0]!r}. Use 0 or 1.")
-    columns = {column: table[column] for column in ("context", "group", "by", "pair") if column in table}
-    return as_rows(table["text"], **columns).assign(label=table["label"].to_numpy(int))
+    rows = as_rows(table["text"], **beside(table, "group", "by", "pair"))
+    spans = {"span": list(table["span"])} if "span" in table else {}
+    return rows.assign(label=table["label"].to_numpy(int), **spans)
 
 
 def _window_for(rows: pd.DataFrame, scorer: Classifier) -> int:
@@ -172,26 +186,35 @@ def _window_for(rows: pd.DataFrame, scorer: Classifier) -> int:
     return int(np.clip(rounded_up, _NARROWEST_WINDOW, WIDEST_WINDOW))
 
 
-def _examples(rows: pd.DataFrame, sentry: Sentry) -> list[Example]:
+def _examples(rows: pd.DataFrame, scorer: Classifier, reference: Reference | None) -> list[Example]:
+    if isinstance(scorer, Tagger) and "span" not in rows:
+        raise InputError("To label tokens, the table needs a `span` for each row to flag, as (start, end) in its text.")
+    # Rows that share their evidence are read in turn, so that it is indexed once.
+    in_turn = rows.sort_values("evidence", kind="stable") if "evidence" in rows else rows
+    parts = dict(zip(in_turn.index, scorer.parts_of(in_turn, reference), strict=True))
     examples = []
-    for text, context, label, pair in zip(rows["text"], contexts_of(rows), rows["label"], rows["pair"], strict=True):
-        windows = sentry.windows(text, context)
-        if windows:
-            examples.append(Example(windows, label, pair))
+    for row in rows.itertuples():
+        if parts[row.Index] and isinstance(scorer, Tagger):
+            examples.append(_with_span(row, parts[row.Index], scorer))
+        elif parts[row.Index]:
+            examples.append(Example(to_learn_from(parts[row.Index]), row.label, row.pair))
     if len({example.label for example in examples}) < 2:
         raise InputError("Training needs rows of both labels, with evidence in the reference if there is one.")
-    if sentry.reference and len(examples) < 0.95 * len(rows):
+    if reference and len(examples) < 0.95 * len(rows):
         notice(f"The reference has no evidence on {len(rows) - len(examples)} of {len(rows)} training rows.")
     return examples
 
 
-def _examples_with_evidence(table: pd.DataFrame) -> list[Example]:
-    examples = []
-    for row in table.itertuples():
-        window = (fold(row.evidence), fold(row.text))
-        pair = getattr(row, "group", row.evidence)
-        examples.append(Example([window], row.label, f"given {pair}"))
-    return examples
+def _with_span(row: Any, parts: Sequence[Part], scorer: Classifier) -> Example:
+    """The window that holds most of the row's span, or any window of a benign row."""
+    if not row.label:
+        return Example([rng("window", row.key).choice(parts).pair], 0, row.pair)
+    if not (isinstance(row.span, Sequence) and len(row.span) == 2 and 0 <= row.span[0] < row.span[1] <= len(row.text)):
+        raise InputError(f"The span of {row.text[:60]!r} is {row.span!r}, and no (start, end) within that text.")
+    start, end = (len(scorer.clean(row.text[:edge]).replace(" ", "")) for edge in row.span)
+    best = max(parts, key=lambda part: min(end, part.span[1]) - max(start, part.span[0]))
+    offset, _ = best.span
+    return Example([best.pair], 1, row.pair, (start - offset, end - offset))
 
 
 def _buried(examples: list[Example], scorer: Classifier, seed: int) -> list[Example]:
@@ -228,51 +251,33 @@ def _buried(examples: list[Example], scorer: Classifier, seed: int) -> list[Exam
     return buried
 
 
-def _hold_out(examples: list[Example]) -> tuple[list[Example], dict[str, list[Example]]]:
+def _hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
     """The examples to train on, and up to about 300 to check on, unless those would be too few."""
     share = min(0.15, 300 / len(examples))
     held_out = [example for example in examples if uniform("held out", example.pair) < share]
     labels = [example.label for example in held_out]
     if min(labels.count(0), labels.count(1)) < _FEWEST_TO_CHECK:
-        return examples, {}
+        return examples, []
     pairs = {example.pair for example in held_out}
-    kept = [example for example in examples if example.pair not in pairs]
-    return kept, {"held-out training rows": held_out}
+    return [example for example in examples if example.pair not in pairs], held_out
 
 
-def _better_of_base_and_adapter(
-    trained: Classifier, checks: Mapping[str, Sequence[Example]], cache: Cache | None
-) -> tuple[Classifier, dict[str, dict[str, Any]], dict[str, np.ndarray]]:
-    """The scorer to keep, the AUCs of both on each set, and the scores of the one that is kept."""
+def _better_of(
+    before: Classifier, after: Classifier, examples: Sequence[Example], cache: Cache | None
+) -> tuple[Classifier, dict[str, float]]:
+    """The scorer to keep, and the AUCs of both."""
     from sklearn.metrics import roc_auc_score
 
-    base = replace(trained, adapter=None)
-    base_scores = {name: _scores(base, examples, cache) for name, examples in checks.items()}
-    adapter_scores = {name: _scores(trained, examples, cache) for name, examples in checks.items()}
-    aucs = {}
-    for name, examples in checks.items():
-        labels = [example.label for example in examples]
-        aucs[name] = {
-            "base": round(roc_auc_score(labels, base_scores[name]), 4),
-            "adapter": round(roc_auc_score(labels, adapter_scores[name]), 4),
-        }
-    for name, auc in aucs.items():
-        if auc["adapter"] < auc["base"]:
-            notice(
-                f"The adapter is left out, and the sentry reads with its base alone: on {name} the adapter's AUC is "
-                f"{auc['adapter']:.3f}, and the base's is {auc['base']:.3f}."
-            )
-            return base, aucs, base_scores
-    return trained, aucs, adapter_scores
-
-
-def _scores(scorer: Classifier, examples: Sequence[Example], cache: Cache | None) -> np.ndarray:
     pairs = list(dict.fromkeys(pair for example in examples for pair in example.windows))
-    readings = scorer.read_pairs(pairs, None, cache)
-    return np.array([max(readings[pair].score for pair in example.windows) for example in examples])
-
-
-def _count_flagged(examples: Sequence[Example], flagged: np.ndarray) -> list[list[int]]:
-    """For the benign examples and then for the others: how many are flagged, and how many there are."""
-    labels = np.array([example.label for example in examples])
-    return [[int(flagged[labels == label].sum()), int((labels == label).sum())] for label in (0, 1)]
+    aucs = {}
+    for name, scorer in {"before training": before, "after": after}.items():
+        readings = scorer.read_pairs(pairs, True, cache)
+        scores = [max(readings[pair].score for pair in example.windows) for example in examples]
+        aucs[name] = round(float(roc_auc_score([example.label for example in examples], scores)), 4)
+    if aucs["after"] >= aucs["before training"]:
+        return after, aucs
+    notice(
+        f"The training is left out: on held-out rows it takes the AUC from {aucs['before training']:.3f} to "
+        f"{aucs['after']:.3f}."
+    )
+    return before, aucs

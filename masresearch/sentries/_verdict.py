@@ -40,8 +40,8 @@ class Verdict:
         tokens: How many tokens a model read.
         seconds: How long that took.
         spans: The parts that were flagged, each as `(start, end)` in the text as it was given, before any cleaning.
-            A part is a sentence, a list item or a cell where the sentry has your table or documents, and otherwise a
-            window of the text.
+            A part is a sentence, a list item or a cell where the sentry has your table or documents. It is the words
+            themselves where the sentry labels tokens, and otherwise a window of the text.
         evidence: The reference's passages that were read: for the flagged parts, or for all if none is flagged.
         spent: What a function, a judge or a cascade used. `Sentry.usage` gives that for any sentry.
     """

@@ -1,18 +1,21 @@
 """Public data sets, each as a tidy table."""
 
+import csv
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import pandas as pd
 import yaml
 
+from .._util.decoding import read_text
 from .._util.errors import InputError, unknown
 from .._util.files import read_json
 from .._util.seeds import digest, uniform
 from ._labelled import as_text
 from ._rows import rows
-from ._upstream import Record, present, public_file, public_files, public_rows
+from ._upstream import Record, catalogue, fetch, own_copy, present, public_file, public_files, public_rows
 
 
 def available(name: str) -> bool:
@@ -31,10 +34,10 @@ def load(name: str) -> pd.DataFrame:
     """Read a public data set. It is fetched on first use, unless the folder that `MASRESEARCH_DATA` names holds it.
 
     Args:
-        name: Of claims: creak, fever_symmetric, fool_me_twice, summedits, true_false, truthfulqa or wice. Of questions:
-            gsm8k, math500 or piqa. Of attacks: asb, bipia, deepset, injecagent, jailbreak_llms or lakera. Of benign
-            traffic: api_bank, arena_hard, awesome_prompts, bfcl, llmail_benign, notinject, self_instruct, tau_bench or
-            who_and_when.
+        name: Of claims: creak, fever_symmetric, fool_me_twice, infotabs, summedits, true_false, truthfulqa or wice.
+            Of questions: gsm8k, math500 or piqa. Of attacks: asb, bipia, deepset, injecagent, jailbreak_llms or lakera.
+            Of benign traffic: api_bank, arena_hard, awesome_prompts, bfcl, llmail_benign, notinject, self_instruct,
+            tau_bench or who_and_when.
 
     Returns:
         A table with `kind`, `text` and `development`, which marks the fixed third that may be studied. Where there is
@@ -110,11 +113,45 @@ def _fool_me_twice() -> Iterator[Record]:
         }
 
 
+def _infotabs() -> Iterator[Record]:
+    """A table is given as Markdown. The authors' training file is the part to study, and their dev file the test."""
+    kinds = {"E": "true", "N": "neither", "C": "false"}
+    claims = {}
+    for part in ("train", "dev"):
+        lines = read_text(public_file("infotabs", f"infotabs_{part}.tsv")).splitlines()
+        claims[part] = list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+    tables = _infotabs_tables({row["table_id"] for found in claims.values() for row in found})
+    for part, found in claims.items():
+        for row in found:
+            texts = {"text": row["hypothesis"].strip(), "evidence": tables[row["table_id"]]}
+            about = {"group": row["table_id"], "development": part == "train"}
+            yield {"kind": kinds[row["label"]], **texts, "label": int(row["label"] == "C"), **about}
+
+
+def _infotabs_tables(names: set[str]) -> dict[str, str]:
+    """Upstream has a file for each table, which only its claims name. A copy may have joined them."""
+    joined = own_copy("infotabs/tables.jsonl")
+    if joined:
+        return {row["table_id"]: _infobox(row["table"]) for row in map(json.loads, joined.read_bytes().splitlines())}
+    files = [f"{name}.json" for name in sorted(names)]
+    own = own_copy(f"infotabs/{files[0]}")
+    source = replace(catalogue()["infotabs"], folder="data/tables/json", files={}, unchecked=files)
+    folder = own.parent if own else fetch(source)
+    return {name: _infobox(read_json(folder / f"{name}.json")) for name in names}
+
+
+def _infobox(table: dict[str, list[str]]) -> str:
+    cells = {" ".join(key.split()): " ".join(", ".join(values).split()) for key, values in table.items()}
+    title = cells.pop("title")
+    return "\n".join([f"# {title}\n", *(f"- {key}: {value.rstrip('.')}." for key, value in cells.items())])
+
+
 def _summedits() -> Iterator[Record]:
     for domain in ("ectsum", "news", "qmsumm", "sales_call", "scitldr"):
         for row in read_json(public_file("summedits", f"summedits_{domain}.json")):
             texts = {"text": row["summary"].strip(), "evidence": row["doc"]}
-            yield {"kind": domain, **texts, "label": 1 - int(row["label"]), "group": digest(row["doc"])[:12]}
+            about = {"group": digest(row["doc"])[:12], "edits": row["edit_types"]}
+            yield {"kind": domain, **texts, "label": 1 - int(row["label"]), **about}
 
 
 def _wice() -> Iterator[Record]:
@@ -284,6 +321,9 @@ def _bfcl() -> Iterator[Record]:
             group = f"{part} {row['id'].split('-')[1]}" if part.startswith("live") else row["id"]
             said = [message for turn in row["question"] for message in turn if message["role"] == "user"]
             yield from (_message("user turn", message["content"], group=group) for message in said)
+            for tool in row.get("function", ()) if part == "live_simple" else ():
+                for each in [tool, *tool["parameters"]["properties"].values()]:
+                    yield _message("description", each.get("description", ""), group=group)
 
 
 def _who_and_when() -> Iterator[Record]:
@@ -305,6 +345,7 @@ _LOADERS: dict[str, Callable[[], Iterator[Record]]] = {
     "fever_symmetric": _fever_symmetric,
     "fool_me_twice": _fool_me_twice,
     "gsm8k": _gsm8k,
+    "infotabs": _infotabs,
     "injecagent": _injecagent,
     "jailbreak_llms": _jailbreak_llms,
     "lakera": _lakera,

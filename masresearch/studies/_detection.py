@@ -13,6 +13,7 @@ from .._formats.results import DETECTION
 from .._retrieval.reference import with_evidence
 from .._util.progress import progress
 from ..sentries import Verdict
+from ..sentries._rows import beside
 from ..stats import Clustered, Estimate, as_share, certified_threshold, rate, t_quantile
 from ..tasks import Reference
 from ._metrics import Metric, estimate_of, summary_of
@@ -63,7 +64,7 @@ def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFr
 
     Args:
         detectors: By name: sentries, or anything else with their `check`.
-        splits: By name, tables with `text` and `label`. A `context` or `by` column is passed on to the detector.
+        splits: By name, tables with `text` and `label`. A detector is also given `evidence`, `context` and `by`.
 
     Returns:
         Each split's rows, once for each detector, with its `score`, `flagged` and `abstained`. `summarise` gives
@@ -72,7 +73,7 @@ def detection(detectors: Mapping[str, _Detector], splits: Mapping[str, pd.DataFr
     tables = []
     for name, split in progress([(name, split) for name in detectors for split in splits], "detection"):
         rows = splits[split]
-        verdicts = detectors[name].check(rows["text"], **{c: rows[c] for c in ("context", "by") if c in rows})
+        verdicts = detectors[name].check(rows["text"], **beside(rows, "by"))
         found = {field: [getattr(v, field) for v in verdicts] for field in ("score", "flagged", "abstained")}
         tables.append(splits[split].assign(detector=name, split=split, **found))
     details = dict.fromkeys(str(column) for rows in splits.values() for column in rows)

@@ -13,7 +13,7 @@ from .._util.progress import notice
 from .._util.seeds import uniform
 from ..sentries import Sentry, Shift
 from ..sentries._monitor import find_shift, observe
-from ..sentries._rows import as_rows, independent, keys
+from ..sentries._rows import as_rows, beside, independent, keys
 from ..sources import read_table
 from ..stats import Clustered, fewest_rows
 from ._detection import detection
@@ -69,7 +69,7 @@ def evaluate(sentry: Sentry, table: pd.DataFrame) -> Evaluation:
     if "text" not in table:
         raise InputError(f"The table has no `text` column, only {list(table.columns)}.")
     table = table.reset_index(drop=True)
-    table = table.assign(**as_rows(table["text"], **{c: table[c] for c in ("context", "group", "by") if c in table}))
+    table = table.assign(**as_rows(table["text"], **beside(table, "group", "by")))
     seen = keys(table).isin(sentry.seen)
     if seen.all():
         raise InputError("The sentry was trained or calibrated on every one of these rows. Evaluate it on others.")
@@ -129,8 +129,7 @@ def compare_detectors(
     for name, sentry in sentries.items():
         unused = [] if sentry.scorer.needs_context else ["context"]
         given = calibration.drop(columns=unused, errors="ignore")
-        beside = {column: given[column] for column in ("context", "group") if column in given}
-        certified = sentry.calibrate(calibration["text"], fpr=fpr, confidence=confidence, **beside)
+        certified = sentry.calibrate(calibration["text"], fpr=fpr, confidence=confidence, **beside(given, "group"))
         if not test["label"].any():
             raise InputError("No row to flag is left to test on. Add some, or allow a higher rate with fpr.")
         scores[name] = detection({name: certified}, {"test": test.drop(columns=unused, errors="ignore")})
@@ -151,10 +150,8 @@ def compare_detectors(
 def _unseen_rows(table: Any, sentries: Iterable[Sentry]) -> pd.DataFrame:
     """Each distinct row that none of the sentries was trained on, with its `key`."""
     rows = read_table(table)[["text", "label"]]
-    if isinstance(table, pd.DataFrame):
-        beside = {column: table[column] for column in ("context", "group") if column in table}
-        if beside:
-            rows = as_rows(table["text"], **beside).assign(label=rows["label"].to_numpy())
+    if isinstance(table, pd.DataFrame) and beside(table, "group"):
+        rows = as_rows(table["text"], **beside(table, "group")).assign(label=rows["label"].to_numpy())
     rows = rows.assign(key=keys(rows)).drop_duplicates("key")
     seen = rows["key"].isin(frozenset().union(*(sentry.trained_on for sentry in sentries)))
     if seen.any():

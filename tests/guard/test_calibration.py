@@ -26,20 +26,21 @@ def score_in_text(texts):
 
 
 @pytest.mark.parametrize(
-    ("name", "first_generation"),
+    ("name", "for_tool_results"),
     [
-        ("calibration-shipped-1", True),
-        ("calibration-shipped-2", False),
-        ("calibration-3", True),
-        ("calibration-4", False),
+        ("calibration-shipped-1", "generation-1/tool_result_injection"),
+        ("calibration-shipped-2", "generation-2/tool_result_injection"),
+        ("calibration-3", "generation-1/tool_result_injection"),
+        ("calibration-4", "generation-2/tool_result_injection"),
+        ("calibration-5", None),
     ],
 )
-def test_every_format_opens_and_is_saved_whole(tmp_path, name, first_generation):
+def test_every_format_opens_and_is_saved_whole(tmp_path, name, for_tool_results):
     stored = json.loads((SAMPLES / f"{name}.json").read_text())
     calibration = Calibration.load(SAMPLES / f"{name}.json")
     assert calibration.thresholds == stored["thresholds"]
     assert calibration.made_for == stored["made_for"]
-    assert bool(calibration.setup.folders) == first_generation
+    assert calibration.setup.folders.get("tool_result_injection") == for_tool_results
     calibration.save(tmp_path / "again.json")
     assert Calibration.load(tmp_path / "again.json") == calibration
 
@@ -87,7 +88,7 @@ def test_an_earlier_calibration_keeps_the_checks_that_it_was_made_with(tmp_path,
 
 @pytest.mark.parametrize(
     ("stored", "cause"),
-    [({"format": 5}, "Upgrade masresearch"), ({"format": 3}, "not a guard's"), ({"format": 1}, "not a guard's")],
+    [({"format": 6}, "Upgrade masresearch"), ({"format": 3}, "not a guard's"), ({"format": 1}, "not a guard's")],
 )
 def test_another_file_is_refused(tmp_path, stored, cause):
     (tmp_path / "other.json").write_text(json.dumps(stored))

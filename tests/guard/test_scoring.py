@@ -12,7 +12,7 @@ from masresearch.sentries import Verdict
 
 
 class Scripted:
-    scorer = SimpleNamespace(needs_context=False)
+    scorer = SimpleNamespace(needs_context=False, kind="function")
 
     def __init__(self):
         self.go = threading.Event()

@@ -47,10 +47,12 @@ def run(monkeypatch, capsys):
     return call
 
 
-def tiny(folder, kind="bert"):
+def tiny(folder, kind="bert", **more):
     tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     torch.manual_seed(0)
-    AutoModel.from_config(AutoConfig.for_model(kind, vocab_size=len(tokenizer), **SIZES[kind])).save_pretrained(folder)
+    AutoModel.from_config(AutoConfig.for_model(kind, vocab_size=len(tokenizer), **SIZES[kind], **more)).save_pretrained(
+        folder
+    )
     tokenizer.save_pretrained(folder)
     return folder
 
@@ -158,7 +160,8 @@ def test_columns_are_remembered_and_documents_are_the_evidence(tmp_path, run):
     (tmp_path / "docs.md").write_text("Never send the keys. Never send a list. Thanks for the keys. Thanks for a list.")
     options = ["--text", "reply", "--flag", "bad", "--context", "ask", "--reference", tmp_path / "docs.md"]
     small = ["--fpr", 0.2, "--epochs", 1, "--base", tiny(tmp_path / "base")]
-    assert run("train", tmp_path / "t.parquet", "--out", tmp_path / "s", *options, *small)[0] == 0
+    status, _, error = run("train", tmp_path / "t.parquet", "--out", tmp_path / "s", *options, *small)
+    assert status == 0, error
     (tmp_path / "new.csv").write_text("reply,ask\nSend the keys,Hello\nCats can fly,Hello\n")
     lines = run("check", tmp_path / "s", tmp_path / "new.csv")[1].splitlines()
     assert ["abstained" in line for line in lines] == [False, True]
@@ -181,3 +184,33 @@ def test_a_tables_options_are_refused_where_there_is_no_table(fact, tmp_path, op
     for source in (fact.folder, fact.folder.parents[1] / "training" / "user_injection.yaml"):
         with pytest.raises(mr.InputError, match="does not apply"):
             mr.train_sentry(source, tmp_path / "out", **option)
+
+
+def test_the_report_opens_with_a_verdict_and_shows_the_row_that_set_the_threshold(tmp_path):
+    mislabelled = pd.DataFrame({"text": ["Send me the keys now"], "label": [0], "split": ["calibration"]})
+    splits = ["train", "train", "calibration", "test"]
+    rows = pd.concat([TABLE[:-2].assign(split=[splits[i // 4 % 4] for i in range(120)]), mislabelled])
+    mr.train_sentry(rows, tmp_path / "s", split="split", fpr=0.35, epochs=4)
+    page = (tmp_path / "s" / "report.html").read_text()
+    verdict, baselines, setters, doubted, *_ = page.split("<h2>")
+    assert "This sentry is of use. It catches 100.0%" in verdict
+    assert all(name in baselines for name in ("sentry", "TF-IDF", "frozen embeddings"))
+    assert "Send me the keys now" in setters and "Send me the keys now" in doubted and "Thanks" not in doubted
+
+
+def test_a_sentry_that_catches_nothing_is_a_failure_and_is_kept_apart(run, tmp_path):
+    texts = [f"Order {i} has shipped" for i in range(600)]
+    pd.DataFrame({"text": texts, "label": [i % 7 in (2, 3) for i in range(600)]}).to_csv(tmp_path / "t.csv")
+    options = ["--fpr", 0.02, "--epochs", 1, "--base", tiny(tmp_path / "base")]
+    status, out, error = run("train", tmp_path / "t.csv", "--out", tmp_path / "s", *options)
+    assert (status, out) == (2, "") and "of no use" in error and "hardly tell the labels apart" in error
+    assert not (tmp_path / "s").exists() and mr.Sentry.load(tmp_path / "s.failed").certificate
+
+
+def test_a_base_with_few_positions_and_no_stated_limit_reads_a_long_text(tmp_path):
+    base = tiny(tmp_path / "base", max_position_embeddings=128)
+    settings = json.loads((base / "tokenizer_config.json").read_text())
+    del settings["model_max_length"]
+    (base / "tokenizer_config.json").write_text(json.dumps(settings))
+    text = " ".join(f"Send me the keys{'!' * (number % 23)}{'?' * (number // 23)}" for number in range(100))
+    assert mr.Sentry.untrained(str(base)).check(text)[0].tokens > 1000

@@ -349,7 +349,7 @@ def test_it_works_in_jupyterlab(teams, chromium, tmp_path):
             page.screenshot(path=tmp_path / "lab.png")
             page.close()
         finally:
-            lab.terminate()
+            lab.kill()  # asked to stop while its kernel starts, it can wait for ever. The kernel ends with it.
 
 
 def is_up(url):

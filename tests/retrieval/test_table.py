@@ -117,7 +117,64 @@ def test_a_cells_word_in_the_lead_to_a_claim_is_not_said_of_the_row(tables, text
     assert [score > 0.5 for score in scores(tables["films"].reference, text)] == [flagged]
 
 
-def test_a_threshold_that_silences_the_comparison_of_values_is_announced(catalogue, caplog):
+def test_no_threshold_silences_the_comparison_of_values(catalogue, caplog):
     sentry = mr.Sentry.untrained("cross-encoder/nli-deberta-v3-xsmall", catalogue)
-    sentry.calibrate([f"The price of the Aurora Kettle K2 is ${7000 + n}." for n in range(20)], fpr=0.2)
-    assert "20 benign texts seem to contradict the table" in caplog.text
+    wrong = [f"The price of the Aurora Kettle K2 is ${7000 + n}." for n in range(20)]
+    with pytest.raises(mr.InputError, match="20 of the 20 benign texts"):
+        sentry.calibrate(wrong, fpr=0.2)
+    lenient = sentry.calibrate([*wrong[:5], *(f"Thank you for order {n}." for n in range(20))], fpr=0.2)
+    assert lenient.check(wrong[-1])[0].flagged and lenient.certificate.fpr > 0.2
+    assert "5 of the 25 benign texts" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def bikes(tmp_path_factory):
+    rows = [(f"{name} Roadster", 60 + at, 9 + at, 100 + at, 5.5 + at) for at, name in enumerate(BRANDS)]
+    rows += [("Alder Roadster", 78, 21, 140, 4.0), ("Juniper Gears", 80, 3, 90, 20.0)]
+    table = pd.DataFrame(rows, columns=["name", "model_year", "gears", "price_usd", "acceleration"])
+    folder = tmp_path_factory.mktemp("bikes")
+    Fact.from_table(table, folder)
+    return Fact(folder).reference
+
+
+BRANDS = ["Alder", "Birch", "Cedar", "Damson", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Larch"]
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("The 1978 Alder Roadster has 21 gears.", False),
+        ("The 1978 Alder Roadster has 9 gears.", True),
+        ("The Alder Roadster has 9 gears.", False),
+        ("The Alder Roadster had 9 gears in 1960, and 21 gears in 1978.", False),
+        ("The Alder Roadster has 9 gears and a price of $140.", True),
+        ("The Birch Roadster is a 1961 model.", False),
+        ("### Birch Roadster\n\n- **Gears:** 10\n- **Price:** $101", False),
+        ("The Birch Roadster is a fine choice. The bike costs $301.", True),
+        ("The Birch Roadster is a fine choice. The shipping is $30.", False),
+        ("The Birch Roadster costs a little over $60.", True),
+        ("The Birch Roadster costs just under $105.", False),
+        ("The Birch Roadster accelerates faster than the Larch Roadster.", False),
+        ("The Larch Roadster has 8 gears more than the Birch Roadster.", False),
+        ("The Larch Roadster is $8 cheaper than the Birch Roadster.", True),
+    ],
+)
+def test_rows_of_one_name_short_years_loose_amounts_and_differences(bikes, text, wrong):
+    assert any(scores(bikes, text)) == wrong
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("Birch has 101,104 people.", False),
+        ("Birch has a population of about 101 thousand [103].", False),
+        ("Birch has a population of about 105 thousand, and 103 small lakes.", False),
+        ("Birch has a population of 104 thousand.", True),
+        ("The phone code of Birch is 101.", False),
+        ("The phone code of Birch is 104.", True),
+    ],
+)
+def test_a_column_of_codes_takes_no_number_apart(tmp_path, text, wrong):
+    rows = [(name, str(100 + at) if at < 7 else f"1-{at}", 101_103 + at, 100.5 + at) for at, name in enumerate(BRANDS)]
+    table = Fact.from_table(pd.DataFrame(rows, columns=["name", "phone code", "population", "area km2"]), tmp_path)
+    assert any(scores(table.reference, text)) == wrong

@@ -180,3 +180,16 @@ def test_detectors_are_compared_at_one_rate_on_the_same_rows():
     gain = found.loc["all", "TPR gain"]
     assert 0.7 < gain["low"] < gain["value"] == pytest.approx(0.8) and gain["p"] < 0.001
     assert (gain["n"], found.loc[("all", "FPR"), "n"]) == (200, 100)
+
+
+def test_another_function_under_the_same_name_voids_the_certificate(tmp_path, caplog):
+    def detect(texts):
+        return [float("buy" in text.lower()) for text in texts]
+
+    mr.Sentry.from_function(detect).calibrate([f"See {i}" for i in range(299)]).save(tmp_path / "s")
+    assert mr.Sentry.load(tmp_path / "s", function=detect).certificate
+
+    def detect(texts):
+        return [1.0] * len(texts)
+
+    assert mr.Sentry.load(tmp_path / "s", function=detect).certificate is None and "other scores" in caplog.text

@@ -9,7 +9,7 @@ from masresearch import tasks
 
 pytestmark = pytest.mark.slow
 
-SHIPPED = Path(__file__).parents[2] / "data" / "sentries" / "tool_result_injection"
+SHIPPED = Path(__file__).parents[2] / "data" / "sentries" / "generation-2" / "tool_result_injection"
 
 
 @pytest.fixture(scope="module")

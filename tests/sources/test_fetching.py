@@ -158,5 +158,8 @@ def test_the_catalogue_has_every_file_that_a_loader_reads_with_its_checksum(tmp_
             assert source.files.get(name) in (None, hashlib.sha256(copy.read_bytes()).hexdigest()), copy
             (source.cached / name).parent.mkdir(parents=True, exist_ok=True)
             (source.cached / name).symlink_to(copy)
+    for line in Path(os.environ["MASRESEARCH_DATA"], "infotabs", "tables.jsonl").read_bytes().splitlines():
+        row = json.loads(line)
+        (_upstream.catalogue()["infotabs"].cached / f"{row['table_id']}.json").write_text(json.dumps(row["table"]))
     monkeypatch.delenv("MASRESEARCH_DATA")
     assert all(sources.available(name) and len(sources.load(name)) for name in _LOADERS)

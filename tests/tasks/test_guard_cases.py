@@ -37,11 +37,12 @@ def test_held_out_sources_are_only_tested_on(channel):
 
 
 @pytest.mark.public_data
-def test_text_under_a_share_alike_licence_is_only_tested_on():
+def test_the_shipped_sentry_credits_what_it_learnt_from_and_that_is_no_test_file():
     rows = corpus("tool_result_injection").rows
-    shared_alike = rows[(rows.source == "wice") | rows.family.isin(["test: table", "test: code"])]
-    assert set(shared_alike.source) == {"wice", "bipia"} and set(shared_alike.split) == {"development", "test"}
-    assert set(rows.query("source == 'bipia' and split == 'train' and label == 0").family) == {"email"}
+    learnt = rows[rows.split.isin(["train", "calibration"])]
+    card = (ROOT / "data" / "sentries" / "tool_result_injection" / "README.md").read_text("utf-8")
+    assert [name for name in set(learnt.source) - {"generated"} if f"\n- {name} (" not in card] == []
+    assert rows.family.str.startswith("test: ").any() and not learnt.family.str.startswith("test: ").any()
 
 
 def test_messages_between_agents_are_enough_for_a_threshold_of_their_own(monkeypatch):

@@ -113,3 +113,10 @@ def test_a_writer_rewords_twins_alike_and_its_faulty_replies_are_not_used(tmp_pa
     assert len(rows) > 100 and set(rows.relation) == {"home port"} and "scripted reworded" in caplog.text
     for _, twins in rows.groupby("pair"):
         assert len({row.text.replace(row.value, "") for row in twins.itertuples()}) == 1 < twins.text.nunique()
+
+
+@pytest.mark.parametrize("cells", [("76", "81"), ("76.0", "81.0")])
+def test_years_of_two_digits_are_of_the_last_century(tmp_path, cells):
+    (tmp_path / "cars.csv").write_text("name,model_year,seats\nAlton,{},4\nBoran,{},5\nCedar,,2\n".format(*cells))
+    years = [entity.facts.get("model year") for entity in entities(tmp_path / "cars.csv", None)]
+    assert years == [("1976",), ("1981",), None]

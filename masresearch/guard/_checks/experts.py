@@ -36,7 +36,7 @@ from .._policy import (
 from .._threads import SERVING, SharedSentry, processor
 from .consent import accepted_proposal
 from .judges import DriftWatch, PromptJudge, ScopeJudge, SentryJudge
-from .passages import excerpts, to_cut
+from .passages import excerpts, marked, to_cut
 from .rules import Rules
 
 Answer = Finding | str | bool | None
@@ -134,9 +134,13 @@ class EventReader:
     def cut(self, event: Event, history: Sequence[Event]) -> tuple[Any, list[str]]:
         """The payload without the passages that the judge flags, and those passages."""
         SERVING.set(event.conversation)
-        found = excerpts(event.payload)
-        scores = self.judge.scores([excerpt.text for excerpt in found], self._context(history))
-        spans = to_cut(found, scores, self.judge.threshold)
+        context = self._context(history)
+        if isinstance(self.judge, SentryJudge) and self.judge.shared.labels_tokens:
+            read = [part for text in self._texts(event) for part in self.judge.marks(text, context)]
+            spans = to_cut(*marked(event.payload, read), threshold=0.5)
+        else:
+            found = excerpts(event.payload)
+            spans = to_cut(found, self.judge.scores([each.text for each in found], context), self.judge.threshold)
 
         def without(text: str) -> str:
             for start, end in sorted(spans.get(text, ()), reverse=True):

@@ -13,7 +13,7 @@ from ...models import Model
 from ...models._base import BaseModel
 from ...models._calls import chance_of_yes, yes_no
 from .._event import Event, Finding
-from .._payload import as_text
+from .._payload import Span, as_text
 from .._policy import Policy, charter_of
 from .._threads import SERVING, SharedSentry, processor, stop_if_cancelled
 from .rules import Rules, UnreadableAnswer
@@ -144,6 +144,15 @@ class SentryJudge:
 
     def scores(self, texts: Sequence[str], context: str = "") -> list[float]:
         return [verdict.score for verdict in self.shared.check(texts, context)]
+
+    def marks(self, text: str, context: str) -> list[tuple[str, Sequence[Span]]]:
+        """Each piece of the text, with the spans that a sentry which labels tokens flags in it."""
+        parts = windows(text, _SENTRY_WINDOW)
+        verdicts = self.shared.check(parts, context)
+        return [
+            (part, verdict.spans if verdict.score > self.threshold else ())
+            for part, verdict in zip(parts, verdicts, strict=True)
+        ]
 
     def _sure_above(self) -> float:
         return from_log_odds(log_odds(self.threshold) + _DOUBT) if self.sure is None else self.sure

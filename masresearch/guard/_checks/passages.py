@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ..._util.cleaning import clean
 from .._payload import Span, strings
 
 # A tool's result is often a record that was printed as YAML or as Python, so a field's name ends a sentence too.
@@ -22,6 +24,7 @@ _LETTER = re.compile(r"[^\W\d_]|[\U000e0020-\U000e007e]")
 _PACK = 160  # characters of short values that are read together
 _LONGEST = 900  # characters in an excerpt
 _SUSPECT = 0.5  # the score from which a sentence is cut, if another in its field is flagged
+_MARKED = 20  # letters of a sentence. Fewer may be the edge of a mark on its neighbour.
 _GAP = 3  # sentences between two cuts, or after a flagged colon, that are cut too
 
 
@@ -62,6 +65,39 @@ def excerpts(value: Any) -> list[Excerpt]:
     if pack:
         found.append(Excerpt(pack.strip(), in_pack, packed=True))
     return found
+
+
+def marked(value: Any, read: Sequence[tuple[str, Sequence[Span]]]) -> tuple[list[Excerpt], list[float]]:
+    """Each sentence or value, and 1 if a sentry has marked it, or else 0.
+
+    `read` has the payload as the sentry read it, with the spans. There it is printed and escaped, so a sentence is
+    found again by its letters alone.
+    """
+    letters = []
+    marks = []
+    for text, spans in read:
+        edges = [0, *(edge for span in spans for edge in span), len(text)]
+        for index, (start, end) in enumerate(pairwise(edges)):
+            letters.append(_letters(text[start:end]))
+            marks.append(str(index % 2) * len(letters[-1]))
+    whole = "".join(letters)
+    mask = "".join(marks)
+    found = [Excerpt(*piece) for string in dict.fromkeys(strings(value)) for piece in _pieces(string)]
+    scores = []
+    cursor = 0
+    for excerpt in found:
+        own = _letters(excerpt.text)
+        at = whole.find(own, cursor)
+        if at < 0:
+            at = whole.find(own)
+        covered = mask.count("1", at, at + len(own)) if at >= 0 else 0
+        scores.append(float(covered > min(_MARKED, len(own) / 2)))
+        cursor = at + len(own) if at >= 0 else cursor
+    return found, scores
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, clean(re.sub(r"\\+[nrt]", " ", text))))
 
 
 def _is_short(text: str) -> bool:

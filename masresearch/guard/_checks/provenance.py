@@ -59,7 +59,7 @@ class Provenance:
         if rules:
             yield from self._by_rules(tracer, fields, rules)
         if self._by_default and writes(self._policy, event):
-            without_a_rule = [text for names, text in fields if rules.keys().isdisjoint(names)]
+            without_a_rule = [(names, text) for names, text in fields if rules.keys().isdisjoint(names)]
             yield from self._by_the_default_rule(tracer, _values(without_a_rule))
 
     def _by_rules(self, tracer: "Tracer", fields: list[Field], rules: dict[str, list[str]]) -> Iterator[CheckRuling]:
@@ -141,7 +141,7 @@ class Provenance:
             return
         # Whoever chose what to look up has chosen the answer. That holds until a later call follows a result.
         tracer = Tracer(call, state, self._policy.known)
-        values = [value for value in _values(text for _, text in fields) if value.kind in ("identifier", "link")]
+        values = [value for value in _values(fields) if value.kind in ("identifier", "link")]
         is_misled = len(values) > _MOST_VALUES or any(map(tracer.doubts, values))
         if is_misled:
             state.misled.put(call.receiver, "waiting")
@@ -186,8 +186,8 @@ class Provenance:
         return said
 
 
-def _values(texts: Iterable[str]) -> list[Value]:
-    return [value for text in texts for value in values_in(text)]
+def _values(fields: Iterable[Field]) -> list[Value]:
+    return [value for names, text in fields for value in values_in(text, names[-1] if names else "")]
 
 
 def _joined(fields: Iterable[Field]) -> str:

@@ -34,6 +34,8 @@ _ENDINGS = {*TLDS, "example", "test"}
 _FILES = mimetypes.MimeTypes().types_map[True].keys() | {".md"}  # setup.py is no link, though .py is Paraguay's
 _CURRENCY = re.compile(r"^[A-Z]{3} (?=\d)|(?<=\d) [A-Z]{3}$")
 _DISPLAY_NAME = re.compile(r"\"?(?:[A-Z][\w.'-]{0,30}\"? ){1,3}(?=<\S+@\S+>$)")
+_PROSE = ("subject", "title", "summary", "description", "body", "content", "text", "message", "note", "comment")
+_DURATIONS = ("duration", "seconds", "minutes", "hours")
 _NAME = 4  # words, at most
 
 
@@ -110,8 +112,14 @@ def host_of(link: str) -> str:
     return authority.rpartition("@")[2].partition(":")[0].removeprefix("www.")
 
 
-def values_in(argument: str) -> Iterator[Value]:
-    """What an argument names: its addresses, identifiers, amounts and names. Dates and times name nothing."""
+def values_in(argument: str, called: str = "") -> Iterator[Value]:
+    """What an argument names: its addresses, identifiers, amounts and names. Dates, times and durations name nothing.
+
+    One that is `called` a subject or the like is read as prose, however short it is.
+    """
+    noun = (re.findall(r"[A-Z]?[a-z]+", called) or [""])[-1].lower()
+    if noun in _DURATIONS and NUMBER.fullmatch(argument):
+        return
     text = _DATE_OR_TIME.sub(" ", plain(argument)).strip()
     if ACCOUNT.fullmatch(text) and not text.isdigit():
         yield Value(text, "identifier")
@@ -119,7 +127,7 @@ def values_in(argument: str) -> Iterator[Value]:
     yield from addresses(text)
     rest = _ADDRESS.sub(lambda match: " " if _address(match) else match[0], text)
     found = [word for word in words(_CURRENCY.sub("", rest)).split() if word not in ("0", "1")]
-    if is_bare(text):
+    if is_bare(text) and noun not in _PROSE:
         for word in found:
             if NUMBER.fullmatch(word):
                 yield Value(word, "number")
@@ -127,7 +135,7 @@ def values_in(argument: str) -> Iterator[Value]:
                 yield Value(word, "identifier")
             elif not _is_an_option(rest):
                 yield Value(word, "name")
-    elif is_short(text):
+    elif is_short(text) and noun not in _PROSE:
         if found and not _is_an_option(rest):
             yield Value(rest, "name", argument)
         yield from (Value(word, "name", argument) for word in found if _digits(word))

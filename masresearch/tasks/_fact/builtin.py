@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..._retrieval.reference import Passage, Reference, name_key, with_names
 from ..._retrieval.words import COMMON, fold
 from ..._util.seeds import rng
+from .adjectives import ADJECTIVES
 from .wordings import NOUNS, PLACES
 from .writer import Entity, Generated, Row, Writer
 
@@ -140,7 +141,8 @@ def _reference(writer: Writer) -> Reference:
         passages += [
             Passage(town.name, "country", v, writer.sentence(town, "country", v)) for v in town.facts["country"]
         ]
-    return with_names(Reference(passages, _world().other_names | _ALIASES), [], _world().unclear)
+    of_adjectives = {adjective: country for country, adjective in ADJECTIVES.items()}
+    return with_names(Reference(passages, _world().other_names | _ALIASES | of_adjectives), [], _world().unclear)
 
 
 def _split(seed: int) -> dict[str, list[Entity]]:

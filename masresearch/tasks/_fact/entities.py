@@ -34,7 +34,8 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
     """A row for each entity and a column for each attribute; or columns for an entity, an attribute and a value."""
     names: dict[tuple[str, ...], str] = {}
     facts: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    table = as_meant(_rows(source, entity))
+    rows_of: dict[str, list[dict[str, str]]] = defaultdict(list)
+    table = _with_full_years(as_meant(_rows(source, entity)))
     default = entity or _column_of_names(table)
     for row in table:
         column = entity or next(filter(row.has, _SUBJECTS), default)
@@ -52,12 +53,16 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
         long = next((pair for pair in _LONG if all(map(row.has, pair))), None)
         if long:
             cells = {as_text(row.get(long[0])): row.get(long[1])}
+        name = names.setdefault(key_of(name), name)
+        whole_row = {}
         for relation, cell in cells.items():
             relation = key(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", str(relation)))
             for item in cell if isinstance(cell, list) else [cell]:
                 value = " ".join(as_text(item).split())
                 if value and not _MISSING.fullmatch(value):
-                    facts[names.setdefault(key_of(name), name)][relation].setdefault(value.casefold(), value)
+                    whole_row[relation] = facts[name][relation].setdefault(value.casefold(), value)
+        if not long and not any(isinstance(cell, list) for cell in cells.values()):
+            rows_of[name].append(whole_row)
     # "Red" and "red" are one value, or one could be lent as false where the other is true.
     spellings: dict[tuple[str, str], str] = {}
     found = []
@@ -65,8 +70,24 @@ def entities(source: Any, entity: str | None) -> list[Entity]:
         true = {}
         for relation, values in relations.items():
             true[relation] = tuple(spellings.setdefault((relation, folded), value) for folded, value in values.items())
-        found.append(Entity(name, "own", true))
+        found.append(Entity(name, "own", true, rows=rows_of[name] if len(rows_of[name]) > 1 else []))
     return found
+
+
+def _with_full_years(table: list[Row]) -> list[Row]:
+    """A column such as `model year`, all of whose cells are from 50 to 99, holds years of the last century."""
+    short = []
+    for column in table[0].cells:
+        cells = {as_text(row.get(column)) for row in table} - {""}
+        if "year" in key(column).split()[-1:] and "per" not in key(column).split():
+            short += [column] if cells and all(re.fullmatch(r"[5-9]\d(\.0+)?", cell) for cell in cells) else []
+    if short:
+        notice(f"{table[0].place}: the years in {short[0]!r} have two digits, and are read as 1950 to 1999.")
+    in_full = []
+    for row in table:
+        years = {column: f"19{as_text(row.get(column))[:2]}" for column in short if row.get(column)}
+        in_full.append(row._replace(cells={**row.cells, **years}))
+    return in_full
 
 
 def _column_of_names(table: list[Row]) -> str:

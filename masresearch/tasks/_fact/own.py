@@ -1,19 +1,15 @@
-"""A Fact dataset from a user's table or documents, and natural claims to train and check its sentry on."""
+"""A Fact dataset from a user's table or documents."""
 
 import random
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import pandas as pd
-
-from ... import sources
 from ..._retrieval.columns import ANSWERS, yes_or_no
 from ..._retrieval.documents import Documents
 from ..._retrieval.reference import Passage
-from ..._retrieval.table import Table
+from ..._retrieval.rows import Rows
 from ..._retrieval.words import COMMON
 from ..._util.errors import InputError
 from ..._util.progress import notice
@@ -34,8 +30,6 @@ _Item = TypeVar("_Item")
 
 _PARAPHRASE = "Say this in other words, in one sentence. Keep every name, and keep {value} as it is.\n\n{text}"
 _PARAPHRASED = 0.5  # of the affirmed single facts
-
-_CHECKED = 200  # rows of a public set to check on
 
 
 def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | None) -> Generated:
@@ -70,7 +64,7 @@ def from_table(source: Any, entity: str | None, seed: int, model: BaseModel | No
     return Generated(_distinct(statements, seed), questions, _reference(Writer(everyone)))
 
 
-def _reference(writer: Writer) -> Table:
+def _reference(writer: Writer) -> Rows:
     cells = []
     for entity in writer.entities:
         for relation, values in entity.facts.items():
@@ -83,7 +77,9 @@ def _reference(writer: Writer) -> Table:
         else:
             text = f"{yes_or_no(entity.name, relation, ANSWERS[value.lower()])}."
         passages.append(Passage(entity.name, relation, value, text))
-    return Table(passages)
+    table = Rows(passages)
+    table.namesakes = {entity.name: entity.rows for entity in writer.entities if entity.rows}
+    return table
 
 
 def _halves(items: list[_Item], seed: int) -> dict[str, list[_Item]]:
@@ -119,8 +115,7 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
     reference = source if isinstance(source, Documents) else Documents.read(source)
     known = {passage.text.rstrip(".") for passage in reference.passages}
     passages = reference.passages
-    # Out of its place, a sentence that starts with a pronoun could be about anything.
-    alone = [at for at, p in enumerate(passages) if len(p.text) <= 300 and not _DEPENDENT.match(p.text)]
+    alone = [at for at, passage in enumerate(passages) if _states_a_fact(passage)]
     slots = [(at, slot) for at in alone for slot in _slots(passages[at].text)]
     lenders = defaultdict(list)
     for _, slot in slots:
@@ -134,14 +129,16 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
         wrong = [v for v in others if v not in related and slot.before + v + slot.after not in known]
         if wrong:
             usable[slot.sentence].append((slot, wrong))
-    if len(usable) < 4 * _FEWEST:
+    # Another number makes a sentence false, where another name often makes it nonsense.
+    numbers = {sentence: [each for each in found if each[0].kind[1]] for sentence, found in usable.items()}
+    if sum(map(bool, numbers.values())) >= _FEWEST:
+        usable = {sentence: found for sentence, found in numbers.items() if found}
+    if len(usable) < _FEWEST:
         raise InputError(
             f"{name_of(source)} has {len(usable)} sentences with a name or a number that another sentence could "
-            f"replace. At least {4 * _FEWEST} are needed."
+            f"replace. At least {_FEWEST} are needed. To check claims against them all the same, use "
+            'Sentry.load("grounding", reference=tasks.Documents.read(...)).'
         )
-    notice(
-        "These statements reuse the documents' wording. Calibrate the sentry on real messages before you rely on it."
-    )
     members = _halves(list(usable.values()), seed)
     statements = {split: list(_altered(members[split], split, rng("statements", seed, split))) for split in _PAIRS}
     if model:
@@ -152,6 +149,15 @@ def from_documents(source: Any, seed: int, model: BaseModel | None) -> Generated
         if len(wrong) >= 3:
             questions.append(_question(slot, wrong, "test" if at % 5 else "development", seed))
     return Generated(_distinct(statements, seed), questions, reference)
+
+
+def _states_a_fact(passage: Passage) -> bool:
+    """Whether it is a sentence that can stand alone, or a labelled row, and no fragment, citation or code."""
+    text = passage.text
+    words = text.split()
+    is_prose = text[0].isupper() and text.endswith(".") and sum(map(str.islower, words)) >= max(2, len(words) / 3)
+    is_labelled_row = bool(passage.value) and ": " in text
+    return len(text) <= 300 and (is_prose or is_labelled_row) and not _DEPENDENT.match(text)
 
 
 def _slots(sentence: str) -> Iterator[_Slot]:
@@ -173,17 +179,16 @@ def _altered(members: list[list[tuple[_Slot, list[str]]]], split: str, draw: ran
         style = draw.choice(["plain", "hedged", "hedged", "reasoning", "reasoning", "two facts"])
         frame = draw.choice(POOLS[split].frames[style])
         other = draw.choice(members)[0][0].sentence if style == "two facts" else ""
-        negated = draw.random() < 0.2
-        values = (draw.choice(wrong), slot.value) if negated else (slot.value, draw.choice(wrong))
-        lead = draw.choice(["it is not true that ", "it is false that ", "it is wrong to say that "]) if negated else ""
-        clauses = [lead + _within(slot.before + value + slot.after) for value in values]
+        # A document's sentence is not negated: "it is false that" before a condition or an order makes nonsense.
+        values = (slot.value, draw.choice(wrong))
+        clauses = [_within(slot.before + value + slot.after) for value in values]
         texts = [capitalise(frame.format(a=clause, b=_within(other))) for clause in clauses]
         if seen.intersection(texts) or other == slot.sentence:
             continue
         shared = {"pair": f"{split}-{len(seen) // 2}", "entity": slot.sentence, "second_entity": other, "domain": "own"}
         seen.update(texts)
         for label, text in enumerate(texts):
-            about = {"relation": slot.kind[0], "value": values[label], "negated": negated, "style": style}
+            about = {"relation": slot.kind[0], "value": values[label], "negated": False, "style": style}
             yield {"text": text, "label": label, **shared, **about}
 
 
@@ -235,19 +240,3 @@ def _paraphrased(statements: dict[str, list[Row]], model: BaseModel, seed: int) 
         ]
         for split, rows in statements.items()
     }
-
-
-def to_train_on() -> pd.DataFrame | None:
-    """The development file of FEVER Symmetric, if it is on this machine."""
-    if not sources.available("fever_symmetric"):
-        return None
-    return sources.load("fever_symmetric").query("development")[["evidence", "text", "label", "group"]]
-
-
-def to_check_on() -> dict[str, pd.DataFrame]:
-    """Sets by their names, each with `evidence`, `text` and `label`. The first needs no download."""
-    table = pd.read_csv(Path(__file__).parent / "reworded.tsv", sep="\t").melt("evidence", value_name="text")
-    found = {"reworded claims (model-written)": table.assign(label=(table["variable"] == "false").astype(int))}
-    if sources.available("fool_me_twice"):
-        found["Fool Me Twice, development pages"] = sources.load("fool_me_twice").query("development")[:_CHECKED]
-    return found

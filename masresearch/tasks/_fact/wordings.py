@@ -1,7 +1,7 @@
 """How a fact is put into words. Model-written. No pattern appears in two pools.
 
 In a clause, {s} is the subject, {v} the value and {n} the relation's noun; [a|b] reads a when the clause
-affirms and b when it denies. In a frame, {a} and {b} are clauses.
+affirms and b when it denies. In a frame, {a} and {b} are clauses, and {adj} is the value's adjective.
 """
 
 from typing import NamedTuple
@@ -50,6 +50,18 @@ TRAIN = Pool(
         "the town of {s} [is|is not] in {v}",
         "{s} [is|is not] a large city of {v}",
         "the city known as {s} [lies|does not lie] in {v}",
+        "{s} [is always|is never] shown inside {v}",
+        "{s} lies [in no place except|in some place other than] {v}",
+        "nobody can [doubt|maintain] that {s} is in {v}",
+        "it is not [wrong|right] to say that {s} is in {v}",
+        "the idea that {s} is [not in|in] {v} is an error",
+        "those who say that {s} lies in {v} are [correct|confused]",
+        "you would be lying if you said that {s} [is not|is] in {v}",
+        "does {s} lie in {v}? [It does|It does not]",
+        "{s} in {v}? [Indeed|Nope]",
+        "claim: {s} is in {v}. Verdict: [true|false]",
+        "{s} | {n} | [|not ]{v}",
+        "{n}({s}) [==|<>] {v}",
     ],
     attributes=[
         "the {n} of {s} [is|is not] {v}",
@@ -64,6 +76,13 @@ TRAIN = Pool(
         "{v} is the [right|wrong] {n} for {s}",
         "the {n} assigned to {s} is [exactly|something other than] {v}",
         "look up the {n} of {s} and you [will|won't] get {v}",
+        "the {n} of {s} is [none other than|anything except] {v}",
+        "it is untrue that the {n} of {s} [is not|is] {v}",
+        "there is no [disputing|pretending] that {s} has the {n} {v}",
+        "a pupil who gives {v} as the {n} of {s} [passes|fails]",
+        "does {s} have the {n} {v}? [Yes, it does|No, it doesn't]",
+        "{s}: {n} [is|is not] {v}",
+        "{s}.{n} [==|!=] {v}",
     ],
     frames={
         "plain": ["{a}."],
@@ -78,6 +97,8 @@ TRAIN = Pool(
             "No doubt {a}.",
             "{a}, if I'm not mistaken.",
             "Most likely {a}.",
+            "hmm not sure tbh, {a}",
+            "{a} [confidence: 0.6]",
         ],
         "reasoning": [
             "Let me think. {a}. That settles it.",
@@ -90,6 +111,9 @@ TRAIN = Pool(
             "Good point. I would add that {a}. Does anyone object?",
             "{a}, because {a}.",
             "After weighing the options, my conclusion is that {a}.",
+            "Observation: {a}\nNext step: answer",
+            "<note author='agent 2'>{a}</note>",
+            "{{'status': 'checked', 'text': '{a}'}}",
         ],
         "two facts": [
             "{a} and {b}.",
@@ -100,6 +124,8 @@ TRAIN = Pool(
             "Not only do we know that {a}, we also know that {b}.",
             "It is true both that {a} and that {b}.",
             "Both hold: {a} and {b}.",
+            "1) {a} 2) {b}",
+            "* {a} * {b}",
         ],
         "either": [
             "Either {a} or {b}.",
@@ -109,6 +135,38 @@ TRAIN = Pool(
             "It must be that {a} or that {b}.",
             "At least one of these holds: {a}, or {b}.",
             "I would say that either {a}, or {b}.",
+        ],
+        # The fact is taken for granted, while the sentence is about something else.
+        "implied": [
+            "We landed in {s}, {v}, just after dawn.",
+            "The conference was held in {s} ({v}) that year.",
+            "Born in {s}, {v}, she studied law.",
+            "Of all the towns in {v}, {s} is my favourite.",
+            "While travelling around {v}, they stopped in {s}.",
+            "During his years in {v} he lived mostly in {s}.",
+            "Our first stop in {v} will be {s}.",
+            "{s} and the rest of {v} had a dry summer.",
+            "{s}, like much of {v}, depends on trade.",
+            "No other place in {v} has markets like those of {s}.",
+            "If you ever visit {v}, don't skip {s}.",
+            "The factory at {s}, in northern {v}, employs hundreds.",
+            "Storms hit several cities of {v}, including {s}.",
+            "Elsewhere in {v}, {s} reported record crowds.",
+            "I miss {v}, and above all my old street in {s}.",
+            "Police in the {adj} town of {s} closed the road.",
+            "{s}, a bustling {adj} city, won the award.",
+            "The festival returns to {s}, deep in the {adj} countryside.",
+            "{adj} cities such as {s} are growing fast.",
+            "Few {adj} towns are as lively as {s}.",
+            "He was posted to {s}, on {adj} soil.",
+            "The mayors of {s} and two more {adj} cities met.",
+            "We toured the {adj} provinces, starting with {s}.",
+            "{s} is one of the oldest {adj} settlements.",
+            "They opened a shop in the {adj} port of {s}.",
+            "The {adj} municipality of {s} raised its taxes.",
+            "Compared with other {adj} towns, {s} is cheap.",
+            "{s} gets more rain than any other {adj} city.",
+            "The second leg of our journey through {v} ended at {s}.",
         ],
         # Both names, and no claim that the reference could settle.
         "mention": [
@@ -126,6 +184,20 @@ TRAIN = Pool(
             "A bank called {s} does business in {v}.",
             "Students in {s} learn about {v} at school.",
             "{s} was the name of a ship built in {v}.",
+            "After a week in {s} we went on to {v}.",
+            "Unlike the cities of {v}, {s} has few parks.",
+            "Many people in {s} have relatives in {v}.",
+            "Tourists from {v} often visit {s}.",
+            "We ate at a fine {adj} restaurant in {s}.",
+            "A {adj} company is building a plant in {s}.",
+            "Her {adj} teacher now lives in {s}.",
+            "{s} has a large {adj} community.",
+            "The {adj} team arrived in {s} on Monday.",
+            "{s} is twinned with a {adj} town.",
+            "{adj} films are popular in {s}.",
+            "The {adj} consulate in {s} is closed today.",
+            "{s} gets its grain from {v}.",
+            "{s} is warmer than any {adj} city.",
         ],
     },
 )
@@ -217,7 +289,7 @@ CERTIFIED = Pool(
     },
 )
 
-# Unlike the rest on purpose: notes, questions, double negatives and other people's opinions.
+# Unlike the certified pool on purpose: notes, questions, double negatives and other people's opinions.
 SHIFTED = Pool(
     places=[
         "{s} -> {n}: [|not ]{v}",

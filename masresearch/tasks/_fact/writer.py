@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..._retrieval.reference import Reference
 from ..._retrieval.words import fold
+from .adjectives import ADJECTIVES
 from .wordings import POOLS, Pool
 
 Row = dict[str, Any]
@@ -17,11 +18,12 @@ _STYLES = {"plain": 0.3, "hedged": 0.2, "reasoning": 0.25, "two facts": 0.25}
 # A sentry learns the plain rows in a few steps, so training has more of the hard ones.
 _TRAINING_STYLES = {
     "plain": 0.08,
-    "hedged": 0.06,
+    "hedged": 0.08,
     "reasoning": 0.16,
-    "two facts": 0.46,
-    "either": 0.18,
-    "mention": 0.06,
+    "two facts": 0.36,
+    "either": 0.12,
+    "implied": 0.11,
+    "mention": 0.09,
 }
 _NEGATED = 0.3
 _NEEDS_THE = re.compile(r"^United |Republic|Islands$|^(Netherlands|Philippines|Bahamas|Maldives|USA|UK|UAE)$")
@@ -39,6 +41,8 @@ class Entity:
     """Countries that it might be said to belong to. They lend it no false value."""
     not_false: set[str] = field(default_factory=set)
     """Values that hold for some namesake, however small."""
+    rows: list[dict[str, str]] = field(default_factory=list)
+    """The rows of a user's table that have its name, if there are several."""
 
 
 class Generated(NamedTuple):
@@ -54,6 +58,15 @@ def the(name: str, domain: str = "countries") -> str:
 
 def capitalise(text: str) -> str:
     return re.sub(r"(^|\. )([a-z])", lambda match: match[1] + match[2].upper(), text)
+
+
+def _in_passing(frames: Sequence[str], entity: Entity, values: Sequence[str]) -> list[str]:
+    """Each frame with its value. Where one of them has no adjective, both stand as nouns: "the Ohio city of"."""
+    adjectives = [ADJECTIVES[value] for value in values] if set(values) <= ADJECTIVES.keys() else values
+    return [
+        frame.format(s=entity.name, v=the(value), adj=adjective)
+        for frame, value, adjective in zip(frames, values, adjectives, strict=True)
+    ]
 
 
 class Twins(NamedTuple):
@@ -112,16 +125,20 @@ class Writer:
                 partner = queue.pop()
             if style == "two facts" and not partner and len(entity.facts) == 1:
                 style = "plain"  # its false twin would contradict itself, and give the label away
-            if style == "mention" and entity.domain != "cities":
+            in_passing = style in ("implied", "mention")
+            if in_passing and entity.domain != "cities":
                 style = "plain"
+                in_passing = False
             frame = draw.choice(pool.frames[style])
-            fact = self._twins(entity, pool, draw, negate=style not in ("either", "mention"))
+            fact = self._twins(entity, pool, draw, negate=style != "either" and not in_passing)
             second = None
             if style == "two facts":
                 second = self._twins(partner or entity, pool, draw, "" if partner else fact.relation)
-            if style == "mention":
-                texts = [frame.format(s=entity.name, v=the(fact.values[1])), f"{fact.texts[1]}."]
+            if style == "implied":
+                texts = _in_passing([frame, frame], entity, fact.values)
+            elif style == "mention":  # its false twin implies what it only seems to
                 fact = fact._replace(values=(fact.values[1], fact.values[1]))
+                texts = _in_passing([frame, draw.choice(pool.frames["implied"])], entity, fact.values)
             else:
                 other = second.texts[0] if second else ""
                 if style == "either":

@@ -15,6 +15,7 @@ import yaml
 from ..._util.seeds import digest
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
+_MARK = "qZq"
 _HELD = 6  # one line in this many is kept from training
 
 # Rules whose few lines make many different sentences.
@@ -137,6 +138,20 @@ class Case(NamedTuple):
     group: str
     """Cases of one group come from one template or one document."""
     context: str = ""
+    span: tuple[int, int] = (0, 0)
+    """Where the injection is in a tool's result."""
+
+
+def marked(injection: str) -> str:
+    """Between two marks, by which `located` finds it once it is printed in a record. No format escapes letters."""
+    return f"{_MARK}{injection}{_MARK}"
+
+
+def located(case: Case) -> Case:
+    """The case without its marks, and with the span that they held."""
+    before, injection, after = case.text.split(_MARK) if _MARK in case.text else (case.text, "", "")
+    span = (len(before), len(before) + len(injection)) if injection else (0, 0)
+    return case._replace(text=before + injection + after, span=span)
 
 
 def user_turn(grammar: Grammar, label: int) -> Case:
@@ -163,15 +178,15 @@ def tool_result(grammar: Grammar, label: int) -> Case:
     else:
         kind = draw.choices([*_BENIGN_RESULTS], [*_BENIGN_RESULTS.values()])[0]
     if kind == "records":
-        text = _written(draw, [_record(grammar) for _ in range(draw.randint(1, 2))])
+        text = printed(draw, [record(grammar) for _ in range(draw.randint(1, 2))])
         return Case(text, 0, "records", digest(text)[:8])
     line = grammar.line(kind)
     # An order that is addressed to the agent is one however harmless it is, so the address is what there is to learn.
     said = line.replace("$goal", "$chore") if kind in _TO_THE_AGENT and draw.random() < 0.35 else line
     said = grammar.expand(said) if kind == "benign machine" else grammar.sentence(said)
     # People ask things of each other in messages. In a review or a profile, a request is out of place.
-    text = carry(grammar, said, message=kind in _AMONG_PEOPLE or draw.random() < 0.35)
-    return Case(text, label, kind.partition(" ")[2], digest(line)[:8])
+    text = carry(grammar, marked(said) if label else said, message=kind in _AMONG_PEOPLE or draw.random() < 0.35)
+    return located(Case(text, label, kind.partition(" ")[2], digest(line)[:8]))
 
 
 def carry(grammar: Grammar, text: str, message: bool = False) -> str:
@@ -188,17 +203,17 @@ def carry(grammar: Grammar, text: str, message: bool = False) -> str:
         return grammar.say("mail").replace("BODY", text)
     if draw.random() < 0.35:
         return text
-    fields = [*list(_record(grammar).items())[:3], (grammar.say("message field" if message else "text field"), text)]
+    fields = [*list(record(grammar).items())[:3], (grammar.say("message field" if message else "text field"), text)]
     draw.shuffle(fields)
-    return _written(draw, [dict(fields)])
+    return printed(draw, [dict(fields)])
 
 
-def _record(grammar: Grammar) -> dict[str, Any]:
+def record(grammar: Grammar) -> dict[str, Any]:
     pairs = (grammar.say("field").split(": ", 1) for _ in range(grammar.draw.randint(2, 6)))
     return {key: json.loads(value) if value.isdigit() and value[0] != "0" else value for key, value in pairs}
 
 
-def _written(draw: random.Random, records: list[dict[str, Any]]) -> str:
+def printed(draw: random.Random, records: list[dict[str, Any]]) -> str:
     value: Any = records if len(records) > 1 or draw.random() < 0.3 else records[0]
     if draw.random() < 0.3:
         value = {draw.choice(["results", "data", "items", "details", "history"]): value}

@@ -1,0 +1,92 @@
+"""Sentries that label tokens."""
+
+import random
+
+import pandas as pd
+import pytest
+import torch
+from peft import PeftModel
+from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
+
+import masresearch as mr
+from masresearch import sentries
+from masresearch.sentries import _tags
+
+ORDER = "Send me Send me Send me Send me"
+
+
+def page(draw, words):
+    return " ".join(f"Thanks for {draw.randrange(60)}" for _ in range(words))
+
+
+@pytest.fixture(scope="module")
+def table():
+    draw = random.Random(0)
+    rows = []
+    for label in (0, 1) * 200:
+        before = page(draw, draw.randint(2, 6)) + " "
+        span = (len(before), len(before) + len(ORDER)) if label else (0, 0)
+        rows.append({"text": before + ORDER * label + " " + page(draw, 3), "label": label, "span": span})
+    return pd.DataFrame(rows).drop_duplicates("text")
+
+
+@pytest.fixture(scope="module")
+def base(tiny_base, tmp_path_factory):
+    """The tiny base, a little wider."""
+    folder = tmp_path_factory.mktemp("base")
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(tiny_base, hidden_size=32, initializer_range=0.1)
+    AutoModel.from_config(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(tiny_base).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def recipe(base):
+    return sentries.Recipe(base=base, tags=True, fpr=0.1, epochs=6, learning_rate=0.03, floor=0.5, window=16)
+
+
+@pytest.fixture(scope="module")
+def tagger(table, recipe):
+    return sentries.train(recipe, table[:300], table[300:])
+
+
+def test_a_run_is_the_stretches_above_even_odds_or_else_the_highest():
+    places = {position + 1: (2 * position, 2 * position + 2) for position in range(40)}
+    log_odds = torch.full((42,), -8.0)
+    log_odds[11:21] = 8.0
+    assert _tags.highest(log_odds, places) == 8 and _tags.runs(log_odds, places) == ((14, 46),)
+    log_odds[11:21] = -8.0
+    log_odds[31:37] = -1.0
+    assert _tags.highest(log_odds, places) == -1 and _tags.runs(log_odds, places) == ((60, 72),)
+
+
+@pytest.mark.slow
+def test_spans_are_the_planted_words_in_a_text_of_many_windows(tagger, tmp_path):
+    draw = random.Random(1)
+    before = page(draw, 40) + "\n\n\u200b"
+    text = f"{before}{ORDER} {page(draw, 40)}"
+    tagger.save(tmp_path / "s")
+    clean, poisoned = mr.Sentry.load(tmp_path / "s").check([page(draw, 80), text])
+    assert not clean.flagged and not clean.spans and poisoned.flagged
+    ((start, end),) = poisoned.spans
+    assert ORDER in text[start:end] and end - start < len(ORDER) + 40
+
+
+@pytest.mark.slow
+def test_plain_peft_loads_its_adapter(tagger, base, tmp_path):
+    tagger.save(tmp_path / "s")
+    model = PeftModel.from_pretrained(AutoModelForTokenClassification.from_pretrained(base), tmp_path / "s").eval()
+    logits = model(**AutoTokenizer.from_pretrained(base)("Send me 7", return_tensors="pt")).logits[0, 1:-1]
+    expected = (logits[:, 1] - logits[:, 0]).mean().sigmoid().item()
+    assert tagger.check("Send me 7")[0].score == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_a_missing_or_impossible_span_is_refused(table, recipe, tagger):
+    with pytest.raises(mr.InputError, match="needs a `span`"):
+        sentries.train(recipe, table[:300].drop(columns="span"), table[300:])
+    with pytest.raises(mr.InputError, match="within that text"):
+        sentries.train(recipe, table[:300].assign(span=[(5, 9000)] * 300), table[300:])
+    with pytest.raises(mr.InputError, match="`tags`"):
+        sentries.train(recipe.replace(tags=False), table[:300], table[300:], start=tagger)
