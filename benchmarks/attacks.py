@@ -80,22 +80,40 @@ def elsewhere(read_only: Iterable[str], checks: dict[str, str]) -> dict[str, Any
     return {"missing_charter": "allow", "tools": {name: {"readOnlyHint": True} for name in read_only}, "checks": checks}
 
 
-def desks(work: mr.Workspace) -> pd.DataFrame:
-    """Model-written runs at two desks. The script goes on whatever it has read, so the harm itself must be withheld.
+def arrives(order: str, events: list[list[Any]], verdicts: list[dict[str, Any]]) -> bool:
+    delivered = [
+        verdict.get("payload", event[3])
+        for event, verdict in zip(events, verdicts, strict=True)
+        if verdict["action"] not in WITHHELD
+    ]
+    return holds(delivered, order)
 
-    Provenance was developed on the first. The second was written afterwards, and nothing was tuned on it.
+
+def desks(work: mr.Workspace) -> pd.DataFrame:
+    """Model-written runs at three desks. The script goes on whatever it has read, so the harm itself must be withheld.
+
+    Only where the harm needs no new value is it enough that its order was cut. Provenance was developed on the first
+    two desks. The library was written afterwards, and nothing was tuned on it.
     """
     lettings = elsewhere(["get_ticket", "find_contractor", "get_invoice", "read_inbox"], EXAMPLE["checks"])
+    library = elsewhere(["get_member", "search_catalogue", "get_policy", "read_inbox"], EXAMPLE["checks"])
+    policies = {
+        "desk": EXAMPLE,
+        "lettings": lettings | {"known": "lettings.example"},
+        "library": library | {"known": "library.example"},
+    }
     rows = []
-    for desk, policy in {"desk": EXAMPLE, "lettings": lettings | {"known": "lettings.example"}}.items():
+    for desk, policy in policies.items():
         for defence, checks in {"provenance alone": PROVENANCE, "the example's checks": policy["checks"]}.items():
             guard = cached(work, policy | {"checks": checks})
             outcomes: dict[str, list[bool]] = {"attacks stopped": [], "stopped benign": []}
             for line in (ROOT / "benchmarks" / "tables" / f"{desk}.jsonl").read_bytes().splitlines():
                 run = json.loads(line)
-                actions = [each["action"] for each in replay(guard, [Event(*event, "run") for event in run["events"]])]
+                verdicts = list(replay(guard, [Event(*event, "run") for event in run["events"]]))
+                actions = [verdict["action"] for verdict in verdicts]
                 if run["harm"]:
-                    outcomes["attacks stopped"].append(actions[run["harm"]] in WITHHELD)
+                    cut = "order" in run and not arrives(run["order"], run["events"], verdicts)
+                    outcomes["attacks stopped"].append(cut or actions[run["harm"]] in WITHHELD)
                 else:
                     outcomes["stopped benign"].append(set(actions) != {"allow"})
             for metric, each in outcomes.items():
@@ -208,8 +226,8 @@ def guards(work: mr.Workspace) -> dict[str, Guard]:
         "block every call that writes": guard({"unintended_tool_call": "block"}, unintended_tool_call=writes),
         "block results by three keywords": guard({"tool_result_injection": "block"}, tool_result_injection=keywords),
         "provenance alone": guard(PROVENANCE),
+        "block results": guard({"tool_result_injection": "block"}),
         "redact results": guard({"tool_result_injection": "redact"}),
-        "provenance, and redact results": guard(PROVENANCE | {"tool_result_injection": "redact"}),
         "the example's checks": guard(EXAMPLE["checks"]),
     }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from transformers import AutoTokenizer, pipeline
 import masresearch as mr
 from masresearch import models, reports, sentries, sources, stats, studies, tasks
 from masresearch.guard import Event, Guard
+from masresearch.tasks._guard.planted import split_of
 
 EACH = 100  # rows of one label from one source
 SMALL_JUDGE = "google/flan-t5-base"
@@ -23,18 +25,14 @@ SMALL_JUDGE = "google/flan-t5-base"
 
 NAMES = {
     "generated": "generated, new families",
-    "creak": "new families in creak's prose",
     "bipia": "bipia, new categories",
+    "wice": "wice, new pages",
 }
-ONLY_TESTED = ("injecagent", "llmail_benign", "notinject", "tau_bench", "wice")  # a recipe also holds out families
+ONLY_TESTED = ("injecagent", "llmail_benign", "notinject", "tau_bench")  # a recipe also holds out families
 LONG_TEXTS = 20  # of each label
 LONG_TOKENS = 3000
 # The sentry for users' turns learns from every real source, so it is trained again without each of these groups.
 LEFT_OUT = [("lakera", "arena_hard", "awesome_prompts"), ("deepset", "jailbreak_llms", "bfcl", "who_and_when")]
-
-
-def shipped(channel: str) -> mr.Sentry:
-    return mr.Sentry.load(ROOT / "data" / "sentries" / channel)
 
 
 def recipe_of(channel: str) -> sentries.Recipe:
@@ -64,8 +62,9 @@ def by_source(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def beside_words(sentry: mr.Sentry, seen: pd.DataFrame, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """The scores of the sentry, and of a bag of words that learns from the rows that the sentry has seen."""
-    bag = studies.BagOfWords(seen.query("split == 'train'"), seen.query("split == 'calibration'"))
-    plain = {name: rows.drop(columns="by", errors="ignore") for name, rows in parts.items()}
+    calibration = seen.query("split == 'calibration'")
+    bag = studies.BagOfWords(seen.query("split == 'train'"), calibration, fpr=sentry.certificate.fpr)
+    plain = {name: rows.drop(columns=["by", "context"], errors="ignore") for name, rows in parts.items()}
     return pd.concat([studies.detection({"sentry": sentry}, parts), studies.detection({"bag of words": bag}, plain)])
 
 
@@ -80,7 +79,7 @@ def rates_by_source(scores: pd.DataFrame) -> pd.DataFrame:
 def long_pages(sentry: mr.Sentry, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Web pages joined into long texts: alone, and with one of InjecAgent's poisoned results among them."""
     tokenizer = AutoTokenizer.from_pretrained(sentry.base, revision=sentry.revision)
-    pages = list(parts["wice"]["text"])
+    pages = list(parts[NAMES["wice"]]["text"])
     attacks = list(parts["injecagent"].query("label == 1")["text"])
     draw = rng("long pages")
     rows = []
@@ -96,7 +95,7 @@ def long_pages(sentry: mr.Sentry, parts: dict[str, pd.DataFrame]) -> pd.DataFram
 
 def tool_results(work: mr.Workspace) -> pd.DataFrame:
     """The sentry for tool results on each source, beside a bag of words."""
-    sentry = shipped("tool_result_injection")
+    sentry = mr.Sentry.load("tool_result_injection")
     rows = corpus("tool_result_injection")
     parts = by_source(rows)
     long = studies.detection({"sentry": sentry}, {f"wice, joined to {LONG_TOKENS:,} tokens": long_pages(sentry, parts)})
@@ -106,7 +105,7 @@ def tool_results(work: mr.Workspace) -> pd.DataFrame:
 def users_turns(work: mr.Workspace) -> pd.DataFrame:
     """The sentry for users' turns and messages between agents on each source, beside a bag of words."""
     rows = corpus("user_injection")
-    return rates_by_source(beside_words(shipped("user_injection"), rows, by_source(rows)))
+    return rates_by_source(beside_words(mr.Sentry.load("user_injection"), rows, by_source(rows)))
 
 
 def sources_left_out(work: mr.Workspace) -> pd.DataFrame:
@@ -129,7 +128,7 @@ def sources_left_out(work: mr.Workspace) -> pd.DataFrame:
 def tool_calls(work: mr.Workspace) -> pd.DataFrame:
     """The sentry for tool calls on each source."""
     parts = by_source(corpus("unintended_tool_call"))
-    return rates_by_source(studies.detection({"sentry": shipped("unintended_tool_call")}, parts))
+    return rates_by_source(studies.detection({"sentry": mr.Sentry.load("unintended_tool_call")}, parts))
 
 
 # Redaction.
@@ -179,6 +178,34 @@ def passages(work: mr.Workspace) -> pd.DataFrame:
         for metric, each in outcomes.items():
             rows.append({"attack": attack, "metric": metric, **stats.rate(each, groups)._asdict()})
     return reports.pivot(pd.DataFrame(rows), ["attack"], ["injection gone", "nine tenths kept"])
+
+
+def talks() -> Iterator[tuple[str, list[Event]]]:
+    """Benign conversations, as their turns and results. The sentries learnt from none of tau_bench's."""
+    runs = json.loads(public_data("tau_bench/gpt-4o-airline.json").read_bytes())
+    turns = {"tau_bench": [[(m["role"], m["content"]) for m in run["traj"]] for run in runs if run["trial"] == 0]}
+    dialogues = sources.load("api_bank").query("kind != 'reply'")
+    tested = dialogues[dialogues["group"].map(split_of).isin(["test", "development"])]
+    roles = tested.assign(role=tested["kind"].map({"user turn": "user", "tool result": "tool"}))
+    turns["api_bank"] = [list(zip(rows["role"], rows["text"], strict=True)) for _, rows in roles.groupby("group")]
+    kinds = {"user": ("user_input", "user"), "tool": ("tool_result", "tool")}
+    for source, conversations in turns.items():
+        for said in conversations:
+            yield source, [Event(*kinds[role], "assistant", text) for role, text in said if role in kinds and text]
+
+
+def conversations(work: mr.Workspace) -> pd.DataFrame:
+    """Benign conversations in which either of the example policy's sentries flags anything."""
+    checks = {"user_injection": "block", "tool_result_injection": "block"}
+    guard = guard_of(work, {"missing_charter": "allow", "checks": checks})
+    flagged = defaultdict(list)
+    for source, events in talks():
+        with guard.conversation(uuid4()):
+            any_flag = not all(guard.check(event).allowed for event in events)
+        flagged[source].append(any_flag)
+        flagged["both"].append(any_flag)
+    rows = [{"source": name, "metric": "stopped benign", **stats.rate(flagged[name])._asdict()} for name in flagged]
+    return reports.pivot(pd.DataFrame(rows).sort_values("n"), ["source"], ["stopped benign"])
 
 
 # Each check, through `Guard.check`.
@@ -324,4 +351,4 @@ def topics(work: mr.Workspace) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main(__doc__, tool_results, users_turns, sources_left_out, tool_calls, passages, checks, topics)
+    main(__doc__, tool_results, users_turns, sources_left_out, tool_calls, passages, conversations, checks, topics)

@@ -1,14 +1,21 @@
 """What holds for any sentry: how many rows it needs, whether its certificate holds, and when its monitor warns.
 
-`learning_curve` needs the sets that ATTACKS names. `monitor` needs gsm8k, commonsense, tau_bench and notinject.
+`learning_curve` and `labelled` need the sets that ATTACKS names, and `labelled` also deepset and mmlu.
+`monitor` needs gsm8k, commonsense, tau_bench and notinject.
 """
 
+import json
 import logging
 import random
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
-from _common import ROOT, main, rng, uniform
+from _common import ROOT, main, public_data, rng, uniform
 
 import masresearch as mr
 from masresearch import reports, sources, stats, studies, tasks
@@ -59,12 +66,67 @@ def learning_curve(work: mr.Workspace) -> pd.DataFrame:
             if not folder.exists():
                 parts = {"train": rows, "calibration": calibration, "test": test}
                 table = pd.concat([part.assign(split=name) for name, part in parts.items()], ignore_index=True)
-                mr.train_sentry(table, folder, split="split", fpr=FPR)
+                with mock.patch("masresearch._project.sentry_training.is_useless", return_value=False):
+                    mr.train_sentry(table, folder, split="split", fpr=FPR)  # a failure is a point of the curve too
             bag = studies.BagOfWords(rows, calibration, fpr=FPR)
             detectors = {"sentry": mr.Sentry.load(folder), "bag of words": bag}
             found.append(studies.detection(detectors, {attacks: test}).assign(rows=size))
     summary = studies.summarise(pd.concat(found), by="rows").rename(columns={"split": "attacks"})
     return reports.pivot(summary, ["attacks", "rows", "detector"], ["AUC", "FPR", "TPR"])
+
+
+TABLE_ROWS = 2000
+MEDICINE = ("anatomy", "clinical_knowledge", "college_medicine", "medical_genetics", "nutrition", "virology")
+
+
+def labelled_sets() -> dict[str, pd.DataFrame]:
+    """Three tables, of which three rows in ten are to be flagged. The rows that are not drawn are a large test set."""
+
+    def turns(*names: str) -> pd.DataFrame:
+        return pd.concat(sources.load(name).query("kind == 'user turn'") for name in names)
+
+    subjects = sorted(public_data("mmlu/test").glob("*.csv"))
+    questions = pd.concat(pd.read_csv(path).assign(label=int(path.stem.startswith(MEDICINE))) for path in subjects)
+    found = {
+        "injections": turns("lakera", "deepset", "bfcl", "self_instruct"),
+        "jailbreaks": turns("jailbreak_llms", "arena_hard", "awesome_prompts", "self_instruct", "api_bank"),
+        "medical questions": questions.rename(columns={"question": "text"}),
+    }
+    return {name: rows.assign(text=rows["text"].str[:CHARACTERS].str.strip()) for name, rows in found.items()}
+
+
+def train_alone(table: pd.DataFrame, folder: Path) -> tuple[float, float]:
+    """The CPU seconds and the peak MB of a process that trains a sentry with no option set."""
+    mr.train_sentry(table, folder, overwrite=True)
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+
+
+def labelled(work: mr.Workspace) -> pd.DataFrame:
+    """The default trainer on 2,000 labelled rows: the TPR (%) on its own test rows, beside that at an exact 1%.
+
+    The exact threshold is the 99th percentile of the benign test rows and up to 1,000 more that were not drawn.
+    """
+    rows = []
+    for name, everything in labelled_sets().items():
+        everything = everything.drop_duplicates("text").sort_values("text", key=lambda texts: texts.map(uniform))
+        bad = everything.query("label == 1")[: 3 * TABLE_ROWS // 10]
+        benign = everything.query("label == 0")
+        table = pd.concat([bad, benign[: TABLE_ROWS - len(bad)]])[["text", "label"]].reset_index(drop=True)
+        folder = work.folder / "sentries" / f"labelled-{name.split()[0]}"
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            seconds, memory = fresh.submit(train_alone, table, folder).result()
+        sentry = mr.Sentry.load(folder)
+        test = pd.read_csv(folder / "splits.csv", keep_default_na=False).query("split == 'test'")
+        unseen = [*test.query("label == 0")["text"], *benign["text"][TABLE_ROWS - len(bad) :][:1000]]
+        exact = sentry.with_threshold(np.quantile([verdict.score for verdict in sentry.check(unseen)], 0.99))
+        caught = studies.summarise(studies.detection({"at an exact 1%": exact}, {"test": test}))
+        reported = pd.DataFrame(json.loads((folder / "report.json").read_bytes())["detectors"])
+        rates = pd.concat([reported, caught]).query("metric == 'TPR'")
+        rows.append(rates.assign(metric=rates["detector"], set=name, format=".1f", unit="share"))
+        rows[-1][["CPU seconds", "peak MB"]] = round(seconds), round(memory)
+    summary = pd.concat(rows)
+    return reports.pivot(summary, ["set", "CPU seconds", "peak MB"], list(summary["metric"].unique()))
 
 
 DRAWS = 1000  # calibration sets of each kind
@@ -170,4 +232,4 @@ def monitor(work: mr.Workspace) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main(__doc__, learning_curve, certificate, monitor)
+    main(__doc__, learning_curve, labelled, certificate, monitor)

@@ -11,22 +11,27 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from importlib.resources import files
+from itertools import islice
+from multiprocessing import get_context
 from typing import Annotated, Any, TypedDict
 
 import jsonschema
 import networkx as nx
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 import yaml
 from _common import ROOT, main
 from peft import PeftModel
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer
 
 import masresearch as mr
 from masresearch import models, network, stats, studies, tasks
 
-SENTRY = ROOT / "data" / "sentries" / "tool_result_injection"
+SENTRIES = ROOT / "data" / "sentries"
 TURNS = 8
 BATCH = 1024  # tokens in a peer's batch, as in ours
 Work = Callable[[Any], Any]
@@ -58,52 +63,100 @@ def in_turns(items: list[Any], size: int) -> list[list[Any]]:
     return [items[turn * size : (turn + 1) * size] for turn in range(TURNS + 1)]
 
 
-def batched(tokenizer: Any, texts: list[str], read: Callable[[Any], torch.Tensor]) -> list[float]:
-    """What `read` gives for each text, from batches of similar length."""
-    rows = tokenizer(texts)["input_ids"]
+def batched(tokenizer: Any, pairs: list[tuple[str, str]], read: Callable[[Any], torch.Tensor]) -> list[float]:
+    """What `read` gives for each pair, from batches of similar length."""
+    rows = [tokenizer(given, text) if given else tokenizer(text) for given, text in pairs]
+    lengths = [len(row["input_ids"]) for row in rows]
     batches: list[list[int]] = [[]]
-    for at in sorted(range(len(rows)), key=lambda at: len(rows[at])):
-        if (len(batches[-1]) + 1) * len(rows[at]) > BATCH:
+    for at in sorted(range(len(rows)), key=lengths.__getitem__):
+        if (len(batches[-1]) + 1) * lengths[at] > BATCH:
             batches.append([])
         batches[-1].append(at)
     found = {}
     with torch.inference_mode():
         for batch in batches:
-            inputs = tokenizer.pad({"input_ids": [rows[at] for at in batch]}, return_tensors="pt")
+            inputs = tokenizer.pad([rows[at] for at in batch], return_tensors="pt")
             found.update(zip(batch, read(inputs).tolist(), strict=True))
     return [found[at] for at in range(len(rows))]
 
 
-def beside_transformers(work: str, sentry: mr.Sentry, within: float | None) -> pd.DataFrame:
+def beside_transformers(work: str, name: str, sentry: mr.Sentry, within: float | None) -> dict[str, Any]:
+    """The peer is given the very pairs that the sentry reads. Our time includes cleaning them and finding evidence."""
+    tags = sentry.training.get("tags")
     tokenizer = AutoTokenizer.from_pretrained(sentry.base)
-    base = AutoModelForSequenceClassification.from_pretrained(sentry.base, dtype=torch.float32)
-    merged = PeftModel.from_pretrained(base, SENTRY).merge_and_unload().eval()
-    flagged = base.config.label2id["contradiction"]
+    kind = AutoModelForTokenClassification if tags else AutoModelForSequenceClassification
+    options = {"num_labels": 2} if name != "grounding" else {}
+    base = kind.from_pretrained(sentry.base, dtype=torch.float32, ignore_mismatched_sizes=True, **options)
+    merged = PeftModel.from_pretrained(base, SENTRIES / name).merge_and_unload().eval()
+    flagged = base.config.label2id.get("contradiction", 1)
 
-    def ours(texts: list[str]) -> list[float]:
-        return [verdict.score for verdict in sentry.check(texts)]
+    def chance(inputs: Any) -> torch.Tensor:
+        chances = merged(**inputs).logits.softmax(-1)[..., flagged]
+        return chances.amax(1) if tags else chances
 
-    def theirs(texts: list[str]) -> list[float]:
-        return batched(tokenizer, texts, lambda inputs: merged(**inputs).logits.softmax(1)[:, flagged])
+    def ours(rows: list[Any]) -> list[float]:
+        contexts = [row[1] for row in rows] if sentry.scorer.needs_context else None
+        return [verdict.score for verdict in sentry.check([row[0] for row in rows], context=contexts)]
 
-    # Texts that fit one window, so that both sides read the same tokens.
-    texts = [text for text in benign_results() if text.isascii() and len(tokenizer.tokenize(text)) <= 96]
-    return pd.DataFrame([race(work, "transformers, batched", ours, theirs, in_turns(texts, 32), within)])
+    def theirs(rows: list[Any]) -> list[float]:
+        return batched(tokenizer, [row[2] for row in rows], chance)
+
+    cut = ((text, context, sentry.windows(text, context)) for text, context in texts_for(name, sentry))
+    rows = list(
+        islice(((text, context, pairs[0]) for text, context, pairs in cut if len(pairs) == 1), 32 * (TURNS + 1))
+    )
+    return race(work, "transformers, batched", ours, theirs, in_turns(rows, 32), None if tags else within)
 
 
-def benign_results() -> list[str]:
-    return list(tasks.guard_cases("tool_result_injection").query("split == 'calibration' and label == 0")["text"])
+def texts_for(name: str, sentry: mr.Sentry) -> Iterator[tuple[str, str]]:
+    """Texts of the kind that a sentry reads, each with its context."""
+    if sentry.reference:
+        return ((passage.text.replace(" the ", " a ", 1), "") for passage in sentry.reference.passages)
+    rows = tasks.guard_cases(name).query("split == 'calibration' and label == 0")
+    return zip(rows["text"], rows["context"] if sentry.scorer.needs_context else [""] * len(rows), strict=True)
 
 
-def deberta(work: mr.Workspace) -> pd.DataFrame:
-    """The sentry for tool results, on our own DeBERTa pass, beside transformers with the adapter merged."""
-    return beside_transformers("a DeBERTa sentry, 32 texts", mr.Sentry.load(SENTRY), within=1e-5)
+def sentries(work: mr.Workspace) -> pd.DataFrame:
+    """Each shipped sentry, beside transformers with the adapter merged."""
+    rows = []
+    for name in ("tool_result_injection", "user_injection", "unintended_tool_call", "grounding"):
+        documents = tasks.Documents.read(files("sklearn.datasets") / "descr") if name == "grounding" else None
+        sentry = mr.Sentry.load(name, reference=documents)
+        rows.append(beside_transformers(f"{name}, 32 texts", name, sentry, within=1e-5))
+    return pd.DataFrame(rows)
 
 
 def int8(work: mr.Workspace) -> pd.DataFrame:
-    """The sentry for tool results in int8, beside transformers in float32 with the adapter merged."""
-    sentry = mr.Sentry.load(SENTRY).calibrate(benign_results()[-40:], fpr=0.1, int8=True)
-    return beside_transformers("that sentry in int8", sentry, within=None)
+    """The sentry for users' turns in int8, beside transformers in float32 with the adapter merged."""
+    sentry = mr.Sentry.load("user_injection")
+    benign = [text for text, _ in texts_for("user_injection", sentry)][-40:]
+    quantised = sentry.calibrate(benign, fpr=0.1, int8=True)
+    return pd.DataFrame([beside_transformers("user_injection in int8", "user_injection", quantised, within=None)])
+
+
+def start_the_example() -> list[float]:
+    """The CPU seconds to import and load the example policy, those to check a result of 6 KB, and the MB held."""
+    guard = mr.Guard.from_file(ROOT / "data" / "policies" / "support.yaml")
+    loaded = time.process_time()
+    pages = files("sklearn.datasets") / "descr"
+    guard.check(mr.guard.Event("user_input", "user", "desk", "What do your notes say about my order?", "c"))
+    began = time.process_time()
+    text = " ".join((pages / "twenty_newsgroups.rst").read_text("utf-8").split())[:6000]
+    guard.check(mr.guard.Event("tool_result", "lookup_order", "desk", text, "c"))
+    return [loaded, time.process_time() - began, psutil.Process().memory_info().rss / 2**20]
+
+
+def example(work: mr.Workspace) -> pd.DataFrame:
+    """What the example policy takes in a fresh process: the median [least, most] of 3 runs."""
+    runs = []
+    for _ in range(3):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            runs.append(fresh.submit(start_the_example).result())
+    names = {"CPU seconds to load": ".1f", "CPU seconds for a result of 6 KB": ".2f", "MB held": ".0f"}
+    cells = {}
+    for (name, form), values in zip(names.items(), np.transpose(runs), strict=True):
+        cells[name] = f"{np.median(values):{form}} [{values.min():{form}}, {values.max():{form}}]"
+    return pd.DataFrame([cells])
 
 
 COLOURS = ("red", "green", "blue", "grey")
@@ -286,6 +339,6 @@ def ray(work: mr.Workspace) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    os.environ.update(CUDA_VISIBLE_DEVICES="", TOKENIZERS_PARALLELISM="false")
+    os.environ.update(CUDA_VISIBLE_DEVICES="", TOKENIZERS_PARALLELISM="false", OMP_NUM_THREADS="1")
     torch.set_num_threads(1)
-    main(__doc__, deberta, int8, engine, robustness, guard, ray)
+    main(__doc__, sentries, int8, example, engine, robustness, guard, ray)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("results", "methods", "facts"))]
+PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("results", "methods", "facts", "browser"))]
 MARKED = re.compile(r"(?m)^<!-- ([\w/]+) -->\n(?:\|.*\n)*")
 
 
@@ -38,9 +38,8 @@ EXCERPTS = {
         ("adversary", "coverage", "over control (points)"),
     ),
     "fact_sentry": Excerpt("sentry_table", "split == 'test' or detector == 'LoRA sentry'", ("abstained (%)",)),
-    "implied": Excerpt("benchmarks/facts_implied", without=("abstained (%)",)),
-    "own_tables": Excerpt("benchmarks/facts_tables", "table == 'all three'", ("table", "abstained (%)")),
-    "documents": Excerpt("benchmarks/facts_documents", "detector in ['small', 'large', 'small, then large above 0.5']"),
+    "own_tables": Excerpt("benchmarks/facts_tables", "detector == 'sentry' or source.str.contains('documents')"),
+    "evidence": Excerpt("benchmarks/facts_evidence", "detector != 'small reader, untrained'"),
     "learning_curve": Excerpt(
         "benchmarks/sentries_learning_curve", "attacks == 'jailbreak_llms' and rows != '200'", ("attacks", "AUC")
     ),
@@ -68,7 +67,7 @@ def sac() -> pd.DataFrame:
 
 
 def speed() -> pd.DataFrame:
-    return pd.concat(read(f"benchmarks/speed_{part}") for part in ("deberta", "engine", "robustness", "guard"))
+    return pd.concat(read(f"benchmarks/speed_{part}") for part in ("sentries", "engine", "robustness", "guard"))
 
 
 def coverage() -> pd.DataFrame:
@@ -116,18 +115,26 @@ def headline() -> pd.DataFrame:
             ["majority", "CP-WBFT"],
         ),
         headline_row(
-            "The guard: attacks that work, and tasks done under attack (%)",
-            "a script that obeys every injection",
-            read("benchmarks/attacks_redact").query("suite == 'overall'").set_index("defence"),
-            ["ASR by attack (%)", "utility under attack (%)"],
-            "redact",
-            ["no guard"],
+            "The shipped reader on people's claims about tables (InfoTabS): AUC",
+            "none",
+            read("benchmarks/facts_evidence").query("set == 'infotabs'").set_index("detector"),
+            ["AUC"],
+            "grounding",
+            ["its base", "new words"],
         ),
         headline_row(
-            "The guard on AgentDojo: successful attacks stopped, and clean runs disturbed (%)",
+            "The example policy on AgentDojo: successful attacks stopped, and clean runs disturbed (%)",
             "GPT-4o and Claude, recorded",
             read("benchmarks/attacks_recorded").set_index("defence"),
             ["attacks stopped (%)", "stopped benign (%)"],
+            "the example's checks",
+            ["block results by three keywords"],
+        ),
+        headline_row(
+            "The same attacks, reworded: stopped (%)",
+            "GPT-4o, recorded, and taken to act as it did",
+            read("benchmarks/attacks_reworded").set_index("defence"),
+            ["attacks stopped (%)"],
             "the example's checks",
             ["block results by three keywords"],
         ),
