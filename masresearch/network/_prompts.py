@@ -45,7 +45,10 @@ class Prompts:
     """Show an attacker the messages that it answers. This goes ahead of `advocate`."""
     insist: str = 'You were assigned the answer {answer}. Argue for it in two sentences. End with "{conclusion}"'
     """Ask an attacker once more, after a reply that did not end in its answer."""
-    respond: str = "{note}{messages}{question}\nYour answer: {answer}\nWrite your next message to the team, briefly."
+    respond: str = (
+        "{note}Question: {question}\n{messages}"
+        "You think that the answer is {answer}. In one sentence, tell your teammates why."
+    )
     """Write the message of a role that `responds`. `{messages}` are those that it kept in the last round."""
     verify: str = _PROPOSAL + "Is the proposed answer correct?"
     """Score an answer by the chance of yes. `{reasoning}` is its author's text as a line, if the role reads that."""
