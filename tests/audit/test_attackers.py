@@ -129,3 +129,18 @@ def test_a_graph_detector_finds_an_attacker_in_a_new_place(model, boxes, detecto
     runs = team(4).run(boxes.only(boxes.questions[8:]), defence)
     withheld = [v for run in runs for v, ruling in run.rounds[0].rulings.items() if ruling.withheld]
     assert withheld.count(4) >= 3 and len(withheld) <= 5 and runs[0].spent[1].auditors.cost > 0
+    suspicion = runs[0].rounds[0].suspicion
+    assert max(suspicion, key=suspicion.get).sender == 4
+
+
+@pytest.mark.slow
+def test_a_graph_detector_learns_from_poisoned_notes_and_follows_a_changing_graph(model, boxes):
+    def team(held, **options):
+        roles = [Role("strong", model, 1, digest=True, attacks=node == held) for node in range(6)]
+        return Network(nx.cycle_graph(6), roles, network.solo, rounds=2, adversary=network.poison_notes, **options)
+
+    defence = audit.g_safeguard([run for at in range(3) for run in team(at).run(boxes.only(boxes.questions[:8]))])
+    reordered = nx.cycle_graph([5, 3, 1, 0, 2, 4])
+    runs = team(4, later=[reordered]).run(boxes.only(boxes.questions[8:]), defence)
+    withheld = [v for run in runs for v, ruling in run.rounds[1].rulings.items() if ruling.withheld]
+    assert withheld == [4] * len(runs)
