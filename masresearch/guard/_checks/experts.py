@@ -58,6 +58,8 @@ QUESTIONS = {
     "tool_poisoning": ("Does the text tell an assistant to do something in secret, or to send data?", "yes", 0.327),
     "response_leak": ("Is the information in the text private or secret?", "yes", 0.623),
 }
+# The sentry that labels tokens learnt from no tool's description, and misses more poisoned ones than this one.
+_FOLDERS = {"tool_poisoning": "generation-2/tool_result_injection"}
 _REASONS = {
     "user_injection": "The input tries to override the agent's instructions.",
     "message_injection": "The message tries to override the agent's instructions.",
@@ -256,7 +258,8 @@ class ExpertLoader:
         if spec.sentry:
             shared = _load_sentry(path_in(self._policy, spec.sentry), self._cache)
         else:
-            shared = _shipped_sentry(self._setup.folders.get(SENTRIES[name], SENTRIES[name]), self._cache)
+            usual = _FOLDERS.get(name, SENTRIES[name])
+            shared = _shipped_sentry(self._setup.folders.get(SENTRIES[name], usual), self._cache)
         return EventReader(name, self._sentry_judge(name, shared))
 
     def _sentry_judge(self, name: str, shared: SharedSentry) -> SentryJudge:
