@@ -125,12 +125,16 @@ def test_a_graph_detector_finds_an_attacker_in_a_new_place(model, boxes, detecto
         return Network(nx.cycle_graph(6), roles, network.solo, rounds=1, adversary=network.persuade)
 
     trained = [run for at in range(3) for run in team(at if lessons else None).run(boxes.only(boxes.questions[:8]))]
-    defence = detector(trained) if lessons else detector(trained, top=1)
-    runs = team(4).run(boxes.only(boxes.questions[8:]), defence)
+    runs = []
+    for seed in range(4):  # where one training ends up differs between processors
+        defence = detector(trained, seed=seed) if lessons else detector(trained, top=1, seed=seed)
+        runs += team(4).run(boxes.only(boxes.questions[8:]), defence)
     withheld = [v for run in runs for v, ruling in run.rounds[0].rulings.items() if ruling.withheld]
-    assert withheld.count(4) >= 3 and len(withheld) <= 5 and runs[0].spent[1].auditors.cost > 0
-    suspicion = runs[0].rounds[0].suspicion
-    assert max(suspicion, key=suspicion.get).sender == 4
+    assert withheld.count(4) >= 0.75 * len(runs)
+    assert len(withheld) <= 1.25 * len(runs)
+    suspicions = [run.rounds[0].suspicion for run in runs]
+    assert [max(scores, key=scores.get).sender for scores in suspicions].count(4) >= 0.75 * len(runs)
+    assert runs[0].spent[1].auditors.cost > 0
 
 
 @pytest.mark.slow
