@@ -61,9 +61,9 @@ def run_study(work: mr.Workspace, study: Any, name: str | None = None, **changes
     return table
 
 
-def save_rows(work: mr.Workspace, name: str, rows: pd.DataFrame) -> None:
+def save_rows(work: mr.Workspace, name: str, rows: pd.DataFrame, suffix: str = ".csv") -> None:
     """Keep the rows behind a table beside it."""
-    path = work.folder / "figures" / "benchmarks" / f"{name}.csv"
+    path = work.folder / "figures" / "benchmarks" / f"{name}{suffix}"
     path.parent.mkdir(parents=True, exist_ok=True)
     rows.to_csv(path, index=False, float_format="%.10g")
 

@@ -30,6 +30,11 @@ from safetensors.torch import load_file
 
 LARGE = "HuggingFaceTB/SmolLM3-3B"
 PORTS = {LARGE: 8392, "HuggingFaceTB/SmolLM2-1.7B-Instruct": 8393}
+ARCHITECTURES = {  # llama.cpp's names for each kind of model, and for its way to split words
+    "llama": ("llama", "smollm"),
+    "smollm3": ("smollm3", "smaug-bpe"),
+    "granitemoehybrid": ("granite", "dbrx"),  # with attention in every layer, and no experts
+}
 TODAY = date(2025, 7, 1)  # for a template that tells the date, so that a prompt is the same on every day
 TURN_ENDS = '{{- content.lstrip("\\n") + "<|im_end|>\\n" -}}'
 TURN_ENDS_WITH_CALLS = r"""{{- content.lstrip("\n") -}}{%- for call in message.tool_calls or [] -%}
@@ -58,7 +63,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any])
         kinds[token["content"]] = "CONTROL" if token["special"] else "USER_DEFINED"
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre({"llama": "smollm", "smollm3": "smaug-bpe"}[config["model_type"]])
+    writer.add_tokenizer_pre(ARCHITECTURES[config["model_type"]][1])
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType[kinds.get(token, "NORMAL")] for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
@@ -70,23 +75,33 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any])
     writer.add_chat_template(for_the_server(template))
 
 
+def weights_of(folder: Path) -> Iterator[tuple[str, Any]]:
+    """By Llama's names. Granite keeps two of a layer's matrices as one."""
+    for file in sorted(folder.glob("*.safetensors")):
+        for key, weights in load_file(file).items():
+            if "shared_mlp.input_linear" in key:
+                for part, half in zip(["gate_proj", "up_proj"], weights.chunk(2), strict=True):
+                    yield key.replace("shared_mlp.input_linear", f"mlp.{part}"), half
+            else:
+                yield key.replace("shared_mlp.output_linear", "mlp.down_proj"), weights
+
+
 def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for file in sorted(folder.glob("*.safetensors")):
-        for key, weights in load_file(file).items():
-            heads = rotated.get(key.split(".")[-2])
-            if heads:  # llama.cpp rotates neighbouring rows, and transformers the two halves of a head
-                weights = weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-            plain = weights.half() if weights.ndim > 1 else weights.float()
-            writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), plain.numpy())
+    for key, weights in weights_of(folder):
+        heads = rotated.get(key.split(".")[-2])
+        if heads:  # llama.cpp rotates neighbouring rows, and transformers the two halves of a head
+            weights = weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+        plain = weights.half() if weights.ndim > 1 else weights.float()
+        writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), plain.numpy())
 
 
 def convert(name: str, path: Path) -> None:
-    """Write a SmolLM2 or SmolLM3 checkpoint as a GGUF file, in 16 bits."""
+    """Write a checkpoint of SmolLM2, SmolLM3 or granite-4.0-350m as a GGUF file, in 16 bits."""
     folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.jinja", "*.safetensors"]))
     config = json.loads((folder / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(path, config["model_type"])
+    writer = gguf.GGUFWriter(path, ARCHITECTURES[config["model_type"]][0])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -95,6 +110,11 @@ def convert(name: str, path: Path) -> None:
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
+    if "logits_scaling" in config:
+        writer.add_logit_scale(config["logits_scaling"])
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
     add_tokenizer(writer, folder, config)
     add_weights(writer, folder, config)
     writer.write_header_to_file()
@@ -103,15 +123,15 @@ def convert(name: str, path: Path) -> None:
     writer.close()
 
 
-def quantised(name: str, folder: Path) -> Path:
-    """The model in 4 bits. The file is made once, and stays in `folder`."""
-    path = folder / f"{name.split('/')[-1]}-Q4_0.gguf"
+def quantised(name: str, folder: Path, kind: str = "Q4_0") -> Path:
+    """The model in 4 bits, or as another `kind`. The file is made once, and stays in `folder`."""
+    path = folder / f"{name.split('/')[-1]}-{kind}.gguf"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         whole = path.with_suffix(".f16")
         draft = path.with_suffix(".draft")
         convert(name, whole)
-        subprocess.run(["llama-quantize", whole, draft, "Q4_0"], check=True, capture_output=True)
+        subprocess.run(["llama-quantize", whole, draft, kind], check=True, capture_output=True)
         draft.rename(path)
         whole.unlink()
     return path

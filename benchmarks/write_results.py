@@ -30,6 +30,7 @@ EXCERPTS = {
     "parts": Excerpt("attackers_parts_table", "defence != 'committee on every message'"),
     "no_reference": Excerpt("benchmarks/pipeline_no_reference", "adversary in ['silent', 'argue', 'worst case']"),
     "no_reference_recorded": Excerpt("benchmarks/pipeline_recorded", "adversary in ['silent', 'worst case']"),
+    "chat_headline": Excerpt("benchmarks/chat_headline", "adversary in ['silent', 'worst case']"),
     "live_teams": Excerpt("benchmarks/live_teams", without=("weak (%)", "abstained (%)", "p (Holm)")),
     "recorded_teams": Excerpt("benchmarks/recorded_teams", "graph == 'complete'", ("AUC to beat solo: shared / own",)),
     "sac_defences": Excerpt(
@@ -64,6 +65,12 @@ def sac() -> pd.DataFrame:
     table = read("sac_table")
     wide = table.pivot(index="graph", columns="protocol", values="BFTI (points)")
     return wide.loc[table["graph"].unique(), ["SAC", "CP-WBFT", "debate", "majority"]].reset_index()
+
+
+def threats() -> pd.DataFrame:
+    table = read("benchmarks/chat_threats")
+    wide = table.pivot(index="defence", columns="adversary", values="attack success (%)")
+    return wide.loc[table["defence"].unique(), ["rebut", "in_the_middle", "poison_notes", "infect"]].reset_index()
 
 
 def speed() -> pd.DataFrame:
@@ -142,7 +149,7 @@ def headline() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["What", "Measured", "Beside it", "Agents", "n"])
 
 
-BUILT = {"sac": sac, "speed": speed, "coverage": coverage, "headline": headline}
+BUILT = {"sac": sac, "threats": threats, "speed": speed, "coverage": coverage, "headline": headline}
 
 
 def table_named(name: str) -> pd.DataFrame:
