@@ -18,6 +18,7 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbclient.output_widget import OutputWidget
 from tqdm import tqdm
 
 from .._util.errors import InputError, unknown
@@ -158,6 +159,16 @@ class _Job:
         return source in naming or not naming
 
 
+class _UnseenOutput(OutputWidget):
+    """Takes what a slider draws, and does not send it back to the kernel.
+
+    To send while a cell's reply is awaited can lose the signal that the reply has come, and the run then never ends.
+    """
+
+    def sync_state(self) -> None:
+        pass
+
+
 class _Kernels:
     """A kernel for each notebook. Any thread may execute one, and any other may stop them all."""
 
@@ -186,6 +197,7 @@ class _Kernels:
             shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
         )
+        client.widget_registry["@jupyter-widgets/output"]["OutputModel"] = _UnseenOutput
         client.log = client.log.getChild("masresearch")
         client.log.disabled = True  # it would report a killed kernel, and every failure that is raised here
         try:

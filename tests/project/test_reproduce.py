@@ -76,6 +76,17 @@ def test_a_saved_notebook_holds_no_frozen_progress_bar(tmp_path, out):
     assert [output.get("text") for output in outputs] == ["6\n"]
 
 
+def test_what_a_slider_draws_is_not_sent_back_to_the_kernel(tmp_path, out):
+    """A message that is sent while a cell's reply is awaited can make the run wait for ever."""
+    sliders = "from ipywidgets import interact\nshow = interact(lambda n: print(n), n=(1, 5))"
+    cells = [nbformat.v4.new_code_cell(code) for code in (sliders, "print(show.widget.out.outputs)")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "sliders.ipynb")
+    reproduce("smoke", out, [str(tmp_path / "sliders.ipynb")])
+    drawn, sent_back = nbformat.read(out / "notebooks" / "sliders.ipynb", 4).cells
+    assert drawn.outputs == []
+    assert sent_back.outputs[0].text == "()\n"
+
+
 def test_an_executed_notebook_finds_its_own_run(smoke, monkeypatch):
     monkeypatch.chdir(smoke / "notebooks")
     work = mr.Workspace()
