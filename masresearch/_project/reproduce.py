@@ -35,7 +35,8 @@ from .workspace import NOTEBOOK, OUT, PROFILE, STORED_PROFILE, Workspace
 MAIN = ("01_tour", "03_fact", "04_sentries", "07_sac", "05_pipeline", "08_robustness", "09_bounds")
 # A notebook waits for those whose cached calls it would otherwise make a second time. A sentry has a lock of its own.
 _AFTER = {"08_robustness": ["07_sac"], "09_bounds": ["04_sentries", "05_pipeline"]}
-_OUTPUTS = ("figures/*.*", "results/*.csv", "notebooks/*.ipynb", "sentries/*/*")
+# A name that starts with a dot is a draft, which the notebook beside this one may be about to rename.
+_OUTPUTS = ("figures/[!.]*.*", "results/*.csv", "notebooks/*.ipynb", "sentries/[!.]*/[!.]*")
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _FORMAT = 1  # of results/run.json
 

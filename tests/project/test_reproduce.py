@@ -168,6 +168,19 @@ else:
     assert re.search(r"(?s)05_pipeline.*first.*07_sac.*second", (out / "figures" / "README.md").read_text())
 
 
+def test_a_file_that_is_still_being_written_is_nobodys_output(tmp_path, out):
+    code = """import masresearch as mr
+from masresearch._util.files import _beside
+folder = mr.Workspace().folder
+for draft in (_beside(folder / "figures" / "other.csv"), _beside(folder / "sentries" / "other") / "sentry.json"):
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.touch()"""
+    notebook(tmp_path / "mine.ipynb", code)
+    reproduce("smoke", out, [str(tmp_path / "mine.ipynb")])
+    steps = json.loads((out / "results" / "run.json").read_text())["steps"]
+    assert steps["mine"]["files"] == ["notebooks/mine.ipynb"]
+
+
 def test_a_failure_stops_the_notebook_beside_it(tmp_path, out):
     notebook(tmp_path / "05_pipeline.ipynb", "import threading\nthreading.Event().wait()")
     notebook(tmp_path / "07_sac.ipynb", "import masresearch as mr\nraise mr.InputError('No good.')")
