@@ -35,7 +35,10 @@ def test_the_smoke_run_leaves_every_output(smoke):
         cells = nbformat.read(smoke / "notebooks" / source.name, 4).cells
         assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
     figures = list((smoke / "figures").glob("*.pdf"))
-    assert {path.stem for path in figures} == {path.stem for path in (ROOT / "figures").glob("*.png")}
+    expected = {path.stem for path in (ROOT / "figures").glob("*.png")}
+    if not mr.sources.available("infotabs"):
+        expected.remove("own_reader")
+    assert {path.stem for path in figures} == expected
     for path in figures:
         assert path.with_suffix(".png").exists() and path.with_suffix(".csv").exists()
         assert b"/Type3" not in path.read_bytes() and b"/FontFile2" in path.read_bytes()
