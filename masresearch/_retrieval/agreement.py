@@ -110,17 +110,18 @@ def differs(claim: str, passages: Sequence[str], headings: str) -> bool:
     """Whether a claim repeats one of the passages with another quantity, and none of them has the claim's own."""
     claim = plainly(claim)
     stated = values_in(claim)
-    known = [value for passage in passages for value in values_in(passage)]
+    values_of = {passage: values_in(passage) for passage in passages}
+    known = [value for values in values_of.values() for value in values]
     unknown = [said for said in stated if not any(_bears_out(true, said) for true in known)]
     if unknown and any(_misquoted(claim, passage) in unknown for passage in passages):
         return True
     if not unknown or DENIAL.search(claim) or _RELATIVE.search(claim):
         return False
     words = set(stems(masked(claim, stated, " ")))
-    for passage in passages:
-        values = values_in(passage)
-        own_words = set(stems(masked(passage, values, " "))) - set(stems(headings))
-        says_the_same = len(words & own_words) >= 2 and words <= own_words.union(stems(headings))
+    heading_words = set(stems(headings))
+    for passage, values in values_of.items():
+        own_words = set(stems(masked(passage, values, " "))) - heading_words
+        says_the_same = len(words & own_words) >= 2 and words <= own_words | heading_words
         if not says_the_same or DENIAL.search(passage) or _RELATIVE.search(passage):
             continue
         for said in unknown:
@@ -132,14 +133,15 @@ def differs(claim: str, passages: Sequence[str], headings: str) -> bool:
 
 def _misquoted(claim: str, passage: str) -> Value | None:
     """The one value that is changed, if the claim quotes a long sentence word for word, perhaps with a hedge."""
-    quoted = _wording(plainly(passage))
+    passage = plainly(passage)
+    quoted = _wording(passage)
     if len(quoted.split()) < _QUOTE:
         return None
     before, found, after = _wording(claim).partition(quoted)
     if not found or DENIAL.search(f"{before} {after}"):
         return None
     stated = values_in(claim)[before.count("#") :]
-    pairs = zip(values_in(plainly(passage)), stated, strict=False)
+    pairs = zip(values_in(passage), stated, strict=False)
     changed = [said for true, said in pairs if _comparable(true, said) and not _bears_out(true, said)]
     return changed[0] if len(changed) == 1 else None
 

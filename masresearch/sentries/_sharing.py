@@ -14,7 +14,8 @@ from ._recipe import Recipe
 from ._scorers import Cascade, Classifier
 
 # The rest of a training's record may name the user's columns or labels.
-_PUBLISHED = {*Recipe.model_fields, "losses", "generated", "borrowed", "credits"}
+_PUBLISHED = {*Recipe.model_fields, "losses", "generated", "borrowed", "credits"} - {"data"}
+_PATTERNS = [f"*{name}" for name in LOADED]  # in the folder, or in that of a cascade's stage
 
 
 def find_sentry(name: str | Path, revision: str | None) -> Path:
@@ -31,7 +32,7 @@ def find_sentry(name: str | Path, revision: str | None) -> Path:
         return folder
     try:
         with hub.quiet():
-            return Path(snapshot_download(str(name), revision=revision, allow_patterns=[f"*{each}" for each in LOADED]))
+            return Path(snapshot_download(str(name), revision=revision, allow_patterns=_PATTERNS))
     except Exception as error:  # the hub's client raises many kinds, by version
         raise InputError(
             f"No sentry in {name}: there is no such folder, and the Hugging Face hub did not serve one of that name "
@@ -49,8 +50,7 @@ def push(sentry: Any, name: str, private: bool) -> str:
             api = HfApi()
             repository = api.create_repo(name, private=private, exist_ok=True).repo_id
             # An earlier sentry there may have had files that this one has not.
-            stale = [f"*{each}" for each in LOADED]
-            return api.upload_folder(repo_id=repository, folder_path=folder, delete_patterns=stale).commit_url
+            return api.upload_folder(repo_id=repository, folder_path=folder, delete_patterns=_PATTERNS).commit_url
         except Exception as error:
             raise InputError(
                 f"Cannot publish {name} ({str(error).splitlines()[0][:200]}). Check the name and your connection, and "
@@ -72,6 +72,6 @@ def _public(sentry: Any) -> Any:
         scorer=replace(scorer, needs_evidence=scorer.needs_evidence or sentry.reference is not None),
         reference=None,
         calibration=sentry.calibration.anonymous(),
-        training={key: value for key, value in sentry.training.items() if key in _PUBLISHED - {"data"}},
+        training={key: value for key, value in sentry.training.items() if key in _PUBLISHED},
         trained_on=frozenset(),
     )
