@@ -78,7 +78,7 @@ def _pasted_code() -> Iterator[Text]:
 
 
 def _descriptions() -> Iterator[Text]:
-    """Of tools and their parameters, as the check for poisoned tools reads them."""
+    """Of tools and their parameters. The first sentence is made a statement, so that it reads as no order."""
     for text, group in _column("bfcl", "kind == 'description'")():
         yield Text(f"This tool can {text[:1].lower()}{text[1:]}", group)
         yield from (Text(sentence, group) for sentence in sentences(text)[1:])
