@@ -8,4 +8,8 @@ ruff format --check .
 mypy
 lint-imports
 python scripts/api.py
-exec pytest "$@"
+# Stored scores and draws are a CPU's. The tests that need a GPU get a process of their own.
+if [ $# -eq 0 ] && command -v nvidia-smi >/dev/null; then
+    pytest tests/models/test_cuda.py
+fi
+CUDA_VISIBLE_DEVICES="" exec pytest "$@"

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from types import MethodType
@@ -124,6 +124,15 @@ def precision() -> str:
     else:
         native = device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
+
+
+def attention() -> AbstractContextManager[Any]:
+    """Within this, a GPU attends without cuDNN. That plans anew for each shape of batch, and ours seldom repeat one."""
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    if device() != "cuda":
+        return nullcontext()
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def multiply_with_onednn(network: Any) -> None:

@@ -91,7 +91,7 @@ class Local:
             began = time.perf_counter()
             kind = _kind(calls[0])
             prompts = list(map(self._prompt, calls))
-            with torch.inference_mode():
+            with torch.inference_mode(), _hub.attention():
                 if self.thinking and kind is not Read:
                     replies = self._think_first(works[kind], calls, prompts)
                 else:

@@ -192,7 +192,8 @@ def test_sharing_the_start_of_prompts_changes_no_reply(tiny, kind, config, share
     )
     monkeypatch.setattr("masresearch.models._prefixes._CACHED_TOKENS", 3 * len(prompts[1]))
     with torch.inference_mode():
-        texts = [torch.tensor([[*prompt, *ending]]) for prompt in prompts for ending in endings]
+        device = model._local.network.device
+        texts = [torch.tensor([[*prompt, *ending]], device=device) for prompt in prompts for ending in endings]
         whole = torch.stack([model._local.network(text).logits[0, -1] for text in texts])
         assert torch.allclose(model._local._next_token(prompts, [endings] * 3), whole, atol=1e-3)
     for call, reply in zip(calls, together, strict=True):
