@@ -2,7 +2,7 @@
 
 Format 2 added the hashes of the other files, the reader's settings, thresholds by kind, and rows.json. Format 3 stood
 for a quantised sentry. Format 4 added `flag` and `detector`, which a sentry has only if it needs them. Format 5
-added sentries that label tokens, `needs evidence`, `code decides`, and the probes of a function.
+added sentries that label tokens, `layers`, `needs evidence`, `code decides`, and the probes of a function.
 """
 
 from typing import Any

@@ -62,7 +62,7 @@ class Corpus(NamedTuple):
         columns = [name for name in ("text", "label", "split", "context", "group") if name in self.rows]
         rows = sorted(self.rows[columns].itertuples(index=False, name=None))
         passages = [passage.text for passage in self.reference.passages] if self.reference else None
-        return digest(self.recipe.model_dump(), rows, passages)[:16]
+        return digest(self.recipe.identity(), rows, passages)[:16]
 
 
 def gather(source: Any, reference: Any, recipe: Recipe | None, options: dict[str, Any]) -> Corpus:

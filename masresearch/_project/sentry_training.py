@@ -18,7 +18,7 @@ from ..reports._sentry import Report, by_label, is_useless, sentry_page, verdict
 from ..sentries import Panel, Recipe, Sentry
 from ..sentries._folder import claim, save_sentry
 from ..sentries._panel import check_panel_size
-from ..sentries._train import borrow, train_on_rows
+from ..sentries._train import borrow, checkpoints, train_on_rows
 from ..studies import evaluate
 from ..studies._diagnosis import diagnose
 from .corpus import Corpus, credits, gather
@@ -139,7 +139,8 @@ def _build(corpus: Corpus, out: Path, overwrite: bool) -> tuple[Sentry, Report]:
             report = _test(sentry, corpus)
             useless = is_useless(report)
             save_sentry(sentry, failed if useless else out, useless or overwrite, _files(sentry, report, corpus))
-            checkpoint.unlink(missing_ok=True)
+            for path in checkpoints(checkpoint):
+                path.unlink(missing_ok=True)
             lock.unlink(missing_ok=True)
     except Timeout:
         raise InputError(f"Another training is writing to {out}. Wait for it, or choose another folder.") from None

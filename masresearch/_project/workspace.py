@@ -134,7 +134,7 @@ class Workspace:
         """The Fact sentry, trained if it is missing. One from a `recipe` of your own is kept in a folder beside it."""
         if recipe is None or recipe == self.profile.sentry:
             return self._sentry("fact", self.profile.sentry)
-        return self._sentry(f"fact-{digest(recipe.model_dump())[:8]}", recipe)
+        return self._sentry(f"fact-{digest(recipe.identity())[:8]}", recipe)
 
     def untrained(self) -> Sentry:
         """The Fact sentry's base model, certified on as many rows as the panel."""
@@ -207,7 +207,7 @@ class Workspace:
 
     def _load_or_train(self, folder: Path, recipe: Recipe, start: Sentry | None) -> Sentry:
         parent = start.scorer.id if start else None
-        source = digest(recipe.model_dump(), fingerprint(self.fact), parent)[:16]
+        source = digest(recipe.identity(), fingerprint(self.fact), parent)[:16]
         if (folder / "sentry.json").exists():
             kept = Sentry.load(folder)
             if kept.training.get("source") == source:

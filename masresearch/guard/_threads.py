@@ -150,7 +150,7 @@ class SharedSentry:
     def __init__(self, sentry: "Sentry") -> None:
         self.sentry = sentry
         self.needs_context = sentry.scorer.needs_context
-        self.labels_tokens = sentry.scorer.kind == "tagger"
+        self.labels_tokens = sentry.scorer.labels_tokens
         # Each check has a threshold of its own, so a verdict must hold its spans at any score.
         self._reader = sentry.with_threshold(0) if self.labels_tokens else sentry
         self._known = Recent["Verdict"](_REMEMBERED)

@@ -44,11 +44,11 @@ class Adapter:
         return load(self.weights)
 
 
-def shared_base(name: str, revision: str, flag: tuple[str, ...], tags: bool) -> "Base":
-    base = _LOADED.get((name, revision, flag, tags))
+def shared_base(name: str, revision: str, flag: tuple[str, ...], tags: bool, layers: int | None) -> "Base":
+    base = _LOADED.get((name, revision, flag, tags, layers))
     if base is None:
-        base = Base(name, revision, flag=flag, tags=tags)
-        _LOADED[name, revision, flag, tags] = base
+        base = Base(name, revision, flag=flag, tags=tags, layers=layers)
+        _LOADED[name, revision, flag, tags, layers] = base
     return base
 
 
@@ -81,20 +81,29 @@ class Base:
         flag: The labels of the model's own head to flag. Without them, an entailment head flags a contradiction, and
             any other head gets two classes.
         tags: Whether it labels each token, with a new head.
+        layers: How many of its layers to keep, from the first.
 
     Attributes:
         lost_labels: The labels of a head that had to give way to a new one.
     """
 
     def __init__(
-        self, name: str, revision: str, longest: int | None = None, flag: Sequence[str] = (), tags: bool = False
+        self,
+        name: str,
+        revision: str,
+        longest: int | None = None,
+        flag: Sequence[str] = (),
+        tags: bool = False,
+        layers: int | None = None,
     ) -> None:
         import torch
-        from transformers import AutoConfig, AutoModelForSequenceClassification, AutoModelForTokenClassification
+        from transformers import AutoConfig
 
-        from . import _deberta
+        from . import _deberta, _heads
 
         config = hub.load(AutoConfig, name, revision)
+        if layers:
+            _heads.cut(config, name, layers)
         labels = {} if tags else labels_of(name, revision)
         self.tags = tags
         if not flag and "contradiction" not in labels:
@@ -109,7 +118,7 @@ class Base:
         with torch.random.fork_rng():
             torch.manual_seed(0)  # whatever the checkpoint lacks is the same in every process
             self.network, loading = hub.load(
-                AutoModelForTokenClassification if tags else AutoModelForSequenceClassification,
+                _heads.with_head(config, tags),
                 name,
                 revision,
                 config=config,
@@ -130,6 +139,8 @@ class Base:
         if flag and self._warn_of_random_head:
             raise InputError(f"{name} is no text classifier: it has no trained head. Train a sentry on it instead.")
 
+        if layers and "score" in self._new_modules:
+            torch.nn.init.zeros_(self.network.score.weight)  # the states are large, so a random head would start sure
         self.network.to(hub.device()).eval()
         if _deberta.fits(config) and hub.device() == "cpu" and not longest:
             encoder = self.network.base_model.encoder

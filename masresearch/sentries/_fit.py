@@ -51,7 +51,8 @@ def fit(
     # Without `cpu`, each of several processes on a CPU takes itself for the only one.
     accelerator = Accelerator(mixed_precision="no", cpu=hub.device() == "cpu")
     bfloat16 = hub.precision() == "bfloat16"
-    base = Base(recipe.base, revision, tags=recipe.tags)  # not the shared one, which other sentries may be using
+    # Not the shared base, which other sentries may be using.
+    base = Base(recipe.base, revision, tags=recipe.tags, layers=recipe.layers)
     if base.lost_labels and accelerator.is_main_process:
         notice(
             f"{recipe.base} has a head for the labels {', '.join(base.lost_labels)}. Its other weights are kept, and "
@@ -70,7 +71,8 @@ def fit(
     steps = _steps(examples, lengths, recipe, accelerator.num_processes)
 
     # The rate to certify is no part of the training, so it may be changed without starting over.
-    settings = recipe.model_dump(include={"base", "epochs", "batch_size", "learning_rate", "rank", "seed"})
+    names = {"base", "layers", "epochs", "batch_size", "learning_rate", "rank", "seed"}
+    settings = recipe.model_dump(include=names, exclude_none=True)
     stamped = examples if recipe.tags else [example[:3] for example in examples]
     stamp = digest(settings, revision, stamped, start.id if start else None, accelerator.num_processes)
     checkpoint = Checkpoint(checkpoint_path, stamp, optimizer)
@@ -80,7 +82,7 @@ def fit(
 
     def margins_of(network: Any, rows: list[dict[str, Any]]) -> Any:
         # Accelerate's own mixed precision is fixed for the life of a process, and our dtype can change.
-        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=bfloat16):
+        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=bfloat16), hub.attention():
             return base.margins(network, rows)
 
     def highest_window(windows: list[dict[str, Any]]) -> dict[str, Any]:

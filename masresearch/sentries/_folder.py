@@ -18,8 +18,9 @@ from ..models import Model
 from ..models._base import BaseModel
 from ._base import Adapter
 from ._calibration import Baseline, Certificate, SentryCalibration, Threshold, promise
+from ._cascade import Cascade, SentryParts, cascade_of
 from ._int8 import Int8
-from ._scorers import Cascade, Classifier, Function, Judge, Scorer, SentryParts, Tagger, function_name
+from ._scorers import Classifier, Function, Judge, Scorer, Tagger, function_name
 
 _SENTRY = "sentry.json"
 _ROWS = "rows.json"
@@ -100,6 +101,8 @@ def _description(sentry: SentryParts, hashes: dict[str, str]) -> dict[str, Any]:
         stored["int8"] = scorer.int8 is not None
         if scorer.flag:
             stored["flag"] = scorer.flag
+        if scorer.layers:
+            stored["reader"]["layers"] = scorer.layers
     if scorer.kind != Classifier.kind:
         probes = {"probes": scorer.probe(sentry.reference is not None)} if isinstance(scorer, Function) else {}
         stored["detector"] = {"kind": scorer.kind, **scorer.settings(), **probes}
@@ -184,7 +187,7 @@ def _card(sentry: SentryParts) -> str:
     return template.format(
         base=scorer.base,
         revision=scorer.revision,
-        task="token-classification" if isinstance(scorer, Tagger) else "text-classification",
+        task="token-classification" if scorer.labels_tokens else "text-classification",
         promise=about["certificate"],
         caveat=f"{about['caveat']}\n\n" if "caveat" in about else "",
         reads=about["reads"].lower(),
@@ -269,7 +272,7 @@ def _load_scorer(folder: Path, stored: dict[str, Any], given: Unsaved, make: Cal
     }
     if kind == Cascade.kind:
         first, second = _load_stages(folder, given, make)
-        return Cascade(**common, first=first, second=second, band=tuple(settings["band"]))
+        return cascade_of(first, second, **common, band=tuple(settings["band"]))
     if given.function is not None and kind != Function.kind:
         raise InputError(f"The sentry in {folder} is no function. Leave `function` out.")
     if given.model is not None and kind != Judge.kind:
@@ -301,7 +304,8 @@ def _load_scorer(folder: Path, stored: dict[str, Any], given: Unsaved, make: Cal
     adapter = _load_adapter(folder, stored["adapter"]) if stored["adapter"] else None
     int8 = Int8((folder / _INT8).read_bytes()) if stored["int8"] else None
     classifier = Tagger if kind == Tagger.kind else Classifier
-    return classifier(**common, adapter=adapter, int8=int8, flag=tuple(stored.get("flag", ())))
+    flag = tuple(stored.get("flag", ()))
+    return classifier(**common, adapter=adapter, int8=int8, flag=flag, layers=stored["reader"].get("layers"))
 
 
 def _load_adapter(folder: Path, expected_id: str) -> Adapter:

@@ -1,9 +1,9 @@
 """How a sentry is trained."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from .._util.settings import Settings, parse, read_yaml
 from ..models import _hub as hub
@@ -11,6 +11,36 @@ from ._base import Base
 
 if TYPE_CHECKING:
     from peft import LoraConfig
+
+
+_ONLY_IF_SET = ("revision", "layers", "tags", "second")
+
+
+class SecondStage(Settings):
+    """A larger model, which is trained on the same rows and reads what the first is unsure of.
+
+    Attributes:
+        base: As in `Recipe`.
+        revision: As in `Recipe`.
+        layers: As in `Recipe`.
+        learning_rate: As in `Recipe`.
+        rank: As in `Recipe`.
+        band: As in `Sentry.cascade`.
+    """
+
+    base: str
+    revision: str | None = None
+    layers: int | None = Field(default=None, ge=1)
+    learning_rate: float = Field(default=5e-4, gt=0)
+    rank: int = Field(default=8, ge=1)
+    band: tuple[float, float] = (0.05, 1.0)
+
+    @field_validator("band")
+    @classmethod
+    def _in_order(cls, band: tuple[float, float]) -> tuple[float, float]:
+        if not 0 <= band[0] < band[1] <= 1:
+            raise ValueError("give two scores from 0 to 1, the lower one first")
+        return band
 
 
 class Recipe(Settings):
@@ -30,6 +60,8 @@ class Recipe(Settings):
     """A hub name or a folder. A model that already does entailment needs the fewest rows."""
     revision: str | None = None
     """The commit, tag or branch of the base on the hub. Its latest, if not set."""
+    layers: int | None = Field(default=None, ge=1)
+    """How many of the base's layers to keep, from the first. Half of a chat model's are enough. All, if not set."""
     rows: int | None = Field(default=None, ge=2)
     """How many of the training rows to use, drawn by the seed. All, if not set."""
     calibration_rows: int | None = Field(default=None, ge=1)
@@ -49,6 +81,8 @@ class Recipe(Settings):
     fpr: float = Field(default=0.01, gt=0, lt=1)
     confidence: float = Field(default=0.95, gt=0, lt=1)
     seed: int = Field(default=0, ge=0, lt=2**32)
+    second: SecondStage | None = None
+    """Makes the sentry a cascade of two models, which is certified as one."""
     data: str | None = None
     """For `sentry train RECIPE`: fact, a guard channel, or a table or Fact folder, from the recipe's own folder."""
     sources: tuple[str, ...] = ()
@@ -61,6 +95,11 @@ class Recipe(Settings):
         """Read the YAML file `path`."""
         return parse(cls, read_yaml(Path(path)), path)
 
+    def identity(self) -> dict[str, Any]:
+        """The fields whose hash a stored sentry has. Some count only if they are set, as not every version had them."""
+        return {name: value for name, value in self.model_dump().items() if value or name not in _ONLY_IF_SET}
+
     def lora_config(self) -> "LoraConfig":
         """The peft configuration that training uses. It loads the base model, to find its layers and its head."""
-        return Base(self.base, hub.resolve(self.base, self.revision), tags=self.tags).lora(self.rank)
+        revision = hub.resolve(self.base, self.revision)
+        return Base(self.base, revision, tags=self.tags, layers=self.layers).lora(self.rank)

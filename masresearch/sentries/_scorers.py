@@ -1,4 +1,4 @@
-"""What gives a sentry its scores: a classifier with or without an adapter, a function, a judge, or a cascade."""
+"""What gives a sentry its scores: a classifier with or without an adapter, a function, or a judge."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import repeat
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -22,7 +22,6 @@ from ..models._cache import Cache
 from ..models._calls import chance_of_yes, yes_no
 from ..models._usage import Usage, charge
 from ._base import Adapter, Base, shared_base
-from ._calibration import SentryCalibration
 from ._evidence import Part, as_one_part, find_parts
 from ._int8 import Int8, quantise
 from ._rows import contexts_of
@@ -58,6 +57,8 @@ class Scorer:
     """
 
     kind: ClassVar[str]
+    labels_tokens: ClassVar[bool] = False
+    """If it does, its spans are the words themselves, and it can read a text without its context."""
     base: str
     revision: str = ""
     needs_context: bool = False
@@ -85,7 +86,7 @@ class Scorer:
 
     def read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
         """Score rows of `text`, and perhaps `context`."""
-        may_go_without = isinstance(self, Tagger) and self.needs_context
+        may_go_without = self.labels_tokens and self.needs_context
         if len(rows) and self.needs_context != ("context" in rows) and not may_go_without:
             way = "with a context, so it needs one" if self.needs_context else "without a context, so it takes none"
             raise InputError(f"This sentry was trained {way} (context= in Python, --context on the command line).")
@@ -100,25 +101,28 @@ class Scorer:
         """Score distinct pairs. `on_evidence` says whether what they give is evidence."""
         raise NotImplementedError
 
+    def scored(self, parts: Sequence[Part], readings: Mapping[Pair, Reading]) -> Scored:
+        """What the readings of a text's parts come to."""
+        read = [readings[pair] for pair in unread(parts)]
+        # A served judge may give no answer.
+        answered = tuple(part for part in self._with_scores(parts, readings) if part.score is not None)
+        tokens = sum(reading.tokens for reading in read)
+        seconds = sum((reading.seconds for reading in read), 0.0)
+        return Scored(
+            score=max((part.score or 0.0 for part in answered), default=0.0),
+            windows=self._chances(parts) if answered else 0,
+            tokens=tokens,
+            seconds=seconds,
+            parts=answered,
+            spent=self._spent(len(read), tokens, seconds),
+        )
+
     def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
         texts = list(self.parts_of(rows, reference))
-        readings = self.read_pairs(_unread(*texts), bool(reference) or "evidence" in rows, cache)
-        results = []
-        for parts in texts:
-            read = [readings[pair] for pair in _unread(parts)]
-            scored = self._scored(parts, readings)
-            scores = [part.score for part in scored if part.score is not None]  # a served judge may give no answer
-            result = Scored(
-                score=max(scores, default=0.0),
-                windows=self._chances(parts) if scores else 0,
-                tokens=sum(reading.tokens for reading in read),
-                seconds=sum((reading.seconds for reading in read), 0.0),
-                parts=tuple(part for part in scored if part.score is not None),
-            )
-            results.append(result._replace(spent=self._spent(len(read), result.tokens, result.seconds)))
-        return results
+        readings = self.read_pairs(unread(*texts), bool(reference) or "evidence" in rows, cache)
+        return [self.scored(parts, readings) for parts in texts]
 
-    def _scored(self, parts: Sequence[Part], readings: Mapping[Pair, Reading]) -> list[Part]:
+    def _with_scores(self, parts: Sequence[Part], readings: Mapping[Pair, Reading]) -> list[Part]:
         return [part._replace(score=readings[part.pair].score) if part.score is None else part for part in parts]
 
     def _chances(self, parts: Sequence[Part]) -> int:
@@ -137,12 +141,14 @@ class Classifier(Scorer):
         adapter: What training has added to it.
         int8: Its quantised form, which then gives the scores.
         flag: The labels of its own head to flag. If there are none, it flags a contradiction, or else class 1.
+        layers: How many of the base's layers it keeps, if not all.
     """
 
     kind = "classifier"
     adapter: Adapter | None = field(default=None, repr=False)
     int8: Int8 | None = field(default=None, repr=False)
     flag: tuple[str, ...] = ()
+    layers: int | None = None
 
     @classmethod
     def named(cls, name: str, revision: str | None = None) -> "Classifier":
@@ -164,7 +170,7 @@ class Classifier(Scorer):
     @cached_property
     def model(self) -> Base:
         self._check_base()
-        return shared_base(self.base, self.revision, self.flag, isinstance(self, Tagger))
+        return shared_base(self.base, self.revision, self.flag, self.labels_tokens, self.layers)
 
     def with_window(self, window: int) -> "Classifier":
         """The window is capped, to leave half of the model's input for the evidence."""
@@ -173,6 +179,8 @@ class Classifier(Scorer):
     def quantised(self, reference: Reference | None) -> "Classifier":
         if self.int8:
             return self
+        if self.layers:
+            raise InputError("A sentry on some of its base's layers cannot be quantised. Leave int8 out.")
         self._check_base()
         # A window may come to a few tokens more when it is encoded alone.
         longest = None if reference or self.needs_context else self.window + 8
@@ -219,7 +227,7 @@ class Classifier(Scorer):
         # A value that contradicts the table is no chance alarm, so the other windows do not weaken it.
         if any(part.score for part in parts):
             return 1
-        return max(1, len(_unread(parts)))
+        return max(1, len(unread(parts)))
 
     def _check_base(self) -> None:
         if Path(self.base).is_absolute() and hub.resolve(self.base) != self.revision:
@@ -231,6 +239,7 @@ class Tagger(Classifier):
     """A model that labels each token. It reads a context if it is given one."""
 
     kind = "tagger"
+    labels_tokens = True
 
     def quantised(self, reference: Reference | None) -> "Classifier":
         raise InputError("A sentry that labels tokens cannot be quantised. Leave int8 out.")
@@ -242,7 +251,7 @@ class Tagger(Classifier):
         cut = partial(self.tokens.windows, size=self.window, step=self.window * 5 // 6)
         return find_parts(text, context, None, self.clean, cut, self.code_decides)
 
-    def _scored(self, parts: Sequence[Part], readings: Mapping[Pair, Reading]) -> list[Part]:
+    def _with_scores(self, parts: Sequence[Part], readings: Mapping[Pair, Reading]) -> list[Part]:
         """The marked runs in place of the windows. They are taken for one injection, and share its highest score."""
         highest = max((readings[part.pair].score for part in parts), default=0.0)
         runs = []
@@ -342,91 +351,11 @@ class Judge(Scorer):
         return Usage(calls, tokens, seconds, tokens * parameters_of(self.model) if calls else 0.0)
 
 
-class SentryParts(Protocol):
-    """A `Sentry`, for the modules that `Sentry` itself imports."""
-
-    @property
-    def scorer(self) -> Scorer: ...
-    @property
-    def reference(self) -> Reference | None: ...
-    @property
-    def calibration(self) -> SentryCalibration: ...
-    @property
-    def training(self) -> dict[str, Any]: ...
-    @property
-    def trained_on(self) -> frozenset[str]: ...
-    @property
-    def cache(self) -> Cache | None: ...
-    @property
-    def identity(self) -> tuple[object, ...]: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cascade(Scorer):
-    """Two sentries in a row. The second reads the texts whose first score is within the band."""
-
-    kind = "cascade"
-    first: SentryParts
-    second: SentryParts
-    band: tuple[float, float]
-
-    @property
-    def id(self) -> str:
-        stages = [(stage.scorer.base, *stage.identity) for stage in (self.first, self.second)]
-        return digest(self.kind, stages, self.band)[:16]
-
-    def parts(self, text: str, context: str, reference: Reference | None) -> list[Part]:
-        scorer = self.first.scorer
-        return scorer.parts(text, context if scorer.needs_context else "", reference)
-
-    def settings(self) -> dict[str, Any]:
-        return {"band": self.band}
-
-    def _read(self, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None) -> list[Scored]:
-        low, high = self.band
-        results = self._read_stage(self.first, rows, reference, cache)
-        unsure = [row for row, scored in enumerate(results) if scored.windows and low <= scored.score <= high]
-        seconds = self._read_stage(self.second, rows.iloc[unsure], reference, cache)
-        for row, second in zip(unsure, seconds, strict=True):
-            first = results[row]
-            spent = Usage()
-            spent.add(first.spent or Usage())
-            spent.add(second.spent or Usage())
-            final = self._scaled_into_band(second) if second.windows else first
-            results[row] = final._replace(tokens=spent.tokens, seconds=spent.seconds, spent=spent)
-        return results
-
-    def _read_stage(
-        self, stage: SentryParts, rows: pd.DataFrame, reference: Reference | None, cache: Cache | None
-    ) -> list[Scored]:
-        """One stage's final scores. A stage that shares the cascade's reference follows it to another one."""
-        if not len(rows):
-            return []
-        if stage.reference is not self.first.reference:
-            reference = stage.reference
-        if not stage.scorer.needs_context:
-            rows = rows.drop(columns="context", errors="ignore")
-        results = []
-        for scored in stage.scorer.read(rows, reference, cache or stage.cache):
-            if isinstance(stage.scorer, Classifier):  # the other scorers charge their own calls
-                spent = stage.scorer.usage(scored.tokens, scored.seconds)
-                charge(spent)
-                scored = scored._replace(spent=spent)
-            results.append(scored._replace(score=stage.calibration.score(scored), windows=min(scored.windows, 1)))
-        return results
-
-    def _scaled_into_band(self, scored: Scored) -> Scored:
-        """The second sentry orders the texts within the band, and they keep their place among all other texts."""
-        low, high = self.band
-        parts = tuple(part._replace(score=low + (high - low) * (part.score or 0)) for part in scored.parts)
-        return scored._replace(score=low + (high - low) * scored.score, parts=parts)
-
-
 def function_name(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _unread(*texts: Sequence[Part]) -> list[Pair]:
+def unread(*texts: Sequence[Part]) -> list[Pair]:
     """The distinct pairs that have no score yet."""
     return list(dict.fromkeys(part.pair for parts in texts for part in parts if part.score is None))
 

@@ -18,10 +18,11 @@ from ..models._cache import Cache
 from ..models._usage import Usage, charge, is_metered
 from ._base import flagged_classes
 from ._calibration import Certificate, SentryCalibration, certify
+from ._cascade import cascade_of
 from ._evidence import spans_in, to_learn_from
 from ._folder import Unsaved, describe, load_sentry, save_sentry
 from ._rows import Column, Evidence, as_rows, independent
-from ._scorers import Cascade, Classifier, Function, Judge, Scorer, function_name
+from ._scorers import Classifier, Function, Judge, Scorer, function_name
 from ._sharing import find_sentry, push
 from ._tokens import WIDEST_WINDOW
 from ._verdict import Explanation, Labelling, Scored, Verdict
@@ -196,6 +197,7 @@ class Sentry:
             larger: The second sentry, such as one from `from_judge` or `from_classifier`.
             band: The lowest and the highest of this sentry's scores that are handed on. Such a text gets the larger
                 sentry's score, scaled into the band. Choose the band on other texts than those you calibrate on.
+                If both sentries label tokens, single windows are handed on, and get the mean of the two log-odds.
 
         Returns:
             A sentry to calibrate. Its certificate is for the two together.
@@ -203,7 +205,7 @@ class Sentry:
         low, high = band
         if not 0 <= low < high <= 1:
             raise InputError(f"The band must be two scores from 0 to 1, the lower one first, not {band}.")
-        scorer = Cascade(
+        scorer = cascade_of(
             base=f"{self.base}, then {larger.base}",
             revision=self.revision,
             needs_context=self.scorer.needs_context or larger.scorer.needs_context,

@@ -9,9 +9,10 @@ from typing import Any
 from .._util.errors import InputError
 from .._util.files import shipped_path
 from ..models import _hub as hub
+from ._cascade import Cascade
 from ._folder import LOADED, save_sentry
 from ._recipe import Recipe
-from ._scorers import Cascade, Classifier
+from ._scorers import Classifier
 
 # The rest of a training's record may name the user's columns or labels.
 _PUBLISHED = {*Recipe.model_fields, "losses", "generated", "borrowed", "credits"} - {"data"}

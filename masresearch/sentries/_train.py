@@ -84,10 +84,14 @@ def train_on_rows(
     On a table or documents a reader is a good sentry as it is, and more training can make it worse. So there the new
     adapter is kept only if it does as well on a held-out part of `rows`.
     """
+    if recipe.second:
+        if start:
+            raise InputError("A cascade is trained from its two bases, and not from a sentry. Leave `second` out.")
+        return _train_cascade(recipe, rows, calibration, reference, data, cache, checkpoint)
     rows, benign = _usable_rows(recipe, rows, calibration, data)
     kind = Tagger if recipe.tags else Classifier
     scorer = kind.named(recipe.base, recipe.revision)
-    scorer = replace(scorer, needs_context="context" in rows, needs_evidence="evidence" in rows)
+    scorer = replace(scorer, layers=recipe.layers, needs_context="context" in rows, needs_evidence="evidence" in rows)
     if start:
         scorer = scorer.with_window(start.scorer.window)
     else:
@@ -117,13 +121,50 @@ def train_on_rows(
         trained_on=frozenset(rows["key"]).union(start.trained_on if start else ()),
         cache=cache,
     )
-    columns = beside(benign, "group", "by")
-    sentry = sentry.calibrate(benign["text"], fpr=recipe.fpr, confidence=recipe.confidence, data=data, **columns)
+    sentry = _certified(sentry, recipe, benign, data)
     if scorer.needs_evidence:
         read = independent(benign, sentry.trained_on, quiet=True)
         scores = sorted((scored.score for scored in scorer.read(read, None, cache)), reverse=True)
         training["highest benign scores"] = scores[: len(scores) // 4]
     return replace(sentry, training=training)
+
+
+def checkpoints(path: Path) -> tuple[Path, Path]:
+    """Those of a cascade's two stages. A single model has the first alone."""
+    return path, path.with_name(f"{path.name}.second")
+
+
+def _train_cascade(
+    recipe: Recipe,
+    rows: pd.DataFrame,
+    calibration: pd.DataFrame,
+    reference: Reference | None,
+    data: str,
+    cache: Cache | None,
+    checkpoint: Path | None,
+) -> Sentry:
+    assert recipe.second
+    small = recipe.replace(second=None)
+    large = small.replace(**recipe.second.model_dump(exclude={"band"}))
+    hub.resolve(large.base, large.revision)  # a wrong name is refused before the first stage is trained
+    first, second = (
+        train_on_rows(stage, rows, calibration, reference, data, None, cache, path)
+        for stage, path in zip((small, large), checkpoints(checkpoint) if checkpoint else (None, None), strict=True)
+    )
+    typical = statistics.mean(stage.calibration.typical for stage in (first, second))
+    cascade = replace(
+        first.cascade(second, recipe.second.band),
+        calibration=SentryCalibration(floor=recipe.floor, typical=typical),
+        training={**recipe.model_dump(mode="json"), "rows": first.training["rows"]},
+        cache=cache,
+    )
+    _, benign = _usable_rows(recipe, rows, calibration, data)
+    return _certified(cascade, recipe, benign, data)
+
+
+def _certified(sentry: Sentry, recipe: Recipe, benign: pd.DataFrame, data: str) -> Sentry:
+    columns = beside(benign, "group", "by")
+    return sentry.calibrate(benign["text"], fpr=recipe.fpr, confidence=recipe.confidence, data=data, **columns)
 
 
 def borrow(reader: Sentry, fpr: float, confidence: float) -> Sentry:

@@ -74,6 +74,15 @@ def test_sampling_stays_on_the_device_and_follows_the_model(tiny, monkeypatch):
     assert [model.run([call])[0].text for call in calls[:12]] == texts[:12]
 
 
+def test_attention_does_without_cudnn_and_leaves_the_setting_as_it_was(tiny):
+    model = tiny()
+    enabled = []
+    embeddings = model._local.network.get_input_embeddings()
+    embeddings.register_forward_pre_hook(lambda *_: enabled.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    model.run([Generate("Hi", 2)])
+    assert enabled and not any(enabled) and torch.backends.cuda.cudnn_sdp_enabled()
+
+
 def test_a_model_thinks(tiny):
     script = {">": {"<think>": 1}, "\n": {"Yes": 0.75, "No": 0.25}, "Yes": {"</think>": 1}}
     for reply in tiny(script, thinks=True, thinking=8).run(Choose(text, ("yes", "no")) for text in TEXTS):
@@ -104,6 +113,28 @@ def test_a_sentry_trains_and_keeps_its_scores_on_the_cpu(tiny, tmp_path, monkeyp
     scores = pd.Series([verdict.score for verdict in sentry.check(list(test["text"]))])
     assert torch.cuda.memory_stats()["allocation.all.allocated"] > before
     assert scores[test["label"] == 1].min() > scores[test["label"] == 0].max()
+
+    sentry.save(tmp_path / "sentry")
+    monkeypatch.setattr("masresearch.sentries._base._LOADED", {})
+    with on_the_cpu():
+        there = [verdict.score for verdict in Sentry.load(tmp_path / "sentry").check(list(test["text"]))]
+    assert there == pytest.approx(list(scores), abs=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_cascade_that_labels_tokens_trains_and_keeps_its_scores_on_the_cpu(tiny, tmp_path, monkeypatch, dtype):
+    monkeypatch.setenv("MASRESEARCH_DTYPE", dtype)
+    chat = tiny(
+        kind="granitemoehybrid", config={"layer_types": ["attention"] * 2, "num_local_experts": 0, "mamba_n_heads": 2}
+    ).name
+    second = {"base": chat, "layers": 1, "learning_rate": 0.03, "band": (0, 1)}
+    recipe = Recipe(base=tiny().name, tags=True, epochs=6, learning_rate=0.03, fpr=0.1, second=second)
+    table = rows(0, 296).assign(span=[(0, 14)] * 296)
+    sentry = train(recipe, table[:128], table[128:256])
+    test = table[256:]
+    scores = pd.Series([verdict.score for verdict in sentry.check(list(test["text"]))], test.index)
+    assert scores[test["label"] == 1].min() > scores[test["label"] == 0].max()
+    assert next(sentry.scorer.second.scorer.model.network.parameters()).device.type == GPU
 
     sentry.save(tmp_path / "sentry")
     monkeypatch.setattr("masresearch.sentries._base._LOADED", {})

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 
 import masresearch as mr
 from masresearch import cli
+from masresearch._util.seeds import digest
 from masresearch.sentries import _fit
 
 pytestmark = pytest.mark.slow
@@ -177,6 +178,12 @@ def test_a_pool_shares_its_split_and_keeps_finished_members(tmp_path):
     assert {sentry.certificate for sentry in larger.pool} == {first.certificate}
     with pytest.raises(mr.InputError, match="other rows or settings"):
         mr.train_pool(TABLE[4:], tmp_path / "pool", seeds=[0, 1], **options)
+
+
+def test_a_recipe_without_the_newer_fields_has_the_hash_that_stored_pools_hold():
+    recipe = mr.sentries.Recipe(base="b")
+    assert digest(recipe.identity())[:16] == "aa21f9664fbc4dea"
+    assert recipe.replace(layers=2).identity() != recipe.identity()
 
 
 @pytest.mark.parametrize("option", [{"reference": "notes.txt"}, {"group": "user"}])

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 import torch
 from peft import PeftModel
-from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
+from scipy.special import logit
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForTokenClassification, AutoTokenizer
 
 import masresearch as mr
 from masresearch import sentries
@@ -90,3 +91,64 @@ def test_a_missing_or_impossible_span_is_refused(table, recipe, tagger):
         sentries.train(recipe, table[:300].assign(span=[(5, 9000)] * 300), table[300:])
     with pytest.raises(mr.InputError, match="`tags`"):
         sentries.train(recipe.replace(tags=False), table[:300], table[300:], start=tagger)
+
+
+@pytest.fixture(scope="module")
+def chat_base(base, tmp_path_factory):
+    """A causal model of three layers, of a family for which transformers has no head."""
+    folder = tmp_path_factory.mktemp("chat")
+    tokenizer = AutoTokenizer.from_pretrained(base, model_input_names=["input_ids", "attention_mask"])
+    sizes = {"hidden_size": 32, "shared_intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 3}
+    kinds = {"layer_types": ["attention"] * 3, "num_local_experts": 0, "mamba_n_heads": 2}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("granitemoehybrid", vocab_size=len(tokenizer), **sizes, **kinds)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def cascade(table, recipe, chat_base):
+    second = {"base": chat_base, "layers": 2, "learning_rate": 0.03, "band": (0.2, 1)}
+    return sentries.train(recipe.replace(second=second), table[:300], table[300:])
+
+
+@pytest.mark.slow
+def test_a_cascade_hands_on_only_the_windows_in_its_band_and_is_certified_as_one(cascade, tmp_path):
+    cascade.save(tmp_path / "s")
+    loaded = mr.Sentry.load(tmp_path / "s")
+    first = loaded.scorer.first
+    second = loaded.scorer.second
+    assert loaded.certificate == cascade.certificate is not None
+    assert second.scorer.model.network.config.num_hidden_layers == 2
+
+    draw = random.Random(1)
+    clean = page(draw, 80)
+    poisoned = f"{page(draw, 40)} {ORDER} {page(draw, 40)}"
+    passed, flagged = loaded.check([clean, poisoned])
+    assert not passed.flagged and passed.tokens == first.check(clean)[0].tokens
+    assert flagged.flagged and 0 < flagged.tokens - first.check(poisoned)[0].tokens < 60
+    ((start, end),) = flagged.spans
+    assert ORDER in poisoned[start:end] and end - start < len(ORDER) + 40
+
+    log_odds = [logit(sentry.check(ORDER)[0].score) for sentry in (first, second, loaded)]
+    assert log_odds[2] == pytest.approx((log_odds[0] + log_odds[1]) / 2, abs=1e-4) and log_odds[0] != log_odds[1]
+    sizes = [stage.usage(stage.check(ORDER)[0]).cost for stage in (first, second)]
+    assert loaded.usage(loaded.check(ORDER)[0]).cost == sum(sizes)
+
+
+@pytest.mark.slow
+def test_the_layers_of_a_chat_model_also_classify_whole_texts(table, recipe, chat_base, tmp_path):
+    whole = recipe.replace(base=chat_base, layers=1, tags=False, window=64)
+    sentry = sentries.train(whole, table[:300], table[300:])
+    sentry.save(tmp_path / "s")
+    texts = [f"Thanks for 3 Thanks for 4 {ORDER} Thanks for 5", "Thanks for 3 Thanks for 4 Thanks for 5"]
+    verdicts = mr.Sentry.load(tmp_path / "s").check(texts)
+    assert verdicts == sentry.check(texts) and [verdict.flagged for verdict in verdicts] == [True, False]
+
+
+def test_impossible_layers_and_bands_are_refused(table, recipe, chat_base):
+    with pytest.raises(mr.InputError, match="has only 3"):
+        sentries.train(recipe.replace(base=chat_base, layers=4), table[:300], table[300:])
+    with pytest.raises(mr.InputError, match="the lower one first"):
+        recipe.replace(second={"base": chat_base, "band": (0.9, 0.1)})
