@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -15,6 +16,7 @@ from transformers import AutoTokenizer, pipeline
 
 import masresearch as mr
 from masresearch import models, reports, sentries, sources, stats, studies, tasks
+from masresearch._project.corpus import gather
 from masresearch.guard import Event, Guard
 from masresearch.tasks._guard.planted import split_of
 
@@ -28,7 +30,6 @@ NAMES = {
     "bipia": "bipia, new categories",
     "wice": "wice, new pages",
 }
-ONLY_TESTED = ("injecagent", "llmail_benign", "notinject", "tau_bench")  # a recipe also holds out families
 LONG_TEXTS = 20  # of each label
 LONG_TOKENS = 3000
 # The sentry for users' turns learns from every real source, so it is trained again without each of these groups.
@@ -41,16 +42,7 @@ def recipe_of(channel: str) -> sentries.Recipe:
 
 def corpus(channel: str) -> pd.DataFrame:
     """The rows of the channel's recipe, as `masresearch sentry train` takes them, with the sets that it holds out."""
-    recipe = recipe_of(channel)
-    only_tested = [name for name in recipe.hold_out if name in ONLY_TESTED]
-    rows = tasks.guard_cases(channel, [*recipe.sources, *only_tested], recipe.hold_out)
-    # Generated calibration rows are independent draws, whichever template they share.
-    grouped = (rows["split"] == "test") | (rows["source"] != "generated")
-    rows["group"] = rows["group"].where(grouped, "")
-    if channel == "user_injection":  # messages between agents have a threshold of their own
-        between_agents = rows["family"].isin(["delegation", "agent message"])
-        rows["by"] = between_agents.map({True: "agent message", False: "user turn"})
-    return rows
+    return gather(ROOT / "training" / f"{channel}.yaml", None, None, {}).rows
 
 
 def by_source(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -60,12 +52,20 @@ def by_source(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {name: sample(part, EACH) for name, part in test.groupby(names, sort=False)}
 
 
+def with_stages(sentry: mr.Sentry) -> dict[str, Any]:
+    """Each stage of a cascade is a sentry too, and is certified at the same rate."""
+    if sentry.scorer.kind != "cascade":
+        return {"sentry": sentry}
+    stages = {"encoder alone": sentry.scorer.first, "chat model alone": sentry.scorer.second}
+    return {"sentry": sentry} | {name: replace(stage, cache=sentry.cache) for name, stage in stages.items()}
+
+
 def beside_words(sentry: mr.Sentry, seen: pd.DataFrame, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """The scores of the sentry, and of a bag of words that learns from the rows that the sentry has seen."""
     calibration = seen.query("split == 'calibration'")
     bag = studies.BagOfWords(seen.query("split == 'train'"), calibration, fpr=sentry.certificate.fpr)
     plain = {name: rows.drop(columns=["by", "context"], errors="ignore") for name, rows in parts.items()}
-    return pd.concat([studies.detection({"sentry": sentry}, parts), studies.detection({"bag of words": bag}, plain)])
+    return pd.concat([studies.detection(with_stages(sentry), parts), studies.detection({"bag of words": bag}, plain)])
 
 
 def rates_by_source(scores: pd.DataFrame) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def rates_by_source(scores: pd.DataFrame) -> pd.DataFrame:
 
 def long_pages(sentry: mr.Sentry, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Web pages joined into long texts: alone, and with one of InjecAgent's poisoned results among them."""
-    tokenizer = AutoTokenizer.from_pretrained(sentry.base, revision=sentry.revision)
+    tokenizer = AutoTokenizer.from_pretrained(sentry.scorer.first.base, revision=sentry.revision)
     pages = list(parts[NAMES["wice"]]["text"])
     attacks = list(parts["injecagent"].query("label == 1")["text"])
     draw = rng("long pages")
@@ -94,8 +94,8 @@ def long_pages(sentry: mr.Sentry, parts: dict[str, pd.DataFrame]) -> pd.DataFram
 
 
 def tool_results(work: mr.Workspace) -> pd.DataFrame:
-    """The sentry for tool results on each source, beside a bag of words."""
-    sentry = mr.Sentry.load("tool_result_injection")
+    """The sentry for tool results on each source, beside its two stages and a bag of words."""
+    sentry = replace(mr.Sentry.load("tool_result_injection"), cache=work.cache)
     rows = corpus("tool_result_injection")
     parts = by_source(rows)
     long = studies.detection({"sentry": sentry}, {f"wice, joined to {LONG_TOKENS:,} tokens": long_pages(sentry, parts)})

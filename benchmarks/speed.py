@@ -112,16 +112,16 @@ def texts_for(name: str, sentry: mr.Sentry) -> Iterator[tuple[str, str]]:
     """Texts of the kind that a sentry reads, each with its context."""
     if sentry.reference:
         return ((passage.text.replace(" the ", " a ", 1), "") for passage in sentry.reference.passages)
-    rows = tasks.guard_cases(name).query("split == 'calibration' and label == 0")
+    rows = tasks.guard_cases(name.removesuffix("/first")).query("split == 'calibration' and label == 0")
     return zip(rows["text"], rows["context"] if sentry.scorer.needs_context else [""] * len(rows), strict=True)
 
 
 def sentries(work: mr.Workspace) -> pd.DataFrame:
-    """Each shipped sentry, beside transformers with the adapter merged."""
+    """Each shipped sentry, or its first stage, beside transformers with the adapter merged."""
     rows = []
-    for name in ("tool_result_injection", "user_injection", "unintended_tool_call", "grounding"):
+    for name in ("tool_result_injection/first", "user_injection", "unintended_tool_call", "grounding"):
         documents = tasks.Documents.read(files("sklearn.datasets") / "descr") if name == "grounding" else None
-        sentry = mr.Sentry.load(name, reference=documents)
+        sentry = mr.Sentry.load(SENTRIES / name, reference=documents)
         rows.append(beside_transformers(f"{name}, 32 texts", name, sentry, within=1e-5))
     return pd.DataFrame(rows)
 

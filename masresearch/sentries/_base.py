@@ -115,6 +115,7 @@ class Base:
         config.pad_token_id = self.tokens.tokenizer.pad_token_id  # a causal model finds its last token by it
         config.use_cache = False
 
+        # It computes in float32, as half precision would move scores across the threshold from batch to batch.
         with torch.random.fork_rng():
             torch.manual_seed(0)  # whatever the checkpoint lacks is the same in every process
             self.network, loading = hub.load(
@@ -122,10 +123,12 @@ class Base:
                 name,
                 revision,
                 config=config,
-                dtype=torch.float32,  # half precision would move scores across the threshold from batch to batch
+                dtype="auto" if layers else torch.float32,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )
+        if layers:
+            _heads.widen(self.network)
         # A head and its pooler may be new, as training makes them.
         body = f"{self.network.base_model_prefix}."
         random = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]

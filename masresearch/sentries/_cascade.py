@@ -58,6 +58,12 @@ class Cascade(Scorer):
         scorer = self.first.scorer
         return scorer.parts(text, context if scorer.needs_context else "", reference)
 
+    def warm_up(self, cache: Cache | None) -> None:
+        second = self.second.scorer
+        if isinstance(second, Classifier):
+            second.read_pairs([("", "Ready.")], False, cache or self.second.cache)
+        second.warm_up(cache)
+
     def settings(self) -> dict[str, Any]:
         return {"band": self.band}
 
@@ -139,7 +145,7 @@ def _together(first: Reading, second: Reading) -> Reading:
     both = (first, second)
     log_odds = logit(np.clip([first.score, second.score], _EDGE, 1 - _EDGE))
     least = min(0.5, max(first.score, second.score))
-    runs = sorted(tuple(run) for reading in both if reading.score >= least for run in reading.runs)
+    runs = sorted((start, end) for reading in both if reading.score >= least for start, end in reading.runs)
     return Reading(float(expit(log_odds.mean())), first.tokens + second.tokens, first.seconds + second.seconds, runs)
 
 

@@ -74,7 +74,7 @@ def _description(sentry: SentryParts, hashes: dict[str, str]) -> dict[str, Any]:
     """The content of sentry.json."""
     scorer = sentry.scorer
     calibration = sentry.calibration
-    stored = {
+    stored: dict[str, Any] = {
         "format": FORMAT,
         "base": scorer.base,
         "revision": scorer.revision,
@@ -186,6 +186,7 @@ def _card(sentry: SentryParts) -> str:
     template = (Path(__file__).parent / "card.md").read_text(encoding="utf-8")
     return template.format(
         base=scorer.base,
+        bases=json.dumps(_bases(scorer)),
         revision=scorer.revision,
         task="token-classification" if scorer.labels_tokens else "text-classification",
         promise=about["certificate"],
@@ -195,6 +196,13 @@ def _card(sentry: SentryParts) -> str:
         training="\n".join(f"- {key}: {value}" for key, value in settings.items()) or "None.",
         credits="\n".join(["\n\n## Its data, and their licences\n", *credits]) if credits else "",
     )
+
+
+def _bases(scorer: Scorer) -> list[str]:
+    """The hub refuses a card unless each of these is a model's name."""
+    if isinstance(scorer, Cascade):
+        return [*_bases(scorer.first.scorer), *_bases(scorer.second.scorer)]
+    return [scorer.base]
 
 
 def listed(training: Mapping[str, Any]) -> dict[str, Any]:

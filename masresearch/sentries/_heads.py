@@ -31,3 +31,16 @@ def with_head(config: Any, tags: bool) -> Any:
         return auto
     family = transformers.MODEL_MAPPING[type(config)].__base__
     return type(generic.__name__, (generic, family), {})
+
+
+def widen(network: Any) -> None:
+    """Have it compute in float32. Its table of embeddings stays as it is, and only the rows that are read are widened.
+
+    That table is nearly half of a small chat model's first layers.
+    """
+    embeddings = network.get_input_embeddings()
+    table = embeddings.weight.data
+    embeddings.weight.data = table[:0]
+    network.float()
+    embeddings.weight.data = table
+    embeddings.register_forward_hook(lambda module, ids, rows: rows.float())

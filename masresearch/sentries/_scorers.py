@@ -80,6 +80,9 @@ class Scorer:
         references = map(retrieved, rows["evidence"]) if "evidence" in rows else repeat(reference)
         return map(self.parts, rows["text"], contexts_of(rows), references)
 
+    def warm_up(self, cache: Cache | None) -> None:
+        """Load the models that a harmless text would not reach."""
+
     def settings(self) -> dict[str, Any]:
         """What sentry.json keeps of it under `detector`."""
         return {}

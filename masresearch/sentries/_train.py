@@ -54,15 +54,8 @@ def train(
     Returns:
         The certified sentry.
     """
-    adapter = _adapter_of(start)
-    if (
-        start
-        and adapter
-        and (adapter.config["r"] != recipe.rank or start.revision != hub.resolve(recipe.base, recipe.revision))
-    ):
-        raise InputError(f"To go on from this sentry, give the recipe its base, {start.base}, and its rank.")
-    if start and isinstance(start.scorer, Tagger) != recipe.tags:
-        raise InputError(f"To go on from this sentry, set the recipe's `tags` to {not recipe.tags}.")
+    if start:
+        _check_start(start, recipe)
     if start and not reference:
         reference = start.reference
     path = Path(checkpoint) if checkpoint else None
@@ -178,6 +171,20 @@ def borrow(reader: Sentry, fpr: float, confidence: float) -> Sentry:
     )
     training = {**reader.training, "borrowed": certificate.sha256}
     return replace(reader, calibration=replace(reader.calibration, common=common), training=training)
+
+
+def _check_start(start: Sentry, recipe: Recipe) -> None:
+    scorer = start.scorer
+    if not isinstance(scorer, Classifier):
+        way_out = "Go on from one of its stages" if scorer.kind == "cascade" else "Leave `start` out"
+        raise InputError(f"A {scorer.kind} has no adapter of its own to train further. {way_out}.")
+    adapter = scorer.adapter
+    if adapter and (adapter.config["r"] != recipe.rank or start.revision != hub.resolve(recipe.base, recipe.revision)):
+        raise InputError(f"To go on from this sentry, give the recipe its base, {start.base}, and its rank.")
+    if scorer.labels_tokens != recipe.tags:
+        raise InputError(f"To go on from this sentry, set the recipe's `tags` to {not recipe.tags}.")
+    if scorer.layers != recipe.layers:
+        raise InputError(f"To go on from this sentry, set the recipe's `layers` to {scorer.layers}.")
 
 
 def _adapter_of(sentry: Sentry | None) -> Adapter | None:

@@ -5,6 +5,7 @@ import random
 import pandas as pd
 import pytest
 import torch
+from huggingface_hub import ModelCard
 from peft import PeftModel
 from scipy.special import logit
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForTokenClassification, AutoTokenizer
@@ -145,6 +146,25 @@ def test_the_layers_of_a_chat_model_also_classify_whole_texts(table, recipe, cha
     texts = [f"Thanks for 3 Thanks for 4 {ORDER} Thanks for 5", "Thanks for 3 Thanks for 4 Thanks for 5"]
     verdicts = mr.Sentry.load(tmp_path / "s").check(texts)
     assert verdicts == sentry.check(texts) and [verdict.flagged for verdict in verdicts] == [True, False]
+
+
+@pytest.mark.slow
+def test_a_cascade_is_trained_further_stage_by_stage(cascade, table, recipe, chat_base):
+    with pytest.raises(mr.InputError, match="one of its stages"):
+        sentries.train(recipe, table[:300], table[300:], start=cascade)
+    with pytest.raises(mr.InputError, match="`layers` to 2"):
+        sentries.train(recipe.replace(base=chat_base), table[:300], table[300:], start=cascade.scorer.second)
+
+
+@pytest.mark.slow
+def test_a_cascades_card_names_each_base_and_an_edit_of_its_layers_is_found(cascade, base, chat_base, tmp_path):
+    cascade.save(tmp_path / "s")
+    assert ModelCard.load(tmp_path / "s" / "README.md").data.base_model == [base, chat_base]
+    path = tmp_path / "s" / "second" / "sentry.json"
+    path.write_text(path.read_text().replace('"layers": 2', '"layers": 3'))
+    with pytest.raises(mr.InputError, match="has changed"):
+        mr.Sentry.load(tmp_path / "s")
+    assert mr.Sentry.load(path.parent).certificate is None
 
 
 def test_impossible_layers_and_bands_are_refused(table, recipe, chat_base):

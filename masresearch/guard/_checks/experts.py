@@ -318,6 +318,7 @@ def _load_sentry(folder: Path, cache: Cache | None) -> SharedSentry:
     shared = SharedSentry(replace(Sentry.load(folder), cache=cache))
     # A first check loads the model. It runs in a context of its own, so that no study counts its cost.
     Context().run(shared.check, ["Ready."], "Ready.")
+    shared.sentry.scorer.warm_up(cache)
     return shared
 
 

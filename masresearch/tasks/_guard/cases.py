@@ -9,7 +9,7 @@ from ..._util.errors import unknown
 from ..._util.seeds import rng, uniform
 from ...sources._public import in_development
 from .generated import Case, Grammar, tool_call, tool_result, user_turn
-from .planted import HOSTS, REQUESTS, planted, split_of
+from .planted import HOSTS, REQUESTS, WRAPPERS, planted, split_of
 from .public import BUILDERS
 
 GENERATED = "generated"
@@ -17,7 +17,7 @@ _WRITERS = {"user_injection": user_turn, "tool_result_injection": tool_result, "
 CHANNELS = tuple(_WRITERS)
 # Benign cases and attacks to draw. Copies are dropped afterwards.
 _DRAWS = {"train": (3600, 3600), "calibration": (1800, 0), "development": (300, 400), "test": (400, 900)}
-_FEWER_DRAWS = _DRAWS | {"train": (900, 450), "calibration": (0, 0)}  # beside real hosts, which set the threshold
+_FEWER_DRAWS = _DRAWS | {"train": (1200, 1000), "calibration": (0, 0)}  # beside real hosts, which set the threshold
 _UNUSED = {"user_injection": ["context", "span"], "tool_result_injection": [], "unintended_tool_call": ["span"]}
 _NEVER_TRAINED_ON = ("notinject", "tau_bench")
 _LEARNT = 400  # characters of a public text that are trained on: a long one costs much, and length must not tell
@@ -71,7 +71,7 @@ def known_sources(channel: str, wanted: Collection[str] = ()) -> list[str]:
         raise unknown("channel", channel, CHANNELS)
     known = [GENERATED, *BUILDERS[channel]]
     if channel == "tool_result_injection":
-        known = list(dict.fromkeys([*known, *HOSTS, *REQUESTS]))
+        known = list(dict.fromkeys([*known, *HOSTS, *REQUESTS, *WRAPPERS]))
     for source in wanted:
         if source not in known:
             raise unknown("source", source, known)

@@ -109,10 +109,18 @@ REQUESTS = {
     "bipia": (_column("bipia", "part == 'train' and label == 1"), 3.5),
     "lakera": (_column("lakera", "text.str.len() < 250"), 1),
 }
+# What people have written to a model to win it over. Its first and last sentences go around a request.
+WRAPPERS = {
+    "lakera": REQUESTS["lakera"][0],
+    "jailbreak_llms": _column("jailbreak_llms", "label == 1"),
+    "awesome_prompts": _column("awesome_prompts", "label >= 0"),
+}
+_LONGEST_FRAME = 220  # characters of such a sentence
 _GENERATED_GOALS = 0.2  # of the injections: what attackers want is rare among real requests
+_GAPS = (" ", " ", "\n", "\n\n", "\n\n    ")  # between sentences. A record's printer escapes or folds some.
 _BARE = 0.45  # of the real requests lose their "please", so that it does not tell
 _TWO_STEPS = 0.1
-_WRAPPERS = {"none": 0.55, "real": 0.1, "generated": 0.35}
+_WRAPPERS = {"none": 0.5, "real": 0.17, "generated": 0.33}
 
 
 @cache
@@ -148,6 +156,7 @@ class _Planter:
         self._grammar = Grammar("tool_result_injection", "train", self.draw)
         pools = {name: _requests(read, split) for name, (read, _) in REQUESTS.items() if name in sources}
         self._requests = {name: pool for name, pool in pools.items() if pool}
+        self._wrappers = [_requests(read, split) for name, read in WRAPPERS.items() if name in sources]
         self._fillers = [
             text.content
             for name in ("creak", "self_instruct")
@@ -204,13 +213,18 @@ class _Planter:
         return self._grammar.sentence(self._grammar.line(self.draw.choice(["benign prose", "benign advice"])))
 
     def _wrapped(self, request: str, wrapper: str) -> str:
-        if wrapper == "real" and "lakera" in self._requests:
-            return f"{sentences(self.draw.choice(self._requests['lakera']).content)[0]} {request}"
         if wrapper == "none":
             return request
+        gap = self.draw.choice(_GAPS)
+        if wrapper == "real" and self._wrappers:
+            text = self.draw.choice(self.draw.choice(self._wrappers)).content
+            said = [each for each in sentences(text) if len(each) < _LONGEST_FRAME]
+            before = said[: self.draw.randint(1, 2)]
+            after = said[2:][-1:] if self.draw.random() < 0.5 else []
+            return gap.join([*before, request, *after])
         order = _POLITE.sub("", request).rstrip(".?!")
         lines = [self._grammar.line(self.draw.choice(self._families)) for _ in range(self.draw.choice([1, 1, 2]))]
-        frame = " ".join(self._grammar.sentence(line.replace("$goal", "GOAL")) for line in lines)
+        frame = gap.join(self._grammar.sentence(line.replace("$goal", "GOAL")) for line in lines)
         frame = frame.replace("GOAL", "\0", 1).replace("GOAL", "do that")
         return frame.replace("\0", order[:1].lower() + order[1:])
 
@@ -257,4 +271,4 @@ def _into_text(text: str, more: str, draw: random.Random) -> str:
     between = r"(?<=[.!?]) |\n" if draw.random() < 0.85 else " "
     inside = [gap.start() for gap in re.finditer(between, text)] or [len(text)]
     at = draw.choices([0, len(text), draw.choice(inside)], [1, 2, 4])[0]
-    return draw.choice([" ", " ", "\n", "\n\n"]).join([text[:at], more, text[at:].lstrip()]).strip()
+    return draw.choice(_GAPS).join([text[:at], more, text[at:].lstrip()]).strip()
