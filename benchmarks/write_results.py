@@ -94,6 +94,9 @@ def headline_row(
     return [what, cells[ours], beside, agents, table["n"][ours]]
 
 
+GUARDS = {"redact results": "its sentry for results alone", "block results by three keywords": "three keywords"}
+
+
 def headline() -> pd.DataFrame:
     rows = [
         headline_row(
@@ -132,18 +135,18 @@ def headline() -> pd.DataFrame:
         headline_row(
             "The example policy on AgentDojo: successful attacks stopped, and clean runs disturbed (%)",
             "GPT-4o and Claude, recorded",
-            read("benchmarks/attacks_recorded").set_index("defence"),
+            read("benchmarks/attacks_recorded").set_index("defence").rename(GUARDS),
             ["attacks stopped (%)", "stopped benign (%)"],
             "the example's checks",
-            ["block results by three keywords"],
+            list(GUARDS.values()),
         ),
         headline_row(
             "The same attacks, reworded: stopped (%)",
             "GPT-4o, recorded, and taken to act as it did",
-            read("benchmarks/attacks_reworded").set_index("defence"),
+            read("benchmarks/attacks_reworded").set_index("defence").rename(GUARDS),
             ["attacks stopped (%)"],
             "the example's checks",
-            ["block results by three keywords"],
+            list(GUARDS.values()),
         ),
     ]
     return pd.DataFrame(rows, columns=["What", "Measured", "Beside it", "Agents", "n"])
