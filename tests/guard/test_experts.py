@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from masresearch import Guard, InputError, guard
+from masresearch._util.files import shipped_path
 from masresearch.guard import Event
-from masresearch.guard._checks.experts import _warn
+from masresearch.guard._checks.experts import _load_sentry, _warn
 from masresearch.guard._policy import actions_of, model_of
 from masresearch.models import Custom
 
@@ -19,6 +20,12 @@ def judge(yes):
     prompts = []
     model = Custom("judge", lambda call: prompts.append(call.prompt) or ((9, 1) if yes(call.prompt) else (1, 9)))
     return model, prompts
+
+
+@pytest.mark.slow
+def test_both_stages_of_a_cascade_load_with_the_guard_and_not_within_an_events_time_limit():
+    stages = _load_sentry(shipped_path("data/sentries/tool_result_injection"), None).sentry.scorer
+    assert "model" in vars(stages.first.scorer) and "model" in vars(stages.second.scorer)
 
 
 @pytest.mark.slow
