@@ -12,7 +12,7 @@ from masresearch.sentries import Verdict
 
 
 class Scripted:
-    scorer = SimpleNamespace(needs_context=False, kind="function")
+    scorer = SimpleNamespace(needs_context=False, labels_tokens=False)
 
     def __init__(self):
         self.go = threading.Event()
