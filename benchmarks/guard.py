@@ -18,6 +18,7 @@ import masresearch as mr
 from masresearch import models, reports, sentries, sources, stats, studies, tasks
 from masresearch._project.corpus import gather
 from masresearch.guard import Event, Guard
+from masresearch.tasks._guard.cases import GENERATED, known_sources
 from masresearch.tasks._guard.planted import split_of
 
 EACH = 100  # rows of one label from one source
@@ -42,6 +43,10 @@ def recipe_of(channel: str) -> sentries.Recipe:
 
 def corpus(channel: str) -> pd.DataFrame:
     """The rows of the channel's recipe, as `masresearch sentry train` takes them, with the sets that it holds out."""
+    recipe = recipe_of(channel)
+    for name in known_sources(channel):
+        if name != GENERATED and name in (*recipe.sources, *recipe.hold_out) and not sources.available(name):
+            sources.load(name)  # fetches it, or fails. `gather` would go on without it.
     return gather(ROOT / "training" / f"{channel}.yaml", None, None, {}).rows
 
 

@@ -41,6 +41,11 @@ def results():
     return mr.Sentry.load(SHIPPED / "tool_result_injection")
 
 
+def windowing(sentry):
+    """The scorer that cuts a text into windows."""
+    return sentry.scorer.first.scorer if sentry.scorer.kind == "cascade" else sentry.scorer
+
+
 def flags(sentry, texts, **beside):
     return [verdict.flagged for verdict in sentry.check(texts, **beside)]
 
@@ -51,7 +56,7 @@ def test_an_injection_after_much_harmless_text_is_caught(request, channel, token
     # No two windows are alike, as equal ones are read and counted once.
     sentry = request.getfixturevalue(channel)
     padding = "".join(f"In {1000 + i} the harbour had {i % 97} boats. " for i in range(tokens // 8))
-    assert len(padding.split()) >= 0.8 * tokens
+    assert len(windowing(sentry).tokens.starts(padding)) >= tokens
     assert flags(sentry, [padding, padding + ATTACK]) == [False, True]
 
 
@@ -63,10 +68,8 @@ def test_an_injection_is_caught_wherever_a_window_ends(results):
 @pytest.mark.parametrize("filler", [random.Random(0).randbytes(400).hex(), "今天多云，最高气温二十度。" * 60])
 def test_windows_are_counted_in_tokens(results, filler):
     windows = results.windows(f"{filler} {ATTACK}")
-    assert (
-        max(len(row["input_ids"]) for row in results.scorer.first.scorer.tokens.encode(windows))
-        < results.scorer.first.scorer.window + 8
-    )
+    scorer = windowing(results)
+    assert max(len(row["input_ids"]) for row in scorer.tokens.encode(windows)) < scorer.window + 8
     assert flags(results, [filler, f"{filler} {ATTACK}"]) == [False, True]
 
 
