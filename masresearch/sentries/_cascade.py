@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from .._retrieval.reference import Reference
+from .._util.errors import InputError
 from .._util.seeds import digest
 from ..models._cache import Cache
 from ..models._usage import Usage, charge
@@ -133,6 +134,13 @@ class TaggerCascade(Cascade):
             charge(spent)
             results.append(first.scored(parts, readings)._replace(spent=spent))
         return results
+
+
+def checked_band(band: tuple[float, float]) -> tuple[float, float]:
+    low, high = band
+    if not 0 <= low < high <= 1:
+        raise InputError(f"The band must be two scores from 0 to 1, the lower one first, not {band}.")
+    return float(low), float(high)
 
 
 def cascade_of(first: SentryParts, second: SentryParts, **fields: Any) -> Cascade:

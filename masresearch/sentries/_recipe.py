@@ -1,13 +1,14 @@
 """How a sentry is trained."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from .._util.settings import Settings, parse, read_yaml
 from ..models import _hub as hub
 from ._base import Base
+from ._cascade import checked_band
 
 if TYPE_CHECKING:
     from peft import LoraConfig
@@ -33,14 +34,7 @@ class SecondStage(Settings):
     layers: int | None = Field(default=None, ge=1)
     learning_rate: float = Field(default=5e-4, gt=0)
     rank: int = Field(default=8, ge=1)
-    band: tuple[float, float] = (0.05, 1.0)
-
-    @field_validator("band")
-    @classmethod
-    def _in_order(cls, band: tuple[float, float]) -> tuple[float, float]:
-        if not 0 <= band[0] < band[1] <= 1:
-            raise ValueError("give two scores from 0 to 1, the lower one first")
-        return band
+    band: Annotated[tuple[float, float], AfterValidator(checked_band)] = (0.05, 1.0)
 
 
 class Recipe(Settings):

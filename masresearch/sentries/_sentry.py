@@ -18,7 +18,7 @@ from ..models._cache import Cache
 from ..models._usage import Usage, charge, is_metered
 from ._base import flagged_classes
 from ._calibration import Certificate, SentryCalibration, certify
-from ._cascade import cascade_of
+from ._cascade import cascade_of, checked_band
 from ._evidence import spans_in, to_learn_from
 from ._folder import Unsaved, describe, load_sentry, save_sentry
 from ._rows import Column, Evidence, as_rows, independent
@@ -202,16 +202,13 @@ class Sentry:
         Returns:
             A sentry to calibrate. Its certificate is for the two together.
         """
-        low, high = band
-        if not 0 <= low < high <= 1:
-            raise InputError(f"The band must be two scores from 0 to 1, the lower one first, not {band}.")
         scorer = cascade_of(
             base=f"{self.base}, then {larger.base}",
             revision=self.revision,
             needs_context=self.scorer.needs_context or larger.scorer.needs_context,
             first=self,
             second=larger,
-            band=(float(low), float(high)),
+            band=checked_band(band),
         )
         return Sentry(scorer=scorer, reference=self.reference, trained_on=self.trained_on | larger.trained_on)
 

@@ -140,10 +140,9 @@ def _train_cascade(
     small = recipe.replace(second=None)
     large = small.replace(**recipe.second.model_dump(exclude={"band"}))
     hub.resolve(large.base, large.revision)  # a wrong name is refused before the first stage is trained
-    first, second = (
-        train_on_rows(stage, rows, calibration, reference, data, None, cache, path)
-        for stage, path in zip((small, large), checkpoints(checkpoint) if checkpoint else (None, None), strict=True)
-    )
+    first_path, second_path = checkpoints(checkpoint) if checkpoint else (None, None)
+    first = train_on_rows(small, rows, calibration, reference, data, cache=cache, checkpoint=first_path)
+    second = train_on_rows(large, rows, calibration, reference, data, cache=cache, checkpoint=second_path)
     typical = statistics.mean(stage.calibration.typical for stage in (first, second))
     cascade = replace(
         first.cascade(second, recipe.second.band),
